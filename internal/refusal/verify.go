@@ -1,0 +1,103 @@
+package refusal
+
+import "fmt"
+
+// A Fault is the reason a chain does not verify.
+type Fault string
+
+// The faults.
+const (
+	// Changed means that an entry no longer matches its hash.
+	Changed Fault = "changed"
+	// BrokenLink means that an entry does not follow the one before it.
+	BrokenLink Fault = "broken_link"
+	// Withheld means that every entry present matches its hash, but the file
+	// is Python's public export, which leaves holdouts out without a trace.
+	Withheld Fault = "withheld"
+)
+
+// A ChainError names the first entry at which a chain fails. Callers tell the
+// faults apart to choose their wording and exit status.
+type ChainError struct {
+	Fault Fault
+	// Index is the entry's place in the chain from 0. The message counts from 1.
+	Index int
+	// ID is empty for a link. As it may be a holdout's, show the error only to
+	// someone who may see the ledger that was verified.
+	ID string
+}
+
+func (e *ChainError) Error() string {
+	name := fmt.Sprintf("entry %d", e.Index+1)
+	if e.ID != "" {
+		name += fmt.Sprintf(" (id %.64q)", e.ID)
+	}
+	switch e.Fault {
+	case Changed:
+		return name + ": its content has changed and no longer matches its hash"
+	case Withheld:
+		return "entries are withheld before " + name + ": the Python library's public export leaves " +
+			"holdouts out, so each entry present matches its hash but the chain needs the full export"
+	}
+	return name + ": broken link: it does not follow the entry before it"
+}
+
+// Verify checks every hash and link from [Genesis] on, and returns a
+// [*ChainError] for the first that fails. It cannot tell that a tail was cut
+// off or a holdout mark cleared, as no hash covers those.
+func (l Ledger) Verify() error { return verifyChain(l.Records, nil) }
+
+// Verify is [Ledger.Verify] for a file, following the links of withheld entries.
+func (x Export) Verify() error {
+	if x.Format == PythonPublic {
+		return verifyWithGaps(x.Records)
+	}
+	return verifyChain(x.Records, x.Links)
+}
+
+func verifyChain(records []Record, links []Link) error {
+	head := Genesis
+	for i := range len(records) + len(links) {
+		if len(links) > 0 && (links[0].Index <= i || len(records) == 0) {
+			if links[0].Index != i || links[0].PrevHash != head {
+				return &ChainError{Fault: BrokenLink, Index: i}
+			}
+			head, links = links[0].Hash, links[1:]
+			continue
+		}
+		switch e := records[0].Entry; {
+		case e.PrevHash != head:
+			return &ChainError{BrokenLink, i, e.ID}
+		case e.ComputeHash() != e.Hash:
+			return &ChainError{Changed, i, e.ID}
+		default:
+			head, records = e.Hash, records[1:]
+		}
+	}
+	return nil
+}
+
+// verifyWithGaps reports a gap only if nothing is provably wrong. An entry that
+// follows something else in the file is out of order, which no gap explains.
+func verifyWithGaps(records []Record) error {
+	present := map[string]bool{Genesis: true}
+	for _, r := range records {
+		present[r.Entry.Hash] = true
+	}
+	var gap error
+	head := Genesis
+	for i, r := range records {
+		switch e := r.Entry; {
+		case e.ComputeHash() != e.Hash:
+			return &ChainError{Changed, i, e.ID}
+		case e.PrevHash == head:
+		case present[e.PrevHash]:
+			return &ChainError{BrokenLink, i, e.ID}
+		case gap == nil:
+			gap = &ChainError{Withheld, i, e.ID}
+		}
+		head = r.Entry.Hash
+		present[r.Entry.PrevHash] = true // Nothing has two successors.
+	}
+	return gap
+}
