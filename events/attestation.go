@@ -1,0 +1,118 @@
+package events
+
+import "time"
+
+// A Verdict is what an attestation says of an agent.
+type Verdict string
+
+// The verdicts.
+const (
+	Sound      Verdict = "SOUND"
+	Flagged    Verdict = "FLAGGED"
+	Endorsed   Verdict = "ENDORSED"
+	Challenged Verdict = "CHALLENGED"
+)
+
+// Favourable reports whether the verdict raises trust.
+func (v Verdict) Favourable() bool { return v == Sound || v == Endorsed }
+
+// A Basis says what an attestation rests on.
+type Basis string
+
+// The bases.
+const (
+	Claimed  Basis = "claimed"  // The agent's own word.
+	Checked  Basis = "checked"  // Evidence.
+	Reviewed Basis = "reviewed" // Another agent's REVIEW.
+)
+
+// A ViolationKind says how a claim fails.
+type ViolationKind string
+
+// The kinds of violation.
+const (
+	DataFaithfulness     ViolationKind = "data_faithfulness"     // The claim contradicts the record.
+	ExecutionConsistency ViolationKind = "execution_consistency" // The wrong word, or no proof of the work.
+)
+
+// A Violation is one check that a reply failed.
+type Violation struct {
+	Kind        ViolationKind `json:"kind"`
+	Description string        `json:"description"` // What should have held.
+	Evidence    string        `json:"evidence"`    // What was found instead.
+}
+
+// An Attestation is one piece of evidence for or against an agent. Its ID is
+// that of the commitment, or for a review the sequence of the REVIEW.
+type Attestation struct {
+	ID uint64 `json:"id"`
+	Ref
+	Commitment uint64      `json:"commitment"`
+	Agent      string      `json:"agent"`
+	Verdict    Verdict     `json:"verdict"`
+	Confidence float64     `json:"confidence"`
+	Basis      Basis       `json:"basis"`
+	Word       Word        `json:"word,omitzero"` // Empty for an expiry.
+	Requester  string      `json:"requester"`
+	Reviewer   string      `json:"reviewer,omitzero"`
+	Capability string      `json:"capability,omitzero"`
+	Reason     string      `json:"reason,omitzero"`
+	Reasoned   bool        `json:"reasoned,omitzero"` // A DECLINE that said why.
+	Violations []Violation `json:"violations,omitempty"`
+	Time       time.Time   `json:"time"`
+	HalfLife   Duration    `json:"half_life"` // As set at the time.
+
+	// Revoked says that it no longer counts, and Voided gives the operator's
+	// reason if that is why. Only answers to queries have them set.
+	Revoked bool   `json:"revoked"`
+	Voided  string `json:"voided,omitzero"`
+}
+
+// A Revocation takes an attestation out of the score: a SOUND that its
+// requester challenged, or any that the operator voided.
+type Revocation struct {
+	Ref
+	Attestation uint64 `json:"attestation"`
+	Voided      string `json:"voided,omitzero"` // The operator's reason.
+}
+
+// An Abstention records that a commitment closed and no attestation was written.
+type Abstention struct {
+	Ref
+	Commitment uint64 `json:"commitment"`
+	Reason     string `json:"reason,omitzero"`
+}
+
+// CheckPending records that a remote check is to be asked about a DONE.
+type CheckPending struct {
+	Ref
+	Check   RemoteCheck `json:"check"`
+	Request uint64      `json:"request"` // The sequences of the COMMAND and the DONE.
+	Reply   uint64      `json:"reply"`
+	// Attestation is what will be written if the check passes.
+	Attestation Attestation `json:"attestation"`
+}
+
+// An Outcome is how a remote check ended.
+type Outcome string
+
+// The outcomes of a remote check.
+const (
+	Passed     Outcome = "passed"
+	Failed     Outcome = "failed"
+	Unanswered Outcome = "unanswered"
+)
+
+// A CheckAnswer is a remote check's answer, or the lack of one.
+type CheckAnswer struct {
+	Ref
+	Commitment uint64  `json:"commitment"`
+	Outcome    Outcome `json:"outcome"`
+	Evidence   string  `json:"evidence,omitzero"`
+}
+
+func (Attestation) factName() string  { return "attestation" }
+func (Revocation) factName() string   { return "revocation" }
+func (Abstention) factName() string   { return "abstention" }
+func (CheckPending) factName() string { return "check.pending" }
+func (CheckAnswer) factName() string  { return "check.answer" }

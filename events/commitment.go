@@ -1,0 +1,120 @@
+package events
+
+import "time"
+
+// A State is how far a commitment has come.
+type State string
+
+// The states of a commitment.
+const (
+	StateOpen         State = "OPEN"
+	StateAcknowledged State = "ACKNOWLEDGED"
+	StateFulfilled    State = "FULFILLED"
+	StateFailed       State = "FAILED"
+	StateDeclined     State = "DECLINED"
+	StateDelegated    State = "DELEGATED"
+	StateCancelled    State = "CANCELLED"
+	StateExpired      State = "EXPIRED"
+)
+
+// Live reports whether a commitment in this state is still owed.
+func (s State) Live() bool { return s == StateOpen || s == StateAcknowledged }
+
+// A Commitment is what one agent owes another. Its ID is the sequence of the
+// COMMAND, QUERY or HANDOFF that opened it.
+type Commitment struct {
+	ID uint64 `json:"id"`
+	Ref
+	Kind       Word   `json:"kind"`
+	Requester  string `json:"requester"`
+	Obligor    string `json:"obligor"`       // Empty while unclaimed.
+	Pool       string `json:"pool,omitzero"` // A target that starts role: or capability:.
+	State      State  `json:"state"`
+	Capability string `json:"capability,omitzero"`
+
+	// Request is the sequence of the COMMAND or QUERY. Hand-offs keep it.
+	Request uint64 `json:"request"`
+	// Parent is the Request of the commitment that this one serves.
+	Parent uint64 `json:"parent,omitzero"`
+	// Previous and HandedBy name the commitment and agent whose HANDOFF opened it.
+	Previous uint64 `json:"previous,omitzero"`
+	HandedBy string `json:"handed_by,omitzero"`
+	// Expects says that the request has checks for its DONE.
+	Expects bool `json:"expects,omitzero"`
+	// Acknowledged and Closed are the sequences of the first STATUS and of the
+	// record that ended it.
+	Acknowledged uint64 `json:"acknowledged,omitzero"`
+	Closed       uint64 `json:"closed,omitzero"`
+
+	Opened   time.Time `json:"opened"`
+	Deadline time.Time `json:"deadline,omitzero"`
+	Timeout  Duration  `json:"timeout,omitzero"`
+	Due      time.Time `json:"due,omitzero"`
+	Stalls   time.Time `json:"stalls,omitzero"` // When it will count as stalled.
+	Stalled  bool      `json:"stalled,omitzero"`
+}
+
+// Accepted records that a message was valid and new.
+type Accepted struct {
+	Ref
+	MessageID string `json:"message_id"`
+	Word      Word   `json:"word"`
+	Sender    string `json:"sender"`
+	Source    string `json:"source,omitzero"` // Only where it is not the sender.
+	Via       string `json:"via,omitzero"`
+	Digest    string `json:"digest"`
+}
+
+// Duplicate records that a message was dropped for repeating an earlier id.
+type Duplicate struct {
+	Ref
+	MessageID string `json:"message_id"`
+	Sender    string `json:"sender"`
+}
+
+// A Rejection says why a stored record is not a message.
+type Rejection struct {
+	Cause
+	Time    time.Time `json:"time,omitzero"`
+	Channel string    `json:"channel,omitzero"` // As far as the NATS subject tells.
+	Agent   string    `json:"agent,omitzero"`
+	Field   string    `json:"field"`
+	Reason  string    `json:"reason"`
+}
+
+// A Transition is a commitment opening or changing. It carries the commitment
+// as it is afterwards.
+type Transition struct {
+	Commitment
+	// Word is the word that did it. It is empty for expiry and for the
+	// operator's cancellation.
+	Word Word `json:"word,omitzero"`
+	// Agent is who said the word, or whom an expiry is held against, if anyone.
+	Agent string `json:"agent,omitzero"`
+	// Cites says that a DONE lists artefacts, and Reasoned that a DECLINE says why.
+	Cites    bool `json:"cites,omitzero"`
+	Reasoned bool `json:"reasoned,omitzero"`
+}
+
+// A Review is a valid REVIEW, with the commitment that it is about.
+type Review struct {
+	Commitment
+	Reviewer string  `json:"reviewer"`
+	Verdict  Opinion `json:"verdict"`
+}
+
+// A Decline says that the DECLINE which caused it belongs in its sender's
+// ledger. If it has no refusal of its own, Request and Kind say what it declined.
+type Decline struct {
+	Ref
+	Agent   string `json:"agent"`
+	Request uint64 `json:"request,omitzero"`
+	Kind    Word   `json:"kind,omitzero"`
+}
+
+func (Accepted) factName() string   { return "accepted" }
+func (Duplicate) factName() string  { return "duplicate" }
+func (Rejection) factName() string  { return "rejection" }
+func (Transition) factName() string { return "transition" }
+func (Review) factName() string     { return "review" }
+func (Decline) factName() string    { return "decline" }

@@ -1,0 +1,157 @@
+package events
+
+import (
+	"cmp"
+	"encoding/base64"
+	"errors"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/cloudevents/sdk-go/v2/event"
+	"github.com/cloudevents/sdk-go/v2/types"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// Decode reads one message from JSON text (with a nil header) or from an HTTP
+// request's header and body, in structured or binary mode. Every error is an
+// [*InvalidError].
+func Decode(header map[string][]string, body []byte) (Message, error) {
+	e, err := readEvent(header, body)
+	if err != nil {
+		return Message{}, err
+	}
+	return fromEvent(e, DefaultChannel)
+}
+
+// DecodeNATS is [Decode] for a NATS message, as published or as stored. The
+// subject gives the channel if the event names none, and must spell the
+// message's channel and sender exactly.
+func DecodeNATS(subject string, header map[string][]string, body []byte) (Message, error) {
+	e, err := readEvent(header, body)
+	if err != nil {
+		return Message{}, err
+	}
+	channel, sender := ParseSubject(subject)
+	m, err := fromEvent(e, cmp.Or(channel, DefaultChannel))
+	if err != nil {
+		return Message{}, err
+	}
+	if m.route() != routeOf(subject) {
+		field := "subject"
+		if sender != m.Sender {
+			field = "source"
+		}
+		return Message{}, invalid(field, "does not match the NATS subject, which for this %s must end in %s", m.Word, m.route())
+	}
+	return m, nil
+}
+
+// FromEvent reads a message from an event of the CloudEvents SDK. Every error
+// is an [*InvalidError].
+func FromEvent(e event.Event) (Message, error) {
+	if len(e.Data()) > MaxSize {
+		return Message{}, invalid("event", "is larger than the limit of 256 KiB")
+	}
+	return fromEvent(e, DefaultChannel)
+}
+
+var traceParent = regexp.MustCompile(`^[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}$`)
+
+func fromEvent(e event.Event, channel string) (Message, error) {
+	if err := validate(e); err != nil {
+		return Message{}, err
+	}
+	bare, qhorus := cutPrefixFold(e.Type(), qhorusTypePrefix)
+	word, ok := ParseWord(bare)
+	if !ok {
+		return Message{}, invalid("type", "%.64q is not %s<word> for any of the twelve words", e.Type(), messageTypePrefix)
+	}
+	m := Message{
+		ID: e.ID(), Word: word, Sender: e.Source(), Channel: cmp.Or(e.Subject(), channel), Time: e.Time().UTC(),
+		CorrelationID: extension(e, attrCorrelation), Via: extension(e, attrVia),
+	}
+	if trace := extension(e, attrTraceParent); traceParent.MatchString(trace) {
+		m.TraceParent = trace
+	}
+	var err error
+	if m.data, err = dataOf(e); err != nil {
+		return Message{}, err
+	}
+	if err := m.readData(qhorus); err != nil {
+		return Message{}, err
+	}
+	if err := m.checkNames(); err != nil {
+		return Message{}, err
+	}
+	return m, nil
+}
+
+// validate runs the SDK's checks, and names the first field that fails them.
+func validate(e event.Event) error {
+	if faults, ok := errors.AsType[event.ValidationError](e.Validate()); ok {
+		switch field := slices.Min(slices.Collect(maps.Keys(faults))); field {
+		case "id", "source", "type", "specversion":
+			return invalid(field, "is required")
+		case "subject":
+			return invalid(field, "must not be blank")
+		default:
+			return invalid(field, "is not valid in a CloudEvent")
+		}
+	}
+	if e.SpecVersion() != event.CloudEventsVersionV1 {
+		return invalid("specversion", `must be "1.0"`)
+	}
+	return nil
+}
+
+func extension(e event.Event, name string) string {
+	v, ok := e.Extensions()[name]
+	if !ok {
+		return ""
+	}
+	s, _ := types.Format(v) // Every extension of a valid event has a canonical string.
+	return s
+}
+
+// dataOf returns an event's data as compact JSON with sorted keys. Data that
+// is not JSON becomes a string: its text, or else its base64.
+func dataOf(e event.Event) (jsontext.Value, error) {
+	raw := e.Data()
+	if len(raw) == 0 {
+		return nil, nil
+	}
+	mediaType := strings.ToLower(e.DataMediaType())
+	saysJSON := strings.HasSuffix(mediaType, "/json") || strings.HasSuffix(mediaType, "+json")
+	if saysJSON || !strings.HasPrefix(mediaType, "text/") && jsontext.Value(raw).IsValid(halfSurrogates) && utf8.Valid(raw) {
+		if err := checkJSON("data", raw, MaxDepth-1); err != nil {
+			return nil, err
+		}
+		data, err := jsontext.AppendFormat(make([]byte, 0, len(raw)), raw, halfSurrogates, jsontext.ReorderRawObjects(true))
+		if err != nil {
+			return nil, syntaxError("data", err)
+		}
+		if jsontext.Value(data).Kind() == 'n' {
+			return nil, nil
+		}
+		return data, nil
+	}
+	if !utf8.Valid(raw) {
+		raw = base64.StdEncoding.AppendEncode(nil, raw)
+	}
+	return jsontext.AppendQuote(nil, raw)
+}
+
+func (m *Message) checkNames() error {
+	attrs := new(object)
+	attrs.name("source", m.Sender)
+	attrs.name("subject", m.Channel)
+	attrs.name(attrCorrelation, m.CorrelationID)
+	attrs.name(attrVia, m.Via)
+	if m.CorrelationID == "" && m.Word != WordEvent && m.Word != WordRefusal {
+		attrs.fail(attrCorrelation, "is required on %s", m.Word)
+	}
+	return attrs.err
+}

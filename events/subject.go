@@ -1,0 +1,97 @@
+package events
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// DefaultPrefix is the first token of every subject, unless the operator has
+// chosen another.
+const DefaultPrefix = "keepword"
+
+const maxNameBytes = 256
+
+// CheckName says why s cannot name an agent, a channel or a commitment, or
+// returns nil.
+func CheckName(s string) error {
+	switch {
+	case s == "":
+		return errors.New("must not be empty")
+	case len(s) > maxNameBytes:
+		return fmt.Errorf("is %d bytes long, and a name has at most %d", len(s), maxNameBytes)
+	case !utf8.ValidString(s):
+		return errors.New("is not UTF-8")
+	case strings.ContainsFunc(s, unicode.IsControl):
+		return errors.New("must not hold control characters")
+	}
+	return nil
+}
+
+// EscapeName spells a name as one token of a NATS subject: every byte outside
+// A-Z a-z 0-9 _ - is written %XX.
+func EscapeName(name string) string {
+	const hex = "0123456789ABCDEF"
+	token := make([]byte, 0, 64)
+	for _, c := range []byte(name) {
+		switch {
+		case 'a' <= c && c <= 'z', 'A' <= c && c <= 'Z', '0' <= c && c <= '9', c == '_', c == '-':
+			token = append(token, c)
+		default:
+			token = append(token, '%', hex[c>>4], hex[c&15])
+		}
+	}
+	return string(token)
+}
+
+// UnescapeName undoes [EscapeName]. It reports false for any other spelling,
+// and for a token that spells no name.
+func UnescapeName(token string) (string, bool) {
+	name, err := url.PathUnescape(token)
+	if err != nil || EscapeName(name) != token || CheckName(name) != nil {
+		return "", false
+	}
+	return name, true
+}
+
+// Subject returns the NATS subject that m is published on, under a prefix such
+// as [DefaultPrefix].
+func (m Message) Subject(prefix string) string { return prefix + "." + m.route() }
+
+func (m Message) route() string {
+	if m.Word == WordRefusal {
+		return "refusal." + EscapeName(m.Sender)
+	}
+	channel := m.Channel
+	if channel == "" {
+		channel = DefaultChannel
+	}
+	return "msg." + EscapeName(channel) + "." + EscapeName(m.Sender)
+}
+
+// ParseSubject returns the channel and the sender that a message's subject
+// spells, whether as published or as stored. Either is empty if it spells none.
+func ParseSubject(subject string) (channel, sender string) {
+	tokens := strings.Split(routeOf(subject), ".")
+	if len(tokens) == 3 {
+		channel, _ = UnescapeName(tokens[1])
+	}
+	sender, _ = UnescapeName(tokens[len(tokens)-1])
+	return channel, sender
+}
+
+// routeOf returns the end of a subject that says who spoke: msg.CHANNEL.SENDER
+// or refusal.SENDER.
+func routeOf(subject string) string {
+	tokens := strings.Split(subject, ".")
+	switch n := len(tokens); {
+	case n > 3 && tokens[n-3] == "msg":
+		return strings.Join(tokens[n-3:], ".")
+	case n > 2 && tokens[n-2] == "refusal":
+		return strings.Join(tokens[n-2:], ".")
+	}
+	return ""
+}
