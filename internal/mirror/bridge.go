@@ -1,0 +1,140 @@
+package mirror
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/keepword/keepword/internal/cathedral"
+	"github.com/keepword/keepword/internal/mirror/format"
+	"github.com/keepword/keepword/internal/refusal"
+)
+
+// bridgeImportance is what the Python bridge gives its memory.
+const bridgeImportance = 0.9
+
+// A BridgeState says how the Python bridge's form of a ledger stands.
+type BridgeState string
+
+const (
+	// BridgeCurrent means that the form holds the whole ledger, holdouts included.
+	BridgeCurrent BridgeState = "current"
+	// BridgeOutgrown means that no memory can hold the ledger in that form.
+	// What was last stored stays, and is a prefix.
+	BridgeOutgrown BridgeState = "outgrown"
+)
+
+func (p *pass) keepBridges(ctx context.Context) error {
+	if !p.m.cfg.Bridge {
+		return nil
+	}
+	for _, agent := range p.agents {
+		if p.heads[agent].Entries > 0 {
+			var err error
+			p.bridges[agent], err = p.keepBridge(ctx, agent)
+			p.report(agent, err)
+		}
+	}
+	return nil
+}
+
+func (p *pass) keepBridge(ctx context.Context, agent string) (BridgeState, error) {
+	if p.heads[agent].Entries > format.MaxBridgeEntries {
+		return BridgeOutgrown, nil
+	}
+	records, err := readRecords(ctx, p.src, agent, 0, format.MaxBridgeEntries)
+	if err != nil {
+		return "", err
+	}
+	local := refusal.Ledger{Agent: agent, Records: records}
+	content, fits := format.FormatBridge(local)
+	if !fits {
+		return BridgeOutgrown, nil
+	}
+	if len(p.stock.bridged[agent]) == 0 {
+		if err := p.createBridge(ctx, content); err != nil {
+			return "", err
+		}
+	}
+	if copies := p.stock.bridged[agent]; len(copies) != 1 || copies[0].Content != content {
+		if err := p.updateBridge(ctx, local, content); err != nil {
+			return "", err
+		}
+	}
+	return BridgeCurrent, nil
+}
+
+func (p *pass) createBridge(ctx context.Context, content string) error {
+	if p.room() <= spare {
+		return p.full()
+	}
+	draft := cathedral.Draft{Content: content, Category: cathedral.Identity, Importance: bridgeImportance}
+	if _, err := p.client.Create(ctx, draft); err != nil {
+		return err
+	}
+	return p.refresh(ctx)
+}
+
+// updateBridge rewrites the oldest copy and deletes the others. The bridge
+// changes its memory in place, so each copy is read again just beforehand.
+func (p *pass) updateBridge(ctx context.Context, local refusal.Ledger, content string) error {
+	var ids []string
+	for _, m := range p.stock.bridged[local.Agent] {
+		stored, err := p.reread(ctx, m.ID)
+		if errors.Is(err, cathedral.ErrNotFound) {
+			continue
+		}
+		if err == nil {
+			err = checkBridge(stored, local)
+		}
+		if err != nil {
+			return err
+		}
+		ids = append(ids, m.ID)
+	}
+	if len(ids) == 0 {
+		return errReadBack
+	}
+	if err := p.client.Update(ctx, ids[0], content); err != nil {
+		return err
+	}
+	stored, err := p.reread(ctx, ids[0])
+	if err != nil {
+		return err
+	}
+	if stored.Content != content {
+		return errReadBack
+	}
+	return p.delete(ctx, ids[1:])
+}
+
+func (a *account) reread(ctx context.Context, id string) (cathedral.Memory, error) {
+	m, err := a.client.Get(ctx, id)
+	if err == nil {
+		a.stock.add(m)
+	}
+	return m, err
+}
+
+// checkBridge returns nil if m holds a prefix of local.
+func checkBridge(m cathedral.Memory, local refusal.Ledger) error {
+	stored, err := parseBridge(m)
+	if err != nil {
+		return err
+	}
+	if fork := findFork(local.Agent, 0, stored.Records, local.Records); fork != nil {
+		return fmt.Errorf("the Python bridge's memory %s: %w", m.ID, fork)
+	}
+	if len(stored.Records) > len(local.Records) {
+		return fmt.Errorf("the Python bridge's memory %s has more entries of %q: %w", m.ID, local.Agent, ErrBehind)
+	}
+	return nil
+}
+
+func parseBridge(m cathedral.Memory) (refusal.Ledger, error) {
+	l, err := format.ParseBridge(m.Content)
+	if err != nil {
+		return refusal.Ledger{}, fmt.Errorf("memory %s: %w: %w", m.ID, errBrokenBridge, err)
+	}
+	return l, nil
+}
