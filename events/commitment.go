@@ -39,6 +39,8 @@ type Commitment struct {
 	// Previous and HandedBy name the commitment and agent whose HANDOFF opened it.
 	Previous uint64 `json:"previous,omitzero"`
 	HandedBy string `json:"handed_by,omitzero"`
+	// Unclaimed says that it opened with no obligor, whoever has claimed it since.
+	Unclaimed bool `json:"unclaimed,omitzero"`
 	// Expects says that the request has checks for its DONE.
 	Expects bool `json:"expects,omitzero"`
 	// Acknowledged and Closed are the sequences of the first STATUS and of the

@@ -20,6 +20,7 @@ type RelayedRefusal struct {
 // prev_hash is then the head of the agent's ledger.
 type ImportedEntry struct {
 	Agent   string          `json:"agent"`
+	Index   uint64          `json:"index"`
 	Holdout bool            `json:"holdout,omitzero"`
 	Derived bool            `json:"derived,omitzero"`
 	Entry   json.RawMessage `json:"entry"`

@@ -1,0 +1,134 @@
+// Package bus is keepword's place on NATS JetStream: its streams and subjects,
+// ordered reads, atomic writes, and queries between services.
+package bus
+
+import (
+	"context"
+	"fmt"
+	"hash/fnv"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/keepword/keepword/events"
+)
+
+// Partitions is how many ways the channels are split. It is part of what is
+// stored, so it can never change.
+const Partitions = 16
+
+// A Bus is a connection with keepword's streams set up. It is safe for
+// concurrent use.
+type Bus struct {
+	Conn   *nats.Conn
+	JS     jetstream.JetStream
+	Prefix string
+
+	Messages     *Stream
+	Commitments  *Stream
+	Attestations *Stream
+	Refusals     *Stream
+	Ledger       *Stream
+
+	replicas int
+}
+
+// Options say where on a server keepword lives. The zero value is the default.
+type Options struct {
+	Prefix   string // The first token of every subject.
+	Replicas int    // Copies of each stream that Open makes.
+}
+
+var prefixForm = regexp.MustCompile(`^[a-z][a-z0-9-]{0,31}$`)
+
+// Open finds keepword's streams on conn, and makes them if the server has none.
+// It changes no stream that exists, and many processes may call it at once.
+func Open(ctx context.Context, conn *nats.Conn, opts Options) (*Bus, error) {
+	b := &Bus{Conn: conn, Prefix: opts.Prefix, replicas: max(opts.Replicas, 1)}
+	if b.Prefix == "" {
+		b.Prefix = events.DefaultPrefix
+	}
+	if !prefixForm.MatchString(b.Prefix) || b.Prefix == "msg" {
+		return nil, Permanent(fmt.Errorf(`the prefix %q must be up to 32 of a-z, 0-9 and -, start with a letter, and not be "msg"`, b.Prefix))
+	}
+	var err error
+	if b.JS, err = jetstream.New(conn); err != nil {
+		return nil, err
+	}
+	if err := b.setUp(ctx); err != nil {
+		return nil, err
+	}
+	return b, nil
+}
+
+// Subject joins tokens under the prefix.
+func (b *Bus) Subject(tokens ...string) string { return b.Prefix + "." + strings.Join(tokens, ".") }
+
+// StreamName returns what a stream or bucket is called on the server.
+func (b *Bus) StreamName(name string) string {
+	if b.Prefix == events.DefaultPrefix {
+		return name
+	}
+	return strings.ToUpper(b.Prefix) + "_" + name
+}
+
+// PartitionOf returns a channel's partition, as the server's transform finds it.
+func PartitionOf(channel string) int {
+	h := fnv.New32a()
+	h.Write([]byte(events.EscapeName(channel)))
+	return int(h.Sum32() % Partitions)
+}
+
+// What a record in MESSAGES is: the token after its partition.
+const (
+	KindMessage  = "msg"      // What an agent sent, under its channel and sender.
+	KindRejected = "rejected" // What the HTTP front refused.
+	KindControl  = "control"  // A fact that only keepword may write.
+)
+
+// KindOf returns what a record in MESSAGES is.
+func KindOf(subject string) string {
+	if tokens := strings.SplitN(subject, ".", 5); len(tokens) > 3 {
+		return tokens[3]
+	}
+	return ""
+}
+
+// LogSubject returns a subject in one partition of MESSAGES.
+func (b *Bus) LogSubject(partition int, tokens ...string) string {
+	return b.Subject(append([]string{"log", strconv.Itoa(partition)}, tokens...)...)
+}
+
+// A Lane is the part of a stream that a stage reads or writes.
+type Lane struct {
+	*Stream
+	root string // What comes before the partition in a subject; empty if there is one partition.
+}
+
+// Lane returns the records of s whose subjects are those tokens and a partition.
+func (b *Bus) Lane(s *Stream, tokens ...string) Lane { return Lane{s, b.Subject(tokens...) + "."} }
+
+// Whole returns all of s as a single partition, to read from.
+func Whole(s *Stream) Lane { return Lane{Stream: s} }
+
+// Partition returns the partition of a record of the lane.
+func (l Lane) Partition(subject string) int {
+	rest, ok := strings.CutPrefix(subject, l.root)
+	if !ok || l.root == "" {
+		return 0
+	}
+	token, _, _ := strings.Cut(rest, ".")
+	if n, err := strconv.Atoi(token); err == nil && n >= 0 && n < Partitions {
+		return n
+	}
+	return 0
+}
+
+// Subject returns the subject that a stage writes for a partition.
+func (l Lane) Subject(partition int) string { return l.root + strconv.Itoa(partition) }
+
+// Filter matches every subject of the lane.
+func (l Lane) Filter() string { return l.root + ">" }

@@ -1,0 +1,128 @@
+package bus
+
+import (
+	"bytes"
+	"compress/gzip"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/synadia-io/orbit.go/jetstreamext"
+
+	"github.com/keepword/keepword/events"
+)
+
+// MaxBatch is the most messages that the server commits at once.
+const MaxBatch = 1000
+
+const (
+	publishTimeout = 10 * time.Second
+
+	// A fact can outgrow the server's 1 MiB, since escaping makes text up to
+	// six times as long. Compressed it cannot, as it holds at most two messages.
+	compressOver   = 768 << 10
+	maxFactBytes   = 32 << 20
+	encodingHeader = "Content-Encoding"
+)
+
+// ErrConflict says that a write's expected sequence was not the stream's, and
+// that nothing was stored.
+var ErrConflict = errors.New("someone else wrote first")
+
+// Publish stores up to [MaxBatch] messages in one stream, all or none, and
+// returns the sequence of the last. They are then on disk, if the server syncs
+// its writes. After an error other than [ErrConflict] they may have been stored.
+func (b *Bus) Publish(ctx context.Context, msgs ...*nats.Msg) (last uint64, err error) {
+	ctx, cancel := context.WithTimeout(ctx, publishTimeout)
+	defer cancel()
+	if len(msgs) == 1 {
+		ack, err := b.JS.PublishMsg(ctx, msgs[0])
+		if err != nil {
+			return 0, publishError(err)
+		}
+		return ack.Sequence, nil
+	}
+	ack, err := jetstreamext.PublishMsgBatch(ctx, b.JS, msgs)
+	if err != nil {
+		return 0, publishError(err)
+	}
+	return ack.Sequence, nil
+}
+
+func publishError(err error) error {
+	const wrongLastSequenceOnReplicas = 10164
+	if api, ok := errors.AsType[*jetstream.APIError](err); ok &&
+		(api.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence || api.ErrorCode == wrongLastSequenceOnReplicas) {
+		return ErrConflict
+	}
+	return fmt.Errorf("store in JetStream: %w", err)
+}
+
+// Control returns the message for an input of keepword's own.
+func Control(subject string, body events.Body) (*nats.Msg, error) {
+	return FactMsg(subject, events.Fact{ID: rand.Text(), Source: "keepword", Body: body})
+}
+
+// Instruct stores an input of keepword's own in a channel's partition.
+func (b *Bus) Instruct(ctx context.Context, partition int, body events.Body) error {
+	msg, err := Control(b.LogSubject(partition, KindControl), body)
+	if err == nil {
+		_, err = b.Publish(ctx, msg)
+	}
+	return err
+}
+
+// FactMsg returns the message that carries f.
+func FactMsg(subject string, f events.Fact) (*nats.Msg, error) {
+	data, err := f.Encode()
+	if err != nil {
+		return nil, err
+	}
+	msg := &nats.Msg{Subject: subject, Header: nats.Header{}, Data: data}
+	if len(data) > compressOver {
+		var packed bytes.Buffer
+		w := gzip.NewWriter(&packed)
+		_, err = w.Write(data)
+		msg.Header.Set(encodingHeader, "gzip")
+		err = errors.Join(err, w.Close())
+		msg.Data = packed.Bytes()
+	}
+	return msg, err
+}
+
+// Fact reads a record that [FactMsg] made. Its errors are permanent.
+func (r Record) Fact() (events.Fact, error) {
+	data, err := r.unpacked()
+	var f events.Fact
+	if err == nil {
+		f, err = events.DecodeFact(data)
+	}
+	if errors.Is(err, events.ErrUnknownFact) {
+		err = fmt.Errorf("%w; it may need a newer keepword", err)
+	}
+	if err != nil {
+		return f, Permanent(fmt.Errorf("record %d on %s: %w", r.Seq, r.Subject, err))
+	}
+	return f, nil
+}
+
+func (r Record) unpacked() ([]byte, error) {
+	if r.Header.Get(encodingHeader) != "gzip" {
+		return r.Data, nil
+	}
+	packed, err := gzip.NewReader(bytes.NewReader(r.Data))
+	if err != nil {
+		return nil, err
+	}
+	return io.ReadAll(io.LimitReader(packed, maxFactBytes))
+}
+
+// Message reads a record that an agent sent. Its errors are [*events.InvalidError].
+func (r Record) Message() (events.Message, error) {
+	return events.DecodeNATS(r.Subject, r.Header, r.Data)
+}

@@ -1,0 +1,180 @@
+package bus
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/keepword/keepword/events"
+)
+
+// A stream's metadata.
+const (
+	metaID     = "keepword.id"     // Random, so that a stream made again is seen to be another.
+	metaInput  = "keepword.input"  // The id of the stream that it was derived from.
+	metaFormat = "keepword.format" // The layout of its subjects and headers.
+
+	streamFormat = "1"
+)
+
+// headerRoom is what a message's headers may take beside its 256 KiB.
+const headerRoom = 16 << 10
+
+// A layout is one stream as keepword wants it.
+type layout struct {
+	stream **Stream
+	input  **Stream
+	config jetstream.StreamConfig
+}
+
+// layouts lists the streams, each after the one it is derived from.
+func (b *Bus) layouts() []layout {
+	messages := b.config(events.StreamMessages, "What agents said, each message at most 256 KiB",
+		b.Subject("msg", "*", "*"), b.Subject("log", "*", KindRejected), b.Subject("log", "*", KindControl), b.Subject("log", "*", KindControl, ">"))
+	messages.MaxMsgSize = events.MaxSize + headerRoom
+	messages.SubjectTransform = &jetstream.SubjectTransformConfig{
+		Source:      b.Subject("msg", "*", "*"),
+		Destination: b.Subject("log", fmt.Sprintf("{{partition(%d,1)}}", Partitions), KindMessage, "{{wildcard(1)}}", "{{wildcard(2)}}"),
+	}
+	return []layout{
+		{&b.Messages, nil, messages},
+		{&b.Commitments, &b.Messages, b.config("COMMITMENTS", "What the tracker derived", b.Subject("commitments", "*"))},
+		{&b.Attestations, &b.Commitments, b.config("ATTESTATIONS", "What the attestor derived", b.Subject("attestations", "*"))},
+		// The agents' subject is added once the salt is in.
+		{&b.Refusals, &b.Commitments, b.config(events.StreamRefusals, "What agents refused, holdouts included", b.Subject("refusals", ">"))},
+		{&b.Ledger, &b.Refusals, b.config("LEDGER", "Each agent's hash chain, holdouts included", b.Subject("ledger", "*"))},
+	}
+}
+
+// config spells out every setting that correctness rests on.
+func (b *Bus) config(name, description string, subjects ...string) jetstream.StreamConfig {
+	return jetstream.StreamConfig{
+		Name: b.StreamName(name), Description: description, Subjects: subjects, Replicas: b.replicas,
+		Storage:   jetstream.FileStorage,
+		Retention: jetstream.LimitsPolicy,
+		Discard:   jetstream.DiscardNew, // A full stream refuses the new and keeps the old.
+		MaxAge:    0, MaxMsgs: -1, MaxMsgsPerSubject: -1, MaxBytes: -1,
+		// The window is stream-wide, so one agent's Nats-Msg-Id could swallow
+		// another's. This is the shortest that the server allows.
+		Duplicates:         100 * time.Millisecond,
+		DenyPurge:          true,
+		AllowRollup:        false,
+		AllowDirect:        false, // A follower's answer may be stale.
+		AllowAtomicPublish: true,
+		Metadata:           map[string]string{metaID: rand.Text(), metaFormat: streamFormat},
+	}
+}
+
+func (b *Bus) setUp(ctx context.Context) error {
+	if err := checkVersion(b.Conn.ConnectedServerVersion()); err != nil {
+		return err
+	}
+	layouts := b.layouts()
+	for i, l := range layouts {
+		if l.input != nil {
+			l.config.Metadata[metaInput] = (*l.input).ID
+		}
+		found, err := b.JS.Stream(ctx, l.config.Name)
+		if errors.Is(err, jetstream.ErrStreamNotFound) {
+			found, err = b.create(ctx, l, layouts[i+1:])
+		}
+		if err != nil {
+			return fmt.Errorf("open stream %s: %w", l.config.Name, err)
+		}
+		config := found.CachedInfo().Config
+		if err := checkConfig(config, l.config); err != nil {
+			return Permanent(fmt.Errorf("stream %s %w", config.Name, err))
+		}
+		*l.stream = &Stream{Name: config.Name, ID: config.Metadata[metaID], js: b.JS, handle: found}
+	}
+	return b.saltRefusals(ctx)
+}
+
+// create makes a stream, unless one derived from it shows that it was lost.
+func (b *Bus) create(ctx context.Context, l layout, later []layout) (jetstream.Stream, error) {
+	var orphan string
+	for _, derived := range later {
+		if _, err := b.JS.Stream(ctx, derived.config.Name); err == nil && derived.input == l.stream {
+			orphan = derived.config.Name
+		}
+	}
+	if orphan == "" {
+		made, err := b.JS.CreateStream(ctx, l.config)
+		if !errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
+			return made, err
+		}
+	}
+	// Another process may have made it, and the later ones, in the meantime.
+	found, err := b.JS.Stream(ctx, l.config.Name)
+	if orphan != "" && errors.Is(err, jetstream.ErrStreamNotFound) {
+		return nil, Permanent(fmt.Errorf("it is gone, but %s was derived from it; restore it from a backup", orphan))
+	}
+	return found, err
+}
+
+func checkVersion(version string) error {
+	var major, minor int
+	if _, err := fmt.Sscanf(version, "%d.%d", &major, &minor); err != nil {
+		return nats.ErrConnectionReconnecting
+	}
+	if major == 2 && minor < 12 {
+		return Permanent(fmt.Errorf("the NATS server is version %s, and keepword needs 2.12 or later for atomic batches", version))
+	}
+	return nil
+}
+
+// checkConfig says how a stream differs from what keepword relies on.
+func checkConfig(got, want jetstream.StreamConfig) error {
+	switch {
+	case got.Metadata[metaID] == "":
+		return errors.New("was not made by keepword; if the name is taken, choose another --prefix")
+	case got.Metadata[metaFormat] != streamFormat:
+		return fmt.Errorf("is in format %s, which needs a newer keepword", strconv.Quote(got.Metadata[metaFormat]))
+	case got.Metadata[metaInput] != want.Metadata[metaInput]:
+		return errors.New("was derived from a stream that has since been deleted and made again; restore both from one backup")
+	case got.MaxAge != 0 || got.MaxMsgsPerSubject > 0 || got.Discard != jetstream.DiscardNew || got.AllowRollup || got.AllowMsgTTL:
+		return errors.New("may drop old records; set discard to new, and allow no max age, limit per subject, rollup or TTL")
+	case !got.AllowAtomicPublish:
+		return errors.New("must allow atomic batches")
+	case want.SubjectTransform != nil && (got.SubjectTransform == nil || *got.SubjectTransform != *want.SubjectTransform):
+		return fmt.Errorf("must have the subject transform %s to %s", want.SubjectTransform.Source, want.SubjectTransform.Destination)
+	}
+	for _, subject := range want.Subjects {
+		if !slices.Contains(got.Subjects, subject) {
+			return fmt.Errorf("must take the subject %s", subject)
+		}
+	}
+	return nil
+}
+
+// saltRefusals makes the salt the first record of REFUSALS, and only then lets
+// agents in. A process that dies in between leaves work that the next finishes.
+func (b *Bus) saltRefusals(ctx context.Context) error {
+	config := b.Refusals.handle.CachedInfo().Config
+	agents := b.Subject("refusal", "*")
+	if slices.Contains(config.Subjects, agents) {
+		return nil
+	}
+	salt := events.Salt{Salt: make([]byte, 32)}
+	_, _ = rand.Read(salt.Salt) // It never fails.
+	msg, err := Control(b.Subject("refusals", "salt"), salt)
+	if err != nil {
+		return err
+	}
+	msg.Header.Set(jetstream.ExpectedLastSeqHeader, "0")
+	if _, err := b.Publish(ctx, msg); err != nil && !errors.Is(err, ErrConflict) {
+		return fmt.Errorf("write the salt: %w", err)
+	}
+	config.Subjects = append(slices.Clone(config.Subjects), agents)
+	if _, err := b.JS.UpdateStream(ctx, config); err != nil {
+		return fmt.Errorf("open %s to agents: %w", config.Name, err)
+	}
+	return nil
+}

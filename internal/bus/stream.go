@@ -1,0 +1,78 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// A Stream is one of keepword's streams, as it was when the bus was opened.
+type Stream struct {
+	Name string
+	ID   string
+
+	js     jetstream.JetStream
+	handle jetstream.Stream
+}
+
+// A Record is a stored NATS message.
+type Record struct {
+	Seq     uint64
+	Time    time.Time // When JetStream stored it, in UTC.
+	Subject string
+	Header  nats.Header
+	Data    []byte
+}
+
+// ErrNoRecord says that a stream has no such record, or has it no longer.
+var ErrNoRecord = errors.New("no such record")
+
+// An End is how far a stream goes.
+type End struct {
+	Seq  uint64
+	Time time.Time
+}
+
+// End returns the stream's last sequence. It fails permanently if the stream
+// was deleted and made again, since its sequences then mean something else.
+func (s *Stream) End(ctx context.Context) (End, error) {
+	// The shared handle cannot be asked, as it caches the answer without a lock.
+	fresh, err := s.js.Stream(ctx, s.Name)
+	if err != nil {
+		return End{}, fmt.Errorf("look at stream %s: %w", s.Name, err)
+	}
+	info := fresh.CachedInfo()
+	if info.Config.Metadata[metaID] != s.ID {
+		return End{}, Permanent(fmt.Errorf("stream %s was deleted and made again; restore it from a backup", s.Name))
+	}
+	return End{info.State.LastSeq, info.State.LastTime.UTC()}, nil
+}
+
+// Get returns the record at seq.
+func (s *Stream) Get(ctx context.Context, seq uint64) (Record, error) {
+	return s.record(s.handle.GetMsg(ctx, seq))
+}
+
+// Next returns the first record at or after seq whose subject matches filter.
+func (s *Stream) Next(ctx context.Context, filter string, seq uint64) (Record, error) {
+	return s.record(s.handle.GetMsg(ctx, seq, jetstream.WithGetMsgSubject(filter)))
+}
+
+// Last returns the last record whose subject matches filter.
+func (s *Stream) Last(ctx context.Context, filter string) (Record, error) {
+	return s.record(s.handle.GetLastMsgForSubject(ctx, filter))
+}
+
+func (s *Stream) record(m *jetstream.RawStreamMsg, err error) (Record, error) {
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
+		err = ErrNoRecord
+	}
+	if err != nil {
+		return Record{}, fmt.Errorf("read stream %s: %w", s.Name, err)
+	}
+	return Record{m.Sequence, m.Time.UTC(), m.Subject, m.Header, m.Data}, nil
+}

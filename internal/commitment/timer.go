@@ -1,0 +1,63 @@
+package commitment
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/state"
+)
+
+// Fire returns the facts of the earliest timer that an input's time has passed,
+// or nil if there is none. It needs only the input's place and time. Apply the
+// facts and call it again, until the input can be decided.
+func Fire(tx *state.Tx, in Input) []events.Fact {
+	t, ok := firstTimer(tx, in.Partition)
+	if !ok || !t.At.Before(clockAt(tx, in)) {
+		return nil
+	}
+	in.Message = nil // The timer is no part of that message's trace.
+	d := begin(tx, in)
+	c, _ := Get(tx, t.Commitment)
+	finding := events.Finding{Ref: c.Ref, Agent: c.Obligor, Commitment: c.ID, Time: t.At}
+	if c.Due.IsZero() {
+		finding.Kind, finding.Text = events.FindingStalled, stalledText(c)
+	} else {
+		finding.Kind, finding.Text = events.FindingExpired, expiredText(c)
+		d.emit(events.Transition{Commitment: d.closed(c, events.StateExpired), Agent: d.blame(c)})
+	}
+	finding.ID = FindingID(finding.Kind, c.ID)
+	d.emit(finding)
+	return d.facts
+}
+
+// blame returns whom an expiry is held against: the obligor if it had a chance,
+// and otherwise whoever handed it on.
+func (d *decision) blame(c events.Commitment) string {
+	hadChance := c.State == events.StateAcknowledged || c.Due.Sub(c.Opened) >= time.Duration(d.settings.Grace)
+	if c.Obligor != "" && hadChance {
+		return c.Obligor
+	}
+	return c.HandedBy
+}
+
+func expiredText(c events.Commitment) string {
+	if c.Obligor == "" {
+		return unclaimedText(c, "before it was due")
+	}
+	return fmt.Sprintf("%s did not close %s's %s %q before it was due. "+
+		"Use STATUS to buy time up to the deadline, or FAILURE or DECLINE if it will not be done.", c.Obligor, c.Requester, c.Kind, c.CorrelationID)
+}
+
+func stalledText(c events.Commitment) string {
+	if c.Obligor == "" {
+		return unclaimedText(c, "and it has stalled")
+	}
+	return fmt.Sprintf(`%s has gone silent on %s's %s %q. Use STATUS for "on it", or close it.`, c.Obligor, c.Requester, c.Kind, c.CorrelationID)
+}
+
+func unclaimedText(c events.Commitment, outcome string) string {
+	return fmt.Sprintf("Nobody took up %s's %s %q for %s %s. Name a target, or have a worker claim it with STATUS.",
+		c.Requester, c.Kind, c.CorrelationID, cmp.Or(c.Pool, "anyone"), outcome)
+}

@@ -1,0 +1,112 @@
+// Package judge is the attestor's rule: what each closed commitment, review and
+// amendment says about an agent.
+//
+// [Judge.Decide] reads state and returns facts; [Apply] is the only thing that
+// changes it.
+package judge
+
+import (
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/listing"
+	"github.com/keepword/keepword/internal/state"
+	"github.com/keepword/keepword/internal/trust"
+)
+
+// The version of the rules that a fact names. It changes when they would judge
+// some commitment differently.
+const (
+	Rules = "1"
+	// PolicyRules marks what a user's policy decided.
+	PolicyRules = Rules + "+policy"
+)
+
+var (
+	attestations = listing.NewList[events.Attestation]("attestation") // By id.
+	falseDones   = state.NewTable[struct{}]("false_done")             // By commitment.
+	pending      = state.NewTable[events.CheckPending]("pending")     // By commitment.
+	settings     = state.NewResidentTable[events.Settings]("settings")
+)
+
+// Apply changes the state by one of the attestor's own facts.
+func Apply(tx *state.Tx, partition int, f events.Fact) {
+	listing.Apply(tx, f)
+	switch body := f.Body.(type) {
+	case events.Attestation:
+		key := state.Num(body.ID)
+		attestations.Put(tx, key, body)
+		attestations.Index(tx, key, body.Ref)
+		attestations.IndexAgent(tx, key, body.Agent)
+		trust.Add(tx, body)
+	case events.Revocation:
+		a, _ := Get(tx, body.Attestation)
+		trust.Revoke(tx, a, body.Voided != "")
+		a.Revoked, a.Voided = true, body.Voided
+		attestations.Put(tx, state.Num(a.ID), a)
+	case events.Finding:
+		if body.Kind == events.FindingFalseDone {
+			falseDones.Put(tx, state.Num(body.Commitment), struct{}{})
+		}
+	case events.CheckPending:
+		pending.Put(tx, state.Num(body.Attestation.Commitment), body)
+	case events.CheckAnswer:
+		pending.Delete(tx, state.Num(body.Commitment))
+	case events.Settings:
+		settings.Put(tx, strconv.Itoa(partition), body)
+	case events.Balance:
+		trust.Restore(tx, body)
+	}
+}
+
+func settingsOf(tx *state.Tx, partition int) events.Settings {
+	if s, ok := settings.Get(tx, strconv.Itoa(partition)); ok {
+		return s
+	}
+	return events.DefaultSettings()
+}
+
+// Get returns the attestation with that id.
+func Get(tx *state.Tx, id uint64) (events.Attestation, bool) {
+	return attestations.Get(tx, state.Num(id))
+}
+
+// List returns a page of attestations. The filter's kind is a verdict or one of
+// the names that [KindOf] gives.
+func List(tx *state.Tx, f listing.Filter) listing.Page[events.Attestation] {
+	return listing.Take(attestations.Candidates(tx, f), f, func(a events.Attestation) bool {
+		return listing.Allows(f.Agent, a.Agent) && f.During(a.Time) &&
+			(listing.Allows(f.Kind, KindOf(a)) || strings.EqualFold(f.Kind, string(a.Verdict)))
+	})
+}
+
+// Kinds lists what [KindOf] can return.
+var Kinds = []string{"done", "false_done", "wrong_word", "failure", "decline", "expired", "review"}
+
+// KindOf names what brought an attestation about.
+func KindOf(a events.Attestation) string {
+	switch {
+	case a.Word == "":
+		return string(events.FindingExpired)
+	case a.Word == events.WordResponse:
+		return string(events.FindingWrongWord)
+	case a.Word == events.WordDone && len(a.Violations) > 0:
+		return string(events.FindingFalseDone)
+	}
+	return strings.ToLower(string(a.Word))
+}
+
+// Pending returns a page of the remote checks that have no answer yet.
+func Pending(tx *state.Tx, f listing.Filter) listing.Page[events.CheckPending] {
+	return listing.Take(pending.Scan(tx, state.Range{After: f.After}), f, func(events.CheckPending) bool { return true })
+}
+
+// Explain returns an agent's trust at a time, with what moved it.
+func Explain(tx *state.Tx, agent string, now time.Time) trust.Explanation {
+	return trust.Explain(tx, agent, now, func(id uint64) events.Attestation {
+		a, _ := Get(tx, id)
+		return a
+	})
+}

@@ -1,0 +1,93 @@
+package ledger
+
+import (
+	"iter"
+
+	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/dedupe"
+	"github.com/keepword/keepword/internal/listing"
+	"github.com/keepword/keepword/internal/refusal"
+	"github.com/keepword/keepword/internal/state"
+)
+
+// pageBytes bounds the text in one page of records.
+const pageBytes = 4 << 20
+
+var (
+	heads   = state.NewTable[Head]("head")            // By agent.
+	records = state.NewTable[refusal.Record]("entry") // By agent and index.
+)
+
+// A Head is where an agent's chain ends.
+type Head struct {
+	Agent    string `json:"agent"`
+	Entries  uint64 `json:"entries"`
+	Withheld uint64 `json:"withheld"` // Holdouts and derived entries.
+	Hash     string `json:"head"`
+}
+
+// Apply changes the state by one of the ledger's own facts.
+func Apply(tx *state.Tx, _ int, f events.Fact) {
+	listing.Apply(tx, f)
+	switch body := f.Body.(type) {
+	case events.Accepted:
+		dedupe.Apply(tx, body)
+	case events.LedgerEntry:
+		record := refusal.Record{Holdout: body.Holdout, Derived: body.Derived}
+		// An entry that cannot be read stays empty, and fails its chain's verification.
+		_ = record.Entry.UnmarshalJSON(body.Entry)
+		records.Put(tx, state.Key(body.Agent, state.Num(body.Index)), record)
+
+		head := HeadOf(tx, body.Agent)
+		head.Entries, head.Hash = body.Index+1, record.Entry.Hash
+		if record.Withheld() {
+			head.Withheld++
+		}
+		heads.Put(tx, body.Agent, head)
+	}
+}
+
+// HeadOf returns where an agent's chain ends, also if it has no entries.
+func HeadOf(tx *state.Tx, agent string) Head {
+	if head, ok := heads.Get(tx, agent); ok {
+		return head
+	}
+	return Head{Agent: agent, Hash: refusal.Genesis}
+}
+
+// Heads returns a page of the agents that have a ledger, by name.
+func Heads(tx *state.Tx, f listing.Filter) listing.Page[Head] {
+	return listing.Take(heads.Scan(tx, state.Range{After: f.After}), f, func(Head) bool { return true })
+}
+
+func recordAt(tx *state.Tx, agent string, index uint64) (refusal.Record, bool) {
+	return records.Get(tx, state.Key(agent, state.Num(index)))
+}
+
+// A Span asks for an agent's records from an index on.
+type Span struct {
+	Agent string `json:"agent"`
+	From  uint64 `json:"from"`
+}
+
+// Records yields the records of a span, holdouts included.
+func Records(tx *state.Tx, s Span) iter.Seq2[string, refusal.Record] {
+	r := state.Range{Prefix: state.Key(s.Agent, "")}
+	if s.From > 0 {
+		r.After = state.Num(s.From - 1)
+	}
+	return records.Scan(tx, r)
+}
+
+// Read returns the first records of a span: at least one, if there is any.
+func Read(tx *state.Tx, s Span) (page []refusal.Record) {
+	size := 0
+	for _, r := range Records(tx, s) {
+		page = append(page, r)
+		size += len(r.Entry.Situation) + len(r.Entry.Reason) + len(r.Entry.Refused)*len(r.Entry.Options)
+		if size >= pageBytes || len(page) == listing.MaxLimit {
+			break
+		}
+	}
+	return page
+}

@@ -1,0 +1,189 @@
+// Package listing keeps rows that people page through and filter: commitments,
+// findings, attestations and rejections.
+package listing
+
+import (
+	"iter"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/state"
+)
+
+// The size of a page.
+const (
+	DefaultLimit = 100
+	MaxLimit     = 1000
+
+	// maxLooked bounds the work of one page. A page that reaches it comes back
+	// short, with a cursor.
+	maxLooked = 20000
+)
+
+// A Filter selects rows. Its zero fields select everything.
+type Filter struct {
+	Agent         string    `json:"agent,omitzero"`
+	Channel       string    `json:"channel,omitzero"`
+	CorrelationID string    `json:"correlation_id,omitzero"` // Needs Channel.
+	State         string    `json:"state,omitzero"`
+	Kind          string    `json:"kind,omitzero"`
+	Since         time.Time `json:"since,omitzero"` // Inclusive.
+	Until         time.Time `json:"until,omitzero"` // Exclusive.
+
+	Newest bool   `json:"newest,omitzero"` // Newest first.
+	After  string `json:"after,omitzero"`  // The Next of the page before.
+	Limit  int    `json:"limit,omitzero"`
+}
+
+// During reports whether t is in the filter's span.
+func (f Filter) During(t time.Time) bool {
+	return (f.Since.IsZero() || !t.Before(f.Since)) && (f.Until.IsZero() || t.Before(f.Until))
+}
+
+// Allows reports whether one of a filter's fields selects a value.
+func Allows[S ~string](want string, value S) bool { return want == "" || want == string(value) }
+
+func (f Filter) limit() int {
+	if f.Limit <= 0 {
+		return DefaultLimit
+	}
+	return min(f.Limit, MaxLimit)
+}
+
+// A Page is some rows. There may be more until Next is empty, even after a
+// page that is short or has no rows.
+type Page[V any] struct {
+	Rows []V    `json:"rows"`
+	Next string `json:"next,omitzero"`
+}
+
+// Take makes the page that f asks for from rows in order, of which match
+// selects some.
+func Take[V any](rows iter.Seq2[string, V], f Filter, match func(V) bool) (page Page[V]) {
+	var looked int
+	var last string
+	for key, v := range rows {
+		matches := match(v)
+		if looked == maxLooked || matches && len(page.Rows) == f.limit() {
+			page.Next = last
+			break
+		}
+		if matches {
+			page.Rows = append(page.Rows, v)
+		}
+		looked, last = looked+1, key
+	}
+	return page
+}
+
+// Merge makes one page of the same filter's pages from several lists, whose
+// rows have the keys that key returns.
+func Merge[V any](f Filter, key func(V) string, pages ...Page[V]) (merged Page[V]) {
+	order := strings.Compare
+	if f.Newest {
+		order = func(a, b string) int { return strings.Compare(b, a) }
+	}
+	for _, page := range pages {
+		merged.Rows = append(merged.Rows, page.Rows...)
+		if page.Next != "" && (merged.Next == "" || order(page.Next, merged.Next) < 0) {
+			merged.Next = page.Next
+		}
+	}
+	// Past the earliest cursor, some list has rows that were not seen.
+	merged.Rows = slices.DeleteFunc(merged.Rows, func(v V) bool { return merged.Next != "" && order(key(v), merged.Next) > 0 })
+	slices.SortFunc(merged.Rows, func(a, b V) int { return order(key(a), key(b)) })
+	if limit := f.limit(); len(merged.Rows) > limit {
+		merged.Rows, merged.Next = merged.Rows[:limit], key(merged.Rows[limit-1])
+	}
+	return merged
+}
+
+// All yields every row that f selects, asking for one page at a time. An error
+// ends it.
+func All[V any](f Filter, page func(Filter) (Page[V], error)) iter.Seq2[V, error] {
+	return func(yield func(V, error) bool) {
+		for f := f; ; {
+			p, err := page(f)
+			if err != nil {
+				var none V
+				yield(none, err)
+				return
+			}
+			for _, v := range p.Rows {
+				if !yield(v, nil) {
+					return
+				}
+			}
+			if f.After = p.Next; p.Next == "" {
+				return
+			}
+		}
+	}
+}
+
+// Collect gathers every row that f selects.
+func Collect[V any](f Filter, page func(Filter) (Page[V], error)) ([]V, error) {
+	f.Limit = MaxLimit
+	var rows []V
+	for v, err := range All(f, page) {
+		if err != nil {
+			return nil, err
+		}
+		rows = append(rows, v)
+	}
+	return rows, nil
+}
+
+// A List is a table with indexes by conversation, channel and agent.
+type List[V any] struct {
+	state.Table[V]
+	index state.Table[struct{}]
+}
+
+// NewList returns the list of that name.
+func NewList[V any](name string) List[V] {
+	return List[V]{state.NewTable[V](name), state.NewTable[struct{}](name + ".by")}
+}
+
+// Index files the row under key by its conversation and its channel.
+func (l List[V]) Index(tx *state.Tx, key string, ref events.Ref) {
+	l.index.Put(tx, state.Key("r", ref.Channel, ref.CorrelationID, key), struct{}{})
+	l.index.Put(tx, state.Key("c", ref.Channel, key), struct{}{})
+}
+
+// IndexAgent files the row under key by an agent, unless that is empty.
+func (l List[V]) IndexAgent(tx *state.Tx, key, agent string) {
+	if agent != "" {
+		l.index.Put(tx, state.Key("a", agent, key), struct{}{})
+	}
+}
+
+// Candidates yields, in f's order, the rows of the narrowest index that has
+// all that f selects.
+func (l List[V]) Candidates(tx *state.Tx, f Filter) iter.Seq2[string, V] {
+	r := state.Range{After: f.After, Reverse: f.Newest}
+	switch {
+	case f.Channel != "" && f.CorrelationID != "":
+		r.Prefix = state.Key("r", f.Channel, f.CorrelationID, "")
+	case f.Channel != "":
+		r.Prefix = state.Key("c", f.Channel, "")
+	case f.Agent != "":
+		r.Prefix = state.Key("a", f.Agent, "")
+	default:
+		return l.Scan(tx, r)
+	}
+	return l.Through(tx, l.index, r)
+}
+
+// Through yields the rows whose keys are those of a range of an index.
+func (l List[V]) Through(tx *state.Tx, index state.Table[struct{}], r state.Range) iter.Seq2[string, V] {
+	return func(yield func(string, V) bool) {
+		for key := range index.Scan(tx, r) {
+			if v, ok := l.Get(tx, key); ok && !yield(key, v) {
+				return
+			}
+		}
+	}
+}

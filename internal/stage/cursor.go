@@ -1,0 +1,98 @@
+package stage
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/keepword/keepword/internal/bus"
+	"github.com/keepword/keepword/internal/state"
+)
+
+// Every output carries this header: the sequence of the last input that was
+// wholly decided once the output was recorded.
+const doneHeader = "Keepword-Done"
+
+// A cursor is how far a stage has come. It is committed with the state.
+type cursor struct {
+	In         string                 `json:"in"` // The ids of the streams that the sequences are in.
+	Out        string                 `json:"out"`
+	Partitions [bus.Partitions]marker `json:"partitions"`
+}
+
+// A marker is how far one partition has come.
+type marker struct {
+	Done    uint64 `json:"done"`    // The sequence of the last input wholly decided.
+	Written uint64 `json:"written"` // The sequence of the last output: the fence.
+	Count   uint64 `json:"count"`   // How many outputs there have been.
+}
+
+var cursors = state.NewTable[cursor]("cursor")
+
+// done returns the input sequence up to which every partition is decided.
+func (c *cursor) done() uint64 {
+	least := c.Partitions[0].Done
+	for _, p := range c.Partitions {
+		least = min(least, p.Done)
+	}
+	return least
+}
+
+// furthest returns the greatest input and output sequences of any partition.
+func (c *cursor) furthest() (done, written uint64) {
+	for _, p := range c.Partitions {
+		done, written = max(done, p.Done), max(written, p.Written)
+	}
+	return done, written
+}
+
+// pass notes that every input up to seq has been read.
+func (c *cursor) pass(seq uint64) {
+	for i := range c.Partitions {
+		c.Partitions[i].Done = max(c.Partitions[i].Done, seq)
+	}
+}
+
+// outputID names a partition's nth output.
+func outputID(partition int, n uint64) string {
+	return strconv.Itoa(partition) + "-" + strconv.FormatUint(n, 10)
+}
+
+// markerOf returns where a partition stood after a recorded output.
+func markerOf(r bus.Record, id string) (m marker, err error) {
+	_, count, _ := strings.Cut(id, "-")
+	if m.Count, err = strconv.ParseUint(count, 10, 64); err == nil {
+		m.Done, err = strconv.ParseUint(r.Header.Get(doneHeader), 10, 64)
+	}
+	if err != nil {
+		return m, bus.Permanent(fmt.Errorf("record %d on %s was not written by keepword", r.Seq, r.Subject))
+	}
+	m.Written = r.Seq
+	return m, nil
+}
+
+// check fails permanently unless the cursor belongs to the streams as they are.
+func (l *loop) check(ctx context.Context) error {
+	done, written := l.cursor.furthest()
+	for _, s := range []struct {
+		lane bus.Lane
+		id   string
+		seq  uint64
+	}{{l.stage.In, l.cursor.In, done}, {l.stage.Out, l.cursor.Out, written}} {
+		end, err := s.lane.End(ctx)
+		switch {
+		case err != nil:
+			return err
+		case s.id != s.lane.ID:
+			return bus.Permanent(fmt.Errorf(
+				"the store in %s was built from another stream %s, so that stream was made again or this is another server; "+
+					"restore the stream from a backup, or move the store away to accept the loss", l.db.Dir, s.lane.Name))
+		case s.seq > end.Seq:
+			return bus.Permanent(fmt.Errorf(
+				"stream %s ends at %d, but its record %d was seen before, so its tail is lost or an older backup was put back; "+
+					"restore every stream from one backup, and move the store in %s away", s.lane.Name, end.Seq, s.seq, l.db.Dir))
+		}
+	}
+	return nil
+}

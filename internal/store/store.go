@@ -1,0 +1,138 @@
+// Package store keeps a service's state in Badger.
+//
+// A store is only ever a projection of the streams. So its writes are not
+// synced, and a folder that is lost, or was written in another format, is
+// rebuilt rather than repaired.
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/dgraph-io/badger/v4"
+	"github.com/dgraph-io/badger/v4/options"
+	"github.com/rs/zerolog"
+
+	"github.com/keepword/keepword/internal/state"
+)
+
+// format changes whenever a table's keys or rows do.
+const format = 1
+
+// MaxRows is how many changed rows are sure to fit one transaction, with room
+// left for the step that crosses the line.
+const MaxRows = 2000
+
+var formats = state.NewTable[int]("format")
+
+// A DB is one Badger folder. It is safe for concurrent use.
+type DB struct {
+	Dir string
+	db  *badger.DB
+}
+
+// Open opens the store in dir, making it if need be.
+func Open(dir string, log zerolog.Logger) (*DB, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, fmt.Errorf("make the store's folder: %w", err)
+	}
+	db, err := openBadger(dir, log)
+	if err != nil {
+		// Badger does not wrap the cause, so only its text tells these apart.
+		if strings.Contains(err.Error(), "Cannot acquire directory lock") {
+			return nil, fmt.Errorf("another process is using the store in %s; give each its own data folder", dir)
+		}
+		return nil, fmt.Errorf("open the store in %s (delete that folder to rebuild it from the streams): %w", dir, err)
+	}
+	s := &DB{Dir: dir, db: db}
+	if err := s.checkFormat(log); err != nil {
+		return nil, errors.Join(fmt.Errorf("open the store in %s: %w", dir, err), db.Close())
+	}
+	return s, nil
+}
+
+func openBadger(dir string, log zerolog.Logger) (db *badger.DB, err error) {
+	opts := badger.DefaultOptions(dir).
+		WithLogger(badgerLog{log}).
+		WithSyncWrites(false).
+		WithDetectConflicts(false). // Each table has one writer.
+		WithMemTableSize(32 << 20). // A transaction may fill 15% of this: see MaxRows.
+		WithValueThreshold(1 << 10).
+		WithNumMemtables(2).
+		WithNumCompactors(2).
+		WithValueLogFileSize(64 << 20).
+		WithCompression(options.Snappy).
+		WithBlockCacheSize(16 << 20).
+		WithChecksumVerificationMode(options.OnBlockRead).
+		WithVerifyValueChecksum(true).
+		WithMetricsEnabled(false)
+	// A kill can leave an empty memtable file and an empty value log. Opening
+	// fails on each of them once, and mends it in doing so.
+	for range 3 {
+		if db, err = badger.Open(opts); err == nil || !strings.Contains(err.Error(), "Create a new file") {
+			break
+		}
+	}
+	return db, err
+}
+
+func (s *DB) checkFormat(log zerolog.Logger) error {
+	tx := s.Begin()
+	found, ok := formats.Get(tx.Tx, "")
+	if found == format || tx.Err() != nil {
+		tx.Close()
+		return tx.Err()
+	}
+	defer tx.Close()
+	if ok {
+		log.Info().Int("found", found).Int("format", format).Msg("rebuilding the store, which another release wrote")
+		if err := s.db.DropAll(); err != nil {
+			return err
+		}
+	}
+	formats.Put(tx.Tx, "", format)
+	return tx.Commit()
+}
+
+// Close closes the store. Every Tx must be closed first.
+func (s *DB) Close() error { return s.db.Close() }
+
+// CollectGarbage reclaims space now and then, until ctx is done.
+func (s *DB) CollectGarbage(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(5 * time.Minute):
+		}
+		for ctx.Err() == nil {
+			if s.db.RunValueLogGC(0.5) != nil {
+				break // Nothing more is worth rewriting.
+			}
+		}
+	}
+}
+
+// View runs read on a snapshot.
+func View[T any](s *DB, read func(*state.Tx) T) (T, error) {
+	tx := s.Begin()
+	defer tx.Close()
+	return read(tx.Tx), tx.Err()
+}
+
+// badgerLog passes on Badger's warnings and errors.
+type badgerLog struct{ log zerolog.Logger }
+
+func (l badgerLog) Errorf(format string, args ...any) {
+	l.log.Error().Msgf(strings.TrimSpace(format), args...)
+}
+
+func (l badgerLog) Warningf(format string, args ...any) {
+	l.log.Warn().Msgf(strings.TrimSpace(format), args...)
+}
+func (badgerLog) Infof(string, ...any)  {}
+func (badgerLog) Debugf(string, ...any) {}
