@@ -8,6 +8,8 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"runtime/debug"
+	"slices"
 	"testing"
 	"time"
 
@@ -39,6 +41,16 @@ func sharedData(tb testing.TB, name string) []byte {
 		tb.Fatal(err)
 	}
 	return data
+}
+
+// evaluation marks a test that is arithmetic on one goroutine, which the race
+// detector would slow many times over and find nothing in.
+func evaluation(t *testing.T) {
+	t.Helper()
+	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		t.Skip("evaluations run without -race")
+	}
+	t.Parallel()
 }
 
 // A survey is what five real models refused, each asked twice: the second time

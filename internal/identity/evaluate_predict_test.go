@@ -37,7 +37,7 @@ func othersOf(s survey, m *model, rng *rand.Rand) *identity.Index {
 // TestEvaluatePrediction learns from 200 of a model's answers and predicts
 // others, with the options shuffled. "No basis" counts as wrong.
 func TestEvaluatePrediction(t *testing.T) {
-	t.Parallel()
+	evaluation(t)
 	const entries = 200
 	s, rng, embed := loadSurvey(t), seeded(2), remembered()
 	var alone, untouched, reference, amongOthers, declined rate

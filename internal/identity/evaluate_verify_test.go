@@ -173,7 +173,7 @@ func table(rows []*row) string {
 }
 
 func TestEvaluateVerification(t *testing.T) {
-	t.Parallel()
+	evaluation(t)
 	s, rng := loadSurvey(t), seeded(1)
 	var rows []*row
 	for _, size := range [][2]int{{680, 100}, {200, 30}} {
