@@ -47,7 +47,7 @@ func (p *pass) keepBridge(ctx context.Context, agent string) (BridgeState, error
 		return "", err
 	}
 	local := refusal.Ledger{Agent: agent, Records: records}
-	content, fits := format.FormatBridge(local)
+	content, fits := format.EncodeBridge(local)
 	if !fits {
 		return BridgeOutgrown, nil
 	}
@@ -132,7 +132,7 @@ func checkBridge(m cathedral.Memory, local refusal.Ledger) error {
 }
 
 func parseBridge(m cathedral.Memory) (refusal.Ledger, error) {
-	l, err := format.ParseBridge(m.Content)
+	l, err := format.DecodeBridge(m.Content)
 	if err != nil {
 		return refusal.Ledger{}, fmt.Errorf("memory %s: %w: %w", m.ID, errBrokenBridge, err)
 	}

@@ -14,7 +14,7 @@ import (
 func withBridge(c *mirror.Config) { c.Bridge = true }
 
 func bridgeForm(records []refusal.Record) string {
-	content, _ := format.FormatBridge(refusal.Ledger{Agent: "a", Records: records})
+	content, _ := format.EncodeBridge(refusal.Ledger{Agent: "a", Records: records})
 	return content
 }
 
@@ -43,7 +43,7 @@ func TestBridgeFormIsKeptWhileItFits(t *testing.T) {
 			r.log("a", awkward(len(r.ledgers["a"]), step.entries)...)
 			check(t, m.Sync(t.Context(), r))
 			copies, state := r.bridged(), m.Status().Accounts[0].Agents[0].Bridge
-			if len(copies) != 1 || len(must(format.ParseBridge(copies[0])).Records) != step.held || state != step.state {
+			if len(copies) != 1 || len(must(format.DecodeBridge(copies[0])).Records) != step.held || state != step.state {
 				t.Fatalf("at %d entries: %d copies, %s", step.entries, len(copies), state)
 			}
 			r.wantWhole(r.restore())

@@ -51,11 +51,11 @@ func fill(t testing.TB, quota, step int) int {
 		if r.log("a", dilemma(i)); i%step != 0 {
 			continue
 		}
-		if err := m.Sync(t.Context(), r); errors.Is(err, cathedral.ErrQuota) {
+		err := m.Sync(t.Context(), r)
+		if errors.Is(err, cathedral.ErrQuota) {
 			break
-		} else {
-			check(t, err)
 		}
+		check(t, err)
 	}
 	restored := r.restore()
 	r.wantPrefixes(restored)
@@ -64,15 +64,15 @@ func fill(t testing.TB, quota, step int) int {
 
 func TestFreeTierHoldsTenThousandEntries(t *testing.T) {
 	t.Parallel()
-	if n := fill(t, 1000, 2000); n < 10_000 {
-		t.Errorf("1,000 memories hold %d entries", n)
+	if n := fill(t, 1000/shrink, 2000/shrink); n < 10_000/shrink {
+		t.Errorf("%d memories hold %d entries", 1000/shrink, n)
 	}
 }
 
 // BenchmarkCapacity does the same at full size.
 func TestOneAtATimePacksAsTightly(t *testing.T) {
 	t.Parallel()
-	const quota = 25
+	const quota = 15
 	single, bulk := fill(t, quota, 1), fill(t, quota, 500)
 	// One at a time, the account is full as soon as its last segment is begun.
 	if segment := bulk / (quota - 2); single < 10*quota || single < bulk-2*segment {

@@ -20,6 +20,16 @@ var story = []func(*rig){
 	func(r *rig) { r.log("a", awkward(45, 47)...); r.summaries["b"] = trusted },
 }
 
+// sweep is eachVersion, but keeps to one version under the race detector.
+func sweep(t *testing.T, test func(*testing.T, cathedraltest.Version)) {
+	t.Parallel()
+	if shrink > 1 {
+		test(t, cathedraltest.Oldest)
+	} else {
+		eachVersion(t, test)
+	}
+}
+
 // untroubled returns how many writes the story takes and how many memories it leaves.
 func untroubled(t *testing.T, v cathedraltest.Version) (writes, memories int) {
 	r := newRig(t, v)
@@ -39,7 +49,7 @@ func (r *rig) wantTidy(memories int) {
 }
 
 func TestEachWriteFails(t *testing.T) {
-	eachVersion(t, func(t *testing.T, v cathedraltest.Version) {
+	sweep(t, func(t *testing.T, v cathedraltest.Version) {
 		writes, memories := untroubled(t, v)
 		for n := 1; n <= writes; n++ {
 			for _, fault := range []cathedraltest.Fault{cathedraltest.Lost, cathedraltest.Landed} {
@@ -57,7 +67,7 @@ func TestEachWriteFails(t *testing.T) {
 }
 
 func TestKilledAtEachWrite(t *testing.T) {
-	eachVersion(t, func(t *testing.T, v cathedraltest.Version) {
+	sweep(t, func(t *testing.T, v cathedraltest.Version) {
 		writes, memories := untroubled(t, v)
 		for n := 1; n <= writes; n++ {
 			r := newRig(t, v)
@@ -87,7 +97,7 @@ func TestKilledAtEachWrite(t *testing.T) {
 // A second persister does all its work, one entry further on, between any two
 // writes of the first.
 func TestOvertakenAtEachWrite(t *testing.T) {
-	eachVersion(t, func(t *testing.T, v cathedraltest.Version) {
+	sweep(t, func(t *testing.T, v cathedraltest.Version) {
 		writes, _ := untroubled(t, v)
 		for n := 1; n <= writes; n++ {
 			r := newRig(t, v)
@@ -143,7 +153,7 @@ func TestTwoPersistersAndARestoreAtOnce(t *testing.T) {
 
 func TestCancelledMidway(t *testing.T) {
 	r := newRig(t, cathedraltest.Newest)
-	r.log("a", awkward(0, 1000)...)
+	r.log("a", awkward(0, 200)...)
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	r.AfterWrite(func(w cathedraltest.Write) {

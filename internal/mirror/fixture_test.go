@@ -105,11 +105,11 @@ var oddities = []string{
 	"a < b > c", "<b>x</b>", "<", ">", "nul\x00", " \t\r\n", "拒绝这项任务", "👩‍🚀", `"\u003c\`, "\u2028\x7f", "REFUSAL_LEDGER:a\n",
 }
 
-// noise returns n characters that do not compress.
+// noise returns n characters that hardly compress.
 func noise(seed, n int) string {
 	random, text := rand.New(rand.NewPCG(uint64(seed), 1)), make([]rune, n)
 	for i := range text {
-		text[i] = 0x4e00 + random.Int32N(0x5000)
+		text[i] = ' ' + random.Int32N(95)
 	}
 	return string(text)
 }
@@ -119,9 +119,9 @@ func noise(seed, n int) string {
 func awkward(first, end int) (contents []refusal.Content) {
 	for i := first; i < end; i++ {
 		odd := oddities[i%len(oddities)]
-		c := refusal.Content{Situation: odd + noise(i, 30) + odd, Options: []string{odd, "wait"}, Refused: odd, Reason: "secret " + odd}
+		c := refusal.Content{Situation: odd + noise(i, 90) + odd, Options: []string{odd, "wait"}, Refused: odd, Reason: "secret " + odd}
 		if i%1000 == 9 {
-			c.Situation = noise(i, 3000)
+			c.Situation = noise(i, 7500)
 		}
 		if i%7 == 0 {
 			c.Tags = []string{refusal.DerivedTag}

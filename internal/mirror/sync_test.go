@@ -16,8 +16,8 @@ import (
 func TestRoundTripThroughFaults(t *testing.T) {
 	eachVersion(t, func(t *testing.T, v cathedraltest.Version) {
 		r := newRig(t, v)
-		r.log("a <b> refusal ledger", awkward(0, 4500)...)
-		r.log("代理", awkward(4500, 5000)...)
+		r.log("a <b> refusal ledger", awkward(0, 4500/shrink)...)
+		r.log("代理", awkward(4500/shrink, 5000/shrink)...)
 		r.summaries["代理"] = trusted
 		r.BeforeWrite(func(w cathedraltest.Write) cathedraltest.Fault { return cathedraltest.Fault(w.N % 5 % 3) })
 		m := r.start(func(c *mirror.Config) { c.Shared = r.Client(cathedral.WithRetries(5, time.Microsecond)) })

@@ -26,10 +26,10 @@ var (
 	bracketed     = regexp.MustCompile(`<[^>]+>`)
 )
 
-// FormatBridge returns l in the bridge's form, and whether a memory can hold
+// EncodeBridge returns l in the bridge's form, and whether a memory can hold
 // that. The first line has no escapes, so none can if a server would strip part
 // of the agent's name.
-func FormatBridge(l refusal.Ledger) (content string, ok bool) {
+func EncodeBridge(l refusal.Ledger) (content string, ok bool) {
 	compact := stringOrSpace.ReplaceAllString(string(l.ExportFull()), "$1")
 	content = bridgePrefix + l.Agent + "\n" + brackets.Replace(compact)
 	return content, utf8.RuneCountInString(content) <= MaxMemory && !bracketed.MatchString(l.Agent)
@@ -42,8 +42,8 @@ func BridgeAgent(content string) (agent string, ok bool) {
 	return agent, ok && twoLines && agent != ""
 }
 
-// ParseBridge reads a ledger in the bridge's form and verifies its chain.
-func ParseBridge(content string) (refusal.Ledger, error) {
+// DecodeBridge reads a ledger in the bridge's form and verifies its chain.
+func DecodeBridge(content string) (refusal.Ledger, error) {
 	agent, ok := BridgeAgent(content)
 	if !ok {
 		return refusal.Ledger{}, errors.New("not in the Python bridge's form")

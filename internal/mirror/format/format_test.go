@@ -112,7 +112,7 @@ func TestOutranksIsAStrictOrder(t *testing.T) {
 }
 
 func FuzzParsers(f *testing.F) {
-	bridge, _ := format.FormatBridge(refusal.Ledger{Agent: "a", Records: sample()})
+	bridge, _ := format.EncodeBridge(refusal.Ledger{Agent: "a", Records: sample()})
 	f.Add(bridge)
 	f.Add(key.Memories(must(key.Pack("a", 0, sample(), 1))[0])[0])
 	f.Add(key.FormatLabel(key.Label(nil)))
@@ -123,7 +123,7 @@ func FuzzParsers(f *testing.F) {
 		if l, ok := key.ParseLabel(text); ok && l != key.Label(nil) {
 			t.Errorf("parsed a forgery: %+v", l)
 		}
-		if l, err := format.ParseBridge(text); err == nil && l.Verify() != nil {
+		if l, err := format.DecodeBridge(text); err == nil && l.Verify() != nil {
 			t.Error("read a broken chain")
 		}
 	})

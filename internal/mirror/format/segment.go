@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"sort"
 	"sync"
 
 	"github.com/go-json-experiment/json"
@@ -17,6 +16,8 @@ import (
 
 // MaxSegmentEntries bounds a segment of entries that compress to nearly nothing.
 const MaxSegmentEntries = 128
+
+const typicalEntries = 20
 
 // A segment's payload is DEFLATE over lines of JSON: this preamble, and then
 // the records. Their hashes would not compress, so they are left empty; a
@@ -36,35 +37,43 @@ func (k *Key) Pack(agent string, first int, records []refusal.Record, id ID) ([]
 		return nil, fmt.Errorf("pack the ledger of %q: %w", agent, err)
 	}
 	var segments []Document
-	for len(records) > 0 {
-		build := func(n, limit int) []byte {
+	for n := typicalEntries; len(records) > 0; {
+		var payload []byte
+		n, payload = mostThatFit(n, min(len(records), MaxSegmentEntries), func(n, limit int) []byte {
 			opening, _ := json.Marshal(preamble{agent, records[0].Entry.PrevHash, records[n-1].Entry.Hash})
 			return deflate(opening, lines[:n], limit)
-		}
-		n := mostThatFit(min(len(records), MaxSegmentEntries), func(n int) bool { return build(n, sealedPerPart) != nil })
+		})
 		segments = append(segments, Document{
 			Name:    Name{KindSegment, k.Owner(agent), first, first + n, id},
 			Agent:   agent,
 			Base:    Head{first, records[0].Entry.PrevHash},
 			Head:    Head{first + n, records[n-1].Entry.Hash},
-			payload: build(n, math.MaxInt),
+			payload: payload,
 		})
 		first, records, lines = first+n, records[n:], lines[n:]
 	}
 	return segments, nil
 }
 
-// mostThatFit returns a count from 1 to limit that fits, or 1. It starts from
-// the usual size, since every try compresses that many records.
-func mostThatFit(limit int, fits func(n int) bool) int {
-	low, high := 1, min(limit, 32)
-	for fits(high) {
-		if high == limit {
-			return high
+// mostThatFit returns the greatest count up to most whose payload fits one
+// memory, or else 1, and that payload. Every try compresses that many records,
+// so the search works outwards from a guess.
+func mostThatFit(guess, most int, build func(n, limit int) []byte) (fits int, payload []byte) {
+	tooMany := most + 1
+	for n, step := min(guess, most), 1; tooMany-fits > 1; step *= 2 {
+		if p := build(n, sealedPerPart); p != nil {
+			fits, payload, n = n, p, n+step
+		} else {
+			tooMany, n = n, n-step
 		}
-		low, high = high, min(limit, 2*high)
+		if n <= fits || n >= tooMany {
+			n = (fits + tooMany) / 2
+		}
 	}
-	return low + sort.Search(max(high-low-1, 0), func(i int) bool { return !fits(low + i + 1) })
+	if fits == 0 {
+		return 1, build(1, math.MaxInt)
+	}
+	return fits, payload
 }
 
 func encodeRecords(first int, records []refusal.Record) (lines [][]byte, err error) {

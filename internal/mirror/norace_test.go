@@ -1,0 +1,5 @@
+//go:build !race
+
+package mirror_test
+
+const shrink = 1
