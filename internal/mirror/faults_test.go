@@ -121,6 +121,7 @@ func TestOvertakenAtEachWrite(t *testing.T) {
 }
 
 func TestTwoPersistersAndARestoreAtOnce(t *testing.T) {
+	t.Parallel()
 	eachVersion(t, func(t *testing.T, v cathedraltest.Version) {
 		r := newRig(t, v)
 		r.log("a", awkward(0, 1)...)

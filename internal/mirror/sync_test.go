@@ -14,6 +14,7 @@ import (
 )
 
 func TestRoundTripThroughFaults(t *testing.T) {
+	t.Parallel()
 	eachVersion(t, func(t *testing.T, v cathedraltest.Version) {
 		r := newRig(t, v)
 		r.log("a <b> refusal ledger", awkward(0, 4500/shrink)...)

@@ -46,7 +46,7 @@ func TestTamperingIsNamedAndMended(t *testing.T) {
 			r.Edit(summary.ID, strings.Replace(summary.Content, `"for":3.2`, `"for":99`, 1))
 		}, format.ErrChanged},
 	}
-	eachVersion(t, func(t *testing.T, v cathedraltest.Version) {
+	sweep(t, func(t *testing.T, v cathedraltest.Version) {
 		for name, tc := range cases {
 			r := newRig(t, v)
 			r.log("a", awkward(0, 110)...)
