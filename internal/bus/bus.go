@@ -89,8 +89,8 @@ const (
 	KindControl  = "control"  // A fact that only keepword may write.
 )
 
-// KindOf returns what a record in MESSAGES is.
-func KindOf(subject string) string {
+// kindOf returns what a record in MESSAGES is.
+func kindOf(subject string) string {
 	if tokens := strings.SplitN(subject, ".", 5); len(tokens) > 3 {
 		return tokens[3]
 	}

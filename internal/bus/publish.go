@@ -22,6 +22,7 @@ const MaxBatch = 1000
 
 const (
 	publishTimeout = 10 * time.Second
+	maxBatchBytes  = 4 << 20
 
 	// A fact can outgrow the server's 1 MiB, since escaping makes text up to
 	// six times as long. Compressed it cannot, as it holds at most two messages.
@@ -52,6 +53,22 @@ func (b *Bus) Publish(ctx context.Context, msgs ...*nats.Msg) (last uint64, err 
 		return 0, publishError(err)
 	}
 	return ack.Sequence, nil
+}
+
+// PublishAll stores any number of messages in one stream, in order, in as few
+// batches as it can. After an error, some of the first may have been stored.
+func (b *Bus) PublishAll(ctx context.Context, msgs []*nats.Msg) error {
+	for len(msgs) > 0 {
+		n := 0
+		for size := 0; n < min(len(msgs), MaxBatch) && size < maxBatchBytes; n++ {
+			size += len(msgs[n].Data)
+		}
+		if _, err := b.Publish(ctx, msgs[:n]...); err != nil {
+			return err
+		}
+		msgs = msgs[n:]
+	}
+	return nil
 }
 
 func publishError(err error) error {
@@ -120,9 +137,4 @@ func (r Record) unpacked() ([]byte, error) {
 		return nil, err
 	}
 	return io.ReadAll(io.LimitReader(packed, maxFactBytes))
-}
-
-// Message reads a record that an agent sent. Its errors are [*events.InvalidError].
-func (r Record) Message() (events.Message, error) {
-	return events.DecodeNATS(r.Subject, r.Header, r.Data)
 }

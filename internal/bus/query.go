@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"sync"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/go-json-experiment/json"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/micro"
@@ -17,6 +19,7 @@ const QueryTimeout = 30 * time.Second
 
 const (
 	maxInFlight = 256
+	startTime   = 3 * time.Second
 
 	// An answer may be larger than a NATS message, so it comes in parts. All but
 	// the last carry this header.
@@ -55,7 +58,7 @@ func (q Query[Request, Answer]) Ask(ctx context.Context, b *Bus, request Request
 	var r reply[Answer]
 	body, err := json.Marshal(request)
 	if err == nil {
-		body, err = b.request(ctx, b.Subject("query", q.Service, q.Name), body)
+		body, err = b.requestPatiently(ctx, b.Subject("query", q.Service, q.Name), body)
 	}
 	if err == nil {
 		err = json.Unmarshal(body, &r)
@@ -69,6 +72,17 @@ func (q Query[Request, Answer]) Ask(ctx context.Context, b *Bus, request Request
 		return r.Answer, r.Refused
 	}
 	return r.Answer, nil
+}
+
+// requestPatiently gives a service that is just starting a moment to appear.
+func (b *Bus) requestPatiently(ctx context.Context, subject string, body []byte) ([]byte, error) {
+	return backoff.Retry(ctx, func() ([]byte, error) {
+		answer, err := b.request(ctx, subject, body)
+		if err != nil && !errors.Is(err, nats.ErrNoResponders) {
+			err = backoff.Permanent(err)
+		}
+		return answer, err
+	}, backoff.WithBackOff(backoff.NewConstantBackOff(50*time.Millisecond)), backoff.WithMaxElapsedTime(startTime))
 }
 
 func (b *Bus) request(ctx context.Context, subject string, body []byte) (answer []byte, _ error) {
@@ -139,7 +153,10 @@ func (q Query[Request, Answer]) Answer(s *Server, answer func(context.Context, R
 			r.Answer, err = answer(ctx, request)
 		}
 		if err != nil && !errors.As(err, &r.Refused) {
-			r.Refused = &Refused{503, fmt.Sprintf("the %s service: %v", q.Service, err)}
+			r.Refused = &Refused{http.StatusServiceUnavailable, fmt.Sprintf("the %s service: %v", q.Service, err)}
+			if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+				r.Refused.Status = http.StatusGatewayTimeout // It is still catching up.
+			}
 		}
 		return r
 	}
@@ -153,7 +170,7 @@ func (q Query[Request, Answer]) Answer(s *Server, answer func(context.Context, R
 			defer func() { <-s.slots }()
 			body, err := json.Marshal(handle(r.Data()))
 			if err != nil {
-				body, _ = json.Marshal(reply[Answer]{Refused: &Refused{500, "the answer could not be encoded"}})
+				body, _ = json.Marshal(reply[Answer]{Refused: &Refused{http.StatusInternalServerError, "the answer could not be encoded"}})
 			}
 			s.respond(r.Reply(), body)
 		}()

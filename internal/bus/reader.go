@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+	"github.com/rs/zerolog"
 )
 
 const (
@@ -120,4 +121,34 @@ func (s *Stream) Read(ctx context.Context, filter string, from uint64) iter.Seq2
 			}
 		}
 	}
+}
+
+// Tail passes each record from sequence from on to handle, until ctx is done or
+// something fails permanently. After any other failure, of NATS or of handle, it
+// resumes with the record that was not handled.
+func (s *Stream) Tail(ctx context.Context, from uint64, handle func(Record) error, filters ...string) error {
+	return Retry(ctx, zerolog.Nop(), "", func() error {
+		if _, err := s.End(ctx); err != nil {
+			return err
+		}
+		reader, err := s.Follow(ctx, from, filters...)
+		if err != nil {
+			return err
+		}
+		defer reader.Stop()
+		for {
+			select {
+			case <-ctx.Done():
+				return nil
+			case record, ok := <-reader.Records:
+				if !ok {
+					return reader.Err()
+				}
+				if err := handle(record); err != nil {
+					return err
+				}
+				from = record.Seq + 1
+			}
+		}
+	})
 }

@@ -25,9 +25,9 @@ const (
 )
 
 var (
-	attestations = listing.NewList[events.Attestation]("attestation") // By id.
-	falseDones   = state.NewTable[struct{}]("false_done")             // By commitment.
-	pending      = state.NewTable[events.CheckPending]("pending")     // By commitment.
+	attestations = listing.NewList[events.Attestation]("attestation")     // By id.
+	falseDones   = state.NewTable[struct{}]("false_done")                 // By commitment.
+	pending      = state.NewResidentTable[events.CheckPending]("pending") // By commitment.
 	settings     = state.NewResidentTable[events.Settings]("settings")
 )
 
@@ -98,9 +98,12 @@ func KindOf(a events.Attestation) string {
 	return strings.ToLower(string(a.Word))
 }
 
-// Pending returns a page of the remote checks that have no answer yet.
-func Pending(tx *state.Tx, f listing.Filter) listing.Page[events.CheckPending] {
-	return listing.Take(pending.Scan(tx, state.Range{After: f.After}), f, func(events.CheckPending) bool { return true })
+// Pending returns the remote checks that have no answer yet, oldest first.
+func Pending(tx *state.Tx) (checks []events.CheckPending) {
+	for _, p := range pending.Scan(tx, state.Range{}) {
+		checks = append(checks, p)
+	}
+	return checks
 }
 
 // Explain returns an agent's trust at a time, with what moved it.

@@ -23,7 +23,7 @@ type Head struct {
 	Agent    string `json:"agent"`
 	Entries  uint64 `json:"entries"`
 	Withheld uint64 `json:"withheld"` // Holdouts and derived entries.
-	Hash     string `json:"head"`
+	Hash     string `json:"head,omitzero"`
 }
 
 // Apply changes the state by one of the ledger's own facts.

@@ -24,11 +24,8 @@ type Totals struct {
 	Clock time.Time `json:"clock,omitzero"`
 }
 
-// Plus adds the counts of two stages.
+// Plus adds a later stage's counts to the tracker's.
 func (t Totals) Plus(u Totals) Totals {
-	if u.Clock.After(t.Clock) {
-		t.Clock = u.Clock
-	}
 	return Totals{t.Messages + u.Messages, t.Duplicates + u.Duplicates, t.Rejected + u.Rejected, t.Clock}
 }
 

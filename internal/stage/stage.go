@@ -125,12 +125,3 @@ func (r *Runner) reach(position uint64) {
 	close(r.moved)
 	r.moved = make(chan struct{})
 }
-
-// View syncs r and then runs read on a snapshot of its state.
-func View[T any](ctx context.Context, r *Runner, read func(*state.Tx) T) (T, error) {
-	if _, err := r.Sync(ctx); err != nil {
-		var none T
-		return none, err
-	}
-	return store.View(r.db, read)
-}

@@ -102,11 +102,11 @@ func (s *DB) checkFormat(log zerolog.Logger) error {
 func (s *DB) Close() error { return s.db.Close() }
 
 // CollectGarbage reclaims space now and then, until ctx is done.
-func (s *DB) CollectGarbage(ctx context.Context) {
+func (s *DB) CollectGarbage(ctx context.Context) error {
 	for {
 		select {
 		case <-ctx.Done():
-			return
+			return nil
 		case <-time.After(5 * time.Minute):
 		}
 		for ctx.Err() == nil {

@@ -1,0 +1,22 @@
+// Package run is the attestor as a library, for a main with a policy of its own:
+//
+//	func main() { os.Exit(run.Main(myPolicy{})) }
+//
+// To add checks and keep the protocol's table, pass an [attest.DefaultPolicy]
+// whose Checker has them. Start `keepword up --without attestor` to make room.
+package run
+
+import (
+	"context"
+
+	"github.com/keepword/keepword/events/attest"
+	"github.com/keepword/keepword/internal/attestor"
+	"github.com/keepword/keepword/internal/daemon"
+)
+
+// Main runs the attestor with the process's flags and environment until SIGINT
+// or SIGTERM, and returns the exit status. A nil policy is the default one.
+func Main(policy attest.Policy) int {
+	return daemon.Main(daemon.Command("attestor", "Judge keepword's closed commitments, and keep trust",
+		func(ctx context.Context, env daemon.Env) error { return attestor.Run(ctx, env, policy) }))
+}

@@ -1,0 +1,137 @@
+package api
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"strings"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/eventfile"
+)
+
+// The limits of one batch.
+const (
+	MaxBatchEvents = 10000
+	MaxBatchBytes  = 16 << 20
+)
+
+// maxBatches bounds the batches in memory, and keeps those open on a stream
+// under the server's limit of 50.
+const maxBatches = 8
+
+// Stored is the answer to events that are all stored.
+type Stored struct {
+	Stored int `json:"stored"`
+}
+
+// postEvents stores one event or a batch. A bad event is kept with its reason
+// and holds up no other.
+func (s *server) postEvents(w http.ResponseWriter, r *http.Request) error {
+	header := nats.Header{}
+	if s.isOperator(r) {
+		header.Set("ce-via", operatorName)
+	}
+	body := bufio.NewReaderSize(r.Body, 512)
+	if isBatch(r.Header, body) {
+		return s.postBatch(w, r, header, http.MaxBytesReader(w, io.NopCloser(body), MaxBatchBytes))
+	}
+	for name, values := range r.Header {
+		if name = strings.ToLower(name); (name == "content-type" || strings.HasPrefix(name, "ce-")) && header[name] == nil {
+			header[name] = values
+		}
+	}
+	text, err := io.ReadAll(io.LimitReader(body, events.MaxSize+1))
+	if err != nil {
+		return problem(http.StatusBadRequest, "read the body: %v", err)
+	}
+	msg, why := s.prepare(header, text)
+	if _, err := s.Bus.Publish(r.Context(), msg); err != nil || why == nil {
+		return writeJSON(w, http.StatusAccepted, Stored{1}, err)
+	}
+	p := badField(why.Field, "%s", why.Reason)
+	if len(text) > events.MaxSize {
+		p.Status, p.Title = http.StatusRequestEntityTooLarge, http.StatusText(http.StatusRequestEntityTooLarge)
+	}
+	return p
+}
+
+// isBatch also knows a batch that was sent without its content type.
+func isBatch(header http.Header, body *bufio.Reader) bool {
+	contentType := strings.ToLower(header.Get("Content-Type"))
+	if strings.HasPrefix(contentType, "application/cloudevents-batch") || strings.HasPrefix(contentType, "application/x-ndjson") {
+		return true
+	}
+	if strings.HasPrefix(contentType, "application/cloudevents") || header.Get("ce-specversion") != "" {
+		return false
+	}
+	start, _ := body.Peek(body.Size())
+	return bytes.HasPrefix(bytes.TrimLeft(start, "\uFEFF \t\r\n"), []byte("["))
+}
+
+// prepare returns the record to store for an event, and why it is rejected if it is.
+func (s *server) prepare(header nats.Header, text []byte) (msg *nats.Msg, why *events.InvalidError) {
+	m, err := events.Decode(header, text)
+	if errors.As(err, &why) {
+		return s.Bus.Rejected(header, text, why), why
+	}
+	return &nats.Msg{Subject: m.Subject(s.Bus.Prefix), Header: header, Data: text}, nil
+}
+
+func (s *server) postBatch(w http.ResponseWriter, r *http.Request, header nats.Header, body io.Reader) error {
+	select {
+	case s.batches <- struct{}{}:
+		defer func() { <-s.batches }()
+	case <-r.Context().Done():
+		return r.Context().Err()
+	}
+	var msgs []*nats.Msg
+	var rejected []Rejected
+	for items := eventfile.NewSplitter(body); ; {
+		item, err := items.Next()
+		if err == io.EOF {
+			break
+		}
+		if err != nil {
+			return err
+		}
+		if len(msgs) == MaxBatchEvents {
+			return problem(http.StatusRequestEntityTooLarge, "a batch holds at most %d events; nothing was stored", MaxBatchEvents)
+		}
+		msg, why := s.prepare(header, item.Text)
+		if why != nil {
+			rejected = append(rejected, Rejected{len(msgs), why.Field, why.Error()})
+		}
+		msgs = append(msgs, msg)
+	}
+	stored := len(msgs) - len(rejected)
+	if err := s.storeAll(r.Context(), msgs); err != nil || len(rejected) == 0 {
+		return writeJSON(w, http.StatusAccepted, Stored{stored}, err)
+	}
+	first := rejected[0]
+	p := problem(http.StatusBadRequest, "%d of %d events were rejected and the rest stored; the first is at index %d: %s",
+		len(rejected), len(msgs), first.Index, first.Detail)
+	p.Field, p.Stored, p.Rejected = first.Field, stored, rejected
+	return p
+}
+
+// storeAll stores messages in each stream's order, many to each write to disk.
+func (s *server) storeAll(ctx context.Context, msgs []*nats.Msg) error {
+	var messages, refusals []*nats.Msg
+	for _, msg := range msgs {
+		if strings.HasPrefix(msg.Subject, s.Bus.Subject("refusal", "")) {
+			refusals = append(refusals, msg)
+		} else {
+			messages = append(messages, msg)
+		}
+	}
+	if err := s.Bus.PublishAll(ctx, messages); err != nil {
+		return err
+	}
+	return s.Bus.PublishAll(ctx, refusals)
+}

@@ -1,0 +1,3 @@
+package api
+
+func (s *server) mirrorRoutes() []route { return nil }

@@ -1,0 +1,131 @@
+// Package api is keepword's HTTP front, and a client of it. It holds no state:
+// events go to the bus, and questions go to the services.
+package api
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	stdlog "log"
+	"net"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/keepword/keepword/internal/artefact"
+	"github.com/keepword/keepword/internal/daemon"
+	"github.com/keepword/keepword/internal/query"
+)
+
+// DefaultAddr is where the front listens unless it is told otherwise.
+const DefaultAddr = "127.0.0.1:7420"
+
+const (
+	// maxHeaderBytes keeps a binary-mode event's headers within what a stream takes.
+	maxHeaderBytes = 8 << 10
+	drainTime      = 10 * time.Second
+)
+
+// A server answers the routes.
+type server struct {
+	query.Client
+	log       zerolog.Logger
+	token     string
+	artefacts artefact.Store
+	batches   chan struct{} // One is held for each batch in hand.
+}
+
+// Listen binds a loopback address. Anyone who can reach the front may speak in
+// any agent's name, so no other address is allowed.
+func Listen(addr string) (net.Listener, error) {
+	if err := CheckLoopback(addr); err != nil {
+		return nil, fmt.Errorf("--http: %w", err)
+	}
+	listener, err := net.Listen("tcp", addr)
+	if err != nil {
+		return nil, fmt.Errorf("%w (--http sets the address)", err)
+	}
+	return listener, nil
+}
+
+// Serve answers on listener until ctx is done, and then finishes the requests
+// in hand. The token is the operator's.
+func Serve(ctx context.Context, env daemon.Env, listener net.Listener, token string) error {
+	s := &server{
+		log: env.Log, Client: query.Client{Bus: env.Bus}, token: token, batches: make(chan struct{}, maxBatches),
+		artefacts: artefact.Store{Bus: env.Bus, Spool: string(env.Folder)},
+	}
+	front := &http.Server{
+		Handler: s.handler(), MaxHeaderBytes: maxHeaderBytes, ErrorLog: stdlog.New(env.Log, "", 0),
+		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 10 * time.Minute, WriteTimeout: 10 * time.Minute, IdleTimeout: 2 * time.Minute,
+	}
+	failed := make(chan error, 1)
+	go func() { failed <- front.Serve(listener) }()
+	select {
+	case err := <-failed:
+		return fmt.Errorf("serve HTTP: %w", err)
+	case <-ctx.Done():
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTime)
+	defer cancel()
+	if err := front.Shutdown(ctx); !errors.Is(err, context.DeadlineExceeded) {
+		return err
+	}
+	return front.Close()
+}
+
+// A route is one method and path, and who may use it.
+type route struct {
+	pattern string
+	access  access
+	handle  func(http.ResponseWriter, *http.Request) error
+}
+
+func (s *server) routes() []route {
+	return slices.Concat(s.ledgerRoutes(), s.mirrorRoutes(), []route{
+		{"GET /readyz", anyone, s.ready},
+		{"POST /v1/events", anyone, s.postEvents},
+		{"GET /v1/totals", anyone, s.totals},
+		{"GET /v1/commitments", anyone, paged(commitmentFilter, s.Commitments)},
+		{"GET /v1/findings", anyone, paged(findingFilter, s.Findings)},
+		{"GET /v1/attestations", anyone, paged(attestationFilter, s.Attestations)},
+		{"GET /v1/rejections", anyone, paged(rejectionFilter, s.Rejections)},
+		{"GET /v1/trace/{channel}/{id}", anyone, s.trace},
+		{"GET /v1/trust", anyone, paged(noFilter, s.Scores)},
+		{"GET /v1/trust/{agent}", anyone, s.explain},
+		{"GET /v1/artefacts", anyone, paged(artefactFilter, s.Artefacts)},
+		{"GET /v1/artefacts/{name...}", anyone, s.getArtefact},
+		{"PUT /v1/artefacts/{name...}", anyone, s.putArtefact},
+		{"POST /v1/amendments", operator, s.amend},
+	})
+}
+
+func (s *server) handler() http.Handler {
+	mux := http.NewServeMux()
+	for _, route := range s.routes() {
+		mux.HandleFunc(route.pattern, func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("X-Content-Type-Options", "nosniff")
+			err := s.admit(r, route.access)
+			if err == nil {
+				err = route.handle(w, r)
+			}
+			if err != nil {
+				writeProblem(w, err)
+			}
+		})
+	}
+	return mux
+}
+
+// ready answers 200 while messages can be stored.
+func (s *server) ready(w http.ResponseWriter, r *http.Request) error {
+	ctx, cancel := context.WithTimeout(r.Context(), 2*time.Second)
+	defer cancel()
+	if _, err := s.Bus.Messages.End(ctx); err != nil {
+		return err
+	}
+	_, err := w.Write([]byte("ready\n"))
+	return err
+}

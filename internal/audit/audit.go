@@ -1,0 +1,126 @@
+// Package audit judges files with no server. It runs the live services' rules,
+// one after another, on state that is only in memory.
+package audit
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io/fs"
+	"iter"
+	"time"
+
+	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/eventfile"
+	"github.com/keepword/keepword/internal/report"
+)
+
+// Options are what an audit needs beside its files.
+type Options struct {
+	Settings events.Settings
+	// Now is where the clock moves on to at the end, if that is later.
+	Now time.Time
+	// Present is the clock if no message has a time and Now is zero.
+	Present time.Time
+	// Artefacts is the artefact store; with none, a DONE that needs it is unverified.
+	Artefacts fs.FS
+	// Warn hears of a time that looks wrong.
+	Warn func(string)
+}
+
+// Run judges the entries in order.
+func Run(ctx context.Context, entries iter.Seq2[eventfile.Entry, error], o Options) (report.Report, error) {
+	a := &audit{Options: o, pipeline: newPipeline(o)}
+	for e, err := range entries {
+		if err = cmp.Or(err, ctx.Err()); err == nil {
+			err = a.take(ctx, e)
+		}
+		if err != nil {
+			return report.Report{}, err
+		}
+	}
+	if err := a.finish(ctx); err != nil {
+		return report.Report{}, err
+	}
+	r, err := report.Gather(ctx, a.pipeline)
+	r.Rejected = a.rejected
+	return r, err
+}
+
+type audit struct {
+	Options
+	*pipeline
+	rejected []report.Rejected
+	// early holds the messages before the first that has a time, which is theirs too.
+	early []events.Message
+	last  time.Time // The time of the last accepted message that had one.
+}
+
+func (a *audit) take(ctx context.Context, e eventfile.Entry) error {
+	m := &e.Message
+	switch {
+	case e.Invalid != nil:
+		a.rejected = append(a.rejected, report.Rejected{File: e.File, Line: e.Line, Field: e.Invalid.Field, Reason: e.Invalid.Error()})
+		return nil
+	case m.Time.IsZero() || a.isDuplicate(m):
+		// Only an accepted message moves the clock.
+	case a.clock.IsZero():
+		if err := a.start(ctx, m.Time); err != nil {
+			return err
+		}
+	default:
+		a.checkJump(e)
+		a.last, a.clock = m.Time, later(a.clock, m.Time)
+	}
+	if a.clock.IsZero() {
+		a.early = append(a.early, *m)
+		a.expect(m)
+		return nil
+	}
+	return a.message(ctx, m)
+}
+
+// start sets the clock for the first time, and handles what was waiting for that.
+func (a *audit) start(ctx context.Context, at time.Time) error {
+	a.clock, a.last = at, at
+	for i := range a.early {
+		if err := a.message(ctx, &a.early[i]); err != nil {
+			return err
+		}
+	}
+	a.early = nil
+	return nil
+}
+
+func (a *audit) checkJump(e eventfile.Entry) {
+	const year = 365 * 24 * time.Hour
+	switch step := e.Message.Time.Sub(a.last); {
+	case step < -time.Minute:
+		a.Warn(fmt.Sprintf("%s:%d: time goes back by %s; the clock does not, so this counts as sent at %s",
+			e.File, e.Line, report.Span(a.last.Sub(e.Message.Time)), report.When(a.clock)))
+	case step > year && e.Message.Time.After(a.clock):
+		a.Warn(fmt.Sprintf("%s:%d: time jumps forward by %s, so everything due before %s expires",
+			e.File, e.Line, report.Span(step), report.When(e.Message.Time)))
+	}
+}
+
+func (a *audit) finish(ctx context.Context) error {
+	if a.clock.IsZero() {
+		at := a.Now
+		if at.IsZero() {
+			at = a.Present
+		}
+		if err := a.start(ctx, at); err != nil {
+			return err
+		}
+	}
+	a.clock = later(a.clock, a.Now)
+	return a.track(ctx, nil, events.Tick{})
+}
+
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}

@@ -1,0 +1,101 @@
+package audit
+
+import (
+	"context"
+	"time"
+
+	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/commitment"
+	"github.com/keepword/keepword/internal/dedupe"
+	"github.com/keepword/keepword/internal/judge"
+	"github.com/keepword/keepword/internal/ledger"
+	"github.com/keepword/keepword/internal/state"
+)
+
+// A pipeline is the three stages with a function call in place of each stream.
+// Every channel is in one partition, since a file has one clock.
+type pipeline struct {
+	tracker, attestor, ledgers *state.Tx
+	waiting                    *state.Tx // The ids of messages that wait for the clock to start.
+
+	*record
+	clock time.Time
+	seq   uint64 // The last input's, in either stream.
+}
+
+func newPipeline(o Options) *pipeline {
+	p := &pipeline{tracker: state.New(nil), attestor: state.New(nil), ledgers: state.New(nil), waiting: state.New(nil)}
+	p.record = newRecord(p.tracker, o.Artefacts)
+	o.Settings.Checks = nil // There is no bus to ask on.
+	settings := events.Fact{Body: o.Settings}
+	commitment.Apply(p.tracker, 0, settings)
+	judge.Apply(p.attestor, 0, settings)
+	return p
+}
+
+func (p *pipeline) isDuplicate(m *events.Message) bool {
+	switch {
+	case p.clock.IsZero():
+		return dedupe.Seen(p.waiting, m)
+	case m.Word == events.WordRefusal:
+		return dedupe.Seen(p.ledgers, m)
+	}
+	return dedupe.Seen(p.tracker, m)
+}
+
+// expect notes a message that will be handled once the clock has started.
+func (p *pipeline) expect(m *events.Message) {
+	if out, isNew := dedupe.Admit(p.waiting, m, events.Cause{}, p.clock); isNew {
+		dedupe.Apply(p.waiting, out[0].(events.Accepted))
+	}
+}
+
+func (p *pipeline) message(ctx context.Context, m *events.Message) error {
+	if m.Word == events.WordRefusal {
+		return p.enter(m, nil)
+	}
+	return p.track(ctx, m, nil)
+}
+
+// track gives one input to the tracker, and what it decides to the other stages.
+func (p *pipeline) track(ctx context.Context, m *events.Message, body events.Body) error {
+	p.seq++
+	in := commitment.Input{Seq: p.seq, Time: p.clock, Message: m, Body: body}
+	for fired := commitment.Fire(p.tracker, in); fired != nil; fired = commitment.Fire(p.tracker, in) {
+		if err := p.pass(ctx, fired); err != nil {
+			return err
+		}
+	}
+	p.inHand = in
+	return p.pass(ctx, commitment.Decide(p.tracker, in))
+}
+
+func (p *pipeline) pass(ctx context.Context, facts []events.Fact) error {
+	for _, f := range facts {
+		commitment.Apply(p.tracker, 0, f)
+		judged, err := judge.Judge{Record: p.record}.Decide(ctx, p.attestor, 0, f)
+		if err != nil {
+			return err
+		}
+		for _, out := range judged {
+			judge.Apply(p.attestor, 0, out)
+		}
+		if d, ok := f.Body.(events.Decline); ok {
+			if err := p.enter(nil, ledger.Relay(f, d, *p.inHand.Message, p.requests[d.Request]).Body); err != nil {
+				return err
+			}
+		}
+		p.note(f)
+	}
+	return nil
+}
+
+// enter gives one input to the ledger. It needs no salt, since no hash is shown.
+func (p *pipeline) enter(m *events.Message, body events.Body) error {
+	p.seq++
+	facts, err := ledger.Decide(p.ledgers, nil, ledger.Input{Seq: p.seq, Time: p.clock, Message: m, Body: body})
+	for _, f := range facts {
+		ledger.Apply(p.ledgers, 0, f)
+	}
+	return err
+}

@@ -1,0 +1,65 @@
+package bus
+
+import (
+	"errors"
+	"net/url"
+	"strings"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/keepword/keepword/events"
+)
+
+// A record of kind "rejected" carries its reason in these headers,
+// percent-encoded, beside whatever was sent.
+const (
+	fieldHeader  = "Keepword-Field"
+	reasonHeader = "Keepword-Reason"
+)
+
+// Rejected returns the message that keeps an event which was refused before it
+// reached the bus. Of an event over the size limit it keeps only the reason.
+func (b *Bus) Rejected(header nats.Header, body []byte, why *events.InvalidError) *nats.Msg {
+	msg := nats.NewMsg(b.LogSubject(0, KindRejected))
+	for name, values := range header {
+		msg.Header[name] = values
+	}
+	msg.Header.Set(fieldHeader, url.PathEscape(why.Field))
+	msg.Header.Set(reasonHeader, url.PathEscape(why.Reason))
+	if len(body) <= events.MaxSize {
+		msg.Data = body
+	}
+	return msg
+}
+
+// Message reads a record that an agent sent. Its errors are [*events.InvalidError].
+func (r Record) Message() (events.Message, error) {
+	return events.DecodeNATS(r.Subject, r.Header, r.Data)
+}
+
+// FromAgent reports whether a record of MESSAGES or REFUSALS came in on one of
+// the agents' subjects. Only keepword can write the others.
+func (r Record) FromAgent() bool {
+	_, rest, _ := strings.Cut(r.Subject, ".")
+	return strings.HasPrefix(rest, "refusal.") || kindOf(r.Subject) == KindMessage && strings.HasPrefix(rest, "log.")
+}
+
+// Input reads a record of MESSAGES or REFUSALS as a valid message, or else as a
+// rejection or an input of keepword's own. Nothing that an agent sends is an error.
+func (r Record) Input() (*events.Message, events.Body, error) {
+	switch {
+	case r.FromAgent():
+		m, err := r.Message()
+		if why, ok := errors.AsType[*events.InvalidError](err); ok {
+			channel, agent := events.ParseSubject(r.Subject)
+			return nil, events.Rejection{Channel: channel, Agent: agent, Field: why.Field, Reason: why.Error()}, nil
+		}
+		return &m, nil, err
+	case kindOf(r.Subject) == KindRejected:
+		field, _ := url.PathUnescape(r.Header.Get(fieldHeader))
+		reason, _ := url.PathUnescape(r.Header.Get(reasonHeader))
+		return nil, events.Rejection{Field: field, Reason: field + ": " + reason}, nil
+	}
+	f, err := r.Fact()
+	return nil, f.Body, err
+}

@@ -1,0 +1,103 @@
+package cli
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/api"
+	"github.com/keepword/keepword/internal/artefact"
+	"github.com/keepword/keepword/internal/listing"
+	"github.com/keepword/keepword/internal/report"
+	"github.com/keepword/keepword/internal/screen"
+)
+
+func artefactCommand() *cobra.Command {
+	cmd := group("artefact", "Store and fetch what agents say they made", artefactPut(), artefactGet(), artefactList())
+	cmd.Aliases = []string{"artifact", "artefacts", "artifacts"}
+	return cmd
+}
+
+func artefactPut() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "put [NAME] FILE", Short: "Store a file, for good, under its own name or another", Args: arguments(1, 2),
+		Example: "  keepword artefact put survey.txt\n  make report | keepword artefact put reports/march.md -",
+	}
+	out := withOutput(cmd)
+	return withRemote(cmd, func(c api.Client, args []string) error {
+		name, path := args[0], args[len(args)-1]
+		if len(args) == 1 {
+			name = filepath.Base(path)
+		}
+		if len(args) == 1 && path == "-" {
+			return errors.New("standard input needs a NAME")
+		}
+		if info, err := os.Stat(path); err == nil && info.Size() > artefact.MaxSize {
+			return fmt.Errorf("%s: %w", path, artefact.ErrTooLarge)
+		}
+		file, err := open(cmd, path)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		answer, err := c.Stream(cmd.Context(), http.MethodPut, api.Path("/v1/artefacts", name), "application/octet-stream", file)
+		if err != nil {
+			return err
+		}
+		stored, err := api.ReadAnswer[events.StoredArtefact](answer)
+		if err != nil {
+			return err
+		}
+		return out.print(stored, func(p *screen.Printer) {
+			p.Line("Stored %s: %s, sha256 %s", stored.Name, screen.Count(stored.Size, "byte"), stored.SHA256)
+		})
+	})
+}
+
+func artefactGet() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "get NAME", Short: "Write an artefact to standard output", Args: arguments(1, 1),
+		Example: "  keepword artefact get survey.txt > survey.txt",
+	}
+	return withRemote(cmd, func(c api.Client, args []string) error {
+		if err := artefact.CheckName(args[0]); err != nil {
+			return err
+		}
+		body, err := c.Stream(cmd.Context(), http.MethodGet, api.Path("/v1/artefacts", args[0]), "", nil)
+		if err != nil {
+			return err
+		}
+		defer body.Close()
+		if !screen.IsTerminal(cmd.OutOrStdout()) {
+			_, err = io.Copy(cmd.OutOrStdout(), body)
+			return err
+		}
+		p, lines := screen.New(cmd.OutOrStdout()), bufio.NewScanner(body)
+		for lines.Scan() {
+			p.Line("%s", strings.ReplaceAll(lines.Text(), "\t", "    "))
+		}
+		if errors.Is(lines.Err(), bufio.ErrTooLong) {
+			return errors.New("this is not text for a terminal; redirect it to a file")
+		}
+		return errors.Join(lines.Err(), p.Err())
+	})
+}
+
+func artefactList() *cobra.Command {
+	cmd := &cobra.Command{Use: "list", Short: "List the store's names", Args: arguments(0, 0), Example: "  keepword artefact list"}
+	show := list[events.StoredArtefact]{
+		noun: "artefacts", fetch: api.Client.Artefacts, header: []string{"NAME", "BYTES", "STORED", "SHA-256"},
+		row: func(a events.StoredArtefact) []string {
+			return []string{a.Name, fmt.Sprint(a.Size), report.When(a.Time), a.SHA256}
+		},
+	}.withPaging(cmd, new(listing.Filter))
+	return withRemote(cmd, func(c api.Client, _ []string) error { return show(c) })
+}

@@ -1,0 +1,118 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/keepword/keepword/internal/api"
+	"github.com/keepword/keepword/internal/audit"
+	"github.com/keepword/keepword/internal/daemon"
+	"github.com/keepword/keepword/internal/eventfile"
+	"github.com/keepword/keepword/internal/report"
+	"github.com/keepword/keepword/internal/screen"
+	"github.com/keepword/keepword/internal/settings"
+)
+
+const maxWarnings = 20
+
+func auditCommand() *cobra.Command {
+	var (
+		o         audit.Options
+		source    settings.Source
+		artefacts string
+		strict    bool
+	)
+	cmd := &cobra.Command{
+		Use: "audit FILE...", Short: "Judge files of events, with no server", Args: arguments(1, -1),
+		Example: "  keepword audit conversation.jsonl\n  keepword audit --strict --artefacts out/ run-*.jsonl.gz",
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	show := withReport(cmd)
+	flags.Var(timeFlag{&o.Now}, "now", "move the clock on to this time at the end")
+	flags.StringVar(&artefacts, "artefacts", "", "the folder that is the artefact store")
+	flags.BoolVar(&strict, "strict", false, "exit with status 1 on any finding or rejection")
+	source.Flags(flags)
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		s, err := source.Load("")
+		if err != nil {
+			return err
+		}
+		if o.Settings = s.Rules; len(s.Rules.Checks) > 0 {
+			note(cmd, "warning: an audit has no bus, so it asks no remote check")
+		}
+		if artefacts != "" {
+			root, err := os.OpenRoot(artefacts)
+			if err != nil {
+				return fmt.Errorf("--artefacts: %w", err)
+			}
+			defer root.Close()
+			o.Artefacts = root.FS()
+		}
+		r, err := auditFiles(cmd, args, o)
+		if err != nil {
+			return err
+		}
+		switch err := show(r); {
+		case err != nil:
+			return err
+		case r.Messages == 0 && len(r.Rejected) > 0:
+			return fmt.Errorf("no message could be read; %s: %s", r.Rejected[0].Place(), r.Rejected[0].Reason)
+		case r.Messages == 0:
+			return errors.New("no message could be read, as there is none")
+		case strict && len(r.Findings)+len(r.Rejected) > 0:
+			return daemon.ErrAgainst
+		}
+		return nil
+	}
+	return cmd
+}
+
+func auditFiles(cmd *cobra.Command, names []string, o audit.Options) (report.Report, error) {
+	in, err := openInputs(cmd, names)
+	if err != nil {
+		return report.Report{}, err
+	}
+	defer in.Close()
+	warnings := 0
+	o.Present = time.Now().UTC()
+	o.Warn = func(warning string) {
+		if warnings++; warnings <= maxWarnings {
+			in.note("warning: %s", warning)
+		}
+	}
+	r, err := audit.Run(cmd.Context(), eventfile.Merge(in.files...), o)
+	if warnings > maxWarnings {
+		in.note("warning: and %d more like these", warnings-maxWarnings)
+	}
+	return r, err
+}
+
+// withReport adds the flags that say how to print a report, and returns what prints one.
+func withReport(cmd *cobra.Command) func(report.Report) error {
+	out := withOutput(cmd)
+	all := cmd.Flags().Bool("all", false, "show every row of long lists")
+	return func(r report.Report) error {
+		return out.print(r, func(p *screen.Printer) { r.Print(p, *all) })
+	}
+}
+
+func reportCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "report", Short: "Report on a running system, once it has caught up", Args: arguments(0, 0),
+		Example: "  keepword report\n  keepword report --json",
+	}
+	show := withReport(cmd)
+	return withRemote(cmd, func(c api.Client, _ []string) error {
+		r, err := report.Gather(cmd.Context(), c)
+		if err != nil {
+			return err
+		}
+		return show(r)
+	})
+}

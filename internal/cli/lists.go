@@ -1,0 +1,162 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/api"
+	"github.com/keepword/keepword/internal/judge"
+	"github.com/keepword/keepword/internal/listing"
+	"github.com/keepword/keepword/internal/report"
+	"github.com/keepword/keepword/internal/screen"
+)
+
+// A list is a command that prints one page of rows.
+type list[V any] struct {
+	noun        string
+	fetch       func(api.Client, context.Context, listing.Filter) (listing.Page[V], error)
+	header      []string
+	row         func(V) []string
+	state, kind string // The usage of those flags, if the list has them.
+}
+
+// selectionFlags adds the flags that pick rows of any list.
+func selectionFlags(flags *pflag.FlagSet, f *listing.Filter, kind string) {
+	flags.StringVar(&f.Agent, "agent", "", "only this agent's")
+	flags.StringVar(&f.Channel, "channel", "", "only in this channel")
+	flags.StringVar(&f.CorrelationID, "id", "", "only under this correlation id; needs --channel")
+	flags.StringVar(&f.Kind, "kind", "", kind)
+	flags.Var(timeFlag{&f.Since}, "since", "from this time, date or span ago, such as 2h")
+	flags.Var(timeFlag{&f.Until}, "until", "before this time, date or span ago")
+}
+
+func (l list[V]) command(short, example string) *cobra.Command {
+	cmd := &cobra.Command{Use: l.noun, Short: short, Example: example, Args: arguments(0, 0)}
+	var f listing.Filter
+	selectionFlags(cmd.Flags(), &f, l.kind)
+	if l.state != "" {
+		cmd.Flags().StringVar(&f.State, "state", "", l.state)
+	}
+	oldest := cmd.Flags().Bool("oldest", false, "oldest first, instead of newest first")
+	show := l.withPaging(cmd, &f)
+	return withRemote(cmd, func(c api.Client, _ []string) error {
+		f.Newest = !*oldest
+		return show(c)
+	})
+}
+
+// withPaging adds the flags for paging, and returns what prints the page.
+func (l list[V]) withPaging(cmd *cobra.Command, f *listing.Filter) func(api.Client) error {
+	limit := cmd.Flags().Uint("limit", 50, "the most rows to print; 0 for all")
+	cmd.Flags().StringVar(&f.After, "after", "", "go on after an earlier page")
+	out := withOutput(cmd)
+	return func(c api.Client) error {
+		page, err := l.fill(cmd.Context(), c, *f, int(*limit))
+		if err != nil {
+			return err
+		}
+		return out.print(page, func(p *screen.Printer) {
+			if len(page.Rows) == 0 {
+				p.Line("No %s.", l.noun)
+				return
+			}
+			rows := [][]string{l.header}
+			for _, v := range page.Rows {
+				rows = append(rows, l.row(v))
+			}
+			p.Table("", rows)
+			if page.Next != "" {
+				p.Line("There may be more: add --after %q", page.Next)
+			}
+		})
+	}
+}
+
+// fill asks until it has limit rows, since the server may answer with fewer.
+func (l list[V]) fill(ctx context.Context, c api.Client, f listing.Filter, limit int) (page listing.Page[V], _ error) {
+	for {
+		if f.Limit = listing.MaxLimit; limit > 0 {
+			f.Limit = min(limit-len(page.Rows), f.Limit)
+		}
+		part, err := l.fetch(c, ctx, f)
+		if err != nil {
+			return page, err
+		}
+		page.Rows, page.Next, f.After = append(page.Rows, part.Rows...), part.Next, part.Next
+		if part.Next == "" || limit > 0 && len(page.Rows) >= limit {
+			return page, nil
+		}
+	}
+}
+
+const (
+	commitmentKinds  = "COMMAND or QUERY"
+	findingKinds     = "a kind of finding, such as false_done, expired or wrong_word"
+	attestationKinds = "done, false_done, wrong_word, failure, decline, expired or review; or a verdict"
+)
+
+func commitmentsCommand() *cobra.Command {
+	return list[events.Commitment]{
+		noun: "commitments", fetch: api.Client.Commitments, kind: commitmentKinds, state: "live, or a state such as OPEN or EXPIRED",
+		header: []string{"#", "OPENED", "CHANNEL", "ID", "KIND", "REQUESTER", "OBLIGOR", "STATE", "DUE"},
+		row: func(c events.Commitment) []string {
+			due := "-"
+			if !c.Due.IsZero() {
+				due = report.When(c.Due)
+			}
+			return []string{fmt.Sprint(c.ID), report.When(c.Opened), c.Channel, c.CorrelationID, string(c.Kind), c.Requester, report.Holder(c), report.State(c), due}
+		},
+	}.command("List who owes or owed what", "  keepword commitments --state live --agent builder")
+}
+
+func findingsCommand() *cobra.Command {
+	return list[events.Finding]{
+		noun: "findings", fetch: api.Client.Findings, kind: findingKinds, state: "open or acknowledged",
+		header: []string{"FINDING", "TIME", "CHANNEL", "WHAT HAPPENED"},
+		row: func(f events.Finding) []string {
+			if f.Acknowledged != "" {
+				f.Text += " (Acknowledged: " + f.Acknowledged + ")"
+			}
+			return []string{f.ID, report.When(f.Time), f.Channel, f.Text}
+		},
+	}.command("List what went wrong", "  keepword findings --kind false_done --since 24h")
+}
+
+func attestationsCommand() *cobra.Command {
+	return list[events.Attestation]{
+		noun: "attestations", fetch: api.Client.Attestations, kind: attestationKinds,
+		header: []string{"#", "TIME", "CHANNEL", "ID", "AGENT", "KIND", "VERDICT", "WHY"},
+		row: func(a events.Attestation) []string {
+			return []string{fmt.Sprint(a.ID), report.When(a.Time), a.Channel, a.CorrelationID, a.Agent, judge.KindOf(a), verdict(a), why(a)}
+		},
+	}.command("List the evidence behind trust", "  keepword attestations --agent builder --kind expired")
+}
+
+func verdict(a events.Attestation) string {
+	text := fmt.Sprintf("%s %g, %s", a.Verdict, a.Confidence, a.Basis)
+	switch {
+	case a.Voided != "":
+		return text + ", voided"
+	case a.Revoked:
+		return text + ", revoked"
+	}
+	return text
+}
+
+func why(a events.Attestation) string {
+	text := a.Reason
+	if len(a.Violations) > 0 && a.Word == events.WordDone {
+		text += fmt.Sprintf(": %s, but %s", a.Violations[0].Description, a.Violations[0].Evidence)
+	}
+	if len(a.Violations) > 1 {
+		text += fmt.Sprintf(" (and %d more)", len(a.Violations)-1)
+	}
+	if a.Voided != "" {
+		text += " (voided: " + a.Voided + ")"
+	}
+	return text
+}

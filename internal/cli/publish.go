@@ -1,0 +1,112 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/spf13/cobra"
+
+	"github.com/keepword/keepword/internal/api"
+	"github.com/keepword/keepword/internal/bus"
+	"github.com/keepword/keepword/internal/daemon"
+	"github.com/keepword/keepword/internal/eventfile"
+	"github.com/keepword/keepword/internal/report"
+	"github.com/keepword/keepword/internal/screen"
+)
+
+const publishBytes = api.MaxBatchBytes / 4
+
+// A publisher sends entries in batches, keeping their order.
+type publisher struct {
+	Stored   int               `json:"stored"`
+	Rejected []report.Rejected `json:"rejected"`
+
+	client api.Client
+	batch  [][]byte
+	bytes  int
+}
+
+func publishCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "publish FILE...", Short: "Send files' events in order, and return when they are stored", Args: arguments(1, -1),
+		Example: "  keepword publish conversation.jsonl",
+	}
+	out := withOutput(cmd)
+	return withRemote(cmd, func(c api.Client, args []string) error {
+		in, err := openInputs(cmd, args)
+		if err != nil {
+			return err
+		}
+		p := &publisher{client: c}
+		err = p.send(cmd.Context(), in.files)
+		in.Close()
+		if err != nil && p.Stored > 0 {
+			err = fmt.Errorf("stopped after %s; publishing again is safe, since repeats are dropped: %w", screen.Count(p.Stored, "event"), err)
+		}
+		if err == nil {
+			err = out.print(p, p.print)
+		}
+		if err == nil && len(p.Rejected) > 0 {
+			err = daemon.ErrAgainst
+		}
+		return err
+	})
+}
+
+func (p *publisher) send(ctx context.Context, files []*eventfile.File) error {
+	for e, err := range eventfile.Merge(files...) {
+		switch {
+		case err != nil:
+		case e.Invalid != nil:
+			err = p.reject(ctx, e)
+		default:
+			p.batch, p.bytes = append(p.batch, e.Text), p.bytes+len(e.Text)
+			if len(p.batch) == bus.MaxBatch || p.bytes >= publishBytes {
+				err = p.flush(ctx)
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return p.flush(ctx)
+}
+
+func (p *publisher) flush(ctx context.Context) error {
+	if len(p.batch) == 0 {
+		return nil
+	}
+	if err := p.client.Publish(ctx, p.batch...); err != nil {
+		return err
+	}
+	p.Stored += len(p.batch)
+	p.batch, p.bytes = nil, 0
+	return nil
+}
+
+// reject sends a bad entry by itself, so that the record keeps it with its reason.
+func (p *publisher) reject(ctx context.Context, e eventfile.Entry) error {
+	if err := p.flush(ctx); err != nil {
+		return err
+	}
+	p.Rejected = append(p.Rejected, report.Rejected{File: e.File, Line: e.Line, Field: e.Invalid.Field, Reason: e.Invalid.Error()})
+	err := p.client.Publish(ctx, e.Text)
+	if problem, ok := errors.AsType[*api.Problem](err); ok &&
+		(problem.Status == http.StatusBadRequest || problem.Status == http.StatusRequestEntityTooLarge) {
+		return nil
+	}
+	return err
+}
+
+func (p *publisher) print(out *screen.Printer) {
+	for _, r := range p.Rejected {
+		out.Line("%s: %s", r.Place(), r.Reason)
+	}
+	if len(p.Rejected) > 0 {
+		out.Line("Stored %s, and rejected %d.", screen.Count(p.Stored, "event"), len(p.Rejected))
+	} else {
+		out.Line("Stored %s.", screen.Count(p.Stored, "event"))
+	}
+}

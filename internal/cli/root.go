@@ -1,0 +1,151 @@
+// Package cli is the keepword command.
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/api"
+	"github.com/keepword/keepword/internal/daemon"
+	"github.com/keepword/keepword/internal/screen"
+)
+
+// New returns the command with all its subcommands.
+func New() *cobra.Command {
+	root := &cobra.Command{
+		Use:     "keepword",
+		Short:   "Who owes what among your agents, and whose DONE to believe",
+		Long:    "keepword tracks who owes what among agents, flags the wrong word and the false DONE, and scores trust.\n\nExit status: 0 done, 1 a check or verdict came out against, 2 it could not be done.",
+		Example: "  keepword up --demo\n  keepword audit conversation.jsonl",
+		Version: daemon.Version(),
+	}
+	cobra.EnableCommandSorting = false
+	for _, g := range []struct {
+		title    string
+		commands []*cobra.Command
+	}{
+		{"Run", []*cobra.Command{upCommand(), auditCommand(), publishCommand(), artefactCommand()}},
+		{"Look", []*cobra.Command{reportCommand(), commitmentsCommand(), findingsCommand(), attestationsCommand(), traceCommand(), trustCommand()}},
+		{"Correct", []*cobra.Command{amendCommand()}},
+		{"Refusals and identity", slices.Concat(identityCommands(), mirrorCommands())},
+	} {
+		root.AddGroup(&cobra.Group{ID: g.title, Title: g.title + ":"})
+		for _, cmd := range g.commands {
+			cmd.GroupID = g.title
+			root.AddCommand(cmd)
+		}
+	}
+	return root
+}
+
+// group returns a command that only holds others.
+func group(use, short string, commands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{
+		Use: use, Short: short, Args: cobra.NoArgs, Example: commands[0].Example,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(commands...)
+	return cmd
+}
+
+// arguments requires from least to most arguments, or any more if most is -1.
+func arguments(least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) < least || most >= 0 && len(args) > most {
+			return fmt.Errorf("usage: %s", cmd.UseLine())
+		}
+		return nil
+	}
+}
+
+// An output is how a command prints its result.
+type output struct {
+	cmd  *cobra.Command
+	json bool
+}
+
+// withOutput adds --json.
+func withOutput(cmd *cobra.Command) *output {
+	o := &output{cmd: cmd}
+	cmd.Flags().BoolVar(&o.json, "json", false, "print JSON")
+	return o
+}
+
+// print writes result as JSON, or else calls forPerson.
+func (o *output) print(result any, forPerson func(*screen.Printer)) error {
+	if o.json {
+		return screen.JSON(o.cmd.OutOrStdout(), result)
+	}
+	p := screen.New(o.cmd.OutOrStdout())
+	forPerson(p)
+	return p.Err()
+}
+
+// note tells the person something beside the result.
+func note(cmd *cobra.Command, format string, args ...any) {
+	screen.New(cmd.ErrOrStderr()).Line(format, args...)
+}
+
+// A remote is how a command reaches a running system.
+type remote struct {
+	url    string
+	folder daemon.Folder
+}
+
+// withRemote adds --url and --data, and makes run the command's work.
+func withRemote(cmd *cobra.Command, run func(c api.Client, args []string) error) *cobra.Command {
+	var r remote
+	cmd.Flags().StringVar(&r.url, "url", cmp.Or(os.Getenv("KEEPWORD_URL"), "http://"+api.DefaultAddr), "where keepword is running (KEEPWORD_URL)")
+	r.folder.Flag(cmd.Flags())
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		token, err := r.folder.Token()
+		if err != nil {
+			return err
+		}
+		return run(api.Client{URL: r.url, Token: token, Waiting: func(why string) { note(cmd, "still waiting: %s", why) }}, args)
+	}
+	return cmd
+}
+
+// open opens a file, or standard input for "-".
+func open(cmd *cobra.Command, name string) (io.ReadCloser, error) {
+	if name == "-" {
+		return io.NopCloser(cmd.InOrStdin()), nil
+	}
+	return os.Open(name)
+}
+
+// A timeFlag is a time, a date, or a span back from the present.
+type timeFlag struct{ t *time.Time }
+
+func (timeFlag) Type() string { return "time" }
+
+func (f timeFlag) String() string {
+	if f.t.IsZero() {
+		return ""
+	}
+	return f.t.Format(time.RFC3339)
+}
+
+func (f timeFlag) Set(text string) (err error) {
+	var ago events.Duration
+	// A bare number is refused, since it may as well be a year or a Unix time.
+	if last := len(text) - 1; last > 0 && text[last] > '9' && ago.UnmarshalText([]byte(text)) == nil {
+		*f.t = time.Now().Add(-time.Duration(ago)).UTC()
+		return nil
+	}
+	if len(text) == len(time.DateOnly) {
+		text += "T00:00:00Z"
+	}
+	if *f.t, err = events.ParseTime(text); err != nil {
+		return fmt.Errorf("%w, a date, or a span back from now such as 2h", err)
+	}
+	return nil
+}

@@ -1,0 +1,54 @@
+package eventfile
+
+import (
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/textfile"
+)
+
+// A File is a named source of events.
+type File struct {
+	Name  string
+	items *Splitter
+	ended bool
+}
+
+// An Entry is a file's next message, or why there is none in that place.
+type Entry struct {
+	Item
+	File    string
+	Message events.Message
+	Invalid *events.InvalidError
+}
+
+// Open reads r, which may be gzipped or UTF-16, as the file of that name.
+func Open(name string, r io.Reader) (*File, error) {
+	plain, err := textfile.Decode(r)
+	if err != nil {
+		return nil, fmt.Errorf("read %s: %w", name, err)
+	}
+	return &File{Name: name, items: NewSplitter(plain)}, nil
+}
+
+// Next returns the next entry, or [io.EOF] after the last.
+func (f *File) Next() (Entry, error) {
+	item, err := f.items.Next()
+	switch {
+	case err == io.EOF || f.ended:
+		return Entry{}, io.EOF
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		// Compressed data was cut short. What came before the cut still counts.
+		f.ended, item = true, Item{f.items.Line(), []byte("{")}
+	case err != nil:
+		return Entry{}, fmt.Errorf("read %s at line %d: %w", f.Name, f.items.Line(), err)
+	}
+	e := Entry{Item: item, File: f.Name}
+	e.Message, err = events.Decode(nil, item.Text)
+	if errors.As(err, &e.Invalid) && errors.Is(f.items.err, io.ErrUnexpectedEOF) && len(f.items.unread) == 0 {
+		f.ended = true // This entry already tells of the cut.
+	}
+	return e, nil
+}

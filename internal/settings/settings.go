@@ -1,0 +1,133 @@
+// Package settings reads the operator's settings: a TOML file, with the
+// environment over it and flags over both.
+package settings
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/keepword/keepword/events"
+)
+
+// File is the name of the settings file in the data folder.
+const File = "settings.toml"
+
+// Settings are everything that the file can hold.
+type Settings struct {
+	// Rules are recorded in the log, since they decide how messages are judged.
+	Rules events.Settings
+}
+
+// A key is one setting that flags and the environment can set too.
+type key struct {
+	name, usage string
+	value       pflag.Value
+}
+
+func keys(s *events.Settings) []key {
+	c := &s.Confidence
+	return []key{
+		{"confidence.done", "weight of a DONE that nothing speaks against", confidence{&c.Done}},
+		{"confidence.false_done", "weight of a DONE against the evidence", confidence{&c.FalseDone}},
+		{"confidence.response", "weight of a RESPONSE to a COMMAND", confidence{&c.Response}},
+		{"confidence.failure", "weight of a FAILURE", confidence{&c.Failure}},
+		{"confidence.decline", "weight of a DECLINE", confidence{&c.Decline}},
+		{"confidence.expired", "weight of an expiry", confidence{&c.Expired}},
+		{"confidence.endorse", "weight of an endorsement", confidence{&c.Endorse}},
+		{"confidence.challenge", "weight of a challenge", confidence{&c.Challenge}},
+		{"confidence.requester_challenge", "weight of the requester's challenge", confidence{&c.RequesterChallenge}},
+		{"half_life.for", "half-life of SOUND and ENDORSED", span{&s.HalfLife.For, false}},
+		{"half_life.against", "half-life of FLAGGED and CHALLENGED", span{&s.HalfLife.Against, false}},
+		{"stall", "silence after which a commitment with no due time has stalled", span{&s.Stall, false}},
+		{"grace", "least time that gives an obligor a chance before it expires", span{&s.Grace, true}},
+		{"default_timeout", "timeout of a request that sets no timeout or deadline; 0 for none", span{&s.DefaultTimeout, true}},
+	}
+}
+
+func (k key) flag() string { return strings.NewReplacer(".", "-", "_", "-").Replace(k.name) }
+func (k key) env() string  { return "KEEPWORD_" + strings.ToUpper(strings.ReplaceAll(k.name, ".", "_")) }
+
+// A Source finds the settings of one command.
+type Source struct {
+	path  string
+	flags *pflag.FlagSet
+}
+
+// FileFlag adds --settings.
+func (src *Source) FileFlag(flags *pflag.FlagSet) {
+	src.flags = flags
+	flags.StringVar(&src.path, "settings", os.Getenv("KEEPWORD_SETTINGS"), "the settings file, in TOML (KEEPWORD_SETTINGS)")
+}
+
+// Flags adds --settings and a flag for each setting of the rules.
+func (src *Source) Flags(flags *pflag.FlagSet) {
+	src.FileFlag(flags)
+	for _, k := range keys(new(events.DefaultSettings())) {
+		flags.Var(k.value, k.flag(), k.usage)
+	}
+}
+
+// Load returns the settings. If no file was named it reads fallback, if that exists.
+func (src *Source) Load(fallback string) (Settings, error) {
+	s := Settings{Rules: events.DefaultSettings()}
+	path := src.path
+	if path == "" {
+		path = fallback
+	}
+	if path != "" {
+		if err := s.readFile(path); err != nil && (src.path != "" || !errors.Is(err, fs.ErrNotExist)) {
+			return s, fmt.Errorf("settings file %s: %w", path, err)
+		}
+	}
+	for _, k := range keys(&s.Rules) {
+		if text := os.Getenv(k.env()); text != "" {
+			if err := k.value.Set(text); err != nil {
+				return s, fmt.Errorf("%s: %w", k.env(), err)
+			}
+		}
+		if flag := src.flags.Lookup(k.flag()); flag != nil && flag.Changed {
+			if err := k.value.Set(flag.Value.String()); err != nil {
+				return s, fmt.Errorf("--%s: %w", k.flag(), err)
+			}
+		}
+	}
+	return s, nil
+}
+
+type confidence struct{ p *float64 }
+
+func (confidence) Type() string     { return "0..1" }
+func (c confidence) String() string { return strconv.FormatFloat(*c.p, 'f', -1, 64) }
+
+func (c confidence) Set(text string) error {
+	v, err := strconv.ParseFloat(text, 64)
+	if err != nil || !(v >= 0 && v <= 1) {
+		return fmt.Errorf("must be a number from 0 to 1, not %s", text)
+	}
+	*c.p = v
+	return nil
+}
+
+type span struct {
+	p      *events.Duration
+	orZero bool
+}
+
+func (span) Type() string     { return "duration" }
+func (s span) String() string { return s.p.String() }
+
+func (s span) Set(text string) error {
+	if err := s.p.UnmarshalText([]byte(text)); err != nil {
+		return err
+	}
+	if *s.p == 0 && !s.orZero {
+		return errors.New("must be more than 0")
+	}
+	return nil
+}

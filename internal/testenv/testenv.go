@@ -1,0 +1,50 @@
+// Package testenv finds what some tests need beyond Go. Where it is missing
+// they skip and say why, except in CI, where they fail.
+package testenv
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+)
+
+// Root returns the module's folder.
+func Root() string {
+	dir, _ := os.Getwd()
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+			break
+		}
+	}
+	return dir
+}
+
+// Data returns the path of public data that is kept beside the checkout, since
+// it is other people's.
+func Data(tb testing.TB, path ...string) string {
+	tb.Helper()
+	found := filepath.Join(append([]string{Root(), "..", "shared", "data"}, path...)...)
+	if _, err := os.Stat(found); err != nil {
+		missing(tb, "the public data in ../shared/data", err)
+	}
+	return found
+}
+
+// Program returns the path of a program on PATH.
+func Program(tb testing.TB, name string) string {
+	tb.Helper()
+	found, err := exec.LookPath(name)
+	if err != nil {
+		missing(tb, name, err)
+	}
+	return found
+}
+
+func missing(tb testing.TB, what string, err error) {
+	tb.Helper()
+	if os.Getenv("CI") != "" {
+		tb.Fatalf("CI must have %s: %v", what, err)
+	}
+	tb.Skipf("needs %s: %v", what, err)
+}

@@ -1,0 +1,46 @@
+// Package textfile undoes what saving a text file did to it.
+package textfile
+
+import (
+	"bufio"
+	"bytes"
+	"compress/gzip"
+	"fmt"
+	"io"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// Decode returns r as UTF-8 with no byte order mark. It may be gzipped, and may
+// be UTF-16 in either byte order, with a mark or starting with an ASCII letter.
+// Any other bytes pass unchanged, for the reader to refuse.
+func Decode(r io.Reader) (io.Reader, error) {
+	in := bufio.NewReader(r)
+	start, err := in.Peek(3)
+	if err != nil && err != io.EOF {
+		return nil, err
+	}
+	if bytes.HasPrefix(start, []byte{0x1f, 0x8b}) {
+		unpacked, err := gzip.NewReader(in)
+		if err != nil {
+			return nil, fmt.Errorf("read gzip: %w", err)
+		}
+		in = bufio.NewReader(unpacked)
+		start, _ = in.Peek(3) // A failure comes again with the first read.
+	}
+	utf16 := func(order unicode.Endianness) (io.Reader, error) {
+		return transform.NewReader(in, unicode.UTF16(order, unicode.UseBOM).NewDecoder()), nil
+	}
+	switch {
+	case bytes.Equal(start, []byte("\uFEFF")):
+		_, err = in.Discard(len(start))
+		return in, err
+	case len(start) < 2:
+	case start[0] == 0xff && start[1] == 0xfe, start[0] != 0 && start[1] == 0:
+		return utf16(unicode.LittleEndian)
+	case start[0] == 0xfe && start[1] == 0xff, start[0] == 0 && start[1] != 0:
+		return utf16(unicode.BigEndian)
+	}
+	return in, nil
+}
