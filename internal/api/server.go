@@ -119,13 +119,13 @@ func (s *server) handler() http.Handler {
 	return mux
 }
 
-// ready answers 200 while messages can be stored.
+// ready answers 200 while messages can be stored, however the mirror fares.
 func (s *server) ready(w http.ResponseWriter, r *http.Request) error {
 	ctx, cancel := context.WithTimeout(r.Context(), 2*time.Second)
 	defer cancel()
 	if _, err := s.Bus.Messages.End(ctx); err != nil {
 		return err
 	}
-	_, err := w.Write([]byte("ready\n"))
+	_, err := w.Write([]byte("ready\n" + s.mirrorNote(ctx)))
 	return err
 }

@@ -49,6 +49,7 @@ func Run(ctx context.Context, env daemon.Env, policy attest.Policy) error {
 		r := query.Responder{Server: server, Service: query.Attestor, Store: db, Sync: runner.Sync}
 		r.ServeShared()
 		query.Serve(r, query.Attestations, judge.List)
+		query.Serve(r, query.Standings, trust.Standings)
 		query.Serve(r, query.Scores, func(tx *state.Tx, q query.TrustRequest) listing.Page[trust.Score] {
 			return trust.List(tx, q.Filter, q.At)
 		})

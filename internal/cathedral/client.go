@@ -42,6 +42,7 @@ type Client struct {
 	pacer     pacer
 	tries     uint
 	firstWait time.Duration
+	watch     func(error)
 }
 
 // An Option changes a default of New.
@@ -57,6 +58,12 @@ func WithRetries(tries uint, firstWait time.Duration) Option {
 // WithoutPacing stops the client from keeping under the documented rates.
 func WithoutPacing() Option {
 	return func(c *Client) { c.pacer = nil }
+}
+
+// WithWatcher has watch hear how each try ended, so that an outage can be shown
+// before the tries run out. It may be called concurrently, and must not block.
+func WithWatcher(watch func(error)) Option {
+	return func(c *Client) { c.watch = watch }
 }
 
 // New returns a client for the account that apiKey opens. It contacts nobody.
@@ -75,6 +82,7 @@ func New(baseURL, apiKey string, opts ...Option) (*Client, error) {
 		pacer:     newPacer(),
 		tries:     8,
 		firstWait: time.Second,
+		watch:     func(error) {},
 	}
 	for _, opt := range opts {
 		opt(c)
@@ -108,6 +116,7 @@ func call[T any](ctx context.Context, c *Client, r request) (T, error) {
 	waits.RandomizationFactor = 0.2
 	answer, err := backoff.Retry(ctx, func() (answer T, err error) {
 		err = c.try(ctx, r, &answer)
+		c.watch(err)
 		if err != nil && !errors.Is(err, ErrUnavailable) {
 			err = backoff.Permanent(err)
 		}

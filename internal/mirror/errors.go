@@ -3,7 +3,9 @@ package mirror
 import (
 	"errors"
 	"fmt"
+	"slices"
 
+	"github.com/keepword/keepword/internal/mirror/format"
 	"github.com/keepword/keepword/internal/refusal"
 )
 
@@ -19,11 +21,21 @@ var (
 	// as it is. It passes once the machine has restored, or has caught up with
 	// another persister.
 	ErrBehind = errors.New("the mirror is ahead of this machine; restore from it first")
+	// ErrNoSealKey means that an account holds a mirror and this machine has no
+	// key. The operator must bring the key: a new one would open nothing.
+	ErrNoSealKey = errors.New("this machine has no seal key; set KEEPWORD_SEAL_KEY to the one that the mirror was written with")
 
 	errBrokenBridge = errors.New("the Python bridge's ledger does not verify")
 	errExpiring     = errors.New("the server gives memories a lifetime, so the mirror will expire; ask its operator to turn that off")
 	errNoAccount    = errors.New("no Cathedral account is set for it")
 )
+
+// IsFault reports whether err says that what is stored is forked, damaged or
+// incomplete, as opposed to out of reach.
+func IsFault(err error) bool {
+	faults := []error{ErrMissing, ErrCutOff, errBrokenBridge, format.ErrChanged, format.ErrReordered}
+	return kindOf(err) == Fork || slices.ContainsFunc(faults, func(fault error) bool { return errors.Is(err, fault) })
+}
 
 // A ForkError reports two chains for one agent, of which neither is a prefix of
 // the other. Neither is overwritten: an operator must choose.

@@ -121,7 +121,7 @@ func (m *Mirror) sync(ctx context.Context, src Source, flush bool) error {
 	if err != nil {
 		m.mu.Lock()
 		defer m.mu.Unlock()
-		m.status.Conditions = conditionsOf([]problem{{err: err}})
+		m.status.Conditions = []Condition{ConditionOf(err)}
 		return err
 	}
 	m.publish(heads, nil)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/keepword/keepword/internal/mirror/format"
 	"github.com/keepword/keepword/internal/refusal"
@@ -29,6 +30,9 @@ type Balance struct {
 	// Origin is the Source.Origin of the installation that stored it. That
 	// installation still has the attestations, and must not enter the balance.
 	Origin string `json:"origin"`
+	// Inherited is the date of the balance that Origin had itself restored, if
+	// any. Whoever stored that one is already counted up to that date.
+	Inherited time.Time `json:"inherited,omitzero"`
 }
 
 // Restore reads every account and returns its ledgers, those that the Python
@@ -101,7 +105,7 @@ func (r *recovery) result() Restored {
 	}
 	for _, agent := range slices.Sorted(maps.Keys(r.summaries)) {
 		if n := r.summaries[agent]; n.Trust.HasEvidence() {
-			out.Balances = append(out.Balances, Balance{agent, n.Trust, n.Origin})
+			out.Balances = append(out.Balances, Balance{agent, n.Trust, n.Origin, n.RestoredAsOf})
 		}
 	}
 	return out

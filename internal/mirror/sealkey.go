@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -8,11 +9,29 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/keepword/keepword/internal/cathedral"
 	"github.com/keepword/keepword/internal/mirror/format"
 )
 
 // KeyFile is the name of the seal key within its folder.
 const KeyFile = "seal.key"
+
+// CheckUnused returns ErrNoSealKey if any of the accounts holds a mirror. A
+// machine without a key asks this before it makes one.
+func CheckUnused(ctx context.Context, accounts ...*cathedral.Client) error {
+	for _, account := range accounts {
+		memories, err := account.List(ctx)
+		if err != nil {
+			return err
+		}
+		for _, m := range memories {
+			if id := format.KeyIDOf(m.Content); id != "" {
+				return fmt.Errorf("the account holds a mirror under key %q, and %w", id, ErrNoSealKey)
+			}
+		}
+	}
+	return nil
+}
 
 // LoadOrCreateKey returns the seal key in dir, first making one, readable by
 // its owner alone, if there is none. Of all callers, at once or in turn, one

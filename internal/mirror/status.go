@@ -1,7 +1,9 @@
 package mirror
 
 import (
+	"cmp"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -61,6 +63,7 @@ const (
 	Quota        ConditionKind = "quota"
 	BadKey       ConditionKind = "bad_key"
 	WrongSealKey ConditionKind = "wrong_seal_key"
+	NoSealKey    ConditionKind = "no_seal_key"
 	NewerFormat  ConditionKind = "newer_format"
 	Fork         ConditionKind = "fork"
 	Damaged      ConditionKind = "damaged"
@@ -81,6 +84,7 @@ var causes = []struct {
 	{cathedral.ErrQuota, Quota},
 	{cathedral.ErrUnauthorized, BadKey},
 	{format.ErrWrongKey, WrongSealKey},
+	{ErrNoSealKey, NoSealKey},
 	{format.ErrVersion, NewerFormat},
 	{format.ErrChanged, Damaged},
 	{format.ErrReordered, Damaged},
@@ -101,6 +105,9 @@ func kindOf(err error) ConditionKind {
 	}
 	return Failed
 }
+
+// ConditionOf returns the condition that err stands for, of no one account.
+func ConditionOf(err error) Condition { return Condition{Kind: kindOf(err), Detail: err.Error()} }
 
 // A problem is a Condition that still has its error.
 type problem struct {
@@ -130,6 +137,30 @@ func (m *Mirror) Status() Status {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.status
+}
+
+// StatusAt is Status for local ledgers that have since grown to heads.
+func (m *Mirror) StatusAt(heads map[string]format.Head) Status {
+	s := m.Status()
+	s.Accounts, s.Backlog = slices.Clone(s.Accounts), 0
+	stored := map[string]AgentStatus{}
+	for i, a := range m.accounts {
+		rows := map[string]AgentStatus{}
+		for _, row := range s.Accounts[i].Agents {
+			rows[row.Agent], stored[row.Agent] = row, row
+		}
+		for agent, head := range heads {
+			if m.houses(a, agent) {
+				rows[agent] = AgentStatus{agent, head.Entries, rows[agent].Mirrored, rows[agent].Bridge}
+			}
+		}
+		s.Accounts[i].Agents = slices.AppendSeq([]AgentStatus{}, maps.Values(rows))
+		slices.SortFunc(s.Accounts[i].Agents, func(a, b AgentStatus) int { return cmp.Compare(a.Agent, b.Agent) })
+	}
+	for agent, head := range heads {
+		s.Backlog += max(head.Entries-stored[agent].Mirrored, 0)
+	}
+	return s
 }
 
 // publish updates the status from what the accounts are known to hold.

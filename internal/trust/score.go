@@ -90,12 +90,7 @@ func List(tx *state.Tx, f listing.Filter, now time.Time) listing.Page[Score] {
 // score most, which it looks up by id.
 func Explain(tx *state.Tx, agent string, now time.Time, lookUp func(id uint64) events.Attestation) Explanation {
 	t, _ := overall.Get(tx, agent)
-	e := Explanation{Score: t.score(agent, "", now)}
-	for capability, t := range byCapability.Scan(tx, state.Range{Prefix: state.Key(agent, "")}) {
-		if e.Capabilities = append(e.Capabilities, t.score(agent, capability, now)); len(e.Capabilities) == maxCapabilities {
-			break
-		}
-	}
+	e := Explanation{Score: t.score(agent, "", now), Capabilities: capabilityScores(tx, agent, now)}
 	for _, p := range t.Pools {
 		taken := 0
 		for _, id := range ranked.Scan(tx, state.Range{Prefix: poolKey(agent, p), Reverse: true}) {
@@ -111,6 +106,15 @@ func Explain(tx *state.Tx, agent string, now time.Time, lookUp func(id uint64) e
 		e.Movers[i].Moved = round(e.Movers[i].Moved)
 	}
 	return e
+}
+
+func capabilityScores(tx *state.Tx, agent string, now time.Time) (scores []Score) {
+	for capability, t := range byCapability.Scan(tx, state.Range{Prefix: state.Key(agent, "")}) {
+		if scores = append(scores, t.score(agent, capability, now)); len(scores) == maxCapabilities {
+			break
+		}
+	}
+	return scores
 }
 
 func (s Score) mover(a events.Attestation) Mover {

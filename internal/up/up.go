@@ -21,6 +21,7 @@ import (
 	"github.com/keepword/keepword/internal/daemon"
 	"github.com/keepword/keepword/internal/embedded"
 	"github.com/keepword/keepword/internal/ingest"
+	"github.com/keepword/keepword/internal/persister"
 	"github.com/keepword/keepword/internal/query"
 	"github.com/keepword/keepword/internal/settings"
 	"github.com/keepword/keepword/internal/verifier"
@@ -56,10 +57,15 @@ type service struct {
 }
 
 func (o Options) services() ([]service, error) {
+	mirror, err := persister.New(os.Getenv)
+	if err != nil && !slices.Contains(o.Without, query.Persister) {
+		return nil, err
+	}
 	all := []service{
 		{query.Ingest, func(ctx context.Context, env daemon.Env) error { return ingest.Run(ctx, env, o.Settings.Rules) }},
 		{query.Attestor, func(ctx context.Context, env daemon.Env) error { return attestor.Run(ctx, env, nil) }},
 		{query.Verifier, func(ctx context.Context, env daemon.Env) error { return verifier.Run(ctx, env, o.Settings) }},
+		{query.Persister, mirror.Run},
 	}
 	var names []string
 	for _, s := range all {
@@ -156,6 +162,9 @@ func (o Options) drain(ctx context.Context, b *bus.Bus, services []service) {
 	ctx, cancel := context.WithTimeout(ctx, drainTime)
 	defer cancel()
 	for _, s := range services {
+		if s.name == query.Persister {
+			continue // Stopping never waits for Cathedral.
+		}
 		_, err := query.Totals(s.name).Ask(ctx, b, query.None{})
 		if errors.Is(err, context.DeadlineExceeded) {
 			o.Log.Warn().Str("service", s.name).Msg("stopping before it has caught up; it will go on from here at the next start")

@@ -126,6 +126,14 @@ func parseHeader(line string) (p Part, keyID string, err error) {
 	return p, keyID, nil
 }
 
+// KeyIDOf returns the ID of the key that a memory of the mirror claims to be
+// written under, and "" for any other memory.
+func KeyIDOf(content string) string {
+	header, _, _ := strings.Cut(content, "\n")
+	_, keyID, _ := parseHeader(header)
+	return keyID
+}
+
 // Open authenticates a memory. With an error, the Part holds what the header
 // claims, if it can be read at all.
 func (k *Key) Open(content string) (Part, error) {
