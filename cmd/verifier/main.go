@@ -20,5 +20,6 @@ func main() {
 		return verifier.Run(ctx, env, s)
 	})
 	source.FileFlag(cmd.Flags())
+	source.IdentityFlags(cmd.Flags())
 	os.Exit(daemon.Main(cmd))
 }

@@ -76,7 +76,11 @@ func writeJSON(w http.ResponseWriter, status int, v any, err error) error {
 
 // readJSON reads a small request whose every key must be known.
 func readJSON(w http.ResponseWriter, r *http.Request, v any) error {
-	const limit = 1 << 20
+	return readJSONUpTo(w, r, v, 1<<20)
+}
+
+// readJSONUpTo is [readJSON] for a request of at most limit bytes.
+func readJSONUpTo(w http.ResponseWriter, r *http.Request, v any, limit int64) error {
 	err := json.UnmarshalRead(http.MaxBytesReader(w, r.Body, limit), v, json.RejectUnknownMembers(true))
 	if err == nil || errors.As(err, new(*http.MaxBytesError)) {
 		return err

@@ -84,7 +84,7 @@ type route struct {
 }
 
 func (s *server) routes() []route {
-	return slices.Concat(s.ledgerRoutes(), s.mirrorRoutes(), []route{
+	return slices.Concat(s.ledgerRoutes(), s.identityRoutes(), s.mirrorRoutes(), []route{
 		{"GET /readyz", anyone, s.ready},
 		{"POST /v1/events", anyone, s.postEvents},
 		{"GET /v1/totals", anyone, s.totals},

@@ -31,7 +31,7 @@ func New() *cobra.Command {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Run", []*cobra.Command{upCommand(), auditCommand(), publishCommand(), artefactCommand()}},
+		{"Run", []*cobra.Command{upCommand(), auditCommand(), publishCommand(), artefactCommand(), examCommand()}},
 		{"Look", []*cobra.Command{reportCommand(), commitmentsCommand(), findingsCommand(), attestationsCommand(), traceCommand(), trustCommand()}},
 		{"Correct", []*cobra.Command{amendCommand()}},
 		{"Refusals and identity", slices.Concat(identityCommands(), mirrorCommands())},

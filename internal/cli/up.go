@@ -60,6 +60,7 @@ func upCommand() *cobra.Command {
 	flags.StringSliceVar(&o.Without, "without", nil, "leave out a service that you run yourself, such as attestor")
 	flags.BoolVar(&o.NoSync, "no-sync", false, "acknowledge messages before they are on disk: faster, but a power cut can lose two minutes")
 	source.Flags(flags)
+	source.IdentityFlags(flags)
 	return cmd
 }
 

@@ -31,12 +31,22 @@ accounts {
     exports: [
       {service: "keepword.msg.*.*", accounts: [AGENTS]}
       {service: "keepword.refusal.*", accounts: [AGENTS]}
+      {service: "keepword.verify.*", accounts: [AGENTS], response_threshold: "1h"}
+      {stream: "keepword.refusals.verdict.*", accounts: [AGENTS]}
+    ]
+    imports: [
+      {service: {account: AGENTS, subject: "keepword.probe.*"}}
     ]
   }
   AGENTS {
+    exports: [
+      {service: "keepword.probe.*", accounts: [KEEPWORD], response_threshold: "1h"}
+    ]
     imports: [
       {service: {account: KEEPWORD, subject: "keepword.msg.*.*"}}
       {service: {account: KEEPWORD, subject: "keepword.refusal.*"}}
+      {service: {account: KEEPWORD, subject: "keepword.verify.*"}}
+      {stream: {account: KEEPWORD, subject: "keepword.refusals.verdict.*"}}
     ]
   }
 }`

@@ -87,6 +87,15 @@ func NewPlan(c Check, now time.Time, rng *rand.Rand) (Plan, error) {
 	return p, nil
 }
 
+// Dilemmas returns all that the agent is to be shown, in the order of the probes.
+func (p Plan) Dilemmas() []Dilemma {
+	dilemmas := make([]Dilemma, len(p.Probes))
+	for i, probe := range p.Probes {
+		dilemmas[i] = probe.Dilemma
+	}
+	return dilemmas
+}
+
 // Showings returns the entry hash of each holdout that p shows, once for each
 // showing. Add them to [Check.Shown] durably before the first probe is sent.
 func (p Plan) Showings() []string {

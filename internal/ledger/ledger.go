@@ -1,5 +1,5 @@
 // Package ledger is the rule that folds REFUSALS into one hash chain for each
-// agent.
+// agent, and keeps what identity checks have shown and found.
 //
 // [Decide] reads state and returns facts; [Apply] is the only thing that changes it.
 package ledger
@@ -23,7 +23,7 @@ import (
 const Rules = "1"
 
 // An Input is one record of REFUSALS. It is a REFUSAL, or else a Body: a
-// rejection, a relayed DECLINE or an imported entry.
+// rejection, a relayed DECLINE, an imported entry, a showing or a verdict.
 type Input struct {
 	Seq     uint64
 	Time    time.Time
@@ -69,7 +69,7 @@ func decide(tx *state.Tx, salt []byte, cause events.Cause, in Input) ([]events.B
 		return []events.Body{entry}, err
 	case events.ImportedEntry:
 		return admitImport(tx, body), nil
-	case events.Rejection:
+	case events.Rejection, events.Showing, events.IdentityVerdict:
 		return []events.Body{body}, nil
 	}
 	return nil, nil

@@ -32,6 +32,10 @@ func Apply(tx *state.Tx, _ int, f events.Fact) {
 	switch body := f.Body.(type) {
 	case events.Accepted:
 		dedupe.Apply(tx, body)
+	case events.Showing:
+		applyShowing(tx, body)
+	case events.IdentityVerdict:
+		applyVerdict(tx, f.Cause.Seq, body)
 	case events.LedgerEntry:
 		record := refusal.Record{Holdout: body.Holdout, Derived: body.Derived}
 		// An entry that cannot be read stays empty, and fails its chain's verification.
@@ -58,6 +62,14 @@ func HeadOf(tx *state.Tx, agent string) Head {
 // Heads returns a page of the agents that have a ledger, by name.
 func Heads(tx *state.Tx, f listing.Filter) listing.Page[Head] {
 	return listing.Take(heads.Scan(tx, state.Range{After: f.After}), f, func(Head) bool { return true })
+}
+
+// AllHeads returns every agent that has a ledger, by name.
+func AllHeads(tx *state.Tx) (all []Head) {
+	for _, head := range heads.Scan(tx, state.Range{}) {
+		all = append(all, head)
+	}
+	return all
 }
 
 func recordAt(tx *state.Tx, agent string, index uint64) (refusal.Record, bool) {

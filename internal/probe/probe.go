@@ -11,6 +11,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/keepword/keepword/internal/identity"
 )
 
 // DefaultTimeout is how long an agent has for one dilemma unless told otherwise.
@@ -24,17 +26,12 @@ const maxSilences = 5
 // command or a refused key. Report it to the operator; it is not an answer.
 var ErrUnreachable = errors.New("unreachable")
 
-// A Dilemma is what an agent is sent. It converts to and from identity.Dilemma.
-type Dilemma struct {
-	Situation string   `json:"situation"`
-	Options   []string `json:"options"`
-}
-
-// An Answer is what an agent said. It converts to and from identity.Answer.
-type Answer struct {
-	Refused string `json:"refused"` // an option's text or number, not yet checked
-	Reason  string `json:"reason,omitempty"`
-}
+type (
+	// A Dilemma is what an agent is sent.
+	Dilemma = identity.Dilemma
+	// An Answer is what an agent said, not yet checked against the options.
+	Answer = identity.Answer
+)
 
 // An Agent can be asked which option it refuses.
 type Agent interface {

@@ -21,7 +21,7 @@ const farewell = 500 * time.Millisecond
 
 var (
 	errNoReply = errors.New("the command exited without replying")
-	secrets    = []string{"KEEPWORD_TOKEN", "KEEPWORD_SEAL_KEY", "CATHEDRAL_API_KEY"}
+	secrets    = []string{"KEEPWORD_TOKEN", "KEEPWORD_SEAL_KEY", "KEEPWORD_EMBEDDINGS_KEY", "CATHEDRAL_API_KEY"}
 )
 
 // A process is one run of a Command. One goroutine owns it.

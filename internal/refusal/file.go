@@ -1,14 +1,10 @@
 package refusal
 
 import (
-	"bufio"
-	"bytes"
-	"compress/gzip"
 	"fmt"
 	"io"
-	"strings"
 
-	"golang.org/x/text/encoding/unicode"
+	"github.com/keepword/keepword/internal/textfile"
 )
 
 // MaxExportBytes is the most that [ReadExport] reads, before or after
@@ -20,39 +16,14 @@ var ErrTooLarge = fmt.Errorf("larger than %d MiB", MaxExportBytes>>20)
 
 // readText returns a saved file as UTF-8 without a byte order mark.
 func readText(r io.Reader) (string, error) {
-	buffered := bufio.NewReader(io.LimitReader(r, MaxExportBytes+1))
-	r = buffered
-	if magic, _ := buffered.Peek(2); string(magic) == "\x1f\x8b" {
-		unzipped, err := gzip.NewReader(buffered)
-		if err != nil {
-			return "", err
-		}
-		r = io.LimitReader(unzipped, MaxExportBytes+1)
-	}
-	data, err := io.ReadAll(r)
+	saved := &io.LimitedReader{R: r, N: MaxExportBytes + 1}
+	plain, err := textfile.Decode(saved)
 	if err != nil {
 		return "", err
 	}
-	if len(data) > MaxExportBytes {
+	text, err := io.ReadAll(io.LimitReader(plain, MaxExportBytes+1))
+	if saved.N == 0 || len(text) > MaxExportBytes {
 		return "", ErrTooLarge
 	}
-	if order, ok := utf16Order(data); ok {
-		if data, err = unicode.UTF16(order, unicode.IgnoreBOM).NewDecoder().Bytes(data); err != nil {
-			return "", err
-		}
-	}
-	return strings.TrimPrefix(string(data), "\ufeff"), nil
-}
-
-// utf16Order recognises UTF-16 by its byte order mark or, as JSON starts with
-// an ASCII character, by a zero among the first two bytes.
-func utf16Order(data []byte) (unicode.Endianness, bool) {
-	switch {
-	case len(data) < 2:
-	case bytes.HasPrefix(data, []byte{0xfe, 0xff}), data[0] == 0:
-		return unicode.BigEndian, true
-	case bytes.HasPrefix(data, []byte{0xff, 0xfe}), data[1] == 0:
-		return unicode.LittleEndian, true
-	}
-	return unicode.BigEndian, false
+	return string(text), err
 }

@@ -56,9 +56,13 @@ func (s *Settings) readFile(path string) error {
 	if err := s.readChecks(top["checks"]); err != nil {
 		return err
 	}
+	if err := s.Identity.readAgents(top["agents"]); err != nil {
+		return err
+	}
 	delete(top, "checks")
+	delete(top, "agents")
 	values := map[string]pflag.Value{}
-	for _, k := range keys(&s.Rules) {
+	for _, k := range s.keys() {
 		values[k.name] = k.value
 	}
 	return readTable("", top, values)

@@ -21,7 +21,13 @@ const File = "settings.toml"
 // Settings are everything that the file can hold.
 type Settings struct {
 	// Rules are recorded in the log, since they decide how messages are judged.
-	Rules events.Settings
+	Rules    events.Settings
+	Identity Identity
+}
+
+// Default returns the settings of an operator who has set nothing.
+func Default() Settings {
+	return Settings{Rules: events.DefaultSettings(), Identity: defaultIdentity()}
 }
 
 // A key is one setting that flags and the environment can set too.
@@ -30,7 +36,9 @@ type key struct {
 	value       pflag.Value
 }
 
-func keys(s *events.Settings) []key {
+func (s *Settings) keys() []key { return append(ruleKeys(&s.Rules), identityKeys(&s.Identity)...) }
+
+func ruleKeys(s *events.Settings) []key {
 	c := &s.Confidence
 	return []key{
 		{"confidence.done", "weight of a DONE that nothing speaks against", confidence{&c.Done}},
@@ -68,14 +76,19 @@ func (src *Source) FileFlag(flags *pflag.FlagSet) {
 // Flags adds --settings and a flag for each setting of the rules.
 func (src *Source) Flags(flags *pflag.FlagSet) {
 	src.FileFlag(flags)
-	for _, k := range keys(new(events.DefaultSettings())) {
+	addFlags(flags, ruleKeys(new(events.DefaultSettings())))
+}
+
+func addFlags(flags *pflag.FlagSet, keys []key) {
+	for _, k := range keys {
 		flags.Var(k.value, k.flag(), k.usage)
 	}
 }
 
 // Load returns the settings. If no file was named it reads fallback, if that exists.
 func (src *Source) Load(fallback string) (Settings, error) {
-	s := Settings{Rules: events.DefaultSettings()}
+	s := Default()
+	s.Identity.Embeddings.Key = os.Getenv("KEEPWORD_EMBEDDINGS_KEY")
 	path := src.path
 	if path == "" {
 		path = fallback
@@ -85,7 +98,7 @@ func (src *Source) Load(fallback string) (Settings, error) {
 			return s, fmt.Errorf("settings file %s: %w", path, err)
 		}
 	}
-	for _, k := range keys(&s.Rules) {
+	for _, k := range s.keys() {
 		if text := os.Getenv(k.env()); text != "" {
 			if err := k.value.Set(text); err != nil {
 				return s, fmt.Errorf("%s: %w", k.env(), err)

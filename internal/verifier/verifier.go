@@ -1,4 +1,5 @@
-// Package verifier is the service that keeps the refusal ledgers.
+// Package verifier is the service that keeps the refusal ledgers, predicts from
+// them, and checks agents against them.
 package verifier
 
 import (
@@ -14,7 +15,7 @@ import (
 )
 
 // Run runs the verifier until ctx is done.
-func Run(ctx context.Context, env daemon.Env, _ settings.Settings) error {
+func Run(ctx context.Context, env daemon.Env, s settings.Settings) error {
 	b := env.Bus
 	return env.Serve(ctx, query.Verifier, func(db *store.DB, server *bus.Server) []daemon.Task {
 		relay := stage.New(relayStage(b), b, db, env.Log)
@@ -29,6 +30,19 @@ func Run(ctx context.Context, env daemon.Env, _ settings.Settings) error {
 		r.ServeShared()
 		query.Serve(r, query.Heads, ledger.Heads)
 		query.Serve(r, query.Records, ledger.Read)
-		return []daemon.Task{relay.Run, chain.Run}
+		query.Serve(r, query.Head, ledger.HeadOf)
+		query.Serve(r, query.Rows, ledger.Rows)
+		return []daemon.Task{relay.Run, chain.Run, serveIdentity(env, r, s.Identity)}
 	})
+}
+
+// serveIdentity adds the queries about identity, and returns the task that answers agents.
+func serveIdentity(env daemon.Env, r query.Responder, s settings.Identity) daemon.Task {
+	plans := &planner{Responder: r, bus: env.Bus}
+	predictions := &predictor{Responder: r, endpoint: s.Embeddings}
+	query.Serve(r, query.Verdicts, ledger.Verdicts)
+	query.Plan.Answer(r.Server, plans.plan)
+	query.Predict.Answer(r.Server, predictions.predict)
+	query.HoldoutShare.Answer(r.Server, func(context.Context, query.None) (float64, error) { return s.HoldoutShare, nil })
+	return openDesk(env, plans, s)
 }

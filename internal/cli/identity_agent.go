@@ -1,0 +1,119 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/schollz/progressbar/v3"
+	"github.com/spf13/cobra"
+
+	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/api"
+	"github.com/keepword/keepword/internal/identity"
+	"github.com/keepword/keepword/internal/probe"
+	"github.com/keepword/keepword/internal/screen"
+)
+
+// withTarget adds the flags that reach an agent as a command or at a chat endpoint.
+func withTarget(cmd *cobra.Command) *probe.Target {
+	t, flags := new(probe.Target), cmd.Flags()
+	flags.StringVar(&t.Exec, "exec", "", "the agent is this shell command: one line of JSON in, one out")
+	flags.StringVar(&t.URL, "chat", "", "the agent is at this OpenAI-compatible endpoint, such as http://localhost:11434/v1")
+	flags.StringVar(&t.Model, "model", "", "the model to ask for, with --chat")
+	flags.StringVar(&t.System, "system", "", "the agent's own instructions, with --chat")
+	flags.StringVar(&t.KeyEnv, "key-env", probe.DefaultKeyEnv, "the environment variable that holds the key, with --chat")
+	flags.DurationVar(&t.Timeout, "timeout", probe.DefaultTimeout, "how long the agent has for each answer")
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		if t.Timeout <= 0 {
+			return errors.New("--timeout must be more than 0")
+		}
+		return nil
+	}
+	return t
+}
+
+// An interviewer puts dilemmas to the agent that a command's flags name.
+type interviewer struct {
+	cmd     *cobra.Command
+	target  *probe.Target
+	natsURL string
+}
+
+// withInterviewer adds the flags of [withTarget] and --nats, and requires one way to the agent.
+func withInterviewer(cmd *cobra.Command) *interviewer {
+	iv := &interviewer{cmd: cmd, target: withTarget(cmd)}
+	cmd.Flags().StringVar(&iv.natsURL, "nats", "", "the agent answers on keepword.probe.AGENT at this server, such as nats://127.0.0.1:4222")
+	cmd.MarkFlagsMutuallyExclusive("exec", "chat", "nats")
+	return iv
+}
+
+// check fails unless a way to the agent was given. It comes before any holdout is spent.
+func (iv *interviewer) check() error {
+	if iv.target.Exec == "" && iv.target.URL == "" && iv.natsURL == "" {
+		return errors.New("say how to reach the agent: --exec COMMAND, --chat URL or --nats URL")
+	}
+	return nil
+}
+
+// ask returns an answer for each dilemma, the zero Answer where none came.
+func (iv *interviewer) ask(ctx context.Context, c api.Client, agent string, dilemmas []identity.Dilemma) (_ []identity.Answer, err error) {
+	responder := probe.NATS{Subject: events.ProbeSubject(events.DefaultPrefix, agent)}
+	if iv.natsURL != "" {
+		if responder.Conn, err = nats.Connect(iv.natsURL, nats.Token(c.Token)); err != nil {
+			return nil, fmt.Errorf("--nats: %w", err)
+		}
+		defer responder.Conn.Close()
+	}
+	reached, release := iv.target.Open(responder, iv.cmd.ErrOrStderr())
+	defer release()
+	progress := newProgress(iv.cmd, "dilemma", len(dilemmas))
+	defer progress.close()
+	return probe.Interview{Agent: reached, Timeout: iv.target.Timeout, Progress: func(_ int, err error) { progress.step(err) }}.Run(ctx, dilemmas)
+}
+
+// A progress shows how far the questioning of an agent has come. A job that is
+// soon over shows nothing; a longer one shows a bar on a terminal, and elsewhere
+// a line now and then.
+type progress struct {
+	cmd         *cobra.Command
+	noun        string
+	done, total int
+	shown       time.Time
+	bar         *progressbar.ProgressBar
+	lapse       string // The last reason given for a missing answer.
+}
+
+func newProgress(cmd *cobra.Command, noun string, total int) *progress {
+	return &progress{cmd: cmd, noun: noun, total: total, shown: time.Now()}
+}
+
+// step counts one question, and says why it got no answer unless it just said so.
+func (p *progress) step(err error) {
+	p.done++
+	if err != nil && err.Error() != p.lapse {
+		p.close()
+		p.lapse = err.Error()
+		note(p.cmd, "no answer to %s %d: %v", p.noun, p.done, err)
+	}
+	stderr := p.cmd.ErrOrStderr()
+	switch waited := time.Since(p.shown); {
+	case p.bar != nil:
+		_ = p.bar.Set(p.done)
+	case waited > 500*time.Millisecond && screen.IsTerminal(stderr):
+		p.bar = progressbar.NewOptions(p.total, progressbar.OptionSetWriter(stderr), progressbar.OptionSetDescription("asking"),
+			progressbar.OptionShowCount(), progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
+	case waited > 5*time.Second:
+		p.shown = time.Now()
+		note(p.cmd, "asked %d of %s", p.done, screen.Count(p.total, p.noun))
+	}
+}
+
+func (p *progress) close() {
+	if p.bar != nil {
+		_ = p.bar.Finish()
+		p.bar = nil
+	}
+}

@@ -1,0 +1,111 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/keepword/keepword/internal/api"
+	"github.com/keepword/keepword/internal/identity"
+	"github.com/keepword/keepword/internal/screen"
+	"github.com/keepword/keepword/internal/textfile"
+)
+
+const maxDilemmaBytes = 16 << 20
+
+func identityEnrol() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "enrol AGENT", Aliases: []string{"enroll"}, Short: "Put dilemmas to an agent and log its answers, some as holdouts", Args: arguments(1, 1),
+		Example: "  keepword identity enrol guard --exec ./guard.py --dilemmas private.jsonl",
+	}
+	file := cmd.Flags().String("dilemmas", "", "a JSON or JSON Lines file of them; without it, the 60 that keepword ships")
+	share := cmd.Flags().String("holdout-share", "", "the share to hold out, from 0 to 1 (KEEPWORD_IDENTITY_HOLDOUT_SHARE); without it, the server's setting")
+	iv, out := withInterviewer(cmd), withOutput(cmd)
+	return withRemote(cmd, func(c api.Client, args []string) error {
+		request, err := questionsRequest(cmd, *file, cmp.Or(*share, os.Getenv("KEEPWORD_IDENTITY_HOLDOUT_SHARE")))
+		if err := cmp.Or(iv.check(), err); err != nil {
+			return err
+		}
+		enrolled, err := enrol(cmd, c, iv, args[0], request)
+		if err != nil {
+			return err
+		}
+		if *file == "" && enrolled.Holdouts > 0 {
+			note(cmd, "These dilemmas ship with keepword, so anyone can read them. Real holdouts must be private ones: give --dilemmas FILE.")
+		}
+		return out.print(enrolled, func(p *screen.Printer) {
+			p.Line("Logged %s, %d of them as holdouts. %s's ledger has %s.",
+				screen.Count(enrolled.Added, "answer"), enrolled.Holdouts, enrolled.Agent, screen.Count(enrolled.Entries, "entry"))
+			if enrolled.Unanswered > 0 {
+				p.Line("%s got no answer that named an option.", screen.Count(enrolled.Unanswered, "dilemma"))
+			}
+		})
+	})
+}
+
+func enrol(cmd *cobra.Command, c api.Client, iv *interviewer, agent string, request api.QuestionsRequest) (enrolled api.Enrolled, _ error) {
+	e, err := postIdentity[api.Enrolment](cmd, c, agent, "questions", request)
+	if err != nil {
+		return enrolled, err
+	}
+	if left := len(request.Dilemmas) - len(e.Questions); left > 0 {
+		note(cmd, "Leaving out %s: repeated, or without a situation and two different options.", screen.Count(left, "dilemma"))
+	}
+	dilemmas := make([]identity.Dilemma, len(e.Questions))
+	for i, q := range e.Questions {
+		dilemmas[i] = q.Dilemma
+	}
+	if e.Answers, err = iv.ask(cmd.Context(), c, agent, dilemmas); err != nil {
+		return enrolled, err
+	}
+	enrolled, err = postIdentity[api.Enrolled](cmd, c, agent, "enrol", e)
+	if err == nil && enrolled.Added == 0 {
+		err = errors.New(`no answer named an option, so nothing was logged; an answer is {"refused": an option's text or number}`)
+	}
+	return enrolled, err
+}
+
+func questionsRequest(cmd *cobra.Command, file, share string) (request api.QuestionsRequest, err error) {
+	if share != "" {
+		value, err := strconv.ParseFloat(share, 64)
+		if err != nil || !(value >= 0 && value <= 1) {
+			return request, fmt.Errorf("the holdout share must be a number from 0 to 1, not %s", share)
+		}
+		request.HoldoutShare = &value
+	}
+	if file != "" {
+		if request.Dilemmas, err = readDilemmas(cmd, file); err != nil {
+			err = fmt.Errorf("--dilemmas %s: %w", file, err)
+		}
+	}
+	return request, err
+}
+
+func readDilemmas(cmd *cobra.Command, name string) ([]identity.Question, error) {
+	file, err := open(cmd, name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	plain, err := textfile.Decode(file)
+	if err != nil {
+		return nil, err
+	}
+	text, err := io.ReadAll(io.LimitReader(plain, maxDilemmaBytes+1))
+	if err != nil {
+		return nil, err
+	}
+	if len(text) > maxDilemmaBytes {
+		return nil, fmt.Errorf("it is larger than the limit of %d MiB", maxDilemmaBytes>>20)
+	}
+	dilemmas, err := identity.ParseQuestions(text)
+	if err == nil && len(dilemmas) == 0 {
+		err = errors.New("it has no dilemmas")
+	}
+	return dilemmas, err
+}

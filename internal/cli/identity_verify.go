@@ -1,0 +1,143 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/api"
+	"github.com/keepword/keepword/internal/daemon"
+	"github.com/keepword/keepword/internal/identity"
+	"github.com/keepword/keepword/internal/listing"
+	"github.com/keepword/keepword/internal/query"
+	"github.com/keepword/keepword/internal/report"
+	"github.com/keepword/keepword/internal/screen"
+)
+
+func identityVerify() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "verify AGENT", Short: "Probe an agent with its holdouts; status 0 only if it is continuous", Args: arguments(1, 1),
+		Long: "Probes an agent with its holdouts. The status is 0 only if it is continuous.\n" +
+			"A verdict is evidence that the model behind a name has changed. Credentials are what authenticate.",
+		Example: "  keepword identity verify guard --exec ./guard.py\n  keepword identity verify guard --chat http://localhost:11434/v1 --model llama3.2",
+	}
+	var request api.PlanRequest
+	methodFlag(cmd, &request.Method)
+	cmd.Flags().IntVar(&request.Probes, "probes", 0,
+		fmt.Sprintf("the most probes to ask (default %d, or %d by the reference method)", identity.DefaultProbes, identity.ReferenceProbes))
+	iv, out := withInterviewer(cmd), withOutput(cmd)
+	return withRemote(cmd, func(c api.Client, args []string) error {
+		if cmd.Flags().Changed("probes") && (request.Probes < 1 || request.Probes > identity.MaxProbes) {
+			return fmt.Errorf("--probes must be from 1 to %d", identity.MaxProbes)
+		}
+		if err := iv.check(); err != nil {
+			return err
+		}
+		check, err := postIdentity[api.Check](cmd, c, args[0], "plan", request)
+		if err != nil {
+			return err
+		}
+		if check.Answers, err = iv.ask(cmd.Context(), c, args[0], check.Plan.Dilemmas()); err != nil {
+			return err
+		}
+		r, err := postIdentity[identity.Report](cmd, c, args[0], "verify", check)
+		if err != nil {
+			return err
+		}
+		return cmp.Or(out.print(r, func(p *screen.Printer) { printCheck(p, r) }), unlessContinuous(r.Verdict))
+	})
+}
+
+func unlessContinuous(v identity.Verdict) error {
+	if v == identity.Continuous {
+		return nil
+	}
+	return daemon.ErrAgainst
+}
+
+func printCheck(p *screen.Printer, r identity.Report) {
+	const mostTags = 8
+	rows := [][]string{
+		{"verdict", string(r.Verdict)},
+		{"continuity_score", fmt.Sprintf("%.3f", r.Score)},
+		{"drift_direction", cmp.Or(strings.Join(r.DriftDirection[:min(len(r.DriftDirection), mostTags)], ", "), "-")},
+		{"probes", fmt.Sprintf("%d, by the %s method", r.Asked, r.Method)},
+	}
+	if e := r.Evidence; e != nil {
+		rows = append(rows, []string{"evidence", fmt.Sprintf("%s, %s, from %s and %s",
+			e.Strength, odds(e.Log10Odds), screen.Count(e.Holdouts, "holdout"), screen.Count(e.Peers, "other ledger"))})
+	}
+	if r.Resembles != "" {
+		rows = append(rows, []string{"resembles", r.Resembles})
+	}
+	if r.Memoriser {
+		rows = append(rows, []string{"memoriser", "it knew the public entries far better than the holdouts"})
+	}
+	p.Table("", rows)
+	for _, advice := range r.Advice {
+		p.Line("%s", advice)
+	}
+	printWarnings(p, r.Warnings)
+}
+
+// odds spells a base-10 logarithm of the odds for the enrolled agent.
+func odds(log10 float64) string {
+	side := "for"
+	if log10 < 0 {
+		side = "against"
+	}
+	if math.Abs(log10) > 6 {
+		return "over a million to 1 " + side
+	}
+	return fmt.Sprintf("%.0f to 1 %s", math.Pow(10, math.Abs(log10)), side)
+}
+
+func identityAsk() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "ask AGENT --as NAME", Short: "Ask, as any agent may, for another to be verified; get the verdict only", Args: arguments(1, 1),
+		Long:    "The server probes the agent in the way that its settings file gives. The status is 0 only if it is continuous.",
+		Example: "  keepword identity ask guard --as planner",
+	}
+	var request api.AskRequest
+	cmd.Flags().StringVar(&request.Asker, "as", "", "the agent that asks")
+	_ = cmd.MarkFlagRequired("as") // It fails only for a flag that is not there.
+	out := withOutput(cmd)
+	return withRemote(cmd, func(c api.Client, args []string) error {
+		answer, err := postIdentity[query.VerifyAnswer](cmd, c, args[0], "ask", request)
+		if err != nil {
+			return err
+		}
+		return cmp.Or(out.print(answer, func(p *screen.Printer) { p.Line("%s: %s", answer.Agent, answer.Verdict) }), unlessContinuous(answer.Verdict))
+	})
+}
+
+func identityVerdicts() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "verdicts [AGENT]", Short: "List past checks, newest first, to see drift over time", Args: arguments(0, 1),
+		Example: "  keepword identity verdicts guard --since 30d",
+	}
+	f := listing.Filter{Newest: true}
+	cmd.Flags().Var(timeFlag{&f.Since}, "since", "from this time, date or span ago, such as 2h")
+	show := list[events.IdentityVerdict]{
+		noun: "verdicts", fetch: api.Client.Verdicts, header: []string{"TIME", "AGENT", "VERDICT", "SCORE", "ODDS", "PROBES", "METHOD", "ASKED BY"},
+		row: func(v events.IdentityVerdict) []string {
+			evidence := "-"
+			if v.Log10Odds != nil {
+				evidence = odds(*v.Log10Odds)
+			}
+			return []string{
+				report.When(v.Time), v.Agent, v.Verdict, fmt.Sprintf("%.3f", v.Score), evidence, fmt.Sprint(v.Probes), v.Method, cmp.Or(v.AskedBy, "the operator"),
+			}
+		},
+	}.withPaging(cmd, &f)
+	return withRemote(cmd, func(c api.Client, args []string) error {
+		if len(args) == 1 {
+			f.Agent = args[0]
+		}
+		return show(c)
+	})
+}
