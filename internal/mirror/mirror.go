@@ -118,6 +118,9 @@ func (m *Mirror) exclusively(ctx context.Context, fn func() error) error {
 
 func (m *Mirror) sync(ctx context.Context, src Source, flush bool) error {
 	origin, heads, err := survey(ctx, src)
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
 	if err != nil {
 		m.mu.Lock()
 		defer m.mu.Unlock()

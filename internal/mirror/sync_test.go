@@ -1,6 +1,7 @@
 package mirror_test
 
 import (
+	"context"
 	"errors"
 	"reflect"
 	"strings"
@@ -178,5 +179,25 @@ func TestBrokenLocalChainIsNotStored(t *testing.T) {
 	err := r.start().Sync(t.Context(), r)
 	if err == nil || !strings.Contains(err.Error(), "entry 4") || len(r.stored(format.KindSegment)) != 0 {
 		t.Error(err)
+	}
+}
+
+// A stopping source cancels the sync that asks it for the heads.
+type stopping struct {
+	mirror.Source
+	cancel context.CancelFunc
+}
+
+func (s stopping) Heads(ctx context.Context) (map[string]format.Head, error) {
+	s.cancel()
+	return nil, ctx.Err()
+}
+
+func TestAStoppedSyncIsNoCondition(t *testing.T) {
+	r := newRig(t, cathedraltest.Newest)
+	m := r.start()
+	ctx, cancel := context.WithCancel(t.Context())
+	if err := m.Sync(ctx, stopping{r, cancel}); !errors.Is(err, context.Canceled) || len(m.Status().Conditions) > 0 {
+		t.Errorf("Sync gives %v and the conditions %v", err, m.Status().Conditions)
 	}
 }
