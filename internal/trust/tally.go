@@ -33,8 +33,8 @@ type tally struct {
 type Counts struct {
 	Attestations     int `json:"attestations"`
 	Dones            int `json:"dones"`
-	DonesVerified    int `json:"dones_verified"` // Checked or reviewed.
-	Flags            int `json:"flags"`
+	DonesVerified    int `json:"dones_verified"`    // Checked or reviewed.
+	Flags            int `json:"flags"`             // FLAGGED or CHALLENGED.
 	ReasonedDeclines int `json:"reasoned_declines"` // Among the flags.
 	Requesters       int `json:"requesters"`        // How many different ones.
 	Reviewers        int `json:"reviewers"`
@@ -117,7 +117,7 @@ func change(tx *state.Tx, a events.Attestation, weight, count int) {
 			c.Attestations += count
 			c.Dones += dones
 			c.DonesVerified += verified
-			c.Flags += count * one(a.Verdict == events.Flagged)
+			c.Flags += count * one(!a.Verdict.Favourable())
 			c.ReasonedDeclines += count * one(a.Verdict == events.Flagged && a.Reasoned)
 			c.Requesters += changeSource(tx, state.Key(a.Agent, capability, "requester", a.Requester), count)
 			if a.Reviewer != "" {
