@@ -19,9 +19,13 @@ func TestMirrorRoundTrip(t *testing.T) {
 	for _, v := range cathedraltest.Versions() {
 		t.Run(string(v), func(t *testing.T) {
 			r := newMirrorRig(t, v)
+			entries := 5000
+			if racing() && v == cathedraltest.Newest {
+				entries = 500 // The detector makes this ten times as slow, so only the harsher server gets them all.
+			}
 			s := r.machine().up()
-			s.publishAll(awkwardRefusals("guard", 0, 5000), weld("a", events.WordDone), weld("b", events.WordDone), weld("c", events.WordDecline))
-			s.run("mirror", "sync").want(t, 0, "up to date: 2 agents, 5001 entries")
+			s.publishAll(awkwardRefusals("guard", 0, entries), weld("a", events.WordDone), weld("b", events.WordDone), weld("c", events.WordDecline))
+			s.run("mirror", "sync").want(t, 0, fmt.Sprintf("up to date: 2 agents, %d entries", entries+1))
 			guard, welder := s.fullExport("guard"), s.fullExport("welder")
 			s.stop()
 			if err := os.RemoveAll(s.dir); err != nil {
