@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"crypto/subtle"
 	"encoding/hex"
-	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 
@@ -29,15 +28,16 @@ func (g gate) Check(c server.ClientAuthentication) bool {
 	case events.CheckName(given.Username) == nil && equal(secret, Password(g.token, given.Username)):
 		may := anyAgentMay()
 		may.Subscribe.Allow = append(may.Subscribe.Allow, events.ProbeSubject(events.DefaultPrefix, given.Username))
-		may.Response = &server.ResponsePermission{MaxMsgs: 1, Expires: time.Hour}
+		// A response permission would open any subject that someone names as a reply.
+		may.Publish.Allow = append(may.Publish.Allow, "_R_.>")
 		return g.admit(c, agentAccount, given.Username, may)
 	}
 	return false
 }
 
 // anyAgentMay lets no agent overhear another's REFUSAL or probe, which may be a
-// holdout. The answer to a probe crosses accounts, so it travels on a subject of
-// the server's own and not under _INBOX.
+// holdout. The answer to a probe crosses accounts, so the server gives it a
+// subject under _R_, to which no agent may subscribe.
 func anyAgentMay() *server.Permissions {
 	return &server.Permissions{
 		Publish:   &server.SubjectPermission{Allow: []string{"keepword.msg.*.*", "keepword.refusal.*", "keepword.verify.*", "_INBOX.>"}},
