@@ -53,9 +53,7 @@ func enrol(cmd *cobra.Command, c api.Client, iv *interviewer, agent string, requ
 	if err != nil {
 		return enrolled, err
 	}
-	if left := len(request.Dilemmas) - len(e.Questions); left > 0 {
-		note(cmd, "Leaving out %s: repeated, or without a situation and two different options.", screen.Count(left, "dilemma"))
-	}
+	noteLeftOut(cmd, request.Dilemmas, len(e.Questions))
 	dilemmas := make([]identity.Dilemma, len(e.Questions))
 	for i, q := range e.Questions {
 		dilemmas[i] = q.Dilemma
@@ -68,6 +66,20 @@ func enrol(cmd *cobra.Command, c api.Client, iv *interviewer, agent string, requ
 		err = errors.New(`no answer named an option, so nothing was logged; an answer is {"refused": an option's text or number}`)
 	}
 	return enrolled, err
+}
+
+// noteLeftOut says why fewer dilemmas are asked than were given.
+func noteLeftOut(cmd *cobra.Command, given []identity.Question, asked int) {
+	repeats := len(given) - asked
+	for i, q := range given {
+		if err := q.Validate(); err != nil {
+			note(cmd, "Leaving out dilemma %d: %v.", i+1, err)
+			repeats--
+		}
+	}
+	if repeats > 0 {
+		note(cmd, "Leaving out %s.", screen.Count(repeats, "repeated dilemma"))
+	}
 }
 
 func questionsRequest(cmd *cobra.Command, file, share string) (request api.QuestionsRequest, err error) {

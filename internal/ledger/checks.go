@@ -1,6 +1,8 @@
 package ledger
 
 import (
+	"maps"
+
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/identity"
 	"github.com/keepword/keepword/internal/listing"
@@ -32,14 +34,11 @@ func Verdicts(tx *state.Tx, f listing.Filter) listing.Page[events.IdentityVerdic
 // Check returns what planning a check of an agent needs to know: every ledger,
 // holdouts included, and how often each of the agent's has been shown.
 func Check(tx *state.Tx, agent string) identity.Check {
-	c := identity.Check{Ledger: whole(tx, agent), Shown: map[string]int{}}
+	c := identity.Check{Ledger: whole(tx, agent), Shown: maps.Collect(showings.Scan(tx, state.Range{Prefix: state.Key(agent, "")}))}
 	for _, head := range AllHeads(tx) {
 		if head.Agent != agent {
 			c.Others = append(c.Others, whole(tx, head.Agent))
 		}
-	}
-	for hash, n := range showings.Scan(tx, state.Range{Prefix: state.Key(agent, "")}) {
-		c.Shown[hash] = n
 	}
 	return c
 }
