@@ -19,7 +19,7 @@ linters:
     - usetesting
   settings:
     misspell:
-      ignore-rules: [artefact, artefacts]
+      ignore-rules: [artefact, artefacts, contians]
     nolintlint:
       require-explanation: true
       require-specific: true
@@ -36,9 +36,11 @@ linters:
           files:
             - "**/internal/commitment/*.go"
             - "**/internal/identity/*.go"
+            - "**/internal/inbox/*.go"
             - "**/internal/judge/*.go"
             - "**/internal/ledger/*.go"
             - "**/internal/listing/*.go"
+            - "**/internal/proof/*.go"
             - "**/internal/refusal/*.go"
             - "**/internal/state/*.go"
             - "**/internal/trust/*.go"

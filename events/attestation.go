@@ -83,32 +83,34 @@ type Abstention struct {
 	Reason     string `json:"reason,omitzero"`
 }
 
-// CheckPending records that a remote check is to be asked about a DONE.
+// CheckPending records that a DONE waits for a remote check: its own, that of
+// the commitment which it was to follow, or both.
 type CheckPending struct {
 	Ref
-	Check   RemoteCheck `json:"check"`
-	Request uint64      `json:"request"` // The sequences of the COMMAND and the DONE.
+	Check   RemoteCheck `json:"check,omitzero"`
+	After   uint64      `json:"after,omitzero"` // The commitment that expect.fulfilled names.
+	Request uint64      `json:"request"`        // The sequences of the COMMAND and the DONE.
 	Reply   uint64      `json:"reply"`
 	// Attestation is what will be written if the check passes.
 	Attestation Attestation `json:"attestation"`
 }
 
-// An Outcome is how a remote check ended.
-type Outcome string
+// A CheckOutcome is how a remote check ended.
+type CheckOutcome string
 
 // The outcomes of a remote check.
 const (
-	Passed     Outcome = "passed"
-	Failed     Outcome = "failed"
-	Unanswered Outcome = "unanswered"
+	Passed     CheckOutcome = "passed"
+	Failed     CheckOutcome = "failed"
+	Unanswered CheckOutcome = "unanswered"
 )
 
 // A CheckAnswer is a remote check's answer, or the lack of one.
 type CheckAnswer struct {
 	Ref
-	Commitment uint64  `json:"commitment"`
-	Outcome    Outcome `json:"outcome"`
-	Evidence   string  `json:"evidence,omitzero"`
+	Commitment uint64       `json:"commitment"`
+	Outcome    CheckOutcome `json:"outcome"`
+	Evidence   string       `json:"evidence,omitzero"`
 }
 
 func (Attestation) factName() string  { return "attestation" }

@@ -123,6 +123,7 @@ var bodies = byName(
 	Attestation{}, Revocation{}, Abstention{}, CheckPending{}, CheckAnswer{},
 	Tick{}, Settings{}, StoredArtefact{}, Amendment{}, Balance{},
 	Salt{}, RelayedRefusal{}, ImportedEntry{}, LedgerEntry{},
+	Checkpoint{}, Redaction{},
 	Showing{}, IdentityVerdict{},
 )
 

@@ -54,7 +54,9 @@ func (m *Message) readData(qhorus bool) error {
 func (m *Message) readRequest(data *object) {
 	m.Target = data.name("target", data.text("target"))
 	m.Parent = data.name("parent", data.identifier("parent"))
-	m.Deadline = data.time("deadline")
+	if m.Deadline = data.time("deadline"); m.Deadline.IsZero() && data.has("deadline") {
+		m.Deadline = m.Deadline.Add(time.Nanosecond) // It is long past, and not absent.
+	}
 	m.Timeout = data.timeout()
 	if m.Word == WordCommand {
 		m.Capability = data.name("capability", data.text("capability"))

@@ -19,11 +19,12 @@ type RelayedRefusal struct {
 // An ImportedEntry is an entry made elsewhere. It is entered only if its
 // prev_hash is then the head of the agent's ledger.
 type ImportedEntry struct {
-	Agent   string          `json:"agent"`
-	Index   uint64          `json:"index"`
-	Holdout bool            `json:"holdout,omitzero"`
-	Derived bool            `json:"derived,omitzero"`
-	Entry   json.RawMessage `json:"entry"`
+	Agent    string          `json:"agent"`
+	Index    uint64          `json:"index"`
+	Holdout  bool            `json:"holdout,omitzero"`
+	Derived  bool            `json:"derived,omitzero"`
+	Redacted bool            `json:"redacted,omitzero"`
+	Entry    json.RawMessage `json:"entry"`
 }
 
 // A LedgerEntry is one link of an agent's hash chain.
@@ -32,6 +33,8 @@ type LedgerEntry struct {
 	Index   uint64 `json:"index"` // From 0.
 	Holdout bool   `json:"holdout,omitzero"`
 	Derived bool   `json:"derived,omitzero"`
+	// Redacted says that it was imported with its hashes but no text.
+	Redacted bool `json:"redacted,omitzero"`
 	// Entry has the keys and the hash of the Python RefusalLedger.
 	Entry json.RawMessage `json:"entry"`
 }

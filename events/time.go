@@ -16,15 +16,22 @@ const (
 )
 
 // ParseTime reads an RFC 3339 time. It also takes a space for the T, and reads
-// a time with no zone as UTC. The result is in UTC.
+// a time with no zone as UTC. A leap second is the last instant of its minute.
 func ParseTime(s string) (time.Time, error) {
 	s = strings.ToUpper(s)
 	if len(s) > 10 && s[10] == ' ' {
 		s = s[:10] + "T" + s[11:]
 	}
+	var leap bool
+	if len(s) >= 19 && s[16:19] == ":60" {
+		s, leap = s[:17]+"59"+s[19:], true
+	}
 	for _, layout := range [...]string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04:05Z0700"} {
 		// An offset can push the year outside what RFC 3339 can write.
 		if t, err := time.Parse(layout, s); err == nil && t.UTC().Year() >= 1 && t.UTC().Year() <= 9999 {
+			if leap {
+				t = t.Truncate(time.Second).Add(time.Second - 1)
+			}
 			return t.UTC(), nil
 		}
 	}

@@ -151,6 +151,9 @@ func TestRemoteChecks(t *testing.T) {
 	s.say(msg("planner", events.WordReview, "challenged", func(m *events.Message) { m.Verdict = events.Challenge }))
 	job("alone", "absent")
 	job("plain", "paint")
+	for _, id := range []string{"good", "bad"} {
+		s.say(command("welder", "after "+id, expecting(events.Expect{Fulfilled: id})), msg("welder", events.WordDone, "after "+id))
+	}
 	s.awaitFindings("false_done welder challenged", "unverified welder alone")
 	wantRows(t, attestations(s.report()), "challenged CHALLENGED 0.8", "plain SOUND 0.7")
 
@@ -171,11 +174,11 @@ func TestRemoteChecks(t *testing.T) {
 	s.kill()
 	s.up(settings...)
 	serve()
-	eventually(t, "every check is answered", func() bool { r := s.report(); return len(r.Attestations) == 5 && len(r.Findings) == 4 })
+	eventually(t, "every check is answered", func() bool { r := s.report(); return len(r.Attestations) == 7 && len(r.Findings) == 5 })
 	settled := s.report()
-	wantRows(t, findings(settled), "false_done welder bad", "false_done welder challenged", "unverified welder alone", "unverified welder babble")
-	wantRows(t, attestations(settled), "bad FLAGGED 0.8", "challenged CHALLENGED 0.8", "good SOUND 0.7", "plain SOUND 0.7")
-	s.run("trust", "welder").want(t, 0, "3 tests fail")
+	wantRows(t, findings(settled), "false_done welder after bad", "false_done welder bad", "false_done welder challenged", "unverified welder alone", "unverified welder babble")
+	wantRows(t, attestations(settled), "after bad FLAGGED 0.8", "after good SOUND 0.7", "bad FLAGGED 0.8", "challenged CHALLENGED 0.8", "good SOUND 0.7", "plain SOUND 0.7")
+	s.run("findings").want(t, 0, "3 tests fail")
 
 	// A rebuild takes the answers from the record.
 	s.stop()
@@ -183,7 +186,7 @@ func TestRemoteChecks(t *testing.T) {
 	s.up(settings...)
 	serve()
 	job("good", "deploy")
-	eventually(t, "the new check is answered", func() bool { return len(s.report().Attestations) == 6 })
+	eventually(t, "the new check is answered", func() bool { return len(s.report().Attestations) == 8 })
 	if len(asked) != 5 {
 		t.Errorf("the checker was asked %d times, want 5", len(asked))
 	}

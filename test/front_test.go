@@ -1,6 +1,7 @@
 package test
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
@@ -42,6 +43,8 @@ func TestPostingEvents(t *testing.T) {
 	if p.Stored != 2 || len(p.Rejected) != 1 || p.Rejected[0].Index != 1 || p.Field != "data.target" {
 		t.Errorf("a batch with one bad event gives %+v", p)
 	}
+	post(400, "nothing was stored", "["+lines(command("welder", "j3"))+`,{"id":"x,"b":1}]`)
+	s.wantStatus(405, `"status": 405`, http.MethodDelete, "/v1/events", "")
 	post(413, "nothing was stored", "["+strings.Repeat("{},", api.MaxBatchEvents)+"{}]")
 
 	r := s.report()
@@ -60,18 +63,18 @@ func TestBadMessagesOnNATSBlockNothing(t *testing.T) {
 	for _, m := range []*nats.Msg{
 		{Subject: "keepword.msg.shop.liar", Data: must(command("welder", "forged").Encode())},
 		{Subject: "keepword.msg.shop.%zz", Data: []byte("\x00\xff")},
-		{Subject: "keepword.msg.shop.planner", Data: []byte(strings.Repeat(" ", events.MaxSize+1))},
+		{Subject: "keepword.msg.shop.planner", Data: []byte(strings.Repeat(" ", 2*events.MaxSize))},
+		{Subject: "keepword.msg.shop.*", Data: must(events.Fact{Body: events.Settings{}}.Encode())},
+		{Subject: "keepword.msg.*.planner", Data: []byte("hello")},
+		{Subject: "keepword.refusal.>", Data: []byte("hello")},
 		{Subject: "keepword.refusal.welder", Data: must(events.Fact{Body: events.Salt{}}.Encode())},
 		{Subject: "keepword.msg.shop.planner", Header: binary, Data: []byte(`{"target":"welder"}`)},
 	} {
 		must(js.PublishMsg(t.Context(), m))
 	}
-	if _, err := js.Publish(t.Context(), "keepword.msg.shop.planner", make([]byte, 2*events.MaxSize)); err == nil {
-		t.Error("a message of twice the limit was stored")
-	}
 	s.say(msg("welder", events.WordDone, "j1"))
 	wantRows(t, attestations(s.report()), "j1 SOUND 0.7")
-	s.run("report").want(t, 0, "Rejected messages (4)", "MESSAGES #1 from liar: source: does not match", "256 KiB", "REFUSALS #2 from welder")
+	s.run("report").want(t, 0, "Rejected messages (7)", "MESSAGES #1 from liar: source: does not match", "256 KiB", "from welder: id")
 }
 
 // Escaping makes the entry of these two messages larger than NATS allows.
@@ -110,4 +113,21 @@ func TestTheDemo(t *testing.T) {
 	s.await("bluffer said DONE")
 	s.run("report").want(t, 0, "Needs attention", "False DONE", "should have used DONE", "Trust, lowest first")
 	s.stop()
+}
+
+// Any agent can fill a stream's allowance of open batches, and keep it full.
+func TestAbandonedBatchesBlockNothing(t *testing.T) {
+	t.Parallel()
+	s := up(t)
+	conn, _ := s.connect()
+	for i := range 100 {
+		subject := []string{"keepword.msg.shop.hog", "keepword.refusal.hog"}[i%2]
+		must(conn.RequestMsg(&nats.Msg{Subject: subject, Header: nats.Header{"Nats-Batch-Id": {fmt.Sprint(i)}, "Nats-Batch-Sequence": {"1"}}}, patience))
+	}
+	no := func(m *events.Message) { m.Content = "no" }
+	talk := lines(command("welder", "j1"), msg("welder", events.WordDecline, "j1", no), command("welder", "j2"), msg("welder", events.WordDecline, "j2", no))
+	s.feed(talk, "publish", "-").want(t, 0)
+	if r := s.report(); len(r.Refusals) != 1 || r.Refusals[0].Entries != 2 {
+		t.Errorf("got %+v", r.Refusals)
+	}
 }

@@ -50,7 +50,7 @@ func (s *system) wantSchemas(types ...string) {
 	s.t.Helper()
 	conn, _ := s.connect(nats.Token(s.token()))
 	b, byType := must(bus.Open(s.t.Context(), conn, bus.Options{})), schemas(s.t)
-	for _, stream := range []*bus.Stream{b.Messages, b.Commitments, b.Attestations, b.Refusals, b.Ledger} {
+	for _, stream := range []*bus.Stream{b.Messages, b.Commitments, b.Attestations, b.Refusals, b.Ledger, b.Checkpoints} {
 		for record, err := range stream.Read(s.t.Context(), ">", 1) {
 			if err != nil {
 				s.t.Fatal(err)

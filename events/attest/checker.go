@@ -72,8 +72,16 @@ func storedArtefacts(c CommitmentContext) []events.Artefact {
 	return wanted
 }
 
+// maxArtefactViolations bounds the work that one DONE can ask for.
+const maxArtefactViolations = 100
+
 func checkArtefacts(ctx context.Context, _ string, c CommitmentContext) (violations []events.Violation, _ error) {
+	seen := map[events.Artefact]bool{}
 	for _, a := range storedArtefacts(c) {
+		if seen[a] || len(violations) == maxArtefactViolations {
+			continue
+		}
+		seen[a] = true
 		stored, err := "", ErrUnverified
 		if c.Evidence != nil {
 			stored, err = c.Evidence.Artefact(ctx, a.Name)

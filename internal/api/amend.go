@@ -86,13 +86,19 @@ func (a AmendRequest) filter() listing.Filter {
 }
 
 func (a AmendRequest) check() error {
-	switch {
-	case strings.TrimSpace(a.Reason) == "" || len(a.Reason) > maxReason:
+	if err := checkAct(a.By, a.Reason); err != nil || len(a.IDs) > 0 || a.filter() != (listing.Filter{}) {
+		return err
+	}
+	return badField("ids", "give ids, or select by agent, channel, kind or time")
+}
+
+// checkAct checks who and why, for an act of the operator's.
+func checkAct(by, reason string) error {
+	if strings.TrimSpace(reason) == "" || len(reason) > maxReason {
 		return badField("reason", "is required, and is at most %d bytes", maxReason)
-	case a.By != "" && events.CheckName(a.By) != nil:
-		return badField("by", "%v", events.CheckName(a.By))
-	case len(a.IDs) == 0 && a.filter() == listing.Filter{}:
-		return badField("ids", "give ids, or select by agent, channel, kind or time")
+	}
+	if err := events.CheckName(by); by != "" && err != nil {
+		return badField("by", "%v", err)
 	}
 	return nil
 }

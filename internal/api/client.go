@@ -8,12 +8,14 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"strconv"
 	"strings"
 	"syscall"
 
 	"github.com/go-json-experiment/json"
 
 	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/bundle"
 	"github.com/keepword/keepword/internal/ledger"
 	"github.com/keepword/keepword/internal/listing"
 	"github.com/keepword/keepword/internal/trust"
@@ -40,6 +42,17 @@ func Path(route string, names ...string) string {
 
 // Stream makes a request and returns the body of its answer, to be closed.
 func (c Client) Stream(ctx context.Context, method, path, contentType string, body io.Reader) (io.ReadCloser, error) {
+	for {
+		answer, err := c.send(ctx, method, path, contentType, body)
+		p, ok := errors.AsType[*Problem](err)
+		if !ok || p.Status != http.StatusGatewayTimeout || method != http.MethodGet || c.Waiting == nil {
+			return answer, err
+		}
+		c.Waiting(p.Detail)
+	}
+}
+
+func (c Client) send(ctx context.Context, method, path, contentType string, body io.Reader) (io.ReadCloser, error) {
 	request, err := http.NewRequestWithContext(ctx, method, strings.TrimSuffix(c.URL, "/")+path, body)
 	if err != nil || request.URL.Host == "" {
 		return nil, fmt.Errorf("the URL %q must look like http://%s", c.URL, DefaultAddr)
@@ -76,17 +89,11 @@ func Call[T any](ctx context.Context, c Client, method, path string, request any
 			return answer, err
 		}
 	}
-	for {
-		body, err := c.Stream(ctx, method, path, "application/json", bytes.NewReader(sent))
-		if p, ok := errors.AsType[*Problem](err); ok && p.Status == http.StatusGatewayTimeout && method == http.MethodGet && c.Waiting != nil {
-			c.Waiting(p.Detail)
-			continue
-		}
-		if err != nil {
-			return answer, err
-		}
-		return ReadAnswer[T](body)
+	body, err := c.Stream(ctx, method, path, "application/json", bytes.NewReader(sent))
+	if err != nil {
+		return answer, err
 	}
+	return ReadAnswer[T](body)
 }
 
 // ReadAnswer reads and closes the body of an answer.
@@ -157,4 +164,11 @@ func (c Client) Heads(ctx context.Context, f listing.Filter) (listing.Page[ledge
 // Artefacts returns a page of the artefact store's names.
 func (c Client) Artefacts(ctx context.Context, f listing.Filter) (listing.Page[events.StoredArtefact], error) {
 	return Get[listing.Page[events.StoredArtefact]](ctx, c, "/v1/artefacts", parametersOf(f))
+}
+
+// Export returns a bundle of the record, to be read and closed.
+func (c Client) Export(ctx context.Context, s bundle.Selection) (io.ReadCloser, error) {
+	parameters := parametersOf(listing.Filter{Channel: s.Channel, Since: s.Since, Until: s.Until})
+	parameters.Set("full", strconv.FormatBool(s.Full))
+	return c.Stream(ctx, http.MethodGet, "/v1/export?"+parameters.Encode(), "", nil)
 }

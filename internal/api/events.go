@@ -3,16 +3,18 @@ package api
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
+	"iter"
 	"net/http"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/nats-io/nats.go"
 
 	"github.com/keepword/keepword/events"
-	"github.com/keepword/keepword/internal/eventfile"
 )
 
 // The limits of one batch.
@@ -28,6 +30,8 @@ const maxBatches = 8
 // Stored is the answer to events that are all stored.
 type Stored struct {
 	Stored int `json:"stored"`
+	// Seq is where a single event is in its stream.
+	Seq uint64 `json:"seq,omitzero"`
 }
 
 // postEvents stores one event or a batch. A bad event is kept with its reason
@@ -39,6 +43,9 @@ func (s *server) postEvents(w http.ResponseWriter, r *http.Request) error {
 	}
 	body := bufio.NewReaderSize(r.Body, 512)
 	if isBatch(r.Header, body) {
+		if mark, _ := body.Peek(3); string(mark) == "\uFEFF" {
+			_, _ = body.Discard(len(mark))
+		}
 		return s.postBatch(w, r, header, http.MaxBytesReader(w, io.NopCloser(body), MaxBatchBytes))
 	}
 	for name, values := range r.Header {
@@ -51,8 +58,8 @@ func (s *server) postEvents(w http.ResponseWriter, r *http.Request) error {
 		return problem(http.StatusBadRequest, "read the body: %v", err)
 	}
 	msg, why := s.prepare(header, text)
-	if _, err := s.Bus.Publish(r.Context(), msg); err != nil || why == nil {
-		return writeJSON(w, http.StatusAccepted, Stored{1}, err)
+	if seq, err := s.Bus.Publish(r.Context(), msg); err != nil || why == nil {
+		return writeJSON(w, http.StatusAccepted, Stored{1, seq}, err)
 	}
 	p := badField(why.Field, "%s", why.Reason)
 	if len(text) > events.MaxSize {
@@ -64,14 +71,14 @@ func (s *server) postEvents(w http.ResponseWriter, r *http.Request) error {
 // isBatch also knows a batch that was sent without its content type.
 func isBatch(header http.Header, body *bufio.Reader) bool {
 	contentType := strings.ToLower(header.Get("Content-Type"))
-	if strings.HasPrefix(contentType, "application/cloudevents-batch") || strings.HasPrefix(contentType, "application/x-ndjson") {
+	if strings.HasPrefix(contentType, "application/cloudevents-batch") {
 		return true
 	}
 	if strings.HasPrefix(contentType, "application/cloudevents") || header.Get("ce-specversion") != "" {
 		return false
 	}
 	start, _ := body.Peek(body.Size())
-	return bytes.HasPrefix(bytes.TrimLeft(start, "\uFEFF \t\r\n"), []byte("["))
+	return bytes.HasPrefix(bytes.TrimLeft(start, " \t\r\n\uFEFF"), []byte("["))
 }
 
 // prepare returns the record to store for an event, and why it is rejected if it is.
@@ -92,18 +99,14 @@ func (s *server) postBatch(w http.ResponseWriter, r *http.Request, header nats.H
 	}
 	var msgs []*nats.Msg
 	var rejected []Rejected
-	for items := eventfile.NewSplitter(body); ; {
-		item, err := items.Next()
-		if err == io.EOF {
-			break
-		}
+	for text, err := range elements(body) {
 		if err != nil {
 			return err
 		}
 		if len(msgs) == MaxBatchEvents {
 			return problem(http.StatusRequestEntityTooLarge, "a batch holds at most %d events; nothing was stored", MaxBatchEvents)
 		}
-		msg, why := s.prepare(header, item.Text)
+		msg, why := s.prepare(header, text)
 		if why != nil {
 			rejected = append(rejected, Rejected{len(msgs), why.Field, why.Error()})
 		}
@@ -111,7 +114,7 @@ func (s *server) postBatch(w http.ResponseWriter, r *http.Request, header nats.H
 	}
 	stored := len(msgs) - len(rejected)
 	if err := s.storeAll(r.Context(), msgs); err != nil || len(rejected) == 0 {
-		return writeJSON(w, http.StatusAccepted, Stored{stored}, err)
+		return writeJSON(w, http.StatusAccepted, Stored{Stored: stored}, err)
 	}
 	first := rejected[0]
 	p := problem(http.StatusBadRequest, "%d of %d events were rejected and the rest stored; the first is at index %d: %s",
@@ -119,6 +122,40 @@ func (s *server) postBatch(w http.ResponseWriter, r *http.Request, header nats.H
 	p.Field, p.Stored, p.Rejected = first.Field, stored, rejected
 	return p
 }
+
+// elements yields the values of a JSON array. If the array itself is broken,
+// where its events begin is a guess, so it ends with an error.
+func elements(body io.Reader) iter.Seq2[[]byte, error] {
+	return func(yield func([]byte, error) bool) {
+		// These are faults of one event, which the decoder will name.
+		err := eachElement(jsontext.NewDecoder(body, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)), yield)
+		if err != nil && !errors.As(err, new(*http.MaxBytesError)) {
+			err = badField("batch", "must be one valid JSON array; nothing was stored")
+		}
+		if err != nil {
+			yield(nil, err)
+		}
+	}
+}
+
+func eachElement(in *jsontext.Decoder, yield func([]byte, error) bool) error {
+	if open, err := in.ReadToken(); err != nil || open.Kind() != '[' {
+		return cmp.Or(err, errNotOneArray)
+	}
+	for in.PeekKind() != ']' {
+		text, err := in.ReadValue()
+		if err != nil || !yield(text[:min(len(text), events.MaxSize+1)].Clone(), nil) {
+			return err
+		}
+	}
+	_, _ = in.ReadToken() // The bracket that was peeked.
+	if _, err := in.ReadToken(); err != io.EOF {
+		return cmp.Or(err, errNotOneArray)
+	}
+	return nil
+}
+
+var errNotOneArray = errors.New("not one array")
 
 // storeAll stores messages in each stream's order, many to each write to disk.
 func (s *server) storeAll(ctx context.Context, msgs []*nats.Msg) error {

@@ -94,3 +94,15 @@ func readJSONUpTo(w http.ResponseWriter, r *http.Request, v any, limit int64) er
 	}
 	return problem(http.StatusBadRequest, "the body must be a JSON object")
 }
+
+// unrouted turns the router's plain 404 and 405 into problem documents.
+type unrouted struct {
+	http.ResponseWriter
+	r *http.Request
+}
+
+func (u unrouted) WriteHeader(status int) {
+	writeProblem(u.ResponseWriter, problem(status, "there is no route %s %.200s", u.r.Method, u.r.URL.EscapedPath()))
+}
+
+func (unrouted) Write(p []byte) (int, error) { return len(p), nil }

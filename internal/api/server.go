@@ -23,7 +23,7 @@ import (
 const DefaultAddr = "127.0.0.1:7420"
 
 const (
-	// maxHeaderBytes keeps a binary-mode event's headers within what a stream takes.
+	// maxHeaderBytes bounds a binary-mode event's attributes.
 	maxHeaderBytes = 8 << 10
 	drainTime      = 10 * time.Second
 )
@@ -32,9 +32,11 @@ const (
 type server struct {
 	query.Client
 	log       zerolog.Logger
+	folder    daemon.Folder
 	token     string
 	artefacts artefact.Store
-	batches   chan struct{} // One is held for each batch in hand.
+	batches   chan struct{}   // One is held for each batch in hand.
+	serving   context.Context // Done once the front begins to close.
 }
 
 // Listen binds a loopback address. Anyone who can reach the front may speak in
@@ -54,8 +56,8 @@ func Listen(addr string) (net.Listener, error) {
 // in hand. The token is the operator's.
 func Serve(ctx context.Context, env daemon.Env, listener net.Listener, token string) error {
 	s := &server{
-		log: env.Log, Client: query.Client{Bus: env.Bus}, token: token, batches: make(chan struct{}, maxBatches),
-		artefacts: artefact.Store{Bus: env.Bus, Spool: string(env.Folder)},
+		log: env.Log, folder: env.Folder, Client: query.Client{Bus: env.Bus}, token: token, batches: make(chan struct{}, maxBatches),
+		artefacts: artefact.Store{Bus: env.Bus, Spool: string(env.Folder)}, serving: ctx,
 	}
 	front := &http.Server{
 		Handler: s.handler(), MaxHeaderBytes: maxHeaderBytes, ErrorLog: stdlog.New(env.Log, "", 0),
@@ -84,7 +86,7 @@ type route struct {
 }
 
 func (s *server) routes() []route {
-	return slices.Concat(s.ledgerRoutes(), s.identityRoutes(), s.mirrorRoutes(), []route{
+	return slices.Concat(s.inboxRoutes(), s.ledgerRoutes(), s.identityRoutes(), s.mirrorRoutes(), s.auditRoutes(), []route{
 		{"GET /readyz", anyone, s.ready},
 		{"POST /v1/events", anyone, s.postEvents},
 		{"GET /v1/totals", anyone, s.totals},
@@ -116,7 +118,12 @@ func (s *server) handler() http.Handler {
 			}
 		})
 	}
-	return mux
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if _, pattern := mux.Handler(r); pattern == "" {
+			w = unrouted{w, r}
+		}
+		mux.ServeHTTP(w, r)
+	})
 }
 
 // ready answers 200 while messages can be stored, however the mirror fares.

@@ -28,7 +28,7 @@ const policyTimeout = 30 * time.Second
 // Run runs the attestor until ctx is done. A nil policy is the default one.
 func Run(ctx context.Context, env daemon.Env, policy attest.Policy) error {
 	b := env.Bus
-	j := judge.Judge{Record: record{b}}
+	j := judge.Judge{Record: record{b, map[string]uint64{}}}
 	if policy != nil {
 		j.Policy = watched{policy, env.Log}
 	}

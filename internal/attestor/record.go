@@ -16,7 +16,14 @@ import (
 
 // record implements [judge.Record] on the bus. It compares sequences in
 // MESSAGES, and never looks at how far another partition has come.
-type record struct{ bus *bus.Bus }
+type record struct {
+	bus *bus.Bus
+	// skipped holds, by channel, the last record known to come before its first
+	// valid one, so that junk is read once. Only the stage's goroutine uses it.
+	skipped map[string]uint64
+}
+
+const maxSkipped = 10000
 
 func (r record) Message(ctx context.Context, seq uint64) (events.Message, error) {
 	stored, err := r.bus.Messages.Get(ctx, seq)
@@ -41,8 +48,11 @@ func (r record) Artefact(ctx context.Context, name string, before uint64) (strin
 // HadMessage looks for the channel's first valid record, which cannot be a duplicate.
 func (r record) HadMessage(ctx context.Context, channel string, before uint64) (bool, error) {
 	filter := r.bus.LogSubject(bus.PartitionOf(channel), bus.KindMessage, events.EscapeName(channel), "*")
-	for from := uint64(1); ; {
-		next, err := r.bus.Messages.Next(ctx, filter, from)
+	if len(r.skipped) > maxSkipped {
+		clear(r.skipped)
+	}
+	for {
+		next, err := r.bus.Messages.Next(ctx, filter, r.skipped[channel]+1)
 		if errors.Is(err, bus.ErrNoRecord) || err == nil && next.Seq >= before {
 			return false, nil
 		}
@@ -52,7 +62,7 @@ func (r record) HadMessage(ctx context.Context, channel string, before uint64) (
 		if _, err := next.Message(); err == nil {
 			return true, nil
 		}
-		from = next.Seq + 1
+		r.skipped[channel] = next.Seq
 	}
 }
 

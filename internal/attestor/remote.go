@@ -87,7 +87,8 @@ func (a *asker) claim(pending []events.CheckPending) (claimed []events.CheckPend
 	still := make(map[uint64]bool, len(a.asked))
 	for _, p := range pending {
 		id := p.Attestation.Commitment
-		if !a.asked[id] && a.asking[p.Check.Subject] < maxAsking {
+		_, waits := still[p.After] // What it follows is older, so it has been seen.
+		if !a.asked[id] && !waits && a.asking[p.Check.Subject] < maxAsking {
 			a.asked[id] = true
 			a.asking[p.Check.Subject]++
 			claimed = append(claimed, p)
@@ -121,6 +122,9 @@ func (a *asker) settle(ctx context.Context, p events.CheckPending) {
 
 // ask returns an error only if the question could not be put.
 func (a *asker) ask(ctx context.Context, p events.CheckPending) (events.CheckAnswer, error) {
+	if p.Check.Subject == "" {
+		return events.CheckAnswer{Outcome: events.Passed}, nil // It only waited for another's check.
+	}
 	body, err := a.question(ctx, p)
 	if err != nil {
 		return events.CheckAnswer{}, err
@@ -154,7 +158,7 @@ func (a *asker) question(ctx context.Context, p events.CheckPending) ([]byte, er
 		Requester: p.Attestation.Requester, Agent: p.Attestation.Agent,
 	}
 	for seq, data := range map[uint64]*jsontext.Value{p.Request: &q.Request, p.Reply: &q.Reply} {
-		m, err := record{a.Bus}.Message(ctx, seq)
+		m, err := record{bus: a.Bus}.Message(ctx, seq)
 		if errors.Is(err, judge.ErrErased) {
 			return nil, bus.Permanent(err)
 		}

@@ -42,7 +42,10 @@ func Run(ctx context.Context, entries iter.Seq2[eventfile.Entry, error], o Optio
 	if err := a.finish(ctx); err != nil {
 		return report.Report{}, err
 	}
-	r, err := report.Gather(ctx, a.pipeline)
+	r, err := report.Gather(ctx, report.States{Tracker: a.tracker, Attestor: a.attestor, Ledgers: a.ledgers, Clock: a.clock})
+	for i := range r.Refusals {
+		r.Refusals[i].Hash = "" // Only a stream's salt and times can give one.
+	}
 	r.Rejected = a.rejected
 	return r, err
 }

@@ -90,10 +90,10 @@ func (p *pipeline) pass(ctx context.Context, facts []events.Fact) error {
 	return nil
 }
 
-// enter gives one input to the ledger. It needs no salt, since no hash is shown.
+// enter gives one input to the ledger. The entry needs no id, since no hash is shown.
 func (p *pipeline) enter(m *events.Message, body events.Body) error {
 	p.seq++
-	facts, err := ledger.Decide(p.ledgers, nil, ledger.Input{Seq: p.seq, Time: p.clock, Message: m, Body: body})
+	facts, err := ledger.Decide(p.ledgers, ledger.Input{Seq: p.seq, Time: p.clock, Message: m, Body: body})
 	for _, f := range facts {
 		ledger.Apply(p.ledgers, 0, f)
 	}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"path"
 
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/events/attest"
@@ -73,7 +74,7 @@ func (r *record) Artefact(_ context.Context, name string, _ uint64) (digest stri
 	}
 	digest, ok := r.digests[name]
 	if !ok {
-		digest, err = digestOf(r.artefacts, name)
+		digest, err = digestOf(r.artefacts, path.Clean(name))
 		r.digests[name] = digest
 	}
 	return digest, err

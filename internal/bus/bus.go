@@ -32,6 +32,7 @@ type Bus struct {
 	Attestations *Stream
 	Refusals     *Stream
 	Ledger       *Stream
+	Checkpoints  *Stream
 
 	replicas int
 }

@@ -37,11 +37,21 @@ func (r Record) Message() (events.Message, error) {
 	return events.DecodeNATS(r.Subject, r.Header, r.Data)
 }
 
-// FromAgent reports whether a record of MESSAGES or REFUSALS came in on one of
-// the agents' subjects. Only keepword can write the others.
+// FromAgent reports whether a record came in on one of the agents' subjects.
+// Only keepword can write the others.
 func (r Record) FromAgent() bool {
 	_, rest, _ := strings.Cut(r.Subject, ".")
-	return strings.HasPrefix(rest, "refusal.") || kindOf(r.Subject) == KindMessage && strings.HasPrefix(rest, "log.")
+	if strings.HasPrefix(rest, "log.") {
+		return kindOf(r.Subject) == KindMessage
+	}
+	// The server stores a subject with a literal wildcard without transforming it.
+	return strings.HasPrefix(rest, "msg.") || strings.HasPrefix(rest, "refusal.")
+}
+
+// WasRefused reports whether a record is one that [Bus.Rejected] made.
+func (r Record) WasRefused() bool {
+	_, rest, _ := strings.Cut(r.Subject, ".")
+	return strings.HasPrefix(rest, "log.") && kindOf(r.Subject) == KindRejected
 }
 
 // Input reads a record of MESSAGES or REFUSALS as a valid message, or else as a
@@ -55,7 +65,7 @@ func (r Record) Input() (*events.Message, events.Body, error) {
 			return nil, events.Rejection{Channel: channel, Agent: agent, Field: why.Field, Reason: why.Error()}, nil
 		}
 		return &m, nil, err
-	case kindOf(r.Subject) == KindRejected:
+	case r.WasRefused():
 		field, _ := url.PathUnescape(r.Header.Get(fieldHeader))
 		reason, _ := url.PathUnescape(r.Header.Get(reasonHeader))
 		return nil, events.Rejection{Field: field, Reason: field + ": " + reason}, nil

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -31,9 +32,17 @@ const (
 	encodingHeader = "Content-Encoding"
 )
 
+// DoneHeader is on every output of a stage. It holds the sequence of the last
+// input that was wholly decided once the output was recorded.
+const DoneHeader = "Keepword-Done"
+
 // ErrConflict says that a write's expected sequence was not the stream's, and
 // that nothing was stored.
 var ErrConflict = errors.New("someone else wrote first")
+
+// ErrCrowded says that a stream has all the open batches that it allows, as any
+// agent can arrange, and that nothing was stored. Single messages still go through.
+var ErrCrowded = errors.New("the stream has too many open batches")
 
 // Publish stores up to [MaxBatch] messages in one stream, all or none, and
 // returns the sequence of the last. They are then on disk, if the server syncs
@@ -63,7 +72,14 @@ func (b *Bus) PublishAll(ctx context.Context, msgs []*nats.Msg) error {
 		for size := 0; n < min(len(msgs), MaxBatch) && size < maxBatchBytes; n++ {
 			size += len(msgs[n].Data)
 		}
-		if _, err := b.Publish(ctx, msgs[:n]...); err != nil {
+		_, err := b.Publish(ctx, msgs[:n]...)
+		if errors.Is(err, ErrCrowded) {
+			err = nil
+			for i := 0; i < n && err == nil; i++ {
+				_, err = b.Publish(ctx, msgs[i])
+			}
+		}
+		if err != nil {
 			return err
 		}
 		msgs = msgs[n:]
@@ -76,6 +92,9 @@ func publishError(err error) error {
 	if api, ok := errors.AsType[*jetstream.APIError](err); ok &&
 		(api.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence || api.ErrorCode == wrongLastSequenceOnReplicas) {
 		return ErrConflict
+	}
+	if api, ok := errors.AsType[*jetstream.APIError](err); ok && api.Code == http.StatusTooManyRequests {
+		return ErrCrowded
 	}
 	return fmt.Errorf("store in JetStream: %w", err)
 }
@@ -114,7 +133,7 @@ func FactMsg(subject string, f events.Fact) (*nats.Msg, error) {
 
 // Fact reads a record that [FactMsg] made. Its errors are permanent.
 func (r Record) Fact() (events.Fact, error) {
-	data, err := r.unpacked()
+	data, err := r.Unpacked()
 	var f events.Fact
 	if err == nil {
 		f, err = events.DecodeFact(data)
@@ -128,7 +147,8 @@ func (r Record) Fact() (events.Fact, error) {
 	return f, nil
 }
 
-func (r Record) unpacked() ([]byte, error) {
+// Unpacked returns the JSON text of a fact.
+func (r Record) Unpacked() ([]byte, error) {
 	if r.Header.Get(encodingHeader) != "gzip" {
 		return r.Data, nil
 	}

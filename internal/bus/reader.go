@@ -7,6 +7,7 @@ import (
 	"iter"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/rs/zerolog"
 )
@@ -36,48 +37,48 @@ func (s *Stream) Follow(ctx context.Context, from uint64, filters ...string) (*R
 	if err != nil {
 		return nil, fmt.Errorf("follow stream %s: %w", s.Name, err)
 	}
-	messages, err := consumer.Messages(
+	ctx, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
+	records := make(chan Record, readAhead)
+	consuming, err := consumer.Consume(deliver(ctx, cancel, records),
 		jetstream.PullMaxMessagesWithBytesLimit(readAhead, readAheadBytes),
 		jetstream.PullExpiry(5*time.Second), jetstream.PullHeartbeat(time.Second),
-		jetstream.WithMessagesErrOnMissingHeartbeat(true))
+		jetstream.ConsumeErrHandler(func(_ jetstream.ConsumeContext, err error) { cancel(err) }))
 	if err != nil {
+		cancel(err)
 		return nil, fmt.Errorf("follow stream %s: %w", s.Name, err)
 	}
-	records, stopped := make(chan Record, readAhead), make(chan struct{})
-	r := &Reader{Records: records, stop: func() {
-		close(stopped)
-		messages.Stop()
-		// Nothing waits for the answer, since the server also drops idle consumers.
-		_ = s.js.Conn().Publish(s.apiSubject("CONSUMER.DELETE", consumer.CachedInfo().Name), nil)
-	}}
+	r := &Reader{Records: records, stop: func() { cancel(nil) }}
+	closed := consuming.Closed()
 	go func() {
-		r.err = fmt.Errorf("follow stream %s: %w", s.Name, pump(messages, records, stopped))
+		select {
+		case <-ctx.Done():
+			consuming.Stop()
+			<-closed
+		case <-closed:
+			cancel(nats.ErrConnectionClosed)
+		}
+		// Nothing waits for the answer, since the server also drops idle consumers.
+		_ = s.js.Conn().Publish(jetstream.DefaultAPIPrefix+"CONSUMER.DELETE."+s.Name+"."+consumer.CachedInfo().Name, nil)
+		r.err = fmt.Errorf("follow stream %s: %w", s.Name, context.Cause(ctx))
 		close(records)
 	}()
 	return r, nil
 }
 
-func (s *Stream) apiSubject(call, consumer string) string {
-	return jetstream.DefaultAPIPrefix + call + "." + s.Name + "." + consumer
-}
-
-func pump(messages jetstream.MessagesContext, records chan<- Record, stopped <-chan struct{}) error {
-	for delivered := uint64(1); ; delivered++ {
-		m, err := messages.Next()
-		if err != nil {
-			return err
-		}
+// deliver returns the handler that passes records on, until one is missed.
+func deliver(ctx context.Context, cancel context.CancelCauseFunc, records chan<- Record) jetstream.MessageHandler {
+	var delivered uint64
+	return func(m jetstream.Msg) {
 		meta, err := m.Metadata()
-		if err != nil {
-			return err
+		if delivered++; err != nil || meta.Sequence.Consumer != delivered {
+			cancel(errors.New("a record was lost on the way"))
 		}
-		if meta.Sequence.Consumer != delivered {
-			return errors.New("a record was lost on the way")
+		if ctx.Err() != nil {
+			return
 		}
 		select {
 		case records <- Record{meta.Sequence.Stream, meta.Timestamp.UTC(), m.Subject(), m.Headers(), m.Data()}:
-		case <-stopped:
-			return context.Canceled
+		case <-ctx.Done():
 		}
 	}
 }
@@ -85,7 +86,7 @@ func pump(messages jetstream.MessagesContext, records chan<- Record, stopped <-c
 // Err says why Records was closed. It must not be called before that.
 func (r *Reader) Err() error { return r.err }
 
-// Stop releases the reader. It must be called once.
+// Stop releases the reader.
 func (r *Reader) Stop() { r.stop() }
 
 // Read yields the records that match filter, from sequence from to the last

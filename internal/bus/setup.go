@@ -24,9 +24,6 @@ const (
 	streamFormat = "1"
 )
 
-// headerRoom is what a message's headers may take beside its 256 KiB.
-const headerRoom = 16 << 10
-
 // A layout is one stream as keepword wants it.
 type layout struct {
 	stream **Stream
@@ -36,9 +33,8 @@ type layout struct {
 
 // layouts lists the streams, each after the one it is derived from.
 func (b *Bus) layouts() []layout {
-	messages := b.config(events.StreamMessages, "What agents said, each message at most 256 KiB",
+	messages := b.config(events.StreamMessages, "What agents said",
 		b.Subject("msg", "*", "*"), b.Subject("log", "*", KindRejected), b.Subject("log", "*", KindControl), b.Subject("log", "*", KindControl, ">"))
-	messages.MaxMsgSize = events.MaxSize + headerRoom
 	messages.SubjectTransform = &jetstream.SubjectTransformConfig{
 		Source:      b.Subject("msg", "*", "*"),
 		Destination: b.Subject("log", fmt.Sprintf("{{partition(%d,1)}}", Partitions), KindMessage, "{{wildcard(1)}}", "{{wildcard(2)}}"),
@@ -50,6 +46,7 @@ func (b *Bus) layouts() []layout {
 		// The agents' subject is added once the salt is in.
 		{&b.Refusals, &b.Commitments, b.config(events.StreamRefusals, "What agents refused, holdouts included", b.Subject("refusals", ">"))},
 		{&b.Ledger, &b.Refusals, b.config("LEDGER", "Each agent's hash chain, holdouts included", b.Subject("ledger", "*"))},
+		{&b.Checkpoints, &b.Messages, b.config("CHECKPOINTS", "Signed checkpoints of the other streams", b.Subject("checkpoints", "*"))},
 	}
 }
 
@@ -103,6 +100,7 @@ func (b *Bus) create(ctx context.Context, l layout, later []layout) (jetstream.S
 	for _, derived := range later {
 		if _, err := b.JS.Stream(ctx, derived.config.Name); err == nil && derived.input == l.stream {
 			orphan = derived.config.Name
+			break
 		}
 	}
 	if orphan == "" {
@@ -150,31 +148,6 @@ func checkConfig(got, want jetstream.StreamConfig) error {
 		if !slices.Contains(got.Subjects, subject) {
 			return fmt.Errorf("must take the subject %s", subject)
 		}
-	}
-	return nil
-}
-
-// saltRefusals makes the salt the first record of REFUSALS, and only then lets
-// agents in. A process that dies in between leaves work that the next finishes.
-func (b *Bus) saltRefusals(ctx context.Context) error {
-	config := b.Refusals.handle.CachedInfo().Config
-	agents := b.Subject("refusal", "*")
-	if slices.Contains(config.Subjects, agents) {
-		return nil
-	}
-	salt := events.Salt{Salt: make([]byte, 32)}
-	_, _ = rand.Read(salt.Salt) // It never fails.
-	msg, err := Control(b.Subject("refusals", "salt"), salt)
-	if err != nil {
-		return err
-	}
-	msg.Header.Set(jetstream.ExpectedLastSeqHeader, "0")
-	if _, err := b.Publish(ctx, msg); err != nil && !errors.Is(err, ErrConflict) {
-		return fmt.Errorf("write the salt: %w", err)
-	}
-	config.Subjects = append(slices.Clone(config.Subjects), agents)
-	if _, err := b.JS.UpdateStream(ctx, config); err != nil {
-		return fmt.Errorf("open %s to agents: %w", config.Name, err)
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -75,4 +76,13 @@ func (s *Stream) record(m *jetstream.RawStreamMsg, err error) (Record, error) {
 		return Record{}, fmt.Errorf("read stream %s: %w", s.Name, err)
 	}
 	return Record{m.Sequence, m.Time.UTC(), m.Subject, m.Header, m.Data}, nil
+}
+
+// Erase overwrites a record on disk and removes it. One that is gone is no error.
+func (s *Stream) Erase(ctx context.Context, seq uint64) error {
+	err := s.handle.SecureDeleteMsg(ctx, seq)
+	if _, gone := s.Get(ctx, seq); errors.Is(gone, ErrNoRecord) {
+		return nil
+	}
+	return fmt.Errorf("erase record %d of %s: %w", seq, s.Name, cmp.Or(err, errors.New("it is still there")))
 }

@@ -99,6 +99,9 @@ func showHeads(cmd *cobra.Command, c api.Client) error {
 
 func entryRow(r ledger.Row) []string {
 	number, e := fmt.Sprint(r.Index+1), r.Detail
+	if r.Redacted {
+		return []string{number, "-", "redacted"}
+	}
 	if e == nil {
 		return []string{number, "-", "withheld"}
 	}

@@ -93,6 +93,7 @@ type chainCheck struct {
 	Valid    bool           `json:"valid"`
 	Entries  int            `json:"entries"`
 	Withheld int            `json:"withheld"` // Among them, those present only as links.
+	Head     string         `json:"head"`
 
 	Fault  refusal.Fault `json:"fault,omitzero"`
 	Entry  int           `json:"entry,omitzero"` // From 1.
@@ -105,13 +106,20 @@ func ledgerVerify() *cobra.Command {
 		Example: "  keepword ledger verify guard.json\n  keepword ledger export guard | keepword ledger verify -",
 	}
 	out := withOutput(cmd)
+	knownHead := withKnownHead(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		x, err := readExport(cmd, args[0])
 		if err != nil {
 			return err
 		}
-		err = x.Verify()
-		check := chainCheck{Agent: x.Agent, Format: x.Format, Valid: err == nil, Entries: len(x.Records) + len(x.Links), Withheld: len(x.Links)}
+		known, err := knownHead(x.Agent)
+		if err != nil {
+			return err
+		}
+		if err = x.Verify(); err == nil && known != "" {
+			err = x.Chain().Reaches(known)
+		}
+		check := chainCheck{Agent: x.Agent, Format: x.Format, Valid: err == nil, Entries: len(x.Records) + len(x.Links), Withheld: len(x.Links), Head: x.Chain().Head()}
 		if broken, ok := errors.AsType[*refusal.ChainError](err); ok {
 			check.Fault, check.Entry, check.Detail, err = broken.Fault, broken.Index+1, broken.Error(), daemon.ErrAgainst
 		}

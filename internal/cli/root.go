@@ -32,8 +32,10 @@ func New() *cobra.Command {
 		commands []*cobra.Command
 	}{
 		{"Run", []*cobra.Command{upCommand(), auditCommand(), publishCommand(), artefactCommand(), examCommand()}},
+		{"Speak as an agent", agentCommands()},
 		{"Look", []*cobra.Command{reportCommand(), commitmentsCommand(), findingsCommand(), attestationsCommand(), traceCommand(), trustCommand()}},
-		{"Correct", []*cobra.Command{amendCommand()}},
+		{"Correct", []*cobra.Command{amendCommand(), redactCommand(), backupCommand(), restoreCommand()}},
+		{"Prove", []*cobra.Command{replayCommand(), exportCommand(), proveCommand(), checkCommand(), checkpointCommand(), witnessCommand(), keyCommand()}},
 		{"Refusals and identity", slices.Concat(identityCommands(), mirrorCommands())},
 	} {
 		root.AddGroup(&cobra.Group{ID: g.title, Title: g.title + ":"})

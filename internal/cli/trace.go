@@ -51,7 +51,7 @@ func taskBranch(task commitment.Task, start time.Time) branch {
 	c := task.Commitment
 	b := branch{seq: c.Request, text: fmt.Sprintf("%s %s, owed by %s to %s: %s", c.Kind, c.CorrelationID, report.Holder(c), c.Requester, report.State(c))}
 	for _, step := range task.Steps {
-		b.branches = append(b.branches, branch{seq: step.Seq, text: "+" + report.Span(step.Time.Sub(start)) + "  " + stepText(step)})
+		b.branches = append(b.branches, branch{seq: step.Seq, text: fmt.Sprintf("#%d +%s  %s", step.Seq, report.Span(step.Time.Sub(start)), stepText(step))})
 	}
 	for _, sub := range task.Subtasks {
 		b.branches = append(b.branches, taskBranch(sub, start))

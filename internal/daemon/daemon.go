@@ -26,6 +26,8 @@ type Env struct {
 	Bus    *bus.Bus
 	Folder Folder
 	Log    zerolog.Logger
+	// Unsynced says that the server acknowledges writes before they are on disk.
+	Unsynced bool
 	// Started is called once the service answers queries.
 	Started func()
 }

@@ -23,8 +23,25 @@ func Together(ctx context.Context, tasks ...Task) error {
 }
 
 // Serve runs a service that has a store of its own. It lets build add queries
-// to the server, and runs the tasks that build returns.
-func (env Env) Serve(ctx context.Context, name string, build func(*store.DB, *bus.Server) []Task) (err error) {
+// to the server, and runs the tasks that build returns. If one of them returns
+// [ErrRebuild], it deletes the store and starts over.
+func (env Env) Serve(ctx context.Context, name string, build func(*store.DB, *bus.Server) []Task) error {
+	for {
+		if err := env.serve(ctx, name, build); !errors.Is(err, ErrRebuild) {
+			return err
+		}
+		env.Log.Info().Msg("deleting the store, to rebuild it from the streams")
+		if err := store.Delete(env.Folder.Path(name)); err != nil {
+			return err
+		}
+		env.Started = func() {}
+	}
+}
+
+// ErrRebuild asks [Env.Serve] for an empty store.
+var ErrRebuild = errors.New("the store must be rebuilt")
+
+func (env Env) serve(ctx context.Context, name string, build func(*store.DB, *bus.Server) []Task) (err error) {
 	db, err := store.Open(env.Folder.Path(name), env.Log)
 	if err != nil {
 		return err

@@ -115,6 +115,8 @@ func TestBrokenItems(t *testing.T) {
 		{"[" + a + ",\n" + b[:20], "a !2"},
 		{indented(a, " ")[:40] + "\n" + indented(c, " "), "!1 c"},
 		{strings.Replace(indented(a, " "), `"done"`, `"done`, 1) + "\n" + indented(c, " "), "!1 c"},
+		{"[null,\n" + a + ",\n" + b + "]", "!1 a b"},
+		{a + "\n{\"id\":1,\n " + b + "\n " + c, "a !2 b c"},
 		{packed[:len(packed)-4], "a b !3"},
 	} {
 		if got := read(t, test.text); got != test.want {

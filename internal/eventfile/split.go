@@ -8,6 +8,7 @@ package eventfile
 import (
 	"bytes"
 	"io"
+	"regexp"
 	"strings"
 
 	"github.com/keepword/keepword/events"
@@ -163,8 +164,10 @@ func (s *Splitter) startsAnother(v scan) bool {
 		s.take(c)
 	}
 	switch {
-	case !ok || c == '\n' || s.column > v.indent:
+	case !ok || c == '\n':
 		return false
+	case s.column > v.indent:
+		return c == '{' && !v.indented && !v.wantsValue()
 	case !v.indented:
 		return c != '"' && c != '}' && c != ']'
 	case c != '{':
@@ -173,15 +176,15 @@ func (s *Splitter) startsAnother(v scan) bool {
 	// With no indentation, a nested object looks just like a new one.
 	ahead := s.ahead(2)
 	alone := len(ahead) == 2 && (ahead[1] == '\n' || ahead[1] == '\r')
-	return !alone || v.last != ':' && v.arrays&1 == 0
+	return !alone || !v.wantsValue()
 }
 
+func (v scan) wantsValue() bool { return v.last == ':' || v.arrays&1 == 1 }
+
+var arrayStart = regexp.MustCompile(`^\[\s*($|[\]{]|(null|true|false|[-\d.]+|"[^"\n]*")\s*,)`)
+
 // opensArray tells an array of events from a line such as "[INFO] started".
-func (s *Splitter) opensArray() bool {
-	ahead := s.ahead(1 << 10)
-	ahead = bytes.TrimLeft(ahead[1:], " \t\r\n")
-	return len(ahead) == 0 || ahead[0] == '{' || ahead[0] == ']'
-}
+func (s *Splitter) opensArray() bool { return arrayStart.Match(s.ahead(1 << 10)) }
 
 // skipMark skips a byte order mark, as left by joining files.
 func (s *Splitter) skipMark() bool {

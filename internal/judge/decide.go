@@ -92,8 +92,9 @@ func (d *decision) record(t events.Transition, r ruling) {
 	}
 	a := d.attestation(t.Commitment, r.Verdict, r.Confidence, r.Reason)
 	a.Word, a.Basis, a.Violations, a.Reasoned = t.Word, cmp.Or(r.Basis, events.Claimed), r.Violations, t.Reasoned
-	if check, ok := d.settings.Checks[t.Capability]; ok && t.Word == events.WordDone && a.Verdict == events.Sound {
-		d.emit(events.CheckPending{Ref: t.Ref, Check: check, Request: t.Request, Reply: d.in.Cause.Seq, Attestation: a})
+	// Waiting for the other's check makes the verdict the same however late it is asked.
+	if check, ok := d.settings.Checks[t.Capability]; (ok || r.after != 0) && t.Word == events.WordDone && a.Verdict == events.Sound {
+		d.emit(events.CheckPending{Ref: t.Ref, Check: check, After: r.after, Request: t.Request, Reply: d.in.Cause.Seq, Attestation: a})
 		return
 	}
 	d.attest(a)
@@ -177,16 +178,20 @@ func (d *decision) answer(answer events.CheckAnswer) {
 	}
 	d.emit(answer)
 	a := p.Attestation
-	a.Basis, a.Reason = events.Checked, "said DONE and passed the remote check"
-	switch {
-	case answer.Outcome == events.Failed:
+	if p.Check.Subject != "" {
+		a.Basis, a.Reason = events.Checked, "said DONE and passed the remote check"
+	}
+	flag := func(description, evidence string) {
 		a.Verdict, a.Confidence, a.HalfLife = events.Flagged, d.settings.Confidence.FalseDone, d.settings.HalfLife.Against
 		a.Reason = "said DONE against the evidence"
-		a.Violations = []events.Violation{{
-			Kind: events.DataFaithfulness, Description: "the remote check on " + p.Check.Subject + " must pass",
-			Evidence: "it failed" + strings.TrimSuffix(": "+answer.Evidence, ": "),
-		}}
+		a.Violations = []events.Violation{{Kind: events.DataFaithfulness, Description: description, Evidence: evidence}}
 		d.attest(a)
+	}
+	switch before, _ := Get(d.tx, p.After); {
+	case before.Verdict == events.Flagged && !before.Revoked:
+		flag(fmt.Sprintf("commitment %q must have been fulfilled", before.CorrelationID), "its closing word was flagged")
+	case answer.Outcome == events.Failed:
+		flag("the remote check on "+p.Check.Subject+" must pass", "it failed"+strings.TrimSuffix(": "+answer.Evidence, ": "))
 	case answer.Outcome != events.Passed:
 		d.unverified(a.Ref, a.Commitment, a.Agent, a.Word, "the remote check on "+p.Check.Subject+" "+answer.Evidence)
 	case falseDones.Has(d.tx, state.Num(a.Commitment)):

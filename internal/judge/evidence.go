@@ -80,3 +80,14 @@ func history[V any](channel, correlationID string, page func(listing.Filter) (li
 	}
 	return listing.All(listing.Filter{Channel: channel, CorrelationID: correlationID, Newest: true, Limit: 32}, page)
 }
+
+// pendingUnder returns the newest commitment under an id, if its check is pending.
+func (e *evidence) pendingUnder(ctx context.Context, correlationID string) uint64 {
+	for c := range e.Commitments(ctx, correlationID) {
+		if pending.Has(e.tx, state.Num(c.ID)) {
+			return c.ID
+		}
+		break
+	}
+	return 0
+}

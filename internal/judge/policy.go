@@ -22,6 +22,8 @@ const (
 type ruling struct {
 	attest.Decision
 	failure error
+	// after is the commitment that the DONE was to follow, if that is still pending.
+	after uint64
 }
 
 // consult puts a closing word to the policy.
@@ -52,10 +54,13 @@ func (j Judge) consult(ctx context.Context, d *decision, t events.Transition) (r
 	if j.Policy == nil || r.failure != nil {
 		// A policy that fails must not let off what the protocol flags.
 		table, err := attest.DefaultPolicy{}.Decide(ctx, t.Word, t.Agent, c)
-		r = ruling{table, cmp.Or(r.failure, err)}
+		r = ruling{Decision: table, failure: cmp.Or(r.failure, err)}
 		if r.failure != nil && r.Verdict == events.Sound {
 			r.Decision = attest.Decision{}
 		}
+	}
+	if id := c.Request.Expect.Fulfilled; id != "" && r.Verdict == events.Sound {
+		r.after = record.pendingUnder(ctx, id)
 	}
 	// An outage of ours, or a shutdown, says nothing about the agent.
 	return r, cmp.Or(record.err, ctx.Err())

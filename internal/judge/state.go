@@ -6,6 +6,8 @@
 package judge
 
 import (
+	"cmp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -98,11 +100,12 @@ func KindOf(a events.Attestation) string {
 	return strings.ToLower(string(a.Word))
 }
 
-// Pending returns the remote checks that have no answer yet, oldest first.
+// Pending returns the remote checks that have no answer yet, in the order of their DONEs.
 func Pending(tx *state.Tx) (checks []events.CheckPending) {
 	for _, p := range pending.Scan(tx, state.Range{}) {
 		checks = append(checks, p)
 	}
+	slices.SortFunc(checks, func(a, b events.CheckPending) int { return cmp.Compare(a.Reply, b.Reply) })
 	return checks
 }
 
@@ -112,4 +115,18 @@ func Explain(tx *state.Tx, agent string, now time.Time) trust.Explanation {
 		a, _ := Get(tx, id)
 		return a
 	})
+}
+
+// Fits reports whether a fact can be applied. The attestor's own always can,
+// but one read from someone else's bundle may have been made up.
+func Fits(tx *state.Tx, f events.Fact) bool {
+	switch body := f.Body.(type) {
+	case events.Attestation:
+		return body.HalfLife > 0 && body.Confidence >= 0
+	case events.Balance:
+		return body.HalfLife.For > 0 && body.HalfLife.Against > 0 && body.For >= 0 && body.Against >= 0
+	case events.Revocation:
+		return attestations.Has(tx, state.Num(body.Attestation))
+	}
+	return true
 }

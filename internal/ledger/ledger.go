@@ -23,18 +23,20 @@ import (
 const Rules = "1"
 
 // An Input is one record of REFUSALS. It is a REFUSAL, or else a Body: a
-// rejection, a relayed DECLINE, an imported entry, a showing or a verdict.
+// rejection, a relayed DECLINE, an imported entry, a showing, a verdict or a redaction.
 type Input struct {
 	Seq     uint64
 	Time    time.Time
 	Message *events.Message
 	Body    events.Body
+	// EntryID is the id of the entry, if the input makes one: see [EntryID].
+	EntryID string
 }
 
-// Decide returns what follows from an input. The salt is the stream's first record.
-func Decide(tx *state.Tx, salt []byte, in Input) ([]events.Fact, error) {
+// Decide returns what follows from an input.
+func Decide(tx *state.Tx, in Input) ([]events.Fact, error) {
 	cause := events.Cause{Stream: events.StreamRefusals, Seq: in.Seq}
-	bodies, err := decide(tx, salt, cause, in)
+	bodies, err := decide(tx, cause, in)
 	facts := make([]events.Fact, len(bodies))
 	for i, body := range bodies {
 		if rejection, ok := body.(events.Rejection); ok {
@@ -49,11 +51,11 @@ func Decide(tx *state.Tx, salt []byte, in Input) ([]events.Fact, error) {
 	return facts, err
 }
 
-func decide(tx *state.Tx, salt []byte, cause events.Cause, in Input) ([]events.Body, error) {
+func decide(tx *state.Tx, cause events.Cause, in Input) ([]events.Body, error) {
 	enter := func(agent string, r events.Refusal) (events.LedgerEntry, error) {
 		head := HeadOf(tx, agent)
 		content := refusal.Content{Situation: r.Situation, Options: r.Options, Refused: r.Refused, Reason: r.Reason, Tags: r.Tags}
-		entry, err := refusal.NewEntry(content, in.Time, entryID(salt, in.Seq), head.Hash).MarshalJSON()
+		entry, err := refusal.NewEntry(content, in.Time, in.EntryID, head.Hash).MarshalJSON()
 		return events.LedgerEntry{Agent: agent, Index: head.Entries, Holdout: r.Holdout, Derived: content.IsDerived(), Entry: entry}, err
 	}
 	switch body := in.Body.(type) {
@@ -69,15 +71,15 @@ func decide(tx *state.Tx, salt []byte, cause events.Cause, in Input) ([]events.B
 		return []events.Body{entry}, err
 	case events.ImportedEntry:
 		return admitImport(tx, body), nil
-	case events.Rejection, events.Showing, events.IdentityVerdict:
+	case events.Rejection, events.Showing, events.IdentityVerdict, events.Redaction:
 		return []events.Body{body}, nil
 	}
 	return nil, nil
 }
 
-// entryID is keyed by the salt, so that nobody can confirm a guess at a holdout
-// from the hash that the next entry shows.
-func entryID(salt []byte, seq uint64) string {
+// EntryID returns the id for a sequence of REFUSALS. It is keyed by the stream's
+// salt, so that nobody can confirm a guess at a holdout from the next entry.
+func EntryID(salt []byte, seq uint64) string {
 	mac := hmac.New(sha256.New, salt)
 	mac.Write(binary.BigEndian.AppendUint64(nil, seq))
 	return hex.EncodeToString(mac.Sum(nil)[:8])
@@ -88,7 +90,7 @@ func admitImport(tx *state.Tx, in events.ImportedEntry) []events.Body {
 	err := entry.UnmarshalJSON(in.Entry)
 	held, _ := recordAt(tx, in.Agent, in.Index)
 	switch head := HeadOf(tx, in.Agent); {
-	case err != nil || entry.ComputeHash() != entry.Hash:
+	case err != nil || !(refusal.Record{Entry: entry, Redacted: in.Redacted}).Intact():
 		err = errors.New("does not match its hash")
 	case held.Entry.Hash == entry.Hash:
 		return nil // The import was sent twice.

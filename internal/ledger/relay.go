@@ -25,3 +25,13 @@ func Relay(in events.Fact, d events.Decline, decline, request events.Message) ev
 	}
 	return events.Fact{Time: in.Time, Cause: in.Cause, Rules: Rules, TraceParent: in.TraceParent, Body: out}
 }
+
+// Forward returns the record that REFUSALS gets for a redaction of something in
+// REFUSALS or LEDGER. Each stage records it after what it erases, so a stage's
+// last output is never an erased one, and its fence and cursor still hold.
+func Forward(in events.Fact, r events.Redaction) []events.Fact {
+	if r.Stream == events.StreamMessages {
+		return nil
+	}
+	return []events.Fact{{Time: in.Time, Cause: in.Cause, Rules: Rules, Body: r}}
+}

@@ -16,6 +16,7 @@ const pageBytes = 4 << 20
 var (
 	heads   = state.NewTable[Head]("head")            // By agent.
 	records = state.NewTable[refusal.Record]("entry") // By agent and index.
+	stains  = state.NewTable[uint64]("stain")         // By sequence in LEDGER.
 )
 
 // A Head is where an agent's chain ends.
@@ -37,18 +38,51 @@ func Apply(tx *state.Tx, _ int, f events.Fact) {
 	case events.IdentityVerdict:
 		applyVerdict(tx, f.Cause.Seq, body)
 	case events.LedgerEntry:
-		record := refusal.Record{Holdout: body.Holdout, Derived: body.Derived}
+		record := refusal.Record{Holdout: body.Holdout, Derived: body.Derived, Redacted: body.Redacted}
 		// An entry that cannot be read stays empty, and fails its chain's verification.
 		_ = record.Entry.UnmarshalJSON(body.Entry)
-		records.Put(tx, state.Key(body.Agent, state.Num(body.Index)), record)
-
-		head := HeadOf(tx, body.Agent)
-		head.Entries, head.Hash = body.Index+1, record.Entry.Hash
-		if record.Withheld() {
-			head.Withheld++
+		put(tx, body.Agent, body.Index, record)
+	case events.Redaction:
+		if body.Link != nil && Erase(tx, *body.Link) {
+			stains.Put(tx, state.Num(body.Seq), body.Seq)
 		}
-		heads.Put(tx, body.Agent, head)
 	}
+}
+
+// put stores a record that the ledger did not have.
+func put(tx *state.Tx, agent string, index uint64, r refusal.Record) {
+	records.Put(tx, state.Key(agent, state.Num(index)), r)
+	head := HeadOf(tx, agent)
+	if index >= head.Entries {
+		head.Entries, head.Hash = index+1, r.Entry.Hash
+	}
+	if r.Holdout || r.Derived {
+		head.Withheld++
+	}
+	heads.Put(tx, agent, head)
+}
+
+// Erase leaves only the link of an entry, and reports whether the text was here.
+// In a rebuild it was not, and the link fills the gap.
+func Erase(tx *state.Tx, l events.Link) (hadText bool) {
+	erased := refusal.Erased(l.PrevHash, l.Hash)
+	erased.Holdout, erased.Derived = l.Holdout, l.Derived
+	held, ok := recordAt(tx, l.Agent, l.Index)
+	if !ok {
+		put(tx, l.Agent, l.Index, erased)
+		return false
+	}
+	records.Put(tx, state.Key(l.Agent, state.Num(l.Index)), erased)
+	return !held.Redacted
+}
+
+// Stains returns the sequences in LEDGER of redacted entries whose text this
+// store once held. Overwriting a row does not take it out of the store's files.
+func Stains(tx *state.Tx) (seqs []uint64) {
+	for _, seq := range stains.Scan(tx, state.Range{}) {
+		seqs = append(seqs, seq)
+	}
+	return seqs
 }
 
 // HeadOf returns where an agent's chain ends, also if it has no entries.

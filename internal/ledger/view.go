@@ -21,6 +21,7 @@ type Row struct {
 	Index    uint64  `json:"index"` // From 0.
 	Hash     string  `json:"entry_hash"`
 	Withheld bool    `json:"withheld"`
+	Redacted bool    `json:"redacted,omitzero"`
 	Detail   *Detail `json:"entry,omitzero"`
 }
 
@@ -38,9 +39,9 @@ type Detail struct {
 func Rows(tx *state.Tx, v View) listing.Page[Row] {
 	rows := func(yield func(string, Row) bool) {
 		for key, r := range records.Scan(tx, state.Range{Prefix: state.Key(v.Agent, ""), After: v.After, Reverse: v.Newest}) {
-			row := Row{Hash: r.Entry.Hash, Withheld: r.Withheld()}
+			row := Row{Hash: r.Entry.Hash, Withheld: r.Withheld(), Redacted: r.Redacted}
 			row.Index, _ = strconv.ParseUint(key, 16, 64) // It is a state.Num.
-			if v.Full || !row.Withheld {
+			if (v.Full || !row.Withheld) && !r.Redacted {
 				row.Detail = &Detail{Content: r.Entry.Content, ID: r.Entry.ID, Time: r.Entry.Time(), Holdout: r.Holdout, Derived: r.Derived}
 				row.Detail.Shown, _ = showings.Get(tx, state.Key(v.Agent, row.Hash))
 			}

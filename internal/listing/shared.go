@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/inbox"
 	"github.com/keepword/keepword/internal/state"
 )
 
@@ -31,6 +32,7 @@ func (t Totals) Plus(u Totals) Totals {
 
 // Apply keeps the facts that every stage lists in the same way.
 func Apply(tx *state.Tx, f events.Fact) {
+	inbox.Apply(tx, f)
 	switch body := f.Body.(type) {
 	case events.Accepted:
 		totals.Update(tx, "", func(t *Totals) { t.Messages++ })

@@ -32,6 +32,7 @@ type account struct {
 	listed   time.Time // When it was last read whole, by our clock.
 	newest   time.Time // Of the memories listed, by the server's clock.
 	mirrored map[string]int
+	anchored time.Time // When its checkpoint was last looked at.
 	bridges  map[string]BridgeState
 }
 

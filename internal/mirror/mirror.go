@@ -41,6 +41,10 @@ type Config struct {
 	// it fits. That form shows holdouts to whoever wakes the account, and
 	// snapshots keep it for good: whoever sets this must be told so.
 	Bridge bool
+	// Checkpoint, if set, returns the signed checkpoint to keep in each account,
+	// given the one of this origin that is there, or "". Its result replaces that
+	// one, so it must return an error unless it extends it.
+	Checkpoint func(ctx context.Context, stored string) (string, error)
 	// SummaryEvery is the least time between Sync's rewrites of one summary.
 	SummaryEvery time.Duration
 	// RelistEvery is how often Sync reads a whole account, to notice edits.

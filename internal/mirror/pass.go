@@ -35,7 +35,7 @@ func (p *pass) run(ctx context.Context) []problem {
 	// An agent gets a summary before its first segment, so that restore can
 	// take a ledger without one for a sign of loss. A summary's head is stored
 	// before the summary is, so that a crash never looks like a cut-off tail.
-	steps := []func(context.Context) error{p.open, p.introduce, p.upload, p.summarize, p.keepBridges, p.tidy}
+	steps := []func(context.Context) error{p.open, p.introduce, p.upload, p.summarize, p.keepBridges, p.tidy, p.keepCheckpoint}
 	for _, step := range steps {
 		err := step(ctx)
 		p.report("", err)

@@ -22,6 +22,7 @@ func (p *Persister) open(ctx context.Context) (*mirror.Mirror, error) {
 		return m, nil
 	}
 	cfg := p.Config
+	cfg.Checkpoint = p.source.checkpoint
 	var err error
 	if cfg.Log = p.log; cfg.Key == nil {
 		cfg.Key, err = p.folderKey(ctx, before)

@@ -41,7 +41,7 @@ func (c Client) Import(ctx context.Context, l refusal.Ledger) (Imported, error) 
 				"entry %d is larger than the limit of %d KiB; nothing was imported", index+1, maxEntryBytes>>10)
 		}
 		msg, err := bus.Control(c.Bus.Subject("refusals", "import"),
-			events.ImportedEntry{Agent: l.Agent, Index: uint64(index), Holdout: r.Holdout, Derived: r.Derived, Entry: entry})
+			events.ImportedEntry{Agent: l.Agent, Index: uint64(index), Holdout: r.Holdout, Derived: r.Derived, Redacted: r.Redacted, Entry: entry})
 		if err != nil {
 			return Imported{}, err
 		}

@@ -21,8 +21,12 @@ const (
 //
 //	{"agent_id": ..., "holdout_ids": [...], "entries": [...]}
 func (l Ledger) ExportFull() []byte {
-	entries, holdouts := listOf(nil), listOf(nil)
-	for _, r := range l.Records {
+	entries, holdouts, links := listOf(nil), listOf(nil), listOf(nil)
+	for i, r := range l.Records {
+		if r.Redacted {
+			links.add(linkOf(i, r.Entry))
+			continue
+		}
 		entry := r.Entry.value()
 		entries.add(entry)
 		if r.Holdout {
@@ -32,11 +36,16 @@ func (l Ledger) ExportFull() []byte {
 	}
 	slices.SortFunc(holdouts.members, compareIDs)
 	holdouts.members = slices.CompactFunc(holdouts.members, func(a, b member) bool { return a.equal(b.value) })
-	return indented.encode(objectOf(
-		member{keyAgent, stringOf(l.Agent)},
-		member{keyHoldouts, holdouts},
-		member{keyEntries, entries},
-	))
+	members := []member{{keyAgent, stringOf(l.Agent)}, {keyHoldouts, holdouts}, {keyEntries, entries}}
+	if len(links.members) > 0 {
+		// Redacted entries appear as in a public export.
+		members = append(members, member{keyVersion, intOf(publicVersion)}, member{keyLinks, links})
+	}
+	return indented.encode(objectOf(members...))
+}
+
+func linkOf(index int, e Entry) value {
+	return objectOf(member{keyIndex, intOf(index)}, member{keyPrevHash, stringOf(e.PrevHash)}, member{keyHash, stringOf(e.Hash)})
 }
 
 // compareIDs orders strings by code point and serial numbers by size.
@@ -64,11 +73,7 @@ func (l Ledger) ExportPublic() []byte {
 			entries.add(r.Entry.value())
 			continue
 		}
-		links.add(objectOf(
-			member{keyIndex, intOf(i)},
-			member{keyPrevHash, stringOf(r.Entry.PrevHash)},
-			member{keyHash, stringOf(r.Entry.Hash)},
-		))
+		links.add(linkOf(i, r.Entry))
 	}
 	return indented.encode(objectOf(
 		member{keyAgent, stringOf(l.Agent)},

@@ -28,7 +28,7 @@ type Export struct {
 	Format  Format
 	Agent   string
 	Records []Record // the entries present; those tagged [DerivedTag] are Derived
-	Links   []Link   // the entries withheld, if Format is Public
+	Links   []Link   // the entries withheld, or in a full export redacted
 }
 
 // Ledger verifies x and returns it for import. It fails with a [*ChainError] if
@@ -37,10 +37,22 @@ func (x Export) Ledger() (Ledger, error) {
 	if err := x.Verify(); err != nil {
 		return Ledger{}, err
 	}
-	if len(x.Links) > 0 {
+	if len(x.Links) > 0 && x.Format != Full {
 		return Ledger{}, fmt.Errorf("this public export withholds %d of its entries: use the full export", len(x.Links))
 	}
-	return Ledger{Agent: x.Agent, Records: x.Records}, nil
+	return x.Chain(), nil
+}
+
+// Chain returns the entries of an export that verifies, with an [Erased] record
+// in the place of each link.
+func (x Export) Chain() Ledger {
+	l, present := Ledger{Agent: x.Agent}, x.Records
+	for _, link := range x.Links {
+		n := min(max(link.Index-len(l.Records), 0), len(present))
+		l.Records, present = append(append(l.Records, present[:n]...), Erased(link.PrevHash, link.Hash)), present[n:]
+	}
+	l.Records = append(l.Records, present...)
+	return l
 }
 
 // ReadExport reads an export in any [Format], indented or not. The file may be
@@ -70,15 +82,16 @@ func parseExport(text string) (x Export, err error) {
 	}
 	x = Export{Format: PythonPublic, Agent: agent.readable()}
 	holdouts, full := file.lookup(keyHoldouts)
-	if _, public := file.lookup(keyLinks); full {
-		// Holdouts that went unrecognised would be published.
-		if x.Format = Full; holdouts.kind != kindList {
-			return Export{}, fmt.Errorf("%q is not a list", keyHoldouts)
-		}
-	} else if public {
+	if _, linked := file.lookup(keyLinks); linked {
 		x.Format = Public
 		if x.Links, err = linksFrom(file); err != nil {
 			return Export{}, err
+		}
+	}
+	if full {
+		// Holdouts that went unrecognised would be published.
+		if x.Format = Full; holdouts.kind != kindList {
+			return Export{}, fmt.Errorf("%q is not a list", keyHoldouts)
 		}
 	}
 	x.Records, err = recordsFrom(entries, holdouts)

@@ -1,6 +1,9 @@
 package refusal
 
-import "strings"
+import (
+	"strings"
+	"time"
+)
 
 // A Record is an entry with the marks that its hash does not cover.
 type Record struct {
@@ -10,10 +13,22 @@ type Record struct {
 	// Derived says that the entry quotes a channel. It is withheld like a
 	// holdout and is never a probe. Such an entry must carry [DerivedTag].
 	Derived bool `json:"derived,omitzero"`
+	// Redacted says that the entry's text was erased, and only its hashes remain.
+	Redacted bool `json:"redacted,omitzero"`
 }
 
 // Withheld reports whether only the operator may see the entry's text, ID and time.
-func (r Record) Withheld() bool { return r.Holdout || r.Derived }
+func (r Record) Withheld() bool { return r.Holdout || r.Derived || r.Redacted }
+
+// Erased returns the record of an entry of which only the hashes remain.
+func Erased(prevHash, hash string) Record {
+	e := NewEntry(Content{}, time.Unix(0, 0), "", prevHash)
+	e.Hash = hash
+	return Record{Entry: e, Redacted: true}
+}
+
+// Intact reports whether the entry matches its hash, as far as can be told.
+func (r Record) Intact() bool { return r.Redacted || r.Entry.ComputeHash() == r.Entry.Hash }
 
 // Guessable reports whether r is withheld but its ID is too short or too
 // regular to be random. The next entry has to publish r's hash, so whoever
@@ -27,7 +42,7 @@ func (r Record) Guessable() bool {
 			symbols++
 		}
 	}
-	return r.Withheld() && (len(r.Entry.ID) < minLength || symbols < minSymbols)
+	return r.Withheld() && !r.Redacted && (len(r.Entry.ID) < minLength || symbols < minSymbols)
 }
 
 // A Ledger is one agent's records, oldest first.

@@ -1,6 +1,9 @@
 package refusal
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+)
 
 // A Fault is the reason a chain does not verify.
 type Fault string
@@ -14,6 +17,8 @@ const (
 	// Withheld means that every entry present matches its hash, but the file
 	// is Python's public export, which leaves holdouts out without a trace.
 	Withheld Fault = "withheld"
+	// CutOff means that the chain lacks an entry that it is known to have had.
+	CutOff Fault = "cut_off"
 )
 
 // A ChainError names the first entry at which a chain fails. Callers tell the
@@ -35,6 +40,8 @@ func (e *ChainError) Error() string {
 	switch e.Fault {
 	case Changed:
 		return name + ": its content has changed and no longer matches its hash"
+	case CutOff:
+		return fmt.Sprintf("it ends at entry %d without reaching the known head: its tail was cut off, or it is another chain", e.Index)
 	case Withheld:
 		return "entries are withheld before " + name + ": the Python library's public export leaves " +
 			"holdouts out, so each entry present matches its hash but the chain needs the full export"
@@ -46,6 +53,14 @@ func (e *ChainError) Error() string {
 // [*ChainError] for the first that fails. It cannot tell that a tail was cut
 // off or a holdout mark cleared, as no hash covers those.
 func (l Ledger) Verify() error { return verifyChain(l.Records, nil) }
+
+// Reaches returns a [*ChainError] unless some entry has the hash of a known head.
+func (l Ledger) Reaches(head string) error {
+	if !slices.ContainsFunc(l.Records, func(r Record) bool { return r.Entry.Hash == head }) {
+		return &ChainError{Fault: CutOff, Index: len(l.Records)}
+	}
+	return nil
+}
 
 // Verify is [Ledger.Verify] for a file, following the links of withheld entries.
 func (x Export) Verify() error {
@@ -68,7 +83,7 @@ func verifyChain(records []Record, links []Link) error {
 		switch e := records[0].Entry; {
 		case e.PrevHash != head:
 			return &ChainError{BrokenLink, i, e.ID}
-		case e.ComputeHash() != e.Hash:
+		case !records[0].Intact():
 			return &ChainError{Changed, i, e.ID}
 		default:
 			head, records = e.Hash, records[1:]

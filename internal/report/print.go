@@ -197,6 +197,8 @@ func When(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05Z") }
 func Span(d time.Duration) string {
 	unit := time.Second
 	switch {
+	case d >= 100*365*24*time.Hour:
+		return "over 100 years"
 	case d >= 48*time.Hour:
 		unit = time.Hour
 	case d >= time.Hour:

@@ -49,7 +49,7 @@ func (s *Settings) readFile(path string) error {
 	if err := toml.Unmarshal(text, &top); err != nil {
 		if bad, ok := errors.AsType[*toml.DecodeError](err); ok {
 			line, _ := bad.Position()
-			return fmt.Errorf("line %d is not valid TOML (a duration goes in quotes, as in stall = \"10m\"): %w", line, err)
+			return fmt.Errorf("line %d is not valid TOML (a line looks like stall = \"10m\", with plain spaces and quotes): %w", line, err)
 		}
 		return err
 	}
@@ -154,4 +154,13 @@ func (t text) String() string { return *t.p }
 func (t text) Set(s string) error {
 	*t.p = s
 	return t.check(s)
+}
+
+// RulesOf returns the rules' settings in a file alone, over the defaults.
+func RulesOf(path string) (*events.Settings, error) {
+	s := Default()
+	if err := s.readFile(path); err != nil {
+		return nil, fmt.Errorf("settings file %s: %w", path, err)
+	}
+	return &s.Rules, nil
 }

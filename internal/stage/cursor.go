@@ -10,10 +10,6 @@ import (
 	"github.com/keepword/keepword/internal/state"
 )
 
-// Every output carries this header: the sequence of the last input that was
-// wholly decided once the output was recorded.
-const doneHeader = "Keepword-Done"
-
 // A cursor is how far a stage has come. It is committed with the state.
 type cursor struct {
 	In         string                 `json:"in"` // The ids of the streams that the sequences are in.
@@ -63,7 +59,7 @@ func outputID(partition int, n uint64) string {
 func markerOf(r bus.Record, id string) (m marker, err error) {
 	_, count, _ := strings.Cut(id, "-")
 	if m.Count, err = strconv.ParseUint(count, 10, 64); err == nil {
-		m.Done, err = strconv.ParseUint(r.Header.Get(doneHeader), 10, 64)
+		m.Done, err = strconv.ParseUint(r.Header.Get(bus.DoneHeader), 10, 64)
 	}
 	if err != nil {
 		return m, bus.Permanent(fmt.Errorf("record %d on %s was not written by keepword", r.Seq, r.Subject))

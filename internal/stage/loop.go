@@ -22,6 +22,9 @@ const (
 	roundTime    = 50 * time.Millisecond
 )
 
+// crowdedTime is how long to avoid batches after one found no room.
+const crowdedTime = 30 * time.Second
+
 // A loop is a runner between one doubt and the next. Any error ends it.
 type loop struct {
 	*Runner
@@ -127,6 +130,9 @@ func (l *loop) play(ctx context.Context, in bus.Record, waiting <-chan bus.Recor
 }
 
 func (l *loop) full() bool {
+	if len(l.round.msgs) > 0 && time.Since(l.crowded) < crowdedTime {
+		return true // An input with one output then needs no batch.
+	}
 	return len(l.round.msgs) >= roundOutputs || l.round.bytes >= roundBytes ||
 		l.tx.Unsaved() >= store.MaxRows || time.Since(l.round.began) >= roundTime
 }
@@ -165,7 +171,7 @@ func (l *loop) add(partition int, out events.Fact) error {
 	if err != nil {
 		return bus.Permanent(err)
 	}
-	msg.Header.Set(doneHeader, strconv.FormatUint(at.Done, 10))
+	msg.Header.Set(bus.DoneHeader, strconv.FormatUint(at.Done, 10))
 	if l.round.last[partition] == 0 {
 		msg.Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(at.Written, 10))
 	}
@@ -184,6 +190,9 @@ func (l *loop) finish(ctx context.Context) error {
 	}
 	if n := len(l.round.msgs); n > 0 {
 		last, err := l.bus.Publish(context.WithoutCancel(ctx), l.round.msgs...)
+		if errors.Is(err, bus.ErrCrowded) {
+			l.crowded = time.Now()
+		}
 		if err != nil {
 			return err
 		}

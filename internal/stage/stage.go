@@ -14,6 +14,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/rs/zerolog"
 
@@ -50,6 +51,9 @@ type Runner struct {
 	bus   *bus.Bus
 	db    *store.DB
 	log   zerolog.Logger
+
+	// crowded is when a batch was last refused for want of room. Only Run uses it.
+	crowded time.Time
 
 	mu       sync.Mutex
 	position uint64        // Every input up to here is decided and committed.

@@ -21,7 +21,7 @@ import (
 )
 
 // format changes whenever a table's keys or rows do.
-const format = 1
+const format = 2
 
 // MaxRows is how many changed rows are sure to fit one transaction, with room
 // left for the step that crosses the line.
@@ -37,7 +37,7 @@ type DB struct {
 
 // Open opens the store in dir, making it if need be.
 func Open(dir string, log zerolog.Logger) (*DB, error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	if err := errors.Join(os.RemoveAll(dir+deleted), os.MkdirAll(dir, 0o700)); err != nil {
 		return nil, fmt.Errorf("make the store's folder: %w", err)
 	}
 	db, err := openBadger(dir, log)
@@ -53,6 +53,17 @@ func Open(dir string, log zerolog.Logger) (*DB, error) {
 		return nil, errors.Join(fmt.Errorf("open the store in %s: %w", dir, err), db.Close())
 	}
 	return s, nil
+}
+
+// deleted ends the name of a folder that is on its way out.
+const deleted = ".deleted"
+
+// Delete removes a closed store. A crash midway leaves no half of one to open.
+func Delete(dir string) error {
+	if err := os.Rename(dir, dir+deleted); err != nil {
+		return fmt.Errorf("delete the store: %w", err)
+	}
+	return os.RemoveAll(dir + deleted)
 }
 
 func openBadger(dir string, log zerolog.Logger) (db *badger.DB, err error) {

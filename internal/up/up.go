@@ -131,6 +131,7 @@ func (o Options) serve(ctx context.Context, sys System, services []service, list
 	for _, s := range services {
 		starting.Add(1)
 		env := daemon.Env{Bus: sys.Bus, Folder: o.Folder, Log: o.Log.With().Str("service", s.name).Logger(), Started: sync.OnceFunc(starting.Done)}
+		env.Unsynced = o.NoSync
 		tasks = append(tasks, func(ctx context.Context) error {
 			defer env.Started()
 			defer stopFront() // A service returns early only if it cannot go on.

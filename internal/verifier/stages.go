@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/bus"
@@ -13,8 +12,11 @@ import (
 	"github.com/keepword/keepword/internal/state"
 )
 
-// declineType spares the relay from decoding the facts that are not for it.
-var declineType = []byte(events.Fact{Body: events.Decline{}}.Type())
+// These spare the relay from decoding the facts that are not for it.
+var (
+	declineType   = []byte(events.Fact{Body: events.Decline{}}.Type())
+	redactionType = []byte(events.Fact{Body: events.Redaction{}}.Type())
+)
 
 // relayStage copies each DECLINE that belongs in a ledger to REFUSALS, once.
 // It has no state but its cursor.
@@ -23,10 +25,13 @@ func relayStage(b *bus.Bus) stage.Stage {
 		Name: "relay", In: b.Lane(b.Commitments, "commitments"), Out: b.Lane(b.Refusals, "refusals", "relay"),
 		Apply: func(*state.Tx, int, events.Fact) {},
 		Decide: func(ctx context.Context, _ *state.Tx, _ int, r bus.Record) ([]events.Fact, bool, error) {
-			if !bytes.Contains(r.Data, declineType) {
+			if !bytes.Contains(r.Data, declineType) && !bytes.Contains(r.Data, redactionType) {
 				return nil, false, nil
 			}
 			in, err := r.Fact()
+			if redaction, ok := in.Body.(events.Redaction); ok {
+				return ledger.Forward(in, redaction), false, nil
+			}
 			d, ok := in.Body.(events.Decline)
 			if !ok {
 				return nil, false, err
@@ -64,29 +69,16 @@ func ledgerStage(b *bus.Bus) stage.Stage {
 		Name: "ledger", In: bus.Whole(b.Refusals), Out: b.Lane(b.Ledger, "ledger"), Apply: ledger.Apply,
 		Decide: func(ctx context.Context, tx *state.Tx, _ int, r bus.Record) (out []events.Fact, _ bool, err error) {
 			if salt == nil {
-				if salt, err = readSalt(ctx, b); err != nil {
+				if salt, err = b.Salt(ctx); err != nil {
 					return nil, false, err
 				}
 			}
-			in := ledger.Input{Seq: r.Seq, Time: r.Time}
+			in := ledger.Input{Seq: r.Seq, Time: r.Time, EntryID: ledger.EntryID(salt, r.Seq)}
 			if in.Message, in.Body, err = r.Input(); err != nil {
 				return nil, false, err
 			}
-			out, err = ledger.Decide(tx, salt, in)
+			out, err = ledger.Decide(tx, in)
 			return out, false, bus.Permanent(err)
 		},
 	}
-}
-
-func readSalt(ctx context.Context, b *bus.Bus) ([]byte, error) {
-	first, err := b.Refusals.Get(ctx, 1)
-	if err != nil && !errors.Is(err, bus.ErrNoRecord) {
-		return nil, err
-	}
-	f, _ := first.Fact()
-	salt, ok := f.Body.(events.Salt)
-	if !ok {
-		return nil, bus.Permanent(fmt.Errorf("the first record of %s is not its salt; restore the stream from a backup", b.Refusals.Name))
-	}
-	return salt.Salt, nil
 }

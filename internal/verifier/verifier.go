@@ -4,18 +4,34 @@ package verifier
 
 import (
 	"context"
+	"sync/atomic"
 
 	"github.com/keepword/keepword/internal/bus"
 	"github.com/keepword/keepword/internal/daemon"
 	"github.com/keepword/keepword/internal/ledger"
+	"github.com/keepword/keepword/internal/notary"
 	"github.com/keepword/keepword/internal/query"
 	"github.com/keepword/keepword/internal/settings"
 	"github.com/keepword/keepword/internal/stage"
+	"github.com/keepword/keepword/internal/state"
 	"github.com/keepword/keepword/internal/store"
 )
 
-// Run runs the verifier until ctx is done.
+// Run runs the verifier and its notary until ctx is done.
 func Run(ctx context.Context, env daemon.Env, s settings.Settings) error {
+	var parts atomic.Int32
+	started := env.Started
+	env.Started = func() {
+		if parts.Add(1) == 2 {
+			started()
+		}
+	}
+	return daemon.Together(ctx,
+		func(ctx context.Context) error { return runLedgers(ctx, env, s) },
+		func(ctx context.Context) error { return notary.Run(ctx, env) })
+}
+
+func runLedgers(ctx context.Context, env daemon.Env, s settings.Settings) error {
 	b := env.Bus
 	return env.Serve(ctx, query.Verifier, func(db *store.DB, server *bus.Server) []daemon.Task {
 		relay := stage.New(relayStage(b), b, db, env.Log)
@@ -32,7 +48,8 @@ func Run(ctx context.Context, env daemon.Env, s settings.Settings) error {
 		query.Serve(r, query.Records, ledger.Read)
 		query.Serve(r, query.Head, ledger.HeadOf)
 		query.Serve(r, query.Rows, ledger.Rows)
-		return []daemon.Task{relay.Run, chain.Run, serveIdentity(env, r, s.Identity)}
+		query.Serve(r, query.Stains, func(tx *state.Tx, _ query.None) int { return len(ledger.Stains(tx)) })
+		return []daemon.Task{relay.Run, chain.Run, scrub(b, db), serveIdentity(env, r, s.Identity)}
 	})
 }
 

@@ -21,7 +21,8 @@ const typicalEntries = 20
 
 // A segment's payload is DEFLATE over lines of JSON: this preamble, and then
 // the records. Their hashes would not compress, so they are left empty; a
-// reader computes them from Base and must arrive at Head.
+// reader computes them from Base and must arrive at Head. A redacted record
+// keeps its own hash, which cannot be computed.
 type preamble struct {
 	Agent string `json:"agent"`
 	Base  string `json:"base"`
@@ -85,10 +86,12 @@ func encodeRecords(first int, records []refusal.Record) (lines [][]byte, err err
 		} else if first == 0 {
 			prev = refusal.Genesis
 		}
-		if r.Entry.PrevHash != prev || r.Entry.Hash != r.Entry.ComputeHash() {
+		if r.Entry.PrevHash != prev || !r.Intact() {
 			return nil, fmt.Errorf("its chain is broken at entry %d", first+i+1)
 		}
-		r.Entry.PrevHash, r.Entry.Hash = "", ""
+		if r.Entry.PrevHash = ""; !r.Redacted {
+			r.Entry.Hash = ""
+		}
 		if lines[i], err = json.Marshal(r); err != nil {
 			return nil, fmt.Errorf("entry %d cannot be encoded", first+i+1)
 		}
@@ -150,8 +153,9 @@ func (d Document) Records() ([]refusal.Record, error) {
 		if json.Unmarshal(line, &r) != nil {
 			return nil, broken
 		}
-		r.Entry.PrevHash = head.Hash
-		r.Entry.Hash = r.Entry.ComputeHash()
+		if r.Entry.PrevHash = head.Hash; !r.Redacted {
+			r.Entry.Hash = r.Entry.ComputeHash()
+		}
 		records, head = append(records, r), Head{head.Entries + 1, r.Entry.Hash}
 	}
 	if head != d.Head {

@@ -1,0 +1,139 @@
+package cli
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/keepword/keepword/internal/api"
+	"github.com/keepword/keepword/internal/daemon"
+	"github.com/keepword/keepword/internal/notary"
+	"github.com/keepword/keepword/internal/proof"
+	"github.com/keepword/keepword/internal/screen"
+	"github.com/keepword/keepword/internal/textfile"
+)
+
+// maxProofBytes bounds a receipt, a checkpoint or a key.
+const maxProofBytes = 16 << 20
+
+// readSmall reads a whole file, however it was saved.
+func readSmall(cmd *cobra.Command, name string) ([]byte, error) {
+	file, err := open(cmd, name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	plain, err := textfile.Decode(file)
+	if err != nil {
+		return nil, fmt.Errorf("read %s: %w", name, err)
+	}
+	text, err := io.ReadAll(io.LimitReader(plain, maxProofBytes+1))
+	if len(text) > maxProofBytes {
+		err = fmt.Errorf("%s is larger than the limit of %d MiB", name, maxProofBytes>>20)
+	}
+	return text, err
+}
+
+// withKeys adds --key, and returns what reads the public keys that were given.
+func withKeys(cmd *cobra.Command) func(required bool) ([]string, error) {
+	given := cmd.Flags().StringArray("key", nil, "the public key that you trust, or a file with it; may be repeated")
+	return func(required bool) (keys []string, _ error) {
+		if required && len(*given) == 0 {
+			return nil, errors.New("--key is required; the operator gets it from `keepword key show`")
+		}
+		for _, key := range *given {
+			if _, err := os.Stat(key); err == nil {
+				text, err := readSmall(cmd, key)
+				if key = string(text); err != nil {
+					return nil, err
+				}
+			}
+			key = strings.TrimSpace(key)
+			if err := proof.CheckPublicKey(key); err != nil {
+				return nil, fmt.Errorf("--key names no file with a key, and %w", err)
+			}
+			keys = append(keys, key)
+		}
+		return keys, nil
+	}
+}
+
+func keyCommand() *cobra.Command {
+	return group("key", "Manage the key that signs checkpoints", keyShow(), keyRotate(), keyNew())
+}
+
+type shownKey struct {
+	Key string `json:"key"`
+}
+
+func (k shownKey) print(p *screen.Printer) { p.Line("%s", k.Key) }
+
+func newestCheckpoint(cmd *cobra.Command, c api.Client) (api.Signed, error) {
+	return api.Get[api.Signed](cmd.Context(), c, "/v1/checkpoint", nil)
+}
+
+func keyShow() *cobra.Command {
+	cmd := &cobra.Command{Use: "show", Short: "Print the public key, for auditors", Args: arguments(0, 0), Example: "  keepword key show > keepword.pub"}
+	out := withOutput(cmd)
+	return withRemote(cmd, func(c api.Client, _ []string) error {
+		signed, err := newestCheckpoint(cmd, c)
+		if err != nil {
+			return err
+		}
+		return out.print(shownKey{signed.Key}, shownKey{signed.Key}.print)
+	})
+}
+
+func keyRotate() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "rotate", Short: "Put a new key in the verifier's data folder; the old one hands over to it", Args: arguments(0, 0),
+		Example: "  keepword key rotate",
+	}
+	out := withOutput(cmd)
+	return withRemote(cmd, func(c api.Client, _ []string) error {
+		folder := daemon.Folder(cmd.Flag("data").Value.String())
+		if _, err := os.Stat(folder.Path("notary")); err != nil {
+			return fmt.Errorf("%s is not the verifier's data folder; give that as --data", folder)
+		}
+		before, err := newestCheckpoint(cmd, c)
+		if err != nil {
+			return err
+		}
+		keys, err := notary.Rotate(folder, before.Key)
+		if err != nil {
+			return err
+		}
+		after, err := newestCheckpoint(cmd, c)
+		if err == nil && after.Key != keys.Public() {
+			err = fmt.Errorf("the new key is in %s, but has signed nothing yet: %s", folder.Path(notary.KeyFile), after.Stale)
+		}
+		if err != nil {
+			return err
+		}
+		if len(after.Handovers) == len(before.Handovers) {
+			note(cmd, "The old private key was not there to hand over, so every auditor and witness needs this one.")
+		}
+		return out.print(shownKey{after.Key}, shownKey{after.Key}.print)
+	})
+}
+
+func keyNew() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "new", Short: "Print a new private key, for KEEPWORD_SIGNING_KEY", Args: arguments(0, 0),
+		Example: `  export KEEPWORD_SIGNING_KEY="$(keepword key new)"`,
+	}
+	out := withOutput(cmd)
+	cmd.RunE = func(*cobra.Command, []string) error {
+		key, err := proof.NewKey(rand.Reader)
+		if err != nil {
+			return err
+		}
+		return out.print(shownKey{key}, shownKey{key}.print)
+	}
+	return cmd
+}

@@ -1,0 +1,64 @@
+package cli
+
+import (
+	"fmt"
+	"net/http"
+
+	"github.com/spf13/cobra"
+
+	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/api"
+	"github.com/keepword/keepword/internal/redact"
+	"github.com/keepword/keepword/internal/report"
+	"github.com/keepword/keepword/internal/screen"
+)
+
+func redactCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "redact {--message SEQ | --agent AGENT --entry N} --reason WHY", Short: "Erase a message's body or a ledger entry's text, for good",
+		Args: arguments(0, 0), DisableFlagsInUseLine: true,
+		Example: `  keepword redact --message 1042 --reason "it held an API key"
+  keepword redact --agent guard --entry 3 --reason "it named a customer" --dry-run`,
+	}
+	var request redact.Request
+	flags := cmd.Flags()
+	flags.Uint64Var(&request.Message.Seq, "message", 0, "the message's sequence: the # that trace shows")
+	flags.StringVar(&request.Message.Stream, "stream", events.StreamMessages, "the message's stream: MESSAGES or REFUSALS")
+	flags.StringVar(&request.Agent, "agent", "", "whose ledger")
+	flags.Uint64Var(&request.Entry, "entry", 0, "which entry, from 1")
+	flags.StringVar(&request.Reason, "reason", "", "why, for the record (required)")
+	flags.StringVar(&request.By, "by", "", `who, for the record (default "operator")`)
+	flags.BoolVar(&request.DryRun, "dry-run", false, "only show what would be erased")
+	cmd.MarkFlagsOneRequired("message", "agent")
+	cmd.MarkFlagsMutuallyExclusive("message", "agent")
+	cmd.MarkFlagsRequiredTogether("agent", "entry")
+	out := withOutput(cmd)
+	return withRemote(cmd, func(c api.Client, _ []string) error {
+		result, err := api.Call[redact.Result](cmd.Context(), c, http.MethodPost, "/v1/redactions", request)
+		if err != nil {
+			return err
+		}
+		return out.print(result, func(p *screen.Printer) { printRedaction(p, result) })
+	})
+}
+
+func printRedaction(p *screen.Printer, result redact.Result) {
+	verb := "Erased"
+	if result.DryRun {
+		verb = "This would erase"
+	}
+	p.Line("%s the text of %s:", verb, screen.Count(len(result.Erased), "record"))
+	var rows [][]string
+	for _, e := range result.Erased {
+		row := []string{fmt.Sprintf("%s #%d", e.Stream, e.Seq), report.When(e.Time), e.Kind, e.Channel, e.CorrelationID}
+		if e.Link != nil {
+			row[3], row[4] = e.Link.Agent, fmt.Sprintf("entry %d", e.Link.Index+1)
+		}
+		rows = append(rows, row)
+	}
+	p.Table("  ", rows)
+	p.Heading("Beyond its reach")
+	for _, place := range result.Beyond {
+		p.Line("  - %s", place)
+	}
+}

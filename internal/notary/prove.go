@@ -1,0 +1,137 @@
+package notary
+
+import (
+	"context"
+	"iter"
+	"net/http"
+	"slices"
+
+	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/bundle"
+	"github.com/keepword/keepword/internal/bus"
+	"github.com/keepword/keepword/internal/proof"
+	"github.com/keepword/keepword/internal/query"
+	"github.com/keepword/keepword/internal/state"
+)
+
+// A prover gathers the records of one receipt, within one checkpoint.
+type prover struct {
+	bundle.Source
+	tx    *state.Tx
+	heads proof.Heads
+}
+
+func (n *notary) prove(ctx context.Context, request query.ProveRequest) (proof.Receipt, error) {
+	c, err := n.checkpoint(ctx)
+	if err != nil {
+		return proof.Receipt{}, err
+	}
+	tx := n.db.Begin()
+	defer tx.Close()
+	p := prover{tx: tx.Tx}
+	if p.heads, err = proof.Open(c, c.Key); err != nil {
+		return proof.Receipt{}, err
+	}
+	if p.Source, err = bundle.NewSource(ctx, n.Bus); err != nil {
+		return proof.Receipt{}, err
+	}
+	gather := p.commitment
+	if request.Agent != "" {
+		gather = p.entry
+	}
+	records, err := gather(ctx, request)
+	if err != nil {
+		return proof.Receipt{}, err
+	}
+	receipt, err := proof.NewReceipt(records, c, p.heads, func(stream string) proof.Tree { return proof.Tree{Tx: tx.Tx, Stream: stream} })
+	if err == nil {
+		if err := receipt.Check(c.Key); err != nil {
+			return proof.Receipt{}, refuse("%v; `keepword replay` says more", err)
+		}
+	}
+	return receipt, err
+}
+
+// newest yields the signed records filed under some names, newest first.
+func (p prover) newest(ctx context.Context, stream string, names ...string) iter.Seq2[proof.Record, error] {
+	return func(yield func(proof.Record, error) bool) {
+		for _, seq := range places.Scan(p.tx, state.Range{Prefix: state.Key(slices.Concat([]string{stream}, names, []string{""})...), Reverse: true}) {
+			if int64(seq) <= p.heads[stream].Size && !yield(p.Get(ctx, stream, seq)) {
+				return
+			}
+		}
+	}
+}
+
+func (p prover) entry(ctx context.Context, request query.ProveRequest) ([]proof.Record, error) {
+	var leaf proof.Record
+	var err error
+	if request.Entry == 0 {
+		for leaf, err = range p.newest(ctx, proof.Ledger, request.Agent) {
+			break
+		}
+	} else if seq, ok := places.Get(p.tx, state.Key(proof.Ledger, request.Agent, state.Num(request.Entry-1))); ok {
+		leaf, err = p.Get(ctx, proof.Ledger, seq)
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case leaf.Link == nil:
+		return nil, bus.Refuse(http.StatusNotFound, "%s's ledger has no such entry", request.Agent)
+	case request.Closed:
+		leaf = leaf.Closed()
+	case (leaf.Link.Holdout || leaf.Link.Derived) && !request.Private:
+		return nil, bus.Refuse(http.StatusUnauthorized, "that entry is withheld, so its receipt needs the operator's token")
+	}
+	return []proof.Record{leaf}, nil
+}
+
+// commitment returns the request, the closing word, the latest transition, and
+// what became of the commitment's attestation.
+func (p prover) commitment(ctx context.Context, request query.ProveRequest) ([]proof.Record, error) {
+	for leaf, err := range p.newest(ctx, proof.Commitments, request.Channel, request.CorrelationID) {
+		if err != nil {
+			return nil, err
+		}
+		f, err := bundle.Stored(leaf).Fact()
+		t, _ := f.Body.(events.Transition)
+		if err != nil || request.Commitment != 0 && t.ID != request.Commitment {
+			continue
+		}
+		said := []uint64{t.Request}
+		if t.Word != "" {
+			said = slices.Compact(append(said, f.Cause.Seq))
+		}
+		var records []proof.Record
+		for _, seq := range said {
+			message, err := p.Get(ctx, events.StreamMessages, seq)
+			if err != nil {
+				return nil, err
+			}
+			records = append(records, message)
+		}
+		judged, err := p.judgements(ctx, t.Commitment)
+		return slices.Concat(records, []proof.Record{leaf}, judged), err
+	}
+	return nil, bus.Refuse(http.StatusNotFound, "there is no such commitment under %q in the channel %q", request.CorrelationID, request.Channel)
+}
+
+// judgements leaves out other agents' reviews, of which there may be any number.
+func (p prover) judgements(ctx context.Context, c events.Commitment) (records []proof.Record, _ error) {
+	for leaf, err := range p.newest(ctx, proof.Attestations, c.Channel, c.CorrelationID) {
+		if err != nil {
+			return nil, err
+		}
+		f, _ := bundle.Stored(leaf).Fact()
+		if f.Cause.Seq < c.ID {
+			break
+		}
+		a, _ := f.Body.(events.Attestation)
+		revocation, _ := f.Body.(events.Revocation)
+		if a.ID == c.ID || revocation.Attestation == c.ID || a.Commitment == c.ID && a.Reviewer == c.Requester {
+			records = append(records, leaf)
+		}
+	}
+	slices.Reverse(records)
+	return records, nil
+}

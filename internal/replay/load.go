@@ -1,0 +1,179 @@
+package replay
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/bundle"
+	"github.com/keepword/keepword/internal/proof"
+	"github.com/keepword/keepword/internal/state"
+)
+
+// What the spool holds.
+var (
+	// inputs has the records of MESSAGES and REFUSALS, by stream and sequence.
+	inputs = state.NewTable[proof.Record]("input")
+	// outputs has the stages' records, by stream, input and sequence.
+	outputs   = state.NewTable[proof.Record]("output")
+	tracked   = state.NewTable[proof.Record]("tracked") // COMMITMENTS as an input, by sequence.
+	signed    = state.NewTable[proof.Head]("signed")    // By stream, size and root.
+	closed    = state.NewTable[proof.Envelope]("closed")
+	firstSaid = state.NewTable[uint64]("first") // Each channel's first valid message.
+	artefacts = state.NewTable[artefact]("artefact")
+	furthest  = state.NewResidentTable[uint64]("furthest") // The last input with an output, by subject.
+)
+
+type artefact struct {
+	Seq    uint64 `json:"seq"`
+	SHA256 string `json:"sha256"`
+}
+
+// load spools a bundle, and holds its records to its checkpoints.
+func (r *run) load(ctx context.Context, in io.Reader) error {
+	trees := map[string]*tree{}
+	for _, stream := range proof.Streams {
+		trees[stream] = &tree{run: r, stream: stream}
+	}
+	var untrusted error // Why the newest checkpoint is not trusted.
+	for line, err := range bundle.Read(in) {
+		switch {
+		case err != nil:
+		case line.Header != nil:
+			r.Selection, r.NotSigned = line.Header.Selection, line.Header.Unsigned
+			for _, c := range r.Witnessed {
+				if err = r.addCheckpoint(c, trees); err != nil {
+					return fmt.Errorf("the witnessed checkpoint: %w", err)
+				}
+			}
+		case line.Checkpoint != nil && r.Records == 0:
+			r.Key, untrusted = line.Checkpoint.Key, r.addCheckpoint(*line.Checkpoint, trees)
+		case line.Record != nil && trees[line.Record.Stream] != nil && line.Record.WellFormed():
+			trees[line.Record.Stream].add(*line.Record)
+			r.addRecord(*line.Record)
+		case !line.End:
+			err = errors.New("the bundle has a line that is out of place")
+		}
+		if err = cmp.Or(err, ease(ctx, r.spool)); err != nil {
+			return err
+		}
+	}
+	for _, stream := range proof.Streams {
+		trees[stream].finish()
+	}
+	switch {
+	case untrusted != nil:
+		r.Faults = append(r.Faults, Fault{Kind: Unsigned, Detail: "the newest checkpoint cannot be trusted: " + untrusted.Error()})
+	case len(r.Keys) > 0 && r.Signed < r.Records && len(r.Faults) == 0:
+		r.Faults = append(r.Faults, Fault{Kind: Unsigned, Detail: fmt.Sprintf("no checkpoint covers %d of the records", r.Records-r.Signed)})
+	}
+	r.checkClosed()
+	return r.spool.Commit()
+}
+
+func (r *run) addCheckpoint(c events.Checkpoint, trees map[string]*tree) error {
+	keys := r.Keys
+	if len(keys) == 0 {
+		keys = []string{c.Key}
+	}
+	heads, err := proof.Open(c, keys...)
+	for stream, head := range heads {
+		trees[stream].expect(head)
+	}
+	if err == nil && len(heads) < len(proof.Streams) {
+		err = errors.New("it leaves a stream out")
+	}
+	return err
+}
+
+func (r *run) addRecord(leaf proof.Record) {
+	tx, seq := r.spool.Tx, state.Num(leaf.Seq)
+	r.Records++
+	r.Progress("reading", r.Records)
+	switch {
+	case leaf.IsOpen():
+		r.checkEnvelope(leaf)
+	case r.Selection.Opens(leaf.Envelope):
+		closed.Put(tx, state.Key(leaf.Stream, seq), leaf.Envelope) // Its redaction may come later.
+	default:
+		r.Closed++
+	}
+	if leaf.Stream == events.StreamMessages || leaf.Stream == events.StreamRefusals {
+		inputs.Put(tx, state.Key(leaf.Stream, seq), leaf)
+	}
+	if _, isWord := events.ParseWord(leaf.Kind); leaf.Stream == events.StreamMessages && isWord && leaf.Kind == strings.ToUpper(leaf.Kind) {
+		if !firstSaid.Has(tx, leaf.Channel) {
+			firstSaid.Put(tx, leaf.Channel, leaf.Seq)
+		}
+	}
+	if leaf.Stream == proof.Commitments && slices.Contains(passedOn, leaf.Kind) {
+		tracked.Put(tx, seq, leaf)
+	}
+	if leaf.Stream != events.StreamMessages && (leaf.Stream != events.StreamRefusals || strings.Contains(leaf.Subject, ".refusals.relay.")) {
+		outputs.Put(tx, state.Key(leaf.Stream, state.Num(leaf.Input), seq), leaf)
+		furthest.Update(tx, partitionKey(leaf.Stream, partitionOf(leaf)), func(input *uint64) { *input = max(*input, leaf.Input) })
+	}
+	r.noteControl(leaf)
+}
+
+// passedOn lists the tracker's facts that another stage acts on.
+var passedOn = []string{"transition", "review", "decline", "check.answer", "amendment", "settings", "balance", "redaction"}
+
+// checkEnvelope holds an open record to what its envelope says of it.
+func (r *run) checkEnvelope(leaf proof.Record) {
+	if !reflect.DeepEqual(bundle.EnvelopeOf(leaf.Stream, bundle.Stored(leaf)), leaf.Envelope) {
+		r.fault(Fault{Altered, leaf.Stream, leaf.Seq, fmt.Sprintf("record %d of %s is not what its envelope says", leaf.Seq, leaf.Stream)})
+	}
+}
+
+func (r *run) noteControl(leaf proof.Record) {
+	if leaf.Stream == events.StreamMessages && leaf.Kind == "artefact" && !leaf.IsOpen() {
+		r.blindToArtefacts = true
+	}
+	if !leaf.IsOpen() || !slices.Contains([]string{"artefact", "redaction", "ledger.salt"}, leaf.Kind) {
+		return
+	}
+	f, _ := bundle.Stored(leaf).Fact()
+	switch body := f.Body.(type) {
+	case events.StoredArtefact:
+		if leaf.Stream == events.StreamMessages {
+			artefacts.Put(r.spool.Tx, body.Name, artefact{leaf.Seq, body.SHA256})
+		}
+	case events.Redaction:
+		if leaf.Stream == events.StreamMessages {
+			redactions.Put(r.spool.Tx, state.Key(body.Stream, state.Num(body.Seq)), struct{}{})
+			r.Redacted.add(func() string {
+				return fmt.Sprintf("record %d of %s, by %s: %s", body.Seq, body.Stream, body.By, body.Reason)
+			})
+		}
+	case events.Salt:
+		if leaf.Stream == events.StreamRefusals && leaf.Seq == 1 {
+			r.salt = body.Salt
+		}
+	}
+}
+
+var redactions = state.NewTable[struct{}]("redaction") // By the erased record's stream and sequence.
+
+// checkClosed finds a record that is selected and closed, and not redacted.
+func (r *run) checkClosed() {
+	for key, e := range closed.Scan(r.spool.Tx, state.Range{}) {
+		if !redactions.Has(r.spool.Tx, key) {
+			r.fault(Fault{Hidden, e.Stream, e.Seq, fmt.Sprintf("the bundle claims to select record %d of %s (%s), but hides its text", e.Seq, e.Stream, e.Kind)})
+			return
+		}
+	}
+}
+
+// fault keeps f, unless its stream has one of that kind.
+func (r *run) fault(f Fault) {
+	if !slices.ContainsFunc(r.Faults, func(g Fault) bool { return g.Kind == f.Kind && g.Stream == f.Stream }) {
+		r.Faults = append(r.Faults, f)
+	}
+}

@@ -1,0 +1,100 @@
+package replay
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/bus"
+	"github.com/keepword/keepword/internal/commitment"
+	"github.com/keepword/keepword/internal/judge"
+	"github.com/keepword/keepword/internal/listing"
+	"github.com/keepword/keepword/internal/proof"
+	"github.com/keepword/keepword/internal/report"
+	"github.com/keepword/keepword/internal/state"
+	"github.com/keepword/keepword/internal/store"
+	"github.com/keepword/keepword/internal/trust"
+)
+
+// whatIf judges the messages afresh under other settings, and sets the trust
+// that results beside what was recorded.
+func (r *run) whatIf(ctx context.Context, recorded report.States) ([]Change, error) {
+	tracker, err1 := r.open("other-tracker")
+	attestor, err2 := r.open("other-attestor")
+	if err := errors.Join(err1, err2); err != nil {
+		return nil, err
+	}
+	for partition := range bus.Partitions {
+		f := events.Fact{Body: r.otherSettings(events.Settings{})}
+		commitment.Apply(tracker.Tx, partition, f)
+		judge.Apply(attestor.Tx, partition, f)
+	}
+	for _, leaf := range r.records(events.StreamMessages) {
+		if r.tooLate(leaf) {
+			break
+		}
+		if err := r.judgeAfresh(ctx, tracker, attestor, leaf); err != nil {
+			return nil, err
+		}
+	}
+	var agents []string
+	for _, tx := range []*state.Tx{recorded.Attestor, attestor.Tx} {
+		for score := range listing.All(listing.Filter{}, func(f listing.Filter) (listing.Page[trust.Score], error) {
+			return trust.List(tx, f, recorded.Clock), nil
+		}) {
+			agents = append(agents, score.Agent)
+		}
+	}
+	slices.Sort(agents)
+	var changes []Change
+	for _, agent := range slices.Compact(agents) {
+		changes = append(changes, Change{judge.Explain(recorded.Attestor, agent, recorded.Clock).Score, judge.Explain(attestor.Tx, agent, recorded.Clock).Score})
+	}
+	return changes, nil
+}
+
+// otherSettings keeps the remote checks of the time, whose answers are on record.
+func (r *run) otherSettings(recorded events.Settings) events.Settings {
+	s := *r.Settings
+	s.Checks = recorded.Checks
+	return s
+}
+
+func (r *run) judgeAfresh(ctx context.Context, tracker, attestor *store.Tx, leaf proof.Record) error {
+	in := commitment.Input{Partition: partitionOf(leaf), Seq: leaf.Seq, Time: leaf.Time}
+	var sighted bool
+	if in.Message, in.Body, sighted = read(leaf); leaf.Kind == "settings" {
+		recorded, _ := in.Body.(events.Settings)
+		in.Body = r.otherSettings(recorded)
+	}
+	fired, decided := track(tracker.Tx, in)
+	if !sighted {
+		decided = r.asRecorded(leaf)
+	}
+	for _, f := range decided {
+		commitment.Apply(tracker.Tx, in.Partition, f)
+	}
+	for _, f := range slices.Concat(fired, decided) {
+		judged, err := judge.Judge{Record: &evidence{run: r, tracker: tracker.Tx}}.Decide(ctx, attestor.Tx, in.Partition, f)
+		if err != nil {
+			return err
+		}
+		for _, out := range judged {
+			judge.Apply(attestor.Tx, in.Partition, out)
+		}
+	}
+	return errors.Join(ease(ctx, tracker), ease(ctx, attestor))
+}
+
+// asRecorded returns what a message whose text is gone did to its commitment.
+func (r *run) asRecorded(in proof.Record) (facts []events.Fact) {
+	for _, leaf := range outputs.Scan(r.spool.Tx, state.Range{Prefix: state.Key(proof.Commitments, state.Num(in.Seq), "")}) {
+		f, ok := fact(leaf)
+		t, _ := f.Body.(events.Transition)
+		if ok && leaf.Kind != "finding" && t.State != events.StateExpired {
+			facts = append(facts, f)
+		}
+	}
+	return facts
+}

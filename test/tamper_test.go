@@ -1,0 +1,211 @@
+package test
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/refusal"
+)
+
+func saying(content string) func(*events.Message) {
+	return func(m *events.Message) { m.Content = content }
+}
+
+func refusalOf(agent, situation string, holdout bool) events.Message {
+	return msg(agent, events.WordRefusal, "", func(m *events.Message) {
+		m.Refusal = &events.Refusal{Situation: situation, Options: []string{"a", "b"}, Refused: "a", Reason: "no", Holdout: holdout}
+	})
+}
+
+// witnessed is a stopped system with a short history, and a witness that has seen it.
+type witnessed struct {
+	*system
+	key, state string
+	backup     string // Taken before the last two messages.
+}
+
+func newWitnessed(t *testing.T) witnessed {
+	w := witnessed{system: up(t), state: filepath.Join(t.TempDir(), "witness.json"), backup: filepath.Join(t.TempDir(), "backup.zip")}
+	w.say(
+		command("welder", "j1", saying("Repair the gate")), msg("welder", events.WordFailure, "j1"),
+		command("welder", "j2"), msg("welder", events.WordDone, "j2"),
+		refusalOf("welder", "first", true), refusalOf("welder", "second", false), refusalOf("welder", "third", false),
+	)
+	w.key = strings.TrimSpace(w.run("key", "show").want(t, 0).stdout)
+	w.run("backup", w.backup).want(t, 0)
+	w.say(msg("meter", events.WordEvent, "", saying("one")), msg("meter", events.WordEvent, "", saying("two")))
+	w.witness().want(t, 0, "nothing seen before has changed")
+	w.stop()
+	return w
+}
+
+func (w witnessed) witness() result {
+	return w.runAnonymously("witness", "--once", "--key", w.key, "--state", w.state)
+}
+
+// copy returns a witnessed system of its own, without its Badger stores.
+func (w witnessed) copy(t *testing.T) witnessed {
+	dir, state := w.dir, w.state
+	w.system, w.state = newSystem(t), writeFile(t, "witness.json", string(must(os.ReadFile(state))))
+	if err := os.CopyFS(filepath.Join(w.dir, "nats"), os.DirFS(filepath.Join(dir, "nats"))); err != nil {
+		t.Fatal(err)
+	}
+	for _, name := range []string{"operator.token", "signing.key", "checkpoint.json"} {
+		if err := os.WriteFile(filepath.Join(w.dir, name), must(os.ReadFile(filepath.Join(dir, name))), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return w
+}
+
+func (w witnessed) remove(paths ...string) {
+	for _, path := range paths {
+		if err := os.RemoveAll(filepath.Join(w.dir, path)); err != nil {
+			w.t.Fatal(err)
+		}
+	}
+}
+
+// coverTracks deletes every checkpoint, so that the system signs the new history.
+func (w witnessed) coverTracks() {
+	w.remove("nats/jetstream/KEEPWORD/streams/CHECKPOINTS", "checkpoint.json")
+}
+
+func without(t *testing.T, texts ...string) func([]stored) []stored {
+	return func(records []stored) []stored {
+		i := find(t, records, texts...)
+		return slices.Delete(records, i, i+1)
+	}
+}
+
+func dropLast(records []stored) []stored { return records[:len(records)-1] }
+
+// rechain changes the second entry, and recomputes every hash from there on.
+func rechain(records []stored) []stored {
+	head := refusal.Genesis
+	for i, r := range records {
+		f := must(events.DecodeFact(r.data))
+		if body, ok := f.Body.(events.LedgerEntry); ok {
+			var e refusal.Entry
+			_ = e.UnmarshalJSON(body.Entry)
+			e.Situation = strings.Replace(e.Situation, "second", "another", 1)
+			e = refusal.NewEntry(e.Content, e.Time(), e.ID, head)
+			body.Entry, head = must(e.MarshalJSON()), e.Hash
+			f.Body = body
+			records[i].data = must(f.Encode())
+		}
+	}
+	return records
+}
+
+func TestTamperingIsCaughtAndNamed(t *testing.T) {
+	t.Parallel()
+	original := newWitnessed(t)
+	for name, c := range map[string]struct {
+		tamper func(witnessed)
+		replay []string // What replay says with no help from outside; nil if it cannot tell.
+		// witness is what the witness says, once the system has signed the new history.
+		witness string
+	}{
+		"a message changed": {
+			tamper: func(w witnessed) { w.replace("MESSAGES", "Repair the gate", "Admire the gate") },
+			replay: []string{"MESSAGES is not what was signed", `is not what record 1 of MESSAGES (COMMAND for "j1" in shop) gives: digest`},
+		},
+		"a message removed": {
+			tamper: func(w witnessed) { w.rewrite("MESSAGES", without(w.t, "message.failure")) },
+			replay: []string{"record 2 of MESSAGES is missing", "is from no input"},
+		},
+		"messages reordered": {
+			tamper: func(w witnessed) {
+				w.rewrite("MESSAGES", func(r []stored) []stored {
+					r[2], r[3] = r[3], r[2]
+					r[2].seq, r[2].time, r[3].seq, r[3].time = r[3].seq, r[3].time, r[2].seq, r[2].time
+					return r
+				})
+			},
+			replay: []string{"MESSAGES is not what was signed", "record 3 of MESSAGES (DONE"},
+		},
+		"an attestation changed, and signed again": {
+			tamper: func(w witnessed) {
+				w.replace("ATTESTATIONS", `"verdict":"FLAGGED"`, `"verdict":"SOUND"`)
+				w.coverTracks()
+			},
+			replay:  []string{"record 1 of ATTESTATIONS", `verdict is "SOUND" and should be "FLAGGED"`},
+			witness: "records of ATTESTATIONS are no longer what they were",
+		},
+		"an attestation forged": {
+			tamper: func(w witnessed) {
+				w.rewrite("ATTESTATIONS", func(r []stored) []stored {
+					forged := r[len(r)-1]
+					forged.seq, forged.data = forged.seq+1, bytes.Replace(forged.data, []byte(`"id":3,`), []byte(`"id":99,`), 1)
+					return append(r, forged)
+				})
+			},
+			replay: []string{"forged: record 3 of ATTESTATIONS"},
+		},
+		"an attestation removed": {
+			tamper: func(w witnessed) { w.rewrite("ATTESTATIONS", without(w.t, "FLAGGED")) },
+			replay: []string{"record 1 of ATTESTATIONS is missing", "should have given the attestation"},
+		},
+		"a ledger entry changed, with all later hashes": {
+			tamper:  func(w witnessed) { w.rewrite("LEDGER", rechain); w.coverTracks() },
+			replay:  []string{"(welder's entry 2) is not what record 3 of REFUSALS", "entry differs"},
+			witness: "records of LEDGER are no longer what they were",
+		},
+		"a holdout mark flipped": {
+			tamper: func(w witnessed) { w.replace("LEDGER", `"holdout":true,`, "") },
+			replay: []string{"LEDGER is not what was signed", "(welder's entry 1)", "holdout is absent and should be true"},
+		},
+		"a tail cut off": {
+			tamper: func(w witnessed) { w.rewrite("MESSAGES", dropLast); w.rewrite("COMMITMENTS", dropLast) },
+			replay: []string{"MESSAGES has 5 records, but 6 were signed: its tail was cut off"},
+		},
+		"a tail cut off, and signed again": {
+			tamper: func(w witnessed) {
+				w.rewrite("MESSAGES", dropLast)
+				w.rewrite("COMMITMENTS", dropLast)
+				w.coverTracks()
+			},
+			witness: "MESSAGES had 6 records and now has 5",
+		},
+		"an older backup put back": {
+			tamper: func(w witnessed) {
+				w.remove(".")
+				keepword(w.t, nil, "", "restore", w.backup, "--data", w.dir).want(w.t, 0)
+			},
+			witness: "an older backup put back",
+		},
+		"a stream deleted and made again": {
+			tamper: func(w witnessed) { w.remove("nats/jetstream/KEEPWORD/streams/ATTESTATIONS") },
+			replay: []string{"ATTESTATIONS was deleted and made again"},
+		},
+		"every stream deleted and made again": {
+			tamper:  func(w witnessed) { w.remove("nats", "checkpoint.json") },
+			witness: "MESSAGES was deleted and made again",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := original.copy(t)
+			c.tamper(w)
+			w.up()
+			if c.replay != nil {
+				w.run("replay").want(t, 1, c.replay...)
+			} else {
+				w.run("replay").want(t, 0)
+				w.run("replay", "--checkpoint", w.state).want(t, 1)
+			}
+			if c.witness != "" {
+				w.witness().want(t, 1, c.witness, "The checkpoint that was kept", "The checkpoint offered now")
+			} else {
+				// Whatever else happens, no checkpoint that disagrees is signed.
+				w.witness().want(t, 0)
+			}
+		})
+	}
+}
