@@ -11,7 +11,6 @@ import (
 )
 
 func TestTheMirrorKeepsACheckpointThatARollbackCannotReplace(t *testing.T) {
-	t.Parallel()
 	rig := newMirrorRig(t, cathedraltest.Oldest)
 	s, backup := rig.machine().up(), filepath.Join(t.TempDir(), "backup.zip")
 	kept := func() string {

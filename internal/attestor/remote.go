@@ -88,7 +88,7 @@ func (a *asker) claim(pending []events.CheckPending) (claimed []events.CheckPend
 	for _, p := range pending {
 		id := p.Attestation.Commitment
 		_, waits := still[p.After] // What it follows is older, so it has been seen.
-		if !a.asked[id] && !waits && a.asking[p.Check.Subject] < maxAsking {
+		if !a.asked[id] && !waits && a.runner.Owns(bus.PartitionOf(p.Channel)) && a.asking[p.Check.Subject] < maxAsking {
 			a.asked[id] = true
 			a.asking[p.Check.Subject]++
 			claimed = append(claimed, p)

@@ -15,7 +15,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
-	"github.com/synadia-io/orbit.go/jetstreamext"
+
+	"github.com/keepword/keepword/internal/bus"
 )
 
 // This file speaks JetStream's snapshot and restore API, which nats.go does not.
@@ -94,7 +95,7 @@ func checkEnd(ctx context.Context, stream jetstream.Stream, d description) error
 	if errors.Is(err, jetstream.ErrMsgNotFound) {
 		return nil
 	}
-	if err == nil && last.Header.Get(jetstreamext.BatchIDHeader) != "" && last.Header.Get(jetstreamext.BatchCommitHeader) == "" {
+	if err == nil && !(bus.Record{Header: last.Header}).EndsBatch() {
 		return errMidBatch
 	}
 	return err

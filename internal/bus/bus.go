@@ -131,5 +131,8 @@ func (l Lane) Partition(subject string) int {
 // Subject returns the subject that a stage writes for a partition.
 func (l Lane) Subject(partition int) string { return l.root + strconv.Itoa(partition) }
 
+// Partitioned reports whether the lane has more than one partition.
+func (l Lane) Partitioned() bool { return l.root != "" }
+
 // Filter matches every subject of the lane.
 func (l Lane) Filter() string { return l.root + ">" }

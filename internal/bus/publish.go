@@ -158,3 +158,8 @@ func (r Record) Unpacked() ([]byte, error) {
 	}
 	return io.ReadAll(io.LimitReader(packed, maxFactBytes))
 }
+
+// EndsBatch reports whether nothing more was stored in one write with r.
+func (r Record) EndsBatch() bool {
+	return r.Header.Get(jetstreamext.BatchIDHeader) == "" || r.Header.Get(jetstreamext.BatchCommitHeader) != ""
+}

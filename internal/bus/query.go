@@ -21,8 +21,12 @@ const (
 	maxInFlight = 256
 	startTime   = 3 * time.Second
 
-	// An answer may be larger than a NATS message, so it comes in parts. All but
-	// the last carry this header.
+	// takeTime is how long a replica has to say that it is at work on a question.
+	// One that is paused still holds its subscription.
+	takeTime = 3 * time.Second
+
+	// An answer may be larger than a NATS message, so it comes in parts after an
+	// empty message. All but the last part carry this header.
 	moreHeader = "Keepword-More"
 	partBytes  = 512 << 10
 )
@@ -47,6 +51,8 @@ func Refuse(status int, format string, args ...any) error {
 
 // ErrNotRunning says that no service was there to answer.
 var ErrNotRunning = errors.New("is not running")
+
+var errNotTaken = errors.New("no replica took the question up")
 
 type reply[Answer any] struct {
 	Answer  Answer   `json:"answer,omitzero"`
@@ -75,9 +81,15 @@ func (q Query[Request, Answer]) Ask(ctx context.Context, b *Bus, request Request
 }
 
 // requestPatiently gives a service that is just starting a moment to appear.
+// It asks again, and so perhaps another replica, if the question is not taken up.
 func (b *Bus) requestPatiently(ctx context.Context, subject string, body []byte) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, QueryTimeout+time.Second)
+	defer cancel()
 	return backoff.Retry(ctx, func() ([]byte, error) {
 		answer, err := b.request(ctx, subject, body)
+		for errors.Is(err, errNotTaken) {
+			answer, err = b.request(ctx, subject, body)
+		}
 		if err != nil && !errors.Is(err, nats.ErrNoResponders) {
 			err = backoff.Permanent(err)
 		}
@@ -86,14 +98,20 @@ func (b *Bus) requestPatiently(ctx context.Context, subject string, body []byte)
 }
 
 func (b *Bus) request(ctx context.Context, subject string, body []byte) (answer []byte, _ error) {
-	ctx, cancel := context.WithTimeout(ctx, QueryTimeout+time.Second)
-	defer cancel()
 	inbox, err := b.Conn.SubscribeSync(b.Conn.NewInbox())
 	if err != nil {
 		return nil, err
 	}
 	defer inbox.Unsubscribe() //nolint:errcheck // It fails only on a closed connection.
 	if err := b.Conn.PublishRequest(subject, inbox.Subject, body); err != nil {
+		return nil, err
+	}
+	taken, cancel := context.WithTimeout(ctx, takeTime)
+	defer cancel()
+	if _, err := inbox.NextMsgWithContext(taken); err != nil {
+		if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
+			err = errNotTaken
+		}
 		return nil, err
 	}
 	for {
@@ -166,6 +184,7 @@ func (q Query[Request, Answer]) Answer(s *Server, answer func(context.Context, R
 		case <-s.ctx.Done():
 			return
 		}
+		_ = s.bus.Conn.Publish(r.Reply(), nil) // It is taken up.
 		go func() {
 			defer func() { <-s.slots }()
 			body, err := json.Marshal(handle(r.Data()))

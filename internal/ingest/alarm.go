@@ -30,15 +30,20 @@ type alarm struct {
 	bus    *bus.Bus
 	log    zerolog.Logger
 	latest chan timers // Holds only the newest.
+	owns   func(partition int) bool
 }
 
-func newAlarm(b *bus.Bus, log zerolog.Logger) *alarm { return &alarm{b, log, make(chan timers, 1)} }
+func newAlarm(b *bus.Bus, log zerolog.Logger) *alarm {
+	return &alarm{bus: b, log: log, latest: make(chan timers, 1)}
+}
 
 // set is called by the tracker after each commit.
 func (a *alarm) set(tx *state.Tx) {
 	var next timers
 	for partition := range next {
-		next[partition], _ = commitment.NextTimer(tx, partition)
+		if a.owns(partition) {
+			next[partition], _ = commitment.NextTimer(tx, partition)
+		}
 	}
 	select {
 	case <-a.latest:

@@ -1,4 +1,5 @@
-// Package ingest is the service that runs the commitment tracker and its timers.
+// Package ingest is the service that runs the commitment tracker and its timers,
+// and answers agents' calls.
 package ingest
 
 import (
@@ -25,10 +26,10 @@ func Run(ctx context.Context, env daemon.Env, settings events.Settings) error {
 		return err
 	}
 	return env.Serve(ctx, query.Ingest, func(db *store.DB, server *bus.Server) []daemon.Task {
-		alarm := newAlarm(b, env.Log)
+		alarm, bell := newAlarm(b, env.Log), newBell()
 		tracker := stage.New(stage.Stage{
 			Name: "tracker", In: b.Lane(b.Messages, "log"), Out: b.Lane(b.Commitments, "commitments"),
-			Decide: decide, Apply: commitment.Apply, Committed: alarm.set,
+			Decide: decide, Apply: bell.apply, Committed: alarm.set,
 		}, b, db, env.Log)
 
 		r := query.Responder{Server: server, Service: query.Ingest, Store: db, Sync: tracker.Sync}
@@ -44,7 +45,9 @@ func Run(ctx context.Context, env daemon.Env, settings events.Settings) error {
 			}
 			return store.View(db, func(tx *state.Tx) listing.Page[attest.Commitment] { return commitment.History(tx, p) })
 		})
-		return []daemon.Task{tracker.Run, alarm.run}
+		desk := &desk{bus: b, db: db, tracker: tracker, bell: bell}
+		alarm.owns = tracker.Owns
+		return []daemon.Task{tracker.Run, alarm.run, desk.open()}
 	})
 }
 

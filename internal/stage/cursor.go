@@ -12,8 +12,10 @@ import (
 
 // A cursor is how far a stage has come. It is committed with the state.
 type cursor struct {
-	In         string                 `json:"in"` // The ids of the streams that the sequences are in.
-	Out        string                 `json:"out"`
+	In  string `json:"in"` // The ids of the streams that the sequences are in.
+	Out string `json:"out"`
+	// Read is the sequence up to which every output has been applied.
+	Read       uint64                 `json:"read"`
 	Partitions [bus.Partitions]marker `json:"partitions"`
 }
 
@@ -43,11 +45,34 @@ func (c *cursor) furthest() (done, written uint64) {
 	return done, written
 }
 
-// pass notes that every input up to seq has been read.
-func (c *cursor) pass(seq uint64) {
-	for i := range c.Partitions {
-		c.Partitions[i].Done = max(c.Partitions[i].Done, seq)
+// pass notes that every input of a share, up to seq, has been read.
+func (c *cursor) pass(share bus.Share, seq uint64) {
+	for partition, owned := range share.Owns {
+		if owned {
+			c.Partitions[partition].Done = max(c.Partitions[partition].Done, seq)
+		}
 	}
+}
+
+// marks returns how far a share has come.
+func (c *cursor) marks(share bus.Share) (marks []bus.Mark) {
+	for partition, owned := range share.Owns {
+		if p := c.Partitions[partition]; owned {
+			marks = append(marks, bus.Mark{Partition: partition, Done: p.Done, Written: p.Written})
+		}
+	}
+	return marks
+}
+
+// heed moves past the inputs that other replicas found to give no output, once
+// every output before them is applied. It reports whether that moved anything.
+func (c *cursor) heed(marks []bus.Mark) (moved bool) {
+	for _, m := range marks {
+		if p := &c.Partitions[m.Partition]; p.Written >= m.Written && p.Done < m.Done {
+			p.Done, moved = m.Done, true
+		}
+	}
+	return moved
 }
 
 // outputID names a partition's nth output.

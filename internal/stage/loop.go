@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -30,8 +31,11 @@ type loop struct {
 	*Runner
 	tx     *store.Tx
 	cursor cursor
+	share  bus.Share
 	round  round
 }
+
+var errNewShare = errors.New("the partitions have been shared out anew")
 
 // A round is what has been decided and applied, but not yet published.
 type round struct {
@@ -45,67 +49,48 @@ func (l *loop) run(ctx context.Context) error {
 	if err := l.catchUp(ctx); err != nil {
 		return err
 	}
-	inputs, err := l.stage.In.Follow(ctx, l.cursor.done()+1)
-	if err != nil {
-		return err
+	// A reader that is not needed is left with a nil channel, which never delivers.
+	inputs, outputs := new(bus.Reader), new(bus.Reader)
+	var err error
+	if l.share = l.roster.Share(); slices.Contains(l.share.Owns[:], true) {
+		if inputs, err = l.stage.In.Follow(ctx, l.cursor.done()+1); err != nil {
+			return err
+		}
+		defer inputs.Stop()
 	}
-	defer inputs.Stop()
-	for {
+	if !l.share.Alone {
+		if outputs, err = l.stage.Out.Follow(ctx, l.cursor.Read+1, l.stage.Out.Filter()); err != nil {
+			return err
+		}
+		defer outputs.Stop()
+	}
+	for err = l.commit(); err == nil; {
 		select {
 		case <-ctx.Done():
 			return nil
+		case <-l.roster.Heard:
+			err = l.hear()
 		case in, ok := <-inputs.Records:
 			if !ok {
 				return inputs.Err()
 			}
-			if err := l.play(ctx, in, inputs.Records); err != nil {
-				return err
+			err = l.play(ctx, in, inputs.Records)
+		case out, ok := <-outputs.Records:
+			if !ok {
+				return outputs.Err()
 			}
+			err = l.follow(ctx, out, outputs)
 		}
 	}
+	return err
 }
 
-// catchUp applies the outputs that were recorded but never committed here.
-func (l *loop) catchUp(ctx context.Context) error {
-	var found bool
-	if l.cursor, found = cursors.Get(l.tx.Tx, l.stage.Name); !found {
-		l.cursor = cursor{In: l.stage.In.ID, Out: l.stage.Out.ID}
+func (l *loop) hear() error {
+	if l.roster.Share() != l.share {
+		return errNewShare
 	}
-	// A batch may land while it is read, so read until there is nothing new.
-	for applied := true; applied; {
-		if err := l.check(ctx); err != nil {
-			return err
-		}
-		applied = false
-		_, written := l.cursor.furthest()
-		for out, err := range l.stage.Out.Read(ctx, l.stage.Out.Filter(), written+1) {
-			if err == nil {
-				err = l.applyRecorded(out)
-			}
-			if err != nil {
-				return err
-			}
-			applied = true
-		}
-	}
-	return l.commit()
-}
-
-func (l *loop) applyRecorded(out bus.Record) error {
-	fact, err := out.Fact()
-	if err != nil {
-		return err
-	}
-	partition := l.stage.Out.Partition(out.Subject)
-	after, err := markerOf(out, fact.ID)
-	if err != nil {
-		return err
-	}
-	after.Done = max(after.Done, l.cursor.Partitions[partition].Done)
-	l.cursor.Partitions[partition] = after
-	l.stage.Apply(l.tx.Tx, partition, fact)
-	if l.round.bytes += len(out.Data); l.tx.Unsaved() >= store.MaxRows || l.round.bytes >= roundBytes {
-		return l.save()
+	if l.cursor.heed(l.roster.Marks()) {
+		return l.commit()
 	}
 	return nil
 }
@@ -117,7 +102,7 @@ func (l *loop) play(ctx context.Context, in bus.Record, waiting <-chan bus.Recor
 		if err := l.decide(ctx, in); err != nil {
 			return err
 		}
-		l.cursor.pass(in.Seq)
+		l.cursor.pass(l.share, in.Seq)
 		more = false
 		if ctx.Err() == nil && !l.full() {
 			select {
@@ -139,7 +124,7 @@ func (l *loop) full() bool {
 
 func (l *loop) decide(ctx context.Context, in bus.Record) error {
 	partition := l.stage.In.Partition(in.Subject)
-	for l.cursor.Partitions[partition].Done < in.Seq {
+	for l.share.Owns[partition] && l.cursor.Partitions[partition].Done < in.Seq {
 		outputs, again, err := l.stage.Decide(ctx, l.tx.Tx, partition, in)
 		if err != nil {
 			// The inputs before this one need not wait for it.
@@ -196,6 +181,9 @@ func (l *loop) finish(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		if l.cursor.Read == last-uint64(n) {
+			l.cursor.Read = last
+		}
 		for partition, nth := range l.round.last {
 			if nth > 0 {
 				l.cursor.Partitions[partition].Written = last - uint64(n-nth)
@@ -212,6 +200,7 @@ func (l *loop) commit() error {
 	if l.stage.Committed != nil {
 		l.stage.Committed(l.tx.Tx)
 	}
+	l.roster.Report(l.cursor.done(), l.cursor.marks(l.share))
 	l.reach(l.cursor.done())
 	return nil
 }

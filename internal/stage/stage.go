@@ -7,6 +7,9 @@
 // that is behind is refused. After any doubt the loop drops what it has not
 // committed, applies the outputs that were recorded, and resumes after their
 // input.
+//
+// Replicas share the partitions. Each decides for its own and applies the
+// outputs of the rest, so every store has the whole state.
 package stage
 
 import (
@@ -47,10 +50,11 @@ const MaxOutputs = 128
 
 // A Runner runs one stage.
 type Runner struct {
-	stage Stage
-	bus   *bus.Bus
-	db    *store.DB
-	log   zerolog.Logger
+	stage  Stage
+	bus    *bus.Bus
+	db     *store.DB
+	log    zerolog.Logger
+	roster *bus.Roster
 
 	// crowded is when a batch was last refused for want of room. Only Run uses it.
 	crowded time.Time
@@ -63,30 +67,42 @@ type Runner struct {
 
 // New returns a runner that keeps the stage's state and cursor in db.
 func New(stage Stage, b *bus.Bus, db *store.DB, log zerolog.Logger) *Runner {
-	return &Runner{stage: stage, bus: b, db: db, log: log.With().Str("stage", stage.Name).Logger(), moved: make(chan struct{})}
+	return &Runner{
+		stage: stage, bus: b, db: db, log: log.With().Str("stage", stage.Name).Logger(),
+		roster: b.Roster(stage.Name, !stage.In.Partitioned()), moved: make(chan struct{}),
+	}
 }
 
 // Run runs the stage until ctx is done, and then finishes the round in hand.
 // It outlasts any fault of NATS, and returns an error only when going on could
 // do harm.
 func (r *Runner) Run(ctx context.Context) error {
+	// The share is given up only once the last round is recorded.
+	present, leave := context.WithCancel(context.WithoutCancel(ctx))
+	left := make(chan error, 1)
+	go func() { left <- r.roster.Run(present) }()
+
 	err := bus.Retry(ctx, r.log, "resuming from the record", func() error {
 		l := &loop{Runner: r, tx: r.db.Begin()}
 		defer func() { l.tx.Close() }()
 		for {
 			// Losing a race to another replica is routine, and calls for no pause.
-			if err := l.run(ctx); !errors.Is(err, bus.ErrConflict) {
+			if err := l.run(ctx); !errors.Is(err, bus.ErrConflict) && !errors.Is(err, errNewShare) {
 				return err
 			}
 			l.tx.Close()
 			*l = loop{Runner: r, tx: r.db.Begin()}
 		}
 	})
-	if err != nil {
+	leave()
+	if err = errors.Join(err, <-left); err != nil {
 		return fmt.Errorf("the %s stopped: %w", r.stage.Name, err)
 	}
 	return nil
 }
+
+// Owns reports whether this replica now decides for a partition.
+func (r *Runner) Owns(partition int) bool { return r.roster.Share().Owns[partition] }
 
 // Sync returns once every input stored before the call is decided and its
 // effects can be read from the store. It returns where the input then ended.
