@@ -22,12 +22,16 @@ type messageData struct {
 	Verdict    Opinion    `json:"verdict,omitzero"`
 }
 
-// Event returns m's exported fields as an event of the CloudEvents SDK.
-func (m Message) Event() (event.Event, error) {
-	data, err := json.Marshal(messageData{
+func (m Message) fields() messageData {
+	return messageData{
 		m.Content, m.Target, m.Deadline, Duration(m.Timeout), m.Parent, m.Capability,
 		m.Expect, m.Artefacts, m.Token, m.Refusal, m.Verdict,
-	}, halfSurrogates)
+	}
+}
+
+// Event returns m's exported fields as an event of the CloudEvents SDK.
+func (m Message) Event() (event.Event, error) {
+	data, err := json.Marshal(m.fields(), halfSurrogates)
 	if err != nil {
 		return event.Event{}, fmt.Errorf("encode %s %s: %w", m.Word, m.ID, err)
 	}

@@ -46,9 +46,11 @@ type timer struct {
 func Apply(tx *state.Tx, partition int, f events.Fact) {
 	clocks.Put(tx, strconv.Itoa(partition), f.Time)
 	listing.Apply(tx, f)
+	deliver(tx, f)
 	switch body := f.Body.(type) {
 	case events.Accepted:
 		dedupe.Apply(tx, body)
+		applyClaim(tx, f, body)
 	case events.Transition:
 		applyTransition(tx, partition, body)
 		addStep(tx, f, body.Commitment, body.Word, body.Agent)
@@ -75,6 +77,7 @@ func Apply(tx *state.Tx, partition int, f events.Fact) {
 func applyTransition(tx *state.Tx, partition int, t events.Transition) {
 	c, key := t.Commitment, state.Num(t.ID)
 	before, existed := put(tx, partition, c)
+	refile(tx, before, c)
 	if !existed {
 		register(tx, c)
 	}

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/keepword/keepword/events"
-	"github.com/keepword/keepword/internal/listing"
 	"github.com/keepword/keepword/internal/state"
 )
 
@@ -61,18 +60,10 @@ func addStep(tx *state.Tx, f events.Fact, c events.Commitment, word events.Word,
 
 // Trace returns the latest requests made under a correlation id, oldest first.
 func Trace(tx *state.Tx, ref events.Ref) []Task {
-	var requests []uint64
-	for _, c := range commitments.Candidates(tx, listing.Filter{Channel: ref.Channel, CorrelationID: ref.CorrelationID, Newest: true}) {
-		if c.ID == c.Request {
-			if requests = append(requests, c.ID); len(requests) == maxUses {
-				break
-			}
-		}
-	}
 	var tasks []Task
 	budget := maxTasks
-	for _, request := range requests {
-		tasks = append(tasks, taskOf(tx, state.Num(request), &budget))
+	for _, c := range Requests(tx, ref) {
+		tasks = append(tasks, taskOf(tx, state.Num(c.ID), &budget))
 	}
 	slices.Reverse(tasks)
 	return tasks

@@ -39,8 +39,12 @@ func (g gate) Check(c server.ClientAuthentication) bool {
 // holdout. The answer to a probe crosses accounts, so the server gives it a
 // subject under _R_, to which no agent may subscribe.
 func anyAgentMay() *server.Permissions {
+	publish := []string{"keepword.msg.*.*", "keepword.refusal.*", "keepword.verify.*", "_INBOX.>"}
+	for _, call := range events.Calls() {
+		publish = append(publish, "keepword."+string(call)+".*")
+	}
 	return &server.Permissions{
-		Publish:   &server.SubjectPermission{Allow: []string{"keepword.msg.*.*", "keepword.refusal.*", "keepword.verify.*", "_INBOX.>"}},
+		Publish:   &server.SubjectPermission{Allow: publish},
 		Subscribe: &server.SubjectPermission{Allow: []string{"keepword.msg.>", "keepword.refusals.verdict.*", "_INBOX.>"}},
 	}
 }

@@ -31,6 +31,12 @@ accounts {
     exports: [
       {service: "keepword.msg.*.*", accounts: [AGENTS]}
       {service: "keepword.refusal.*", accounts: [AGENTS]}
+      {service: "keepword.inbox.*", accounts: [AGENTS]}
+      {service: "keepword.channel.*", accounts: [AGENTS]}
+      {service: "keepword.tasks.*", accounts: [AGENTS]}
+      {service: "keepword.claim.*", accounts: [AGENTS]}
+      {service: "keepword.outcome.*", accounts: [AGENTS]}
+      {service: "keepword.receipt.*", accounts: [AGENTS]}
       {service: "keepword.verify.*", accounts: [AGENTS], response_threshold: "1h"}
       {stream: "keepword.refusals.verdict.*", accounts: [AGENTS]}
     ]
@@ -45,6 +51,12 @@ accounts {
     imports: [
       {service: {account: KEEPWORD, subject: "keepword.msg.*.*"}}
       {service: {account: KEEPWORD, subject: "keepword.refusal.*"}}
+      {service: {account: KEEPWORD, subject: "keepword.inbox.*"}}
+      {service: {account: KEEPWORD, subject: "keepword.channel.*"}}
+      {service: {account: KEEPWORD, subject: "keepword.tasks.*"}}
+      {service: {account: KEEPWORD, subject: "keepword.claim.*"}}
+      {service: {account: KEEPWORD, subject: "keepword.outcome.*"}}
+      {service: {account: KEEPWORD, subject: "keepword.receipt.*"}}
       {service: {account: KEEPWORD, subject: "keepword.verify.*"}}
       {stream: {account: KEEPWORD, subject: "keepword.refusals.verdict.*"}}
     ]

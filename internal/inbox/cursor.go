@@ -1,0 +1,85 @@
+package inbox
+
+import (
+	"cmp"
+	"errors"
+	"iter"
+	"strconv"
+	"strings"
+
+	"github.com/keepword/keepword/internal/state"
+)
+
+// A Position is a place in one box. One record can cause any number of slips,
+// and Slip names one of them; without it, the position is past them all.
+type Position struct {
+	Seq  uint64 `json:"seq"`
+	Slip string `json:"slip,omitzero"`
+}
+
+func (p Position) key() string { return state.Num(p.Seq) + cmp.Or(p.Slip, "~") }
+
+// The boxes. The first two count in MESSAGES, and the ledger's in REFUSALS.
+const (
+	Tracker = iota
+	Attestor
+	Ledger
+	boxes
+)
+
+// A Cursor is a position in each box, so a stage that is down or behind holds
+// up no other, and nothing of its own is skipped. As text it is such as
+// "41.38~false_done-38.7".
+type Cursor [boxes]Position
+
+func (c Cursor) String() string {
+	parts := make([]string, boxes)
+	for box, p := range c {
+		parts[box] = strings.TrimSuffix(strconv.FormatUint(p.Seq, 10)+"~"+p.Slip, "~")
+	}
+	return strings.Join(parts, ".")
+}
+
+var errCursor = errors.New(`must be the "next" of an earlier page, or "now"`)
+
+// ParseCursor undoes [Cursor.String]. The empty text is the beginning.
+func ParseCursor(text string) (c Cursor, err error) {
+	if text == "" {
+		return c, nil
+	}
+	parts := strings.Split(text, ".")
+	if len(parts) != boxes || len(text) > 256 {
+		return c, errCursor
+	}
+	for box, part := range parts {
+		part, c[box].Slip, _ = strings.Cut(part, "~")
+		if c[box].Seq, err = strconv.ParseUint(part, 10, 64); err != nil {
+			return c, errCursor
+		}
+	}
+	return c, nil
+}
+
+// Batches holds what each box gave for one read.
+type Batches [boxes]Batch
+
+// Merge yields the slips by time, each box's in its own order. It moves c past
+// each slip that the loop goes on from, so after a break c is before that slip.
+func (b Batches) Merge(c *Cursor) iter.Seq[Slip] {
+	return func(yield func(Slip) bool) {
+		for {
+			first := -1
+			for box, batch := range b {
+				if len(batch.Slips) == 0 {
+					c[box] = batch.Next
+				} else if first < 0 || batch.Slips[0].Time.Before(b[first].Slips[0].Time) {
+					first = box
+				}
+			}
+			if first < 0 || !yield(b[first].Slips[0]) {
+				return
+			}
+			c[first], b[first].Slips = b[first].Slips[0].Position(), b[first].Slips[1:]
+		}
+	}
+}

@@ -1,0 +1,136 @@
+// Package inbox files what is meant for an agent, a pool or a channel, so that
+// it can be read from any point on.
+//
+// Every stage keeps a box of its own: each files its findings and rejections,
+// and the tracker also files messages. Reading changes nothing.
+package inbox
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/state"
+)
+
+// An Address is what slips are filed under.
+type Address string
+
+// Agent returns an agent's address.
+func Agent(name string) Address { return Address("a" + name) }
+
+// Pool returns the address of a target that starts role: or capability:, or of
+// the empty target.
+func Pool(target string) Address { return Address("p" + target) }
+
+// Channel returns a channel's address.
+func Channel(name string) Address { return Address("c" + name) }
+
+// Addresses returns where an agent with those pools gets its work.
+func Addresses(agent string, pools events.Pools) []Address {
+	all := []Address{Agent(agent)}
+	for _, role := range pools.Roles {
+		all = append(all, Pool("role:"+role))
+	}
+	for _, capability := range pools.Capabilities {
+		all = append(all, Pool("capability:"+capability))
+	}
+	if pools.Untargeted {
+		all = append(all, Pool(""))
+	}
+	slices.Sort(all)
+	return slices.Compact(all)
+}
+
+// A Slip is a finding or a rejection, or else says where a message is.
+type Slip struct {
+	Seq        uint64            `json:"seq"` // Of the record that caused it.
+	Time       time.Time         `json:"time"`
+	Commitment uint64            `json:"commitment,omitzero"` // The one that a message was about.
+	Finding    *events.Finding   `json:"finding,omitzero"`
+	Rejection  *events.Rejection `json:"rejection,omitzero"`
+}
+
+// Position returns the slip's place in its box.
+func (s Slip) Position() Position {
+	if s.Finding != nil {
+		return Position{s.Seq, s.Finding.ID}
+	}
+	// A record is a message or is rejected, and sorts before what was found in it.
+	return Position{s.Seq, "0"}
+}
+
+var slips = state.NewTable[Slip]("slip") // By address and position.
+
+// File files a slip under each address, in place of any at its position.
+func File(tx *state.Tx, s Slip, to ...Address) {
+	for _, address := range to {
+		slips.Put(tx, state.Key(string(address), s.Position().key()), s)
+	}
+}
+
+// Apply files a fact if it is a finding or a rejection.
+func Apply(tx *state.Tx, f events.Fact) {
+	s, to := Notice(f)
+	File(tx, s, to...)
+}
+
+// Notice returns the slip for a finding or a rejection, and whom it is for. Any
+// other fact is for nobody.
+func Notice(f events.Fact) (s Slip, to []Address) {
+	s = Slip{Seq: f.Cause.Seq, Time: f.Time}
+	var agent string
+	switch body := f.Body.(type) {
+	case events.Finding:
+		s.Finding, agent = &body, body.Agent
+		if f.Cause.Stream == events.StreamMessages { // A REFUSAL is no part of any channel.
+			to = append(to, Channel(body.Channel))
+		}
+	case events.Rejection:
+		s.Rejection, agent = &body, body.Agent
+	}
+	if agent != "" {
+		to = append(to, Agent(agent))
+	}
+	return s, to
+}
+
+// A Span selects the slips under some addresses, from past one position to the
+// end of one sequence. The stage must have decided every record up to Through,
+// or a slip could yet appear behind the reader.
+type Span struct {
+	Addresses []Address `json:"addresses"`
+	After     Position  `json:"after"`
+	Through   uint64    `json:"through"`
+	Limit     int       `json:"limit"`
+}
+
+// A Batch is slips in order, and the position to read on from.
+type Batch struct {
+	Slips []Slip   `json:"slips"`
+	Next  Position `json:"next"`
+}
+
+// Read returns the first slips of a span.
+func Read(tx *state.Tx, span Span) Batch {
+	var found []Slip
+	for _, address := range span.Addresses {
+		taken := 0
+		for _, s := range slips.Scan(tx, state.Range{Prefix: state.Key(string(address), ""), After: span.After.key()}) {
+			if s.Seq > span.Through || taken == span.Limit {
+				break
+			}
+			found, taken = append(found, s), taken+1
+		}
+	}
+	slices.SortFunc(found, func(a, b Slip) int { return cmp.Compare(a.Position().key(), b.Position().key()) })
+	found = slices.CompactFunc(found, func(a, b Slip) bool { return a.Position() == b.Position() })
+	switch {
+	case len(found) > 0 && len(found) >= span.Limit:
+		return Batch{found[:span.Limit], found[span.Limit-1].Position()}
+	case span.After.Seq > span.Through:
+		return Batch{Next: span.After}
+	}
+	return Batch{found, Position{Seq: span.Through}}
+}
