@@ -1,0 +1,156 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/api"
+	"github.com/keepword/keepword/internal/daemon"
+	"github.com/keepword/keepword/internal/report"
+	"github.com/keepword/keepword/internal/screen"
+)
+
+func agentCommands() []*cobra.Command {
+	return []*cobra.Command{sendCommand(), watchCommand(), mcpCommand()}
+}
+
+// withAgent adds --agent.
+func withAgent(cmd *cobra.Command, usage string) *string {
+	return cmd.Flags().String("agent", os.Getenv("KEEPWORD_AGENT"), usage+" (KEEPWORD_AGENT)")
+}
+
+// checkFlag fails unless a flag's value is a name.
+func checkFlag(flag, name string) error {
+	if err := events.CheckName(name); err != nil {
+		return fmt.Errorf("--%s %w", flag, err)
+	}
+	return nil
+}
+
+// sent is what send prints.
+type sent struct {
+	ID   string      `json:"id"`
+	Word events.Word `json:"word"`
+	events.Ref
+	events.Receipt
+	Outcome *events.Resolution `json:"outcome,omitzero"`
+}
+
+func sendCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "send WORD [CONTENT...]", Short: "Say one word as an agent, and see what came of it", Args: arguments(1, -1),
+		Long: "Say one word as an agent, and see what came of it. The content - is standard input.\n\n" +
+			"Exit status 1: the message caused a finding, or with --wait the request was not kept.",
+		Example: "  keepword send command Repair the gate --agent planner --to welder --re job-1 --timeout 5m\n" +
+			"  keepword send done It swings again --agent welder --re job-1\n" +
+			"  keepword send query How wide is it --agent planner --to role:surveyor --wait",
+	}
+	for _, word := range events.Words() {
+		cmd.ValidArgs = append(cmd.ValidArgs, strings.ToLower(string(word)))
+	}
+	cmd.Flags().SortFlags = false
+	agent := withAgent(cmd, "who says it")
+	draft := withDraft(cmd)
+	wait := cmd.Flags().Bool("wait", false, "COMMAND, QUERY: wait for the outcome, through any hand-offs")
+	out := withOutput(cmd)
+	return withRemote(cmd, func(c api.Client, args []string) error {
+		m, err := draft.message(args)
+		if err = cmp.Or(err, checkFlag("agent", *agent)); err != nil {
+			return err
+		}
+		s, err := send(cmd.Context(), api.Agent{Client: c, Name: *agent}, m, *wait)
+		if err == nil {
+			err = out.print(s, s.print)
+		}
+		if err == nil && (len(s.Findings) > 0 || s.Rejection != nil || s.Outcome != nil && !s.Outcome.Kept()) {
+			err = daemon.ErrAgainst
+		}
+		return err
+	})
+}
+
+func send(ctx context.Context, a api.Agent, m events.Message, wait bool) (s sent, err error) {
+	s = sent{ID: m.ID, Word: m.Word, Ref: events.Ref{Channel: m.Channel, CorrelationID: m.CorrelationID}}
+	if s.Receipt, err = a.Send(ctx, m); err != nil || !wait || len(s.Findings) > 0 {
+		return s, err
+	}
+	about := events.OutcomeRequest{Ref: s.Ref, MessageID: m.ID, Wait: events.Duration(events.MaxWait)}
+	for {
+		outcome, err := a.Outcome(ctx, about)
+		if ctx.Err() != nil {
+			return s, fmt.Errorf("stopped waiting, and %q is still open; send cancel withdraws it", m.CorrelationID)
+		}
+		if err != nil || !outcome.Commitment.State.Live() {
+			s.Outcome = &outcome
+			return s, err
+		}
+	}
+}
+
+func (s sent) print(p *screen.Printer) {
+	findings := s.Findings
+	switch {
+	case s.Outcome != nil:
+		p.Line("%s", standing(s.Outcome.Commitment))
+		if reply := s.Outcome.Reply; reply != nil {
+			p.Line("%s", saying(*reply))
+			for line := range strings.Lines(reply.Content) {
+				p.Line("  %s", strings.TrimRight(line, "\r\n"))
+			}
+		}
+		findings = s.Outcome.Findings
+	case s.Rejection != nil:
+		p.Line("Rejected: %s", s.Rejection.Reason)
+	case !s.Accepted:
+		p.Line("Dropped, since the id %s has been used.", s.ID)
+	case s.Commitment != nil:
+		p.Line("Sent %s. %s", s.Word, standing(*s.Commitment))
+	default:
+		p.Line("Sent %s.", s.Word)
+	}
+	for _, f := range findings {
+		p.Line("! %s: %s", f.ID, f.Text)
+	}
+}
+
+func standing(c events.Commitment) string {
+	return fmt.Sprintf("%s in %s, owed by %s to %s, is %s.", c.CorrelationID, c.Channel, report.Holder(c), c.Requester, c.State)
+}
+
+// message returns what the arguments and flags say.
+func (d *draft) message(args []string) (m events.Message, err error) {
+	m = d.Message
+	var ok bool
+	if m.Word, ok = events.ParseWord(args[0]); !ok {
+		return m, fmt.Errorf("%.64q is not a word; the words are %s", args[0], strings.Join(d.cmd.ValidArgs, ", "))
+	}
+	if err := d.checkFlags(m.Word); err != nil {
+		return m, err
+	}
+	m.ID = cmp.Or(m.ID, rand.Text())
+	switch {
+	case m.Word == events.WordCommand || m.Word == events.WordQuery:
+		m.CorrelationID = cmp.Or(m.CorrelationID, m.ID)
+	case m.CorrelationID == "" && m.Word != events.WordEvent && m.Word != events.WordRefusal:
+		return m, fmt.Errorf("%s needs --re, the correlation id of the request that it is about", m.Word)
+	}
+	if m.Content = strings.Join(args[1:], " "); m.Content == "-" {
+		text, err := io.ReadAll(io.LimitReader(d.cmd.InOrStdin(), events.MaxSize+1))
+		if err != nil {
+			return m, err
+		}
+		if m.Content = strings.TrimSuffix(string(text), "\n"); len(text) > events.MaxSize {
+			return m, errors.New("a message is at most 256 KiB; store more with `keepword artefact put`")
+		}
+	}
+	return m, d.addFields(&m)
+}
