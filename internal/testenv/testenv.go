@@ -41,6 +41,14 @@ func Program(tb testing.TB, name string) string {
 	return found
 }
 
+// NodeModules requires that a folder's npm packages are installed.
+func NodeModules(tb testing.TB, dir string) {
+	tb.Helper()
+	if _, err := os.Stat(filepath.Join(dir, "node_modules")); err != nil {
+		missing(tb, "`npm install` in "+dir, err)
+	}
+}
+
 func missing(tb testing.TB, what string, err error) {
 	tb.Helper()
 	if os.Getenv("CI") != "" {

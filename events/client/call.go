@@ -1,0 +1,101 @@
+package client
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/keepword/keepword/events"
+)
+
+const (
+	pollTime   = events.Duration(20 * time.Second)
+	answerTime = 15 * time.Second // For one try, beside any wait.
+
+	firstPause = 50 * time.Millisecond
+	lastPause  = 2 * time.Second
+)
+
+// A refusal is the answer to a call that keepword understood and did not answer.
+type refusal struct {
+	Status int    `json:"status"`
+	Detail string `json:"detail"`
+}
+
+func (r *refusal) Error() string { return r.Detail }
+
+// call makes a call that may wait so long before it answers.
+func call[Answer any](ctx context.Context, a *Agent, c events.Call, request any, wait events.Duration) (answer Answer, _ error) {
+	var reply *nats.Msg
+	body, err := json.Marshal(request)
+	if err == nil {
+		err = a.retry(ctx, min(time.Duration(wait), events.MaxWait)+answerTime, func(ctx context.Context) (err error) {
+			if reply, err = a.conn.RequestWithContext(ctx, c.Subject(a.prefix, a.name), body); err != nil {
+				return err
+			}
+			return refusalIn(reply.Data)
+		})
+	}
+	if err == nil {
+		err = json.Unmarshal(reply.Data, &answer)
+	}
+	if err != nil {
+		return answer, fmt.Errorf("keepword: %s: %w", c, err)
+	}
+	return answer, nil
+}
+
+func refusalIn(answer []byte) error {
+	var failure struct{ Error *refusal }
+	if err := json.Unmarshal(answer, &failure); err != nil || failure.Error == nil {
+		return err
+	}
+	return failure.Error
+}
+
+// retry tries until it succeeds, fails in a way that time cannot mend, or ctx is done.
+func (a *Agent) retry(ctx context.Context, each time.Duration, try func(context.Context) error) error {
+	for pause := firstPause; ; pause = min(2*pause, lastPause) {
+		err := a.once(ctx, each, try)
+		if err == nil || permanent(err) {
+			return err
+		}
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		select {
+		case <-time.After(pause/2 + rand.N(pause)):
+		case <-ctx.Done():
+			return fmt.Errorf("%w, after: %w", ctx.Err(), err)
+		}
+	}
+}
+
+// once gives up as soon as the connection is lost, since the answer is lost with it.
+func (a *Agent) once(ctx context.Context, limit time.Duration, try func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	lost := a.conn.StatusChanged(nats.RECONNECTING)
+	defer a.conn.RemoveStatusListener(lost)
+	go func() {
+		select {
+		case <-lost:
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	return try(ctx)
+}
+
+func permanent(err error) bool {
+	if r, ok := errors.AsType[*refusal](err); ok {
+		return r.Status < http.StatusInternalServerError && r.Status != http.StatusTooManyRequests
+	}
+	return errors.Is(err, nats.ErrConnectionClosed) || errors.Is(err, nats.ErrMaxPayload) || errors.Is(err, nats.ErrBadSubject)
+}

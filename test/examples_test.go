@@ -1,0 +1,82 @@
+package test
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/keepword/keepword/internal/testenv"
+)
+
+// snippet returns the first block of docs/agents.md in a language.
+func snippet(language string) string {
+	_, rest, _ := strings.Cut(string(must(os.ReadFile(filepath.Join(testenv.Root(), "docs", "agents.md")))), "```"+language+"\n")
+	code, _, _ := strings.Cut(rest, "```")
+	return code
+}
+
+func (s *system) wantShouter() {
+	s.t.Helper()
+	s.run("send", "query", "hello", "--agent", "me", "--to", "shouter", "--timeout", "90s", "--wait").want(s.t, 0, "shouter RESPONSE\n  HELLO")
+}
+
+// wantCleanRecord wants commitments of these kinds and states, and nothing wrong.
+func (s *system) wantCleanRecord(want ...string) {
+	s.t.Helper()
+	r := s.report()
+	var got []string
+	for _, c := range r.Commitments {
+		got = append(got, string(c.Kind)+" "+string(c.State))
+	}
+	if !slices.Equal(got, want) || len(r.Findings)+len(r.Rejected) > 0 {
+		s.t.Errorf("the record has %q, want %q; findings %v; rejected %v", got, want, r.Findings, r.Rejected)
+	}
+}
+
+var sceneRecord = []string{"COMMAND DELEGATED", "COMMAND FULFILLED", "QUERY FULFILLED", "COMMAND DECLINED"}
+
+func TestTheGoExample(t *testing.T) {
+	t.Parallel()
+	s := up(t)
+	program := string(must(os.ReadFile(filepath.Join(testenv.Root(), "examples", "agent", "main.go"))))
+	wantText(t, strings.ReplaceAll(program, "\n\t", "\n"), snippet("go"))
+	agent := start(t, nil, "agent", s.NATS)
+	s.wantShouter()
+	agent.stop()
+}
+
+func TestThePythonExample(t *testing.T) {
+	t.Parallel()
+	python, dir := testenv.Program(t, "python3"), filepath.Join(testenv.Root(), "examples", "python")
+	s := up(t)
+	env := []string{"KEEPWORD_URL=" + s.URL, "PYTHONPATH=" + dir, "PYTHONDONTWRITEBYTECODE=1"}
+	start(t, env, python, filepath.Join(dir, "keepword.py")).wait().want(t, 0,
+		"kept=True, state='FULFILLED', obligor='welder', content='welded'", "two metres", "kept=False, state='DECLINED'", "2.0")
+	s.wantCleanRecord(append(slices.Clone(sceneRecord), "COMMAND FULFILLED", "COMMAND FAILED")...)
+	s.run("watch", "shop", "--no-follow").want(t, 0, "divide(6, b=3)", "calculator FAILURE: ZeroDivisionError")
+
+	start(t, env, python, "-c", snippet("python"))
+	s.wantShouter()
+
+	s.stop()
+	start(t, env, python, "-c", "import keepword; print(keepword.Agent('a').recorded('b')(abs)(-42))").wait().want(t, 0, "42", "did not record")
+}
+
+func TestTheTypeScriptExample(t *testing.T) {
+	t.Parallel()
+	node, dir := testenv.Program(t, "node"), filepath.Join(testenv.Root(), "examples", "typescript")
+	testenv.NodeModules(t, dir)
+	s := up(t)
+	run := func(file string, args ...string) *process {
+		loader := "file://" + filepath.ToSlash(filepath.Join(dir, "node_modules", "tsx", "dist", "loader.mjs"))
+		return start(t, []string{"NATS_URL=" + s.NATS}, node, append([]string{"--import", loader, file}, args...)...)
+	}
+	run(filepath.Join(dir, "keepword.ts"), s.NATS).wait().want(t, 0,
+		"FULFILLED: welder no. 1 said DONE: welded", "RESPONSE: two metres", "DECLINE: I only weld steel")
+	s.wantCleanRecord(sceneRecord...)
+
+	run(writeFile(t, "shouter.mts", strings.Replace(snippet("ts"), "./", filepath.ToSlash(dir)+"/", 1)))
+	s.wantShouter()
+}
