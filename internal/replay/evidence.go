@@ -19,7 +19,7 @@ type evidence struct {
 }
 
 func (e *evidence) Message(_ context.Context, seq uint64) (events.Message, error) {
-	leaf, found := inputs.Get(e.spool.Tx, state.Key(events.StreamMessages, state.Num(seq)))
+	leaf, found := e.inputs(events.StreamMessages).find(seq)
 	if m, _, _ := read(leaf); m != nil {
 		return *m, nil
 	}

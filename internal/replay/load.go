@@ -16,14 +16,9 @@ import (
 	"github.com/keepword/keepword/internal/state"
 )
 
-// What the spool holds.
+// What the spool holds, beside the tapes of records.
 var (
-	// inputs has the records of MESSAGES and REFUSALS, by stream and sequence.
-	inputs = state.NewTable[proof.Record]("input")
-	// outputs has the stages' records, by stream, input and sequence.
-	outputs   = state.NewTable[proof.Record]("output")
-	tracked   = state.NewTable[proof.Record]("tracked") // COMMITMENTS as an input, by sequence.
-	signed    = state.NewTable[proof.Head]("signed")    // By stream, size and root.
+	signed    = state.NewTable[proof.Head]("signed") // By stream, size and root.
 	closed    = state.NewTable[proof.Envelope]("closed")
 	firstSaid = state.NewTable[uint64]("first") // Each channel's first valid message.
 	artefacts = state.NewTable[artefact]("artefact")
@@ -74,7 +69,7 @@ func (r *run) load(ctx context.Context, in io.Reader) error {
 		r.Faults = append(r.Faults, Fault{Kind: Unsigned, Detail: fmt.Sprintf("no checkpoint covers %d of the records", r.Records-r.Signed)})
 	}
 	r.checkClosed()
-	return r.spool.Commit()
+	return cmp.Or(r.shelf.flush(), r.spool.Commit())
 }
 
 func (r *run) addCheckpoint(c events.Checkpoint, trees map[string]*tree) error {
@@ -105,7 +100,7 @@ func (r *run) addRecord(leaf proof.Record) {
 		r.Closed++
 	}
 	if leaf.Stream == events.StreamMessages || leaf.Stream == events.StreamRefusals {
-		inputs.Put(tx, state.Key(leaf.Stream, seq), leaf)
+		r.inputs(leaf.Stream).add(leaf)
 	}
 	if _, isWord := events.ParseWord(leaf.Kind); leaf.Stream == events.StreamMessages && isWord && leaf.Kind == strings.ToUpper(leaf.Kind) {
 		if !firstSaid.Has(tx, leaf.Channel) {
@@ -113,14 +108,17 @@ func (r *run) addRecord(leaf proof.Record) {
 		}
 	}
 	if leaf.Stream == proof.Commitments && slices.Contains(passedOn, leaf.Kind) {
-		tracked.Put(tx, seq, leaf)
+		r.inputs(leaf.Stream).add(leaf)
 	}
 	if leaf.Stream != events.StreamMessages && (leaf.Stream != events.StreamRefusals || strings.Contains(leaf.Subject, ".refusals.relay.")) {
-		outputs.Put(tx, state.Key(leaf.Stream, state.Num(leaf.Input), seq), leaf)
+		r.shelf.tape(partitionKey(leaf.Stream, partitionOf(leaf))).add(leaf)
 		furthest.Update(tx, partitionKey(leaf.Stream, partitionOf(leaf)), func(input *uint64) { *input = max(*input, leaf.Input) })
 	}
 	r.noteControl(leaf)
 }
+
+// inputs returns the tape of a stream's records that some stage reads.
+func (r *run) inputs(stream string) *tape { return r.shelf.tape(stream) }
 
 // passedOn lists the tracker's facts that another stage acts on.
 var passedOn = []string{"transition", "review", "decline", "check.answer", "amendment", "settings", "balance", "redaction"}

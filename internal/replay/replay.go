@@ -109,6 +109,7 @@ type run struct {
 	stores []*store.DB
 	txs    []*store.Tx
 	spool  *store.Tx
+	shelf  *shelf
 	salt   []byte
 	// blindToArtefacts says that some names in the artefact store are closed.
 	blindToArtefacts bool
@@ -124,6 +125,7 @@ func Run(ctx context.Context, in io.Reader, o Options) (_ Result, err error) {
 	if r.dir, err = os.MkdirTemp("", "keepword-replay-"); err != nil {
 		return Result{}, err
 	}
+	r.shelf = &shelf{dir: r.dir, tapes: map[string]*tape{}}
 	defer func() { err = errors.Join(err, r.close()) }()
 	if r.spool, err = r.open("spool"); err != nil {
 		return Result{}, err
@@ -165,12 +167,12 @@ func (r *run) close() (err error) {
 		r.txs[i].Close()
 		err = errors.Join(err, r.txs[i].Err(), db.Close())
 	}
-	return errors.Join(err, os.RemoveAll(r.dir))
+	return errors.Join(err, r.shelf.close(), os.RemoveAll(r.dir))
 }
 
 // ease saves a Tx that has grown, and fails once ctx is done.
 func ease(ctx context.Context, tx *store.Tx) error {
-	if tx.Unsaved() < store.MaxRows/4 {
+	if tx.Unsaved() < store.MaxRows/2 {
 		return nil
 	}
 	return cmp.Or(ctx.Err(), tx.Commit())

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"iter"
 	"slices"
 
 	"github.com/keepword/keepword/events"
@@ -35,10 +34,6 @@ func (r *run) judge(ctx context.Context) (report.States, error) {
 	return report.States{Tracker: tracker.Tx, Attestor: attestor.Tx, Ledgers: ledgers.Tx, Clock: cmp.Or(r.Until, r.clock)}, nil
 }
 
-func (r *run) records(stream string) iter.Seq2[string, proof.Record] {
-	return inputs.Scan(r.spool.Tx, state.Range{Prefix: state.Key(stream, "")})
-}
-
 // read returns what an input says. One that is closed, or a control record that
 // cannot be read, still moves the clock.
 func read(in proof.Record) (m *events.Message, body events.Body, ok bool) {
@@ -65,7 +60,7 @@ func track(tx *state.Tx, in commitment.Input) (fired, decided []events.Fact) {
 func (r *run) trackerStage(tx *store.Tx) stage {
 	var fired []events.Fact // Of the input in hand; they are applied already.
 	return stage{
-		inputs: r.records(events.StreamMessages), out: proof.Commitments, rules: commitment.Rules, tx: tx,
+		in: events.StreamMessages, out: proof.Commitments, rules: commitment.Rules, tx: tx,
 		decide: func(leaf proof.Record, _ []output) (want []events.Fact, sighted bool, _ error) {
 			r.clock = leaf.Time
 			in := commitment.Input{Partition: partitionOf(leaf), Seq: leaf.Seq, Time: leaf.Time}
@@ -85,7 +80,7 @@ func (r *run) trackerStage(tx *store.Tx) stage {
 	}
 }
 
-// fact returns the tracker's fact that an input of the attestor or the relay holds.
+// fact returns the fact that a record holds, unless it is closed or unreadable.
 func fact(in proof.Record) (f events.Fact, ok bool) {
 	if in.IsOpen() {
 		f, _ = bundle.Stored(in).Fact()
@@ -95,7 +90,7 @@ func fact(in proof.Record) (f events.Fact, ok bool) {
 
 func (r *run) attestorStage(ctx context.Context, tx *store.Tx, tracker *state.Tx) stage {
 	return stage{
-		inputs: tracked.Scan(r.spool.Tx, state.Range{}), out: proof.Attestations, rules: judge.Rules, tx: tx,
+		in: proof.Commitments, out: proof.Attestations, rules: judge.Rules, tx: tx,
 		decide: func(in proof.Record, _ []output) ([]events.Fact, bool, error) {
 			f, ok := fact(in)
 			if !ok {
@@ -117,7 +112,7 @@ func (r *run) attestorStage(ctx context.Context, tx *store.Tx, tracker *state.Tx
 
 func (r *run) relayStage(ctx context.Context, tx *store.Tx) stage {
 	return stage{
-		inputs: tracked.Scan(r.spool.Tx, state.Range{}), out: events.StreamRefusals, rules: ledger.Rules, tx: tx,
+		in: proof.Commitments, out: events.StreamRefusals, rules: ledger.Rules, tx: tx,
 		apply: func(proof.Record, []output, []events.Fact) {},
 		decide: func(in proof.Record, _ []output) ([]events.Fact, bool, error) {
 			if in.Kind != "decline" && in.Kind != "redaction" {
@@ -143,7 +138,7 @@ func (r *run) relayStage(ctx context.Context, tx *store.Tx) stage {
 
 func (r *run) ledgerStage(tx *store.Tx) stage {
 	return stage{
-		inputs: r.records(events.StreamRefusals), out: proof.Ledger, rules: ledger.Rules, tx: tx,
+		in: events.StreamRefusals, out: proof.Ledger, rules: ledger.Rules, tx: tx,
 		decide: func(leaf proof.Record, recorded []output) (want []events.Fact, sighted bool, err error) {
 			in := ledger.Input{Seq: leaf.Seq, Time: leaf.Time, EntryID: r.entryID(leaf.Seq, recorded)}
 			in.Message, in.Body, sighted = read(leaf)

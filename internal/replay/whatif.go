@@ -30,11 +30,13 @@ func (r *run) whatIf(ctx context.Context, recorded report.States) ([]Change, err
 		commitment.Apply(tracker.Tx, partition, f)
 		judge.Apply(attestor.Tx, partition, f)
 	}
-	for _, leaf := range r.records(events.StreamMessages) {
+	tracked := r.outputs(proof.Commitments)
+	for leaf := range r.inputs(events.StreamMessages).all() {
 		if r.tooLate(leaf) {
 			break
 		}
-		if err := r.judgeAfresh(ctx, tracker, attestor, leaf); err != nil {
+		facts, _ := tracked.of(leaf)
+		if err := r.judgeAfresh(ctx, tracker, attestor, leaf, facts); err != nil {
 			return nil, err
 		}
 	}
@@ -61,16 +63,16 @@ func (r *run) otherSettings(recorded events.Settings) events.Settings {
 	return s
 }
 
-func (r *run) judgeAfresh(ctx context.Context, tracker, attestor *store.Tx, leaf proof.Record) error {
+func (r *run) judgeAfresh(ctx context.Context, tracker, attestor *store.Tx, leaf proof.Record, recorded []output) error {
 	in := commitment.Input{Partition: partitionOf(leaf), Seq: leaf.Seq, Time: leaf.Time}
 	var sighted bool
 	if in.Message, in.Body, sighted = read(leaf); leaf.Kind == "settings" {
-		recorded, _ := in.Body.(events.Settings)
-		in.Body = r.otherSettings(recorded)
+		then, _ := in.Body.(events.Settings)
+		in.Body = r.otherSettings(then)
 	}
 	fired, decided := track(tracker.Tx, in)
 	if !sighted {
-		decided = r.asRecorded(leaf)
+		decided = ownEffects(recorded)
 	}
 	for _, f := range decided {
 		commitment.Apply(tracker.Tx, in.Partition, f)
@@ -87,13 +89,12 @@ func (r *run) judgeAfresh(ctx context.Context, tracker, attestor *store.Tx, leaf
 	return errors.Join(ease(ctx, tracker), ease(ctx, attestor))
 }
 
-// asRecorded returns what a message whose text is gone did to its commitment.
-func (r *run) asRecorded(in proof.Record) (facts []events.Fact) {
-	for _, leaf := range outputs.Scan(r.spool.Tx, state.Range{Prefix: state.Key(proof.Commitments, state.Num(in.Seq), "")}) {
-		f, ok := fact(leaf)
-		t, _ := f.Body.(events.Transition)
-		if ok && leaf.Kind != "finding" && t.State != events.StateExpired {
-			facts = append(facts, f)
+// ownEffects returns what a message whose text is gone did to its commitment,
+// less the timers that it happened to fire.
+func ownEffects(recorded []output) (facts []events.Fact) {
+	for _, o := range recorded {
+		if t, _ := o.Body.(events.Transition); o.Body != nil && o.leaf.Kind != "finding" && t.State != events.StateExpired {
+			facts = append(facts, o.Fact)
 		}
 	}
 	return facts

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/dgraph-io/badger/v4"
@@ -21,18 +22,23 @@ import (
 )
 
 // format changes whenever a table's keys or rows do.
-const format = 2
+const format = 1
 
-// MaxRows is how many changed rows are sure to fit one transaction, with room
-// left for the step that crosses the line.
-const MaxRows = 2000
+// torn takes the place of the format while a commit is being written in parts.
+const torn = -1
+
+// MaxRows is how many changed rows of the usual size fit one transaction.
+const MaxRows = 6000
 
 var formats = state.NewTable[int]("format")
 
+const formatKey = "format/" // The one row of formats.
+
 // A DB is one Badger folder. It is safe for concurrent use.
 type DB struct {
-	Dir string
-	db  *badger.DB
+	Dir     string
+	db      *badger.DB
+	tearing sync.RWMutex // Held while a commit is written in parts.
 }
 
 // Open opens the store in dir, making it if need be.
@@ -71,13 +77,13 @@ func openBadger(dir string, log zerolog.Logger) (db *badger.DB, err error) {
 		WithLogger(badgerLog{log}).
 		WithSyncWrites(false).
 		WithDetectConflicts(false). // Each table has one writer.
-		WithMemTableSize(32 << 20). // A transaction may fill 15% of this: see MaxRows.
+		WithMemTableSize(16 << 20). // A transaction may fill 15% of this: see MaxRows.
 		WithValueThreshold(1 << 10).
 		WithNumMemtables(2).
 		WithNumCompactors(2).
 		WithValueLogFileSize(64 << 20).
 		WithCompression(options.Snappy).
-		WithBlockCacheSize(16 << 20).
+		WithBlockCacheSize(8 << 20).
 		WithChecksumVerificationMode(options.OnBlockRead).
 		WithVerifyValueChecksum(true).
 		WithMetricsEnabled(false)
@@ -100,7 +106,7 @@ func (s *DB) checkFormat(log zerolog.Logger) error {
 	}
 	defer tx.Close()
 	if ok {
-		log.Info().Int("found", found).Int("format", format).Msg("rebuilding the store, which another release wrote")
+		log.Info().Int("found", found).Int("format", format).Msg("rebuilding the store, which another release wrote or a crash left half written")
 		if err := s.db.DropAll(); err != nil {
 			return err
 		}

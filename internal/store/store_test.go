@@ -115,3 +115,26 @@ func TestAnotherFormatIsDropped(t *testing.T) {
 		t.Errorf("the row is kept: %t, %v", kept, err)
 	}
 }
+
+func TestACommitOfAnySize(t *testing.T) {
+	dir, rows, long := t.TempDir(), state.NewTable[string]("row"), strings.Repeat("x", 900)
+	db := open(t, dir)
+	tx := db.Begin()
+	for n := range uint64(store.MaxRows) {
+		rows.Put(tx.Tx, state.Num(n)+long, long)
+	}
+	if err := tx.Commit(); err != nil {
+		t.Fatal(err)
+	}
+	tx.Close()
+	_ = db.Close()
+	count, err := store.View(open(t, dir), func(tx *state.Tx) (n int) {
+		for range rows.Scan(tx, state.Range{}) {
+			n++
+		}
+		return n
+	})
+	if count != store.MaxRows || err != nil {
+		t.Errorf("%d rows, %v", count, err)
+	}
+}

@@ -2,6 +2,8 @@ package store
 
 import (
 	"errors"
+	"fmt"
+	"slices"
 
 	"github.com/dgraph-io/badger/v4"
 
@@ -11,30 +13,72 @@ import (
 // A Tx is a [state.Tx] over a snapshot of the store, for one goroutine.
 type Tx struct {
 	*state.Tx
-	db   *badger.DB
+	db   *DB
 	snap *snapshot
 }
 
 // Begin returns a Tx, which the caller must close.
 func (s *DB) Begin() *Tx {
-	snap := &snapshot{s.db.NewTransaction(false)}
-	return &Tx{Tx: state.New(snap), db: s.db, snap: snap}
+	snap := &snapshot{s.snapshot()}
+	return &Tx{Tx: state.New(snap), db: s, snap: snap}
 }
 
 // Commit saves the changes, all or none, and moves tx on to a snapshot that has
 // them. After an error tx is good only for closing.
 func (tx *Tx) Commit() error {
-	err := tx.db.Update(func(txn *badger.Txn) error {
-		return tx.Save(func(key string, value []byte) error {
-			if value == nil {
-				return txn.Delete([]byte(key))
-			}
-			return txn.Set([]byte(key), value)
-		})
+	var changes []*badger.Entry
+	err := tx.Save(func(key string, value []byte) error {
+		changes = append(changes, badger.NewEntry([]byte(key), value))
+		return nil
 	})
+	if err == nil {
+		err = tx.db.write(changes)
+	}
 	tx.snap.txn.Discard()
-	tx.snap.txn = tx.db.NewTransaction(false)
+	tx.snap.txn = tx.db.snapshot()
 	return err
+}
+
+// write applies changes, of which those with no value are deletions. If they
+// are too many for one transaction, it keeps readers out while it writes them in
+// parts, and marks the store so that a crash in between has it rebuilt.
+func (s *DB) write(changes []*badger.Entry) error {
+	err := s.db.Update(func(txn *badger.Txn) error { return apply(txn, changes) })
+	if !errors.Is(err, badger.ErrTxnTooBig) {
+		return err
+	}
+	s.tearing.Lock()
+	defer s.tearing.Unlock()
+	mark := func(format int) *badger.Entry { return badger.NewEntry([]byte(formatKey), fmt.Append(nil, format)) }
+	for part := range slices.Chunk(slices.Concat([]*badger.Entry{mark(torn)}, changes, []*badger.Entry{mark(format)}), safeRows) {
+		if err := s.db.Update(func(txn *badger.Txn) error { return apply(txn, part) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// safeRows fit one transaction, however long their keys and values.
+const safeRows = 500
+
+func apply(txn *badger.Txn, changes []*badger.Entry) (err error) {
+	for _, change := range changes {
+		if change.Value == nil {
+			err = txn.Delete(change.Key)
+		} else {
+			err = txn.Set(change.Key, change.Value)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *DB) snapshot() *badger.Txn {
+	s.tearing.RLock()
+	defer s.tearing.RUnlock()
+	return s.db.NewTransaction(false)
 }
 
 // Close drops whatever was not committed.
