@@ -48,6 +48,9 @@ type Commitment struct {
 	Acknowledged uint64 `json:"acknowledged,omitzero"`
 	Closed       uint64 `json:"closed,omitzero"`
 
+	// TraceParent is the request's trace context, if it had one.
+	TraceParent string `json:"traceparent,omitzero"`
+
 	Opened   time.Time `json:"opened"`
 	Deadline time.Time `json:"deadline,omitzero"`
 	Timeout  Duration  `json:"timeout,omitzero"`

@@ -123,7 +123,7 @@ var bodies = byName(
 	Attestation{}, Revocation{}, Abstention{}, CheckPending{}, CheckAnswer{},
 	Tick{}, Settings{}, StoredArtefact{}, Amendment{}, Balance{},
 	Salt{}, RelayedRefusal{}, ImportedEntry{}, LedgerEntry{},
-	Checkpoint{}, Redaction{},
+	Checkpoint{}, Redaction{}, Grant{},
 	Showing{}, IdentityVerdict{},
 )
 

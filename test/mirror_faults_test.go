@@ -113,8 +113,8 @@ func TestMirrorConditionsShowInReadiness(t *testing.T) {
 	s := r.machine().up("--without", "persister")
 	s.wantAnswer("/readyz", 200)
 	s.publishAll(awkwardRefusals("guard", 0, 200))
-	p := s.service("persister", "--http", "127.0.0.1:0")
-	own := &system{t: t, URL: parse[map[string]any](t, p.await("listening"))["http"].(string)}
+	p := s.service("persister", "--health", "127.0.0.1:0")
+	own := &system{t: t, URL: parse[map[string]any](t, p.await("listening"))["health"].(string)}
 	p.await(`"condition":"bad_key"`)
 
 	var said strings.Builder

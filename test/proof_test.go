@@ -93,7 +93,8 @@ func TestBundles(t *testing.T) {
 	offline(whole).want(t, 0, "The record holds", "without holdouts")
 	offline(export("--full")).want(t, 0, "The record holds")
 	offline(channel).want(t, 0, "The record holds", "(evidence-against, without holdouts)")
-	offline(export("--since", "1h")).want(t, 0, "No fact was recomputed")
+	offline(export("--since", "1h")).want(t, 0, "came out as recorded")
+	offline(export("--since", s.report().AsOf.Format(time.RFC3339Nano))).want(t, 0, "No fact was recomputed")
 	offline(export("--until", s.report().Commitments[20].Opened.Format(time.RFC3339Nano))).want(t, 0, "The record holds")
 	if strings.Contains(whole, "the holdout") || !strings.Contains(whole, "in the open") || strings.Contains(channel, "It hangs true") || !strings.Contains(channel, "No power") {
 		t.Error("a bundle shows what it should not, or hides what it should show")
@@ -101,6 +102,9 @@ func TestBundles(t *testing.T) {
 
 	offline(strings.Replace(channel, "No power", "All done", 1)).want(t, 1, "MESSAGES is not what was signed")
 	offline(strings.Replace(channel, `"channel":"evidence-against"`, `"channel":"handoff"`, 1)).want(t, 1, "claims to select")
+	header, rest, _ := strings.Cut(whole, "\n")
+	offline(header + "\n" + `{"end":true}`).want(t, 1, "no checkpoint")
+	offline(header + "\n" + strings.Replace(rest, `{"end":true}`, `{"end":true,"record":{}}`, 1)).want(t, 2, "out of place")
 	offline(whole[:len(whole)/2]).want(t, 2, "cut short")
 	key = strings.TrimSpace(up(t).key())
 	offline(whole).want(t, 1, "not signed by that key")
@@ -154,7 +158,13 @@ func TestReceipts(t *testing.T) {
 	s.feed(cut, "ledger", "verify", "-").want(t, 0)
 	s.feed(cut, "ledger", "verify", "-", "--checkpoint", head, "--key", key).want(t, 1, "cut off")
 	s.feed(cut, "ledger", "verify", "-", "--head", s.report().Refusals[0].Hash).want(t, 1, "cut off")
-	s.feed(s.run("ledger", "export", "welder").stdout, "ledger", "verify", "-", "--checkpoint", head, "--key", key).want(t, 0)
+	s.feed(s.run("ledger", "export", "welder").stdout, "ledger", "verify", "-", "--checkpoint", head, "--key", key).want(t, 0, "does not vouch for entries 1 to 2")
+	whole := s.run("ledger", "export", "welder", "--full").stdout
+	if r := s.feed(whole, "ledger", "verify", "-", "--checkpoint", head, "--key", key).want(t, 0, "known head, at entry 3"); strings.Contains(r.stdout, "Warning") {
+		t.Error(r.stdout)
+	}
+	forged := `{"agent_id": "welder", "entries": [], "version": 1, "withheld": [{"index": 0, "prev_hash": "GENESIS", "entry_hash": "` + s.report().Refusals[0].Hash + `"}]}`
+	s.feed(forged, "ledger", "verify", "-", "--checkpoint", head, "--key", key).want(t, 1)
 }
 
 // filesWith returns the files under dir that hold text.

@@ -50,6 +50,7 @@ func (s *system) wantSchemas(types ...string) {
 	s.t.Helper()
 	conn, _ := s.connect(nats.Token(s.token()))
 	b, byType := must(bus.Open(s.t.Context(), conn, bus.Options{})), schemas(s.t)
+	channels := asyncChannels(s.t)
 	for _, stream := range []*bus.Stream{b.Messages, b.Commitments, b.Attestations, b.Refusals, b.Ledger, b.Checkpoints} {
 		for record, err := range stream.Read(s.t.Context(), ">", 1) {
 			if err != nil {
@@ -65,6 +66,7 @@ func (s *system) wantSchemas(types ...string) {
 			if err := byType[e.Type()].Validate(must(jsonschema.UnmarshalJSON(bytes.NewReader(record.Data)))); err != nil {
 				s.t.Errorf("%s\n%v", record.Data, err)
 			}
+			wantChannel(s.t, channels, stream.Name, record.Subject, e.Type())
 			if !record.FromAgent() && stream != b.Refusals && stream != b.Ledger && bytes.Contains(record.Data, []byte("Repair the gate")) {
 				s.t.Errorf("a fact repeats a message's text: %s", record.Data)
 			}

@@ -1,11 +1,14 @@
-// Command ingest is the HTTP front and the commitment tracker.
+// Command ingest is the HTTP front with the dashboard, the commitment tracker and the alerts.
 package main
 
 import (
 	"context"
 	"os"
 
+	"github.com/keepword/keepword/internal/access"
+	"github.com/keepword/keepword/internal/alert"
 	"github.com/keepword/keepword/internal/api"
+	"github.com/keepword/keepword/internal/bus"
 	"github.com/keepword/keepword/internal/daemon"
 	"github.com/keepword/keepword/internal/ingest"
 	"github.com/keepword/keepword/internal/settings"
@@ -13,38 +16,50 @@ import (
 
 func main() {
 	var addr string
+	var door api.Door
 	var source settings.Source
 	cmd := daemon.Command("ingest", "Take events over HTTP, answer queries, and track commitments", func(ctx context.Context, env daemon.Env) error {
-		return run(ctx, env, addr, &source)
+		return run(ctx, env, addr, door, &source)
 	})
 	cmd.Flags().StringVar(&addr, "http", api.DefaultAddr, "the address for HTTP")
+	door.Flags(cmd.Flags())
 	source.Flags(cmd.Flags())
 	os.Exit(daemon.Main(cmd))
 }
 
-func run(ctx context.Context, env daemon.Env, addr string, source *settings.Source) error {
+func run(ctx context.Context, env daemon.Env, addr string, door api.Door, source *settings.Source) error {
 	s, err := source.Load(env.Folder.Path(settings.File))
 	if err != nil {
 		return err
 	}
-	token, err := env.Folder.EnsureToken()
-	if err != nil {
+	if door.Token, err = env.Folder.EnsureToken(); err != nil {
 		return err
 	}
-	listener, err := api.Listen(addr)
+	door.Grants = new(access.Registry)
+	if err := bus.Retry(ctx, env.Log, "reading the grants", func() error { return door.Grants.Load(ctx, env.Bus) }); err != nil {
+		return err
+	}
+	listener, err := door.Listen(addr)
 	if err != nil {
 		return err
 	}
 	defer listener.Close()
+	url := door.URL(listener)
 
 	// The front opens once the settings are in the log, and closes before the
 	// tracker does, so that the requests in hand are answered.
 	started := make(chan struct{})
-	env.Started = func() { close(started) }
+	announce := env.Started
+	env.Started = func() {
+		announce()
+		close(started)
+	}
 	tracking, stopTracker := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopTracker()
 	return daemon.Together(ctx,
-		func(context.Context) error { return ingest.Run(tracking, env, s.Rules) },
+		func(context.Context) error {
+			return alert.Beside(tracking, env, s.Alerts, url, func(ctx context.Context) error { return ingest.Run(ctx, env, s.Rules) })
+		},
 		func(ctx context.Context) error {
 			defer stopTracker()
 			select {
@@ -52,7 +67,7 @@ func run(ctx context.Context, env daemon.Env, addr string, source *settings.Sour
 				return nil
 			case <-started:
 			}
-			env.Log.Info().Str("http", "http://"+listener.Addr().String()).Msg("ready")
-			return api.Serve(ctx, env, listener, token)
+			env.Log.Info().Str("http", url).Msg("ready")
+			return api.Serve(ctx, env, listener, door)
 		})
 }

@@ -37,16 +37,16 @@ type Stored struct {
 // postEvents stores one event or a batch. A bad event is kept with its reason
 // and holds up no other.
 func (s *server) postEvents(w http.ResponseWriter, r *http.Request) error {
-	header := nats.Header{}
-	if s.isOperator(r) {
-		header.Set("ce-via", operatorName)
+	who, header := s.principal(r), nats.Header{}
+	if via := who.via(); via != "" {
+		header.Set("ce-via", events.EscapeName(via))
 	}
 	body := bufio.NewReaderSize(r.Body, 512)
 	if isBatch(r.Header, body) {
 		if mark, _ := body.Peek(3); string(mark) == "\uFEFF" {
 			_, _ = body.Discard(len(mark))
 		}
-		return s.postBatch(w, r, header, http.MaxBytesReader(w, io.NopCloser(body), MaxBatchBytes))
+		return s.postBatch(w, r, who, header, http.MaxBytesReader(w, io.NopCloser(body), MaxBatchBytes))
 	}
 	for name, values := range r.Header {
 		if name = strings.ToLower(name); (name == "content-type" || strings.HasPrefix(name, "ce-")) && header[name] == nil {
@@ -57,7 +57,10 @@ func (s *server) postEvents(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return problem(http.StatusBadRequest, "read the body: %v", err)
 	}
-	msg, why := s.prepare(header, text)
+	msg, why, err := s.prepare(who, header, text)
+	if err != nil {
+		return err
+	}
 	if seq, err := s.Bus.Publish(r.Context(), msg); err != nil || why == nil {
 		return writeJSON(w, http.StatusAccepted, Stored{1, seq}, err)
 	}
@@ -81,16 +84,17 @@ func isBatch(header http.Header, body *bufio.Reader) bool {
 	return bytes.HasPrefix(bytes.TrimLeft(start, " \t\r\n\uFEFF"), []byte("["))
 }
 
-// prepare returns the record to store for an event, and why it is rejected if it is.
-func (s *server) prepare(header nats.Header, text []byte) (msg *nats.Msg, why *events.InvalidError) {
+// prepare returns the record to store for an event, and why it is rejected if it
+// is. It fails for a message that is not who's to send.
+func (s *server) prepare(who principal, header nats.Header, text []byte) (msg *nats.Msg, why *events.InvalidError, _ error) {
 	m, err := events.Decode(header, text)
 	if errors.As(err, &why) {
-		return s.Bus.Rejected(header, text, why), why
+		return s.Bus.Rejected(header, text, why), why, nil
 	}
-	return &nats.Msg{Subject: m.Subject(s.Bus.Prefix), Header: header, Data: text}, nil
+	return &nats.Msg{Subject: m.Subject(s.Bus.Prefix), Header: header, Data: text}, nil, s.maySay(who, m)
 }
 
-func (s *server) postBatch(w http.ResponseWriter, r *http.Request, header nats.Header, body io.Reader) error {
+func (s *server) postBatch(w http.ResponseWriter, r *http.Request, who principal, header nats.Header, body io.Reader) error {
 	select {
 	case s.batches <- struct{}{}:
 		defer func() { <-s.batches }()
@@ -106,7 +110,10 @@ func (s *server) postBatch(w http.ResponseWriter, r *http.Request, header nats.H
 		if len(msgs) == MaxBatchEvents {
 			return problem(http.StatusRequestEntityTooLarge, "a batch holds at most %d events; nothing was stored", MaxBatchEvents)
 		}
-		msg, why := s.prepare(header, text)
+		msg, why, err := s.prepare(who, header, text)
+		if err != nil {
+			return problem(http.StatusForbidden, "the event at index %d: %v; nothing was stored", len(msgs), err)
+		}
 		if why != nil {
 			rejected = append(rejected, Rejected{len(msgs), why.Field, why.Error()})
 		}

@@ -69,6 +69,9 @@ func (s *server) askToVerify(w http.ResponseWriter, r *http.Request, agent strin
 	if err := events.CheckName(request.Asker); err != nil {
 		return badField("asker", "%v", err)
 	}
+	if who := s.principal(r); who.Role != "" && !s.actsFor(who, request.Asker) {
+		return forbidden(who, "ask in the name of "+request.Asker)
+	}
 	ctx, cancel := context.WithTimeout(r.Context(), checkTime)
 	defer cancel()
 	answer, err := s.Verify(ctx, request.Asker, agent)

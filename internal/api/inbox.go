@@ -27,15 +27,11 @@ func (s *server) passOn(w http.ResponseWriter, r *http.Request, call events.Call
 	if err != nil {
 		return err
 	}
-	var via string
-	if s.isOperator(r) {
-		via = operatorName
-	}
 	// A call that is waiting must not hold up the front's shutdown.
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
 	defer context.AfterFunc(s.serving, cancel)()
-	answer, err := s.Call(ctx, call, agent, via, request)
+	answer, err := s.Call(ctx, call, agent, s.principal(r).via(), request)
 	if err != nil && s.serving.Err() != nil {
 		return problem(http.StatusServiceUnavailable, "keepword is stopping; try again")
 	}

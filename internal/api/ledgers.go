@@ -97,10 +97,7 @@ func (s *server) logEntry(w http.ResponseWriter, r *http.Request, agent string) 
 func (s *server) enter(r *http.Request, agent string, entries ...events.Refusal) (ledger.Head, error) {
 	msgs := make([]*nats.Msg, len(entries))
 	for i, entry := range entries {
-		m := events.Message{ID: rand.Text(), Word: events.WordRefusal, Sender: agent, Refusal: &entry}
-		if s.isOperator(r) {
-			m.Via = operatorName
-		}
+		m := events.Message{ID: rand.Text(), Word: events.WordRefusal, Sender: agent, Refusal: &entry, Via: s.principal(r).via()}
 		text, err := m.Encode()
 		if why, ok := errors.AsType[*events.InvalidError](err); ok {
 			err = badField(why.Field[strings.LastIndex(why.Field, ".")+1:], "%s", why.Reason)
@@ -164,7 +161,11 @@ func (s *server) importLedger(w http.ResponseWriter, r *http.Request) error {
 		return problem(http.StatusBadRequest, "%v", err)
 	}
 	imported, err := s.Import(r.Context(), l)
-	return writeJSON(w, http.StatusOK, Imported{imported, importWarnings(l)}, err)
+	warnings := importWarnings(l)
+	if imported.Exposed > 0 {
+		warnings = append(warnings, fmt.Sprintf("%d of the file's holdouts were already in the ledger as public entries, and stay public", imported.Exposed))
+	}
+	return writeJSON(w, http.StatusOK, Imported{imported, warnings}, err)
 }
 
 func importWarnings(l refusal.Ledger) []string {

@@ -19,7 +19,7 @@ type JobRequest struct {
 
 func (s *server) mirrorRoutes() []route {
 	return []route{
-		{"GET /readyz/persister", anyone, s.persisterReady},
+		{"GET /readyz/persister", everyone, s.persisterReady},
 		{"GET /v1/mirror", operator, s.mirrorStatus},
 		{"POST /v1/mirror/jobs", operator, s.startJob},
 		{"GET /v1/mirror/jobs/{id}", operator, s.getJob},

@@ -48,6 +48,8 @@ func writeProblem(w http.ResponseWriter, err error) {
 	p := problem(http.StatusServiceUnavailable, "%v", err)
 	if refused, ok := errors.AsType[*bus.Refused](err); ok {
 		p = problem(refused.Status, "%s", refused.Detail)
+	} else if errors.Is(err, bus.ErrFull) {
+		p = problem(http.StatusInsufficientStorage, "%v", err)
 	} else if tooLarge, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		p = problem(http.StatusRequestEntityTooLarge, "the body is larger than the limit of %d KiB", tooLarge.Limit>>10)
 	} else {
@@ -55,7 +57,8 @@ func writeProblem(w http.ResponseWriter, err error) {
 	}
 	switch p.Status {
 	case http.StatusUnauthorized:
-		w.Header().Set("WWW-Authenticate", "Bearer")
+		w.Header().Add("WWW-Authenticate", "Bearer")
+		w.Header().Add("WWW-Authenticate", `Basic realm="keepword"`) // For a browser; the token is the password.
 	case http.StatusServiceUnavailable, http.StatusTooManyRequests:
 		w.Header().Set("Retry-After", "1")
 	}

@@ -3,10 +3,12 @@ package api
 import (
 	"context"
 	"net/http"
+	"slices"
 
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/commitment"
 	"github.com/keepword/keepword/internal/listing"
+	"github.com/keepword/keepword/internal/trust"
 )
 
 // paged makes the route of a list.
@@ -41,6 +43,9 @@ func (s *server) explain(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	explanation, err := s.Explain(r.Context(), agent)
+	if who := s.principal(r); who.Role == events.RoleAgent || who.Role == events.RoleRelay {
+		explanation.Movers = slices.DeleteFunc(explanation.Movers, func(m trust.Mover) bool { return !who.Allows(m.Channel) })
+	}
 	return writeJSON(w, http.StatusOK, explanation, err)
 }
 

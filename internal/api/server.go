@@ -31,32 +31,25 @@ const (
 // A server answers the routes.
 type server struct {
 	query.Client
-	log       zerolog.Logger
-	folder    daemon.Folder
-	token     string
+	log    zerolog.Logger
+	folder daemon.Folder
+	Door
 	artefacts artefact.Store
 	batches   chan struct{}   // One is held for each batch in hand.
 	serving   context.Context // Done once the front begins to close.
 }
 
-// Listen binds a loopback address. Anyone who can reach the front may speak in
-// any agent's name, so no other address is allowed.
-func Listen(addr string) (net.Listener, error) {
-	if err := CheckLoopback(addr); err != nil {
-		return nil, fmt.Errorf("--http: %w", err)
-	}
-	listener, err := net.Listen("tcp", addr)
-	if err != nil {
-		return nil, fmt.Errorf("%w (--http sets the address)", err)
-	}
-	return listener, nil
+// Serve answers on listener until ctx is done, and then finishes the requests
+// in hand.
+func Serve(ctx context.Context, env daemon.Env, listener net.Listener, door Door) error {
+	return daemon.Together(ctx,
+		func(ctx context.Context) error { return door.Grants.Follow(ctx, env.Bus) },
+		func(ctx context.Context) error { return serve(ctx, env, listener, door) })
 }
 
-// Serve answers on listener until ctx is done, and then finishes the requests
-// in hand. The token is the operator's.
-func Serve(ctx context.Context, env daemon.Env, listener net.Listener, token string) error {
+func serve(ctx context.Context, env daemon.Env, listener net.Listener, door Door) error {
 	s := &server{
-		log: env.Log, folder: env.Folder, Client: query.Client{Bus: env.Bus}, token: token, batches: make(chan struct{}, maxBatches),
+		log: env.Log, folder: env.Folder, Client: query.Client{Bus: env.Bus}, Door: door, batches: make(chan struct{}, maxBatches),
 		artefacts: artefact.Store{Bus: env.Bus, Spool: string(env.Folder)}, serving: ctx,
 	}
 	front := &http.Server{
@@ -81,13 +74,16 @@ func Serve(ctx context.Context, env daemon.Env, listener net.Listener, token str
 // A route is one method and path, and who may use it.
 type route struct {
 	pattern string
-	access  access
+	need    need
 	handle  func(http.ResponseWriter, *http.Request) error
 }
 
 func (s *server) routes() []route {
-	return slices.Concat(s.inboxRoutes(), s.ledgerRoutes(), s.identityRoutes(), s.mirrorRoutes(), s.auditRoutes(), []route{
-		{"GET /readyz", anyone, s.ready},
+	return slices.Concat(s.webRoutes(), s.inboxRoutes(), s.ledgerRoutes(), s.identityRoutes(), s.mirrorRoutes(), s.auditRoutes(), s.grantRoutes(), []route{
+		{"GET /livez", everyone, live},
+		{"GET /readyz", everyone, s.ready},
+		{"GET /metrics", anyone, serveMetrics},
+		{"GET /v1/status", anyone, s.status},
 		{"POST /v1/events", anyone, s.postEvents},
 		{"GET /v1/totals", anyone, s.totals},
 		{"GET /v1/commitments", anyone, paged(commitmentFilter, s.Commitments)},
@@ -109,7 +105,7 @@ func (s *server) handler() http.Handler {
 	for _, route := range s.routes() {
 		mux.HandleFunc(route.pattern, func(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set("X-Content-Type-Options", "nosniff")
-			err := s.admit(r, route.access)
+			err := s.admit(r, route.need)
 			if err == nil {
 				err = route.handle(w, r)
 			}
@@ -124,15 +120,4 @@ func (s *server) handler() http.Handler {
 		}
 		mux.ServeHTTP(w, r)
 	})
-}
-
-// ready answers 200 while messages can be stored, however the mirror fares.
-func (s *server) ready(w http.ResponseWriter, r *http.Request) error {
-	ctx, cancel := context.WithTimeout(r.Context(), 2*time.Second)
-	defer cancel()
-	if _, err := s.Bus.Messages.End(ctx); err != nil {
-		return err
-	}
-	_, err := w.Write([]byte("ready\n" + s.mirrorNote(ctx)))
-	return err
 }

@@ -28,7 +28,7 @@ const policyTimeout = 30 * time.Second
 // Run runs the attestor until ctx is done. A nil policy is the default one.
 func Run(ctx context.Context, env daemon.Env, policy attest.Policy) error {
 	b := env.Bus
-	j := judge.Judge{Record: record{b, map[string]uint64{}}}
+	j := judge.Judge{Record: record{b}}
 	if policy != nil {
 		j.Policy = watched{policy, env.Log}
 	}
@@ -48,6 +48,7 @@ func Run(ctx context.Context, env daemon.Env, policy attest.Policy) error {
 
 		r := query.Responder{Server: server, Service: query.Attestor, Store: db, Sync: runner.Sync}
 		r.ServeShared()
+		r.ServeLags(runner)
 		query.Serve(r, query.Attestations, judge.List)
 		query.Serve(r, query.Standings, trust.Standings)
 		query.Serve(r, query.Scores, func(tx *state.Tx, q query.TrustRequest) listing.Page[trust.Score] {
@@ -55,6 +56,9 @@ func Run(ctx context.Context, env daemon.Env, policy attest.Policy) error {
 		})
 		query.Serve(r, query.Explain, func(tx *state.Tx, q query.TrustRequest) trust.Explanation {
 			return judge.Explain(tx, q.Agent, q.At)
+		})
+		query.Serve(r, query.Course, func(tx *state.Tx, q query.TrustRequest) []trust.Point {
+			return trust.Course(tx, q.Agent, q.At)
 		})
 		return []daemon.Task{runner.Run, (&asker{Env: env, db: db, runner: runner}).run}
 	})

@@ -14,16 +14,9 @@ import (
 	"github.com/keepword/keepword/internal/query"
 )
 
-// record implements [judge.Record] on the bus. It compares sequences in
-// MESSAGES, and never looks at how far another partition has come.
-type record struct {
-	bus *bus.Bus
-	// skipped holds, by channel, the last record known to come before its first
-	// valid one, so that junk is read once. Only the stage's goroutine uses it.
-	skipped map[string]uint64
-}
-
-const maxSkipped = 10000
+// record implements [judge.Record] on the bus. Every answer compares sequences
+// in MESSAGES, so none depends on how far any stage has come.
+type record struct{ bus *bus.Bus }
 
 func (r record) Message(ctx context.Context, seq uint64) (events.Message, error) {
 	stored, err := r.bus.Messages.Get(ctx, seq)
@@ -45,25 +38,8 @@ func (r record) Artefact(ctx context.Context, name string, before uint64) (strin
 	return a.SHA256, err
 }
 
-// HadMessage looks for the channel's first valid record, which cannot be a duplicate.
 func (r record) HadMessage(ctx context.Context, channel string, before uint64) (bool, error) {
-	filter := r.bus.LogSubject(bus.PartitionOf(channel), bus.KindMessage, events.EscapeName(channel), "*")
-	if len(r.skipped) > maxSkipped {
-		clear(r.skipped)
-	}
-	for {
-		next, err := r.bus.Messages.Next(ctx, filter, r.skipped[channel]+1)
-		if errors.Is(err, bus.ErrNoRecord) || err == nil && next.Seq >= before {
-			return false, nil
-		}
-		if err != nil {
-			return false, err
-		}
-		if _, err := next.Message(); err == nil {
-			return true, nil
-		}
-		r.skipped[channel] = next.Seq
-	}
+	return query.Spoke.Ask(ctx, r.bus, commitment.Past{Filter: listing.Filter{Channel: channel}, Before: before})
 }
 
 func (r record) History(ctx context.Context, p commitment.Past) (listing.Page[attest.Commitment], error) {

@@ -24,30 +24,28 @@ type Options struct {
 	Present time.Time
 	// Artefacts is the artefact store; with none, a DONE that needs it is unverified.
 	Artefacts fs.FS
+	// Excerpts keeps the start of each message's text, for traces.
+	Excerpts bool
 	// Warn hears of a time that looks wrong.
 	Warn func(string)
 }
 
 // Run judges the entries in order.
-func Run(ctx context.Context, entries iter.Seq2[eventfile.Entry, error], o Options) (report.Report, error) {
+func Run(ctx context.Context, entries iter.Seq2[eventfile.Entry, error], o Options) (Result, error) {
 	a := &audit{Options: o, pipeline: newPipeline(o)}
 	for e, err := range entries {
 		if err = cmp.Or(err, ctx.Err()); err == nil {
 			err = a.take(ctx, e)
 		}
 		if err != nil {
-			return report.Report{}, err
+			return Result{}, err
 		}
 	}
 	if err := a.finish(ctx); err != nil {
-		return report.Report{}, err
+		return Result{}, err
 	}
-	r, err := report.Gather(ctx, report.States{Tracker: a.tracker, Attestor: a.attestor, Ledgers: a.ledgers, Clock: a.clock})
-	for i := range r.Refusals {
-		r.Refusals[i].Hash = "" // Only a stream's salt and times can give one.
-	}
-	r.Rejected = a.rejected
-	return r, err
+	states := report.States{Tracker: a.tracker, Attestor: a.attestor, Ledgers: a.ledgers, Clock: a.clock}
+	return Result{States: states, rejected: a.rejected, excerpts: a.excerpts}, nil
 }
 
 type audit struct {

@@ -9,6 +9,7 @@ import (
 	"github.com/keepword/keepword/internal/dedupe"
 	"github.com/keepword/keepword/internal/judge"
 	"github.com/keepword/keepword/internal/ledger"
+	"github.com/keepword/keepword/internal/query"
 	"github.com/keepword/keepword/internal/state"
 )
 
@@ -21,11 +22,16 @@ type pipeline struct {
 	*record
 	clock time.Time
 	seq   uint64 // The last input's, in either stream.
+
+	excerpts map[uint64]string // By sequence; nil unless they are to be kept.
 }
 
 func newPipeline(o Options) *pipeline {
 	p := &pipeline{tracker: state.New(nil), attestor: state.New(nil), ledgers: state.New(nil), waiting: state.New(nil)}
 	p.record = newRecord(p.tracker, o.Artefacts)
+	if o.Excerpts {
+		p.excerpts = map[uint64]string{}
+	}
 	o.Settings.Checks = nil // There is no bus to ask on.
 	settings := events.Fact{Body: o.Settings}
 	commitment.Apply(p.tracker, 0, settings)
@@ -67,6 +73,9 @@ func (p *pipeline) track(ctx context.Context, m *events.Message, body events.Bod
 		}
 	}
 	p.inHand = in
+	if m != nil && p.excerpts != nil {
+		p.excerpts[in.Seq] = query.Excerpt(*m)
+	}
 	return p.pass(ctx, commitment.Decide(p.tracker, in))
 }
 

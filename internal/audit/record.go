@@ -25,25 +25,19 @@ type record struct {
 
 	inHand   commitment.Input
 	requests map[uint64]events.Message // Those of live commitments.
-	first    map[string]uint64         // Each channel's first accepted message.
 	digests  map[string]string         // Of the artefacts that have been read.
 }
 
 func newRecord(tracker *state.Tx, artefacts fs.FS) *record {
 	return &record{
 		state: tracker, artefacts: artefacts,
-		requests: map[uint64]events.Message{}, first: map[string]uint64{}, digests: map[string]string{},
+		requests: map[uint64]events.Message{}, digests: map[string]string{},
 	}
 }
 
 // note follows one of the tracker's facts, once the other stages have had it.
 func (r *record) note(f events.Fact) {
-	switch body := f.Body.(type) {
-	case events.Accepted:
-		if r.first[body.Channel] == 0 {
-			r.first[body.Channel] = f.Cause.Seq
-		}
-	case events.Transition:
+	if body, ok := f.Body.(events.Transition); ok {
 		if body.Request == f.Cause.Seq {
 			r.requests[body.Request] = *r.inHand.Message
 		} else if !body.State.Live() && body.State != events.StateDelegated {
@@ -60,8 +54,7 @@ func (r *record) Message(_ context.Context, seq uint64) (events.Message, error) 
 }
 
 func (r *record) HadMessage(_ context.Context, channel string, before uint64) (bool, error) {
-	first, ok := r.first[channel]
-	return ok && first < before, nil
+	return commitment.Spoke(r.state, commitment.Past{Filter: listing.Filter{Channel: channel}, Before: before}), nil
 }
 
 func (r *record) History(_ context.Context, p commitment.Past) (listing.Page[attest.Commitment], error) {

@@ -35,6 +35,15 @@ type Line struct {
 	End        bool               `json:"end,omitzero"`
 }
 
+func (l Line) fields() (n int) {
+	for _, set := range []bool{l.Header != nil, l.Checkpoint != nil, l.Record != nil, l.End} {
+		if set {
+			n++
+		}
+	}
+	return n
+}
+
 // A Header says what a bundle claims to hold.
 type Header struct {
 	Format string `json:"format"`
@@ -54,7 +63,7 @@ type Selection struct {
 // Opens reports whether a record is selected.
 func (s Selection) Opens(e proof.Envelope) bool {
 	switch {
-	case slices.Contains([]string{"settings", "tick", "redaction"}, e.Kind):
+	case slices.Contains([]string{"settings", "grant", "tick", "redaction"}, e.Kind):
 		return true // The rest cannot be understood without them.
 	case e.Kind == "ledger.salt":
 		// It would unblind every record that is closed.
@@ -151,7 +160,7 @@ func read(r io.Reader, yield func(Line) bool) error {
 			return errors.New("it does not start with a bundle's header; make one with `keepword export`")
 		case !begun && line.Header.Format != format:
 			return fmt.Errorf("its format is %.40q, and this release reads %q", line.Header.Format, format)
-		case err != nil || ended || begun && line.Header != nil:
+		case err != nil || ended || begun && line.Header != nil || line.fields() != 1:
 			return fmt.Errorf("line %d is damaged, cut short or out of place", n)
 		case !yield(line):
 			return nil

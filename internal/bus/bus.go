@@ -3,6 +3,7 @@
 package bus
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"hash/fnv"
@@ -26,6 +27,7 @@ type Bus struct {
 	Conn   *nats.Conn
 	JS     jetstream.JetStream
 	Prefix string
+	Writes Durability
 
 	Messages     *Stream
 	Commitments  *Stream
@@ -41,14 +43,25 @@ type Bus struct {
 type Options struct {
 	Prefix   string // The first token of every subject.
 	Replicas int    // Copies of each stream that Open makes.
+	Writes   Durability
 }
+
+// A Durability says whether the server has a write on disk when it acknowledges it.
+type Durability string
+
+// A client cannot ask the server, so it is Unknown unless keepword is told.
+const (
+	Synced    Durability = "synced"
+	NotSynced Durability = "not synced"
+	Unknown   Durability = "unknown"
+)
 
 var prefixForm = regexp.MustCompile(`^[a-z][a-z0-9-]{0,31}$`)
 
 // Open finds keepword's streams on conn, and makes them if the server has none.
 // It changes no stream that exists, and many processes may call it at once.
 func Open(ctx context.Context, conn *nats.Conn, opts Options) (*Bus, error) {
-	b := &Bus{Conn: conn, Prefix: opts.Prefix, replicas: max(opts.Replicas, 1)}
+	b := &Bus{Conn: conn, Prefix: opts.Prefix, Writes: cmp.Or(opts.Writes, Unknown), replicas: max(opts.Replicas, 1)}
 	if b.Prefix == "" {
 		b.Prefix = events.DefaultPrefix
 	}

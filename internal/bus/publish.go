@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -43,6 +44,13 @@ var ErrConflict = errors.New("someone else wrote first")
 // ErrCrowded says that a stream has all the open batches that it allows, as any
 // agent can arrange, and that nothing was stored. Single messages still go through.
 var ErrCrowded = errors.New("the stream has too many open batches")
+
+// ErrFull says that a stream, its account or its disk has no room. Nothing old
+// is dropped to make any.
+var ErrFull = errors.New("there is no room for new messages; free some disk, or raise the stream's limit")
+
+// The server's codes for an account's limit, the server's, and a store that failed.
+var noRoomCodes = []jetstream.ErrorCode{10002, 10023, 10077}
 
 // Publish stores up to [MaxBatch] messages in one stream, all or none, and
 // returns the sequence of the last. They are then on disk, if the server syncs
@@ -95,6 +103,9 @@ func publishError(err error) error {
 	}
 	if api, ok := errors.AsType[*jetstream.APIError](err); ok && api.Code == http.StatusTooManyRequests {
 		return ErrCrowded
+	}
+	if api, ok := errors.AsType[*jetstream.APIError](err); ok && slices.Contains(noRoomCodes, api.ErrorCode) {
+		return fmt.Errorf("%w (%s)", ErrFull, api.Description)
 	}
 	return fmt.Errorf("store in JetStream: %w", err)
 }

@@ -89,7 +89,7 @@ func (b *Bus) setUp(ctx context.Context) error {
 		if err := checkConfig(config, l.config); err != nil {
 			return Permanent(fmt.Errorf("stream %s %w", config.Name, err))
 		}
-		*l.stream = &Stream{Name: config.Name, ID: config.Metadata[metaID], js: b.JS, handle: found}
+		*l.stream = &Stream{Name: config.Name, ID: config.Metadata[metaID], Copies: config.Replicas, js: b.JS, handle: found}
 	}
 	return b.saltRefusals(ctx)
 }
@@ -139,6 +139,10 @@ func checkConfig(got, want jetstream.StreamConfig) error {
 		return errors.New("was derived from a stream that has since been deleted and made again; restore both from one backup")
 	case got.MaxAge != 0 || got.MaxMsgsPerSubject > 0 || got.Discard != jetstream.DiscardNew || got.AllowRollup || got.AllowMsgTTL:
 		return errors.New("may drop old records; set discard to new, and allow no max age, limit per subject, rollup or TTL")
+	case got.Storage != jetstream.FileStorage || got.Retention != jetstream.LimitsPolicy || got.PersistMode == jetstream.AsyncPersistMode:
+		return errors.New("may lose records; it needs file storage, limits retention and the default persist mode")
+	case got.Replicas < want.Replicas:
+		return fmt.Errorf("has %d of the %d replicas that were asked for; raise them with `nats stream edit`", got.Replicas, want.Replicas)
 	case !got.AllowAtomicPublish:
 		return errors.New("must allow atomic batches")
 	case want.SubjectTransform != nil && (got.SubjectTransform == nil || *got.SubjectTransform != *want.SubjectTransform):

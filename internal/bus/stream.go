@@ -13,8 +13,9 @@ import (
 
 // A Stream is one of keepword's streams, as it was when the bus was opened.
 type Stream struct {
-	Name string
-	ID   string
+	Name   string
+	ID     string
+	Copies int // How many servers hold it.
 
 	js     jetstream.JetStream
 	handle jetstream.Stream
@@ -56,11 +57,6 @@ func (s *Stream) End(ctx context.Context) (End, error) {
 // Get returns the record at seq.
 func (s *Stream) Get(ctx context.Context, seq uint64) (Record, error) {
 	return s.record(s.handle.GetMsg(ctx, seq))
-}
-
-// Next returns the first record at or after seq whose subject matches filter.
-func (s *Stream) Next(ctx context.Context, filter string, seq uint64) (Record, error) {
-	return s.record(s.handle.GetMsg(ctx, seq, jetstream.WithGetMsgSubject(filter)))
 }
 
 // Last returns the last record whose subject matches filter.

@@ -1,9 +1,12 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -15,6 +18,7 @@ import (
 	"github.com/keepword/keepword/internal/report"
 	"github.com/keepword/keepword/internal/screen"
 	"github.com/keepword/keepword/internal/settings"
+	"github.com/keepword/keepword/internal/web"
 )
 
 const maxWarnings = 20
@@ -24,11 +28,16 @@ func auditCommand() *cobra.Command {
 		o         audit.Options
 		source    settings.Source
 		artefacts string
+		page      string
 		strict    bool
 	)
 	cmd := &cobra.Command{
-		Use: "audit FILE...", Short: "Judge files of events, with no server", Args: arguments(1, -1),
-		Example: "  keepword audit conversation.jsonl\n  keepword audit --strict --artefacts out/ run-*.jsonl.gz",
+		Use: "audit FILE...", Short: "Judge files of events, with no server",
+		Args: func(cmd *cobra.Command, args []string) error {
+			return cmp.Or(checkPage(page), arguments(1, -1)(cmd, args))
+		},
+		Example: "  keepword audit conversation.jsonl\n  keepword audit --strict --artefacts out/ run-*.jsonl.gz\n" +
+			"  keepword audit --html report.html conversation.jsonl",
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
@@ -36,6 +45,7 @@ func auditCommand() *cobra.Command {
 	flags.Var(timeFlag{&o.Now}, "now", "move the clock on to this time at the end")
 	flags.StringVar(&artefacts, "artefacts", "", "the folder that is the artefact store")
 	flags.BoolVar(&strict, "strict", false, "exit with status 1 on any finding or rejection")
+	flags.StringVar(&page, "html", "", "also write the dashboard's view to this `FILE`, as one page; with - it takes the place of the report")
 	source.Flags(flags)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -54,11 +64,19 @@ func auditCommand() *cobra.Command {
 			defer root.Close()
 			o.Artefacts = root.FS()
 		}
-		r, err := auditFiles(cmd, args, o)
+		o.Excerpts = page != ""
+		result, err := auditFiles(cmd, args, o)
+		if err == nil && page != "" {
+			err = writePage(cmd, page, result, args)
+		}
 		if err != nil {
 			return err
 		}
-		switch err := show(r); {
+		r, err := result.Report(cmd.Context())
+		if err == nil && page != "-" {
+			err = show(r)
+		}
+		switch {
 		case err != nil:
 			return err
 		case r.Messages == 0 && len(r.Rejected) > 0:
@@ -73,10 +91,10 @@ func auditCommand() *cobra.Command {
 	return cmd
 }
 
-func auditFiles(cmd *cobra.Command, names []string, o audit.Options) (report.Report, error) {
+func auditFiles(cmd *cobra.Command, names []string, o audit.Options) (audit.Result, error) {
 	in, err := openInputs(cmd, names)
 	if err != nil {
-		return report.Report{}, err
+		return audit.Result{}, err
 	}
 	defer in.Close()
 	warnings := 0
@@ -91,6 +109,28 @@ func auditFiles(cmd *cobra.Command, names []string, o audit.Options) (report.Rep
 		in.note("warning: and %d more like these", warnings-maxWarnings)
 	}
 	return r, err
+}
+
+// checkPage keeps `audit --html *.jsonl` from writing over the first of the logs.
+func checkPage(name string) error {
+	switch filepath.Ext(strings.TrimSuffix(strings.ToLower(name), ".gz")) {
+	case ".json", ".jsonl", ".ndjson":
+		return fmt.Errorf("--html takes the page to write, not a file of events; try --html report.html %s", name)
+	}
+	return nil
+}
+
+// writePage writes an audit as HTML to a file, or to standard output for "-".
+func writePage(cmd *cobra.Command, name string, result audit.Result, files []string) error {
+	page, err := web.Report(cmd.Context(), result, files)
+	switch {
+	case err != nil:
+		return err
+	case name == "-":
+		_, err = cmd.OutOrStdout().Write(page)
+		return err
+	}
+	return os.WriteFile(name, page, 0o666)
 }
 
 // withReport adds the flags that say how to print a report, and returns what prints one.

@@ -94,6 +94,10 @@ type chainCheck struct {
 	Entries  int            `json:"entries"`
 	Withheld int            `json:"withheld"` // Among them, those present only as links.
 	Head     string         `json:"head"`
+	// Reached is the entry that is the known head, from 1. Unvouched counts the
+	// first entries, which a link cuts off from it.
+	Reached   int `json:"reached,omitzero"`
+	Unvouched int `json:"unvouched,omitzero"`
 
 	Fault  refusal.Fault `json:"fault,omitzero"`
 	Entry  int           `json:"entry,omitzero"` // From 1.
@@ -116,10 +120,12 @@ func ledgerVerify() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if err = x.Verify(); err == nil && known != "" {
-			err = x.Chain().Reaches(known)
+		var first, end int
+		if err = x.Verify(); err == nil && known.Hash != "" {
+			first, end, err = x.Chain().Anchor(known)
 		}
 		check := chainCheck{Agent: x.Agent, Format: x.Format, Valid: err == nil, Entries: len(x.Records) + len(x.Links), Withheld: len(x.Links), Head: x.Chain().Head()}
+		check.Reached, check.Unvouched = end, first
 		if broken, ok := errors.AsType[*refusal.ChainError](err); ok {
 			check.Fault, check.Entry, check.Detail, err = broken.Fault, broken.Index+1, broken.Error(), daemon.ErrAgainst
 		}
@@ -138,6 +144,13 @@ func (c chainCheck) print(p *screen.Printer) {
 		p.Line("%s's ledger verifies: %s, %d of them withheld and checked by their links alone.", c.Agent, screen.Count(c.Entries, "entry"), c.Withheld)
 	default:
 		p.Line("%s's ledger verifies: %s.", c.Agent, screen.Count(c.Entries, "entry"))
+	}
+	if c.Reached > 0 {
+		p.Line("It reaches the known head, at entry %d.", c.Reached)
+	}
+	if c.Unvouched > 0 {
+		p.Line("Warning: that head does not vouch for entries 1 to %d, since a link lies between, and anyone can write a link. "+
+			"Ask for the full export, or for their receipts.", c.Unvouched)
 	}
 }
 

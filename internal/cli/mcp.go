@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/access"
 	"github.com/keepword/keepword/internal/api"
 	"github.com/keepword/keepword/internal/daemon"
 	"github.com/keepword/keepword/internal/mcp"
@@ -29,6 +31,9 @@ func mcpCommand() *cobra.Command {
 		}
 		// With the operator's token, a prediction would show the model holdouts.
 		server.Agent = api.Agent{Client: api.Client{URL: c.URL}, Name: *agent}
+		if strings.HasPrefix(c.Token, access.TokenPrefix) {
+			server.Agent.Client.Token = c.Token
+		}
 		return server.Run(cmd.Context(), cmd.InOrStdin(), cmd.OutOrStdout())
 	})
 }

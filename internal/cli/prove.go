@@ -148,28 +148,29 @@ func recordText(r proof.Record) string {
 }
 
 // withKnownHead adds the flags that say how far a ledger is known to reach, and
-// returns what reads that hash for an agent, or "".
-func withKnownHead(cmd *cobra.Command) func(agent string) (string, error) {
+// returns what reads that link for an agent. It has no Hash if none was given.
+func withKnownHead(cmd *cobra.Command) func(agent string) (refusal.Link, error) {
 	head := cmd.Flags().String("head", "", "the hash of an entry that the ledger is known to have, to catch a cut-off tail")
 	checkpoint := cmd.Flags().String("checkpoint", "", "take that hash from this file, made by keepword checkpoint --agent; needs --key")
 	readKeys := withKeys(cmd)
 	cmd.MarkFlagsMutuallyExclusive("head", "checkpoint")
-	return func(agent string) (string, error) {
+	return func(agent string) (refusal.Link, error) {
 		if *checkpoint == "" {
-			return strings.ToLower(*head), nil
+			return refusal.Link{Index: -1, Hash: strings.ToLower(*head)}, nil
 		}
 		keys, err1 := readKeys(true)
 		text, err2 := readSmall(cmd, *checkpoint)
 		if err := cmp.Or(err1, err2); err != nil {
-			return "", err
+			return refusal.Link{}, err
 		}
 		receipt, err := proof.OpenReceipt(text, keys...)
 		if err == nil && (receipt.Records[0].Link == nil || receipt.Records[0].Link.Agent != agent) {
 			err = errors.New("it is not of this agent's ledger")
 		}
 		if err != nil {
-			return "", fmt.Errorf("%s: %w; `keepword checkpoint --agent` makes one", *checkpoint, err)
+			return refusal.Link{}, fmt.Errorf("%s: %w; `keepword checkpoint --agent` makes one", *checkpoint, err)
 		}
-		return receipt.Records[0].Link.Hash, nil
+		link := receipt.Records[0].Link
+		return refusal.Link{Index: int(link.Index), PrevHash: link.PrevHash, Hash: link.Hash}, nil
 	}
 }

@@ -115,14 +115,15 @@ func printReplay(p *screen.Printer, r replay.Result, keyed bool) {
 		p.Line("  %s: %s", f.Kind, f.Detail)
 	}
 	p.Heading("Checked")
-	p.Line("  %d of %s match a signed checkpoint.", r.Signed, screen.Count(r.Records, "record"))
+	p.Line("  %d of %s match a signed checkpoint. The newest is of %s, and nothing here tells of later ones.",
+		r.Signed, screen.Count(r.Records, "record"), report.When(r.Through))
 	if !keyed && r.Key != "" {
 		p.Line("  The key is the system's own word, so give --key to hold it to one that you trust: %s", r.Key)
 	}
 	if r.NotSigned != "" {
-		p.Line("  The system is signing no checkpoint: %s", r.NotSigned)
+		p.Line("  By its own word, the system is signing no checkpoint: %s", r.NotSigned)
 	}
-	if r.Selection.Since.IsZero() {
+	if !r.Midway {
 		p.Line("  %s came out as recorded.", screen.Count(r.Recomputed, "fact"))
 	} else {
 		p.Line("  No fact was recomputed, since the rules cannot start in the middle of the record.")
@@ -146,6 +147,9 @@ func printReplay(p *screen.Printer, r replay.Result, keyed bool) {
 		r.State.Print(p, false)
 	}
 	printWhatIf(p, r.WhatIf)
+	if len(r.WhatIf) > 0 && r.Unseen.Count > 0 {
+		p.Line("  Warning: a DONE whose text is redacted or closed cannot be checked again, so it counts for nothing here. Part of the change may be that.")
+	}
 }
 
 func selectionText(s bundle.Selection) string {

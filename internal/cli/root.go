@@ -31,9 +31,9 @@ func New() *cobra.Command {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Run", []*cobra.Command{upCommand(), auditCommand(), publishCommand(), artefactCommand(), examCommand()}},
+		{"Run", []*cobra.Command{upCommand(), auditCommand(), publishCommand(), artefactCommand(), examCommand(), agentCommand(), statusCommand()}},
 		{"Speak as an agent", agentCommands()},
-		{"Look", []*cobra.Command{reportCommand(), commitmentsCommand(), findingsCommand(), attestationsCommand(), traceCommand(), trustCommand()}},
+		{"Look", []*cobra.Command{reportCommand(), commitmentsCommand(), findingsCommand(), attestationsCommand(), traceCommand(), trustCommand(), spansCommand()}},
 		{"Correct", []*cobra.Command{amendCommand(), redactCommand(), backupCommand(), restoreCommand()}},
 		{"Prove", []*cobra.Command{replayCommand(), exportCommand(), proveCommand(), checkCommand(), checkpointCommand(), witnessCommand(), keyCommand()}},
 		{"Refusals and identity", slices.Concat(identityCommands(), mirrorCommands())},
@@ -44,6 +44,7 @@ func New() *cobra.Command {
 			root.AddCommand(cmd)
 		}
 	}
+	addHelpAndCompletion(root)
 	return root
 }
 

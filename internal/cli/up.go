@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -37,6 +38,9 @@ func upCommand() *cobra.Command {
 			if o.Settings, err = source.Load(o.Folder.Path(settings.File)); err != nil {
 				return err
 			}
+			if withDemo && (o.Door.Closed || cmd.Flags().Changed("tls-cert")) {
+				return errors.New("the demo's agents have no credentials or certificates, so it runs only in open mode, without TLS")
+			}
 			o.Log = daemon.NewLog(cmd.ErrOrStderr())
 			err = up.Run(cmd.Context(), o, func(ctx context.Context, sys up.System) error {
 				o.Log.Info().Str("http", sys.URL).Str("nats", sys.NATSURL).Str("data", string(o.Folder)).Msg("ready")
@@ -59,6 +63,7 @@ func upCommand() *cobra.Command {
 	flags.StringVar(&o.NATS, "nats", "127.0.0.1:4222", "the address for NATS")
 	flags.StringSliceVar(&o.Without, "without", nil, "leave out a service that you run yourself, such as attestor")
 	flags.BoolVar(&o.NoSync, "no-sync", false, "acknowledge messages before they are on disk: faster, but a power cut can lose two minutes")
+	o.Door.Flags(flags)
 	source.Flags(flags)
 	source.IdentityFlags(flags)
 	return cmd
@@ -68,7 +73,8 @@ func upCommand() *cobra.Command {
 func runDemo(ctx context.Context, p *screen.Printer, sys up.System) error {
 	p.Heading("A team of scripted agents is at work:")
 	p.Table("  ", demo.Cast)
-	p.Heading("Findings appear below as they happen. Try `keepword report` beside this; Ctrl-C stops it.")
+	p.Heading("The dashboard is at %s", sys.URL)
+	p.Line("Findings appear below as they happen. Try `keepword report` beside this; Ctrl-C stops it.")
 
 	findings := make(chan events.Finding)
 	tasks := []daemon.Task{

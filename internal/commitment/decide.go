@@ -67,6 +67,11 @@ func Decide(tx *state.Tx, in Input) []events.Fact {
 
 func (d *decision) message(m *events.Message) {
 	admitted, isNew := dedupe.Admit(d.tx, m, d.cause(), d.clock)
+	// A repeat is a repeat whatever the grants say now, so a retry is never refused.
+	if why := d.forbidden(m); isNew && why != nil {
+		d.emit(events.Rejection{Cause: d.cause(), Time: d.clock, Channel: m.Channel, Agent: m.Sender, Field: why.Field, Reason: why.Error()})
+		return
+	}
 	d.emit(admitted...)
 	if !isNew {
 		return
@@ -91,7 +96,7 @@ func (d *decision) request(m *events.Message) {
 	}
 	c := events.Commitment{
 		Ref: refOf(m), Kind: m.Word, Requester: m.Sender, Capability: m.Capability, Request: d.Seq,
-		Expects: m.Expect != events.Expect{}, Deadline: m.Deadline, Timeout: events.Duration(m.Timeout),
+		Expects: m.Expect != events.Expect{}, Deadline: m.Deadline, Timeout: events.Duration(m.Timeout), TraceParent: m.TraceParent,
 	}
 	if c.Timeout == 0 && c.Deadline.IsZero() {
 		c.Timeout = d.settings.DefaultTimeout

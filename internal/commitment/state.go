@@ -50,6 +50,7 @@ func Apply(tx *state.Tx, partition int, f events.Fact) {
 	switch body := f.Body.(type) {
 	case events.Accepted:
 		dedupe.Apply(tx, body)
+		applyAccepted(tx, partition, f, body)
 		applyClaim(tx, f, body)
 	case events.Transition:
 		applyTransition(tx, partition, body)
@@ -63,6 +64,8 @@ func Apply(tx *state.Tx, partition int, f events.Fact) {
 			c.Stalls, c.Stalled = time.Time{}, true
 			put(tx, partition, c)
 		}
+	case events.Grant:
+		grants.Put(tx, nameKey(partition, body.Name), body)
 	case events.Settings:
 		settings.Put(tx, strconv.Itoa(partition), body)
 	case events.StoredArtefact:
@@ -80,6 +83,7 @@ func applyTransition(tx *state.Tx, partition int, t events.Transition) {
 	refile(tx, before, c)
 	if !existed {
 		register(tx, c)
+		asked.Update(tx, nameKey(partition, c.Requester), func(n *int) { *n++ })
 	}
 	if c.Obligor != before.Obligor {
 		holders.Put(tx, state.Key(state.Num(c.Request), c.Obligor), struct{}{})
@@ -87,6 +91,7 @@ func applyTransition(tx *state.Tx, partition int, t events.Transition) {
 	}
 	if !c.State.Live() {
 		live.Delete(tx, key)
+		asked.Update(tx, nameKey(partition, c.Requester), func(n *int) { *n-- })
 	}
 	if c.State == events.StateFulfilled && c.Kind == events.WordCommand && c.Obligor != c.Requester {
 		reviewable.Put(tx, refKey(c.Ref), c.ID)

@@ -17,9 +17,10 @@ func Fire(tx *state.Tx, in Input) []events.Fact {
 	if !ok || !t.At.Before(clockAt(tx, in)) {
 		return nil
 	}
-	in.Message = nil // The timer is no part of that message's trace.
-	d := begin(tx, in)
 	c, _ := Get(tx, t.Commitment)
+	// The timer belongs to the request's trace, and not to that of the input.
+	in.Message = &events.Message{TraceParent: c.TraceParent}
+	d := begin(tx, in)
 	finding := events.Finding{Ref: c.Ref, Agent: c.Obligor, Commitment: c.ID, Time: t.At}
 	if c.Due.IsZero() {
 		finding.Kind, finding.Text = events.FindingStalled, stalledText(c)

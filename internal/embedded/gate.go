@@ -10,42 +10,50 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 
 	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/access"
 )
 
 // A gate puts each connection in its account.
 type gate struct{ *Server }
 
-// Check admits the operator's token, given as a token or as a password, an
-// agent's name with its [Password], and anyone who gives no credentials at all.
+// Check admits the operator's token, given as a token or as a password, and an
+// agent's token or its [Password] for probes. In open mode it also admits anyone
+// who gives no credentials at all.
 func (g gate) Check(c server.ClientAuthentication) bool {
+	const prefix = events.DefaultPrefix
 	given := c.GetOpts()
 	secret := cmp.Or(given.Token, given.Password)
+	var anyone access.Permissions
+	if !g.closed {
+		anyone = access.Anonymous(prefix)
+	}
+	holder, holds := g.grants.Holder(secret)
+	named, _ := g.grants.Get(given.Username)
 	switch {
 	case equal(secret, g.token):
-		return g.admit(c, serviceAccount, "operator", nil)
-	case secret == "" && given.Username == "":
-		return g.admit(c, agentAccount, "anonymous", anyAgentMay())
-	case events.CheckName(given.Username) == nil && equal(secret, Password(g.token, given.Username)):
-		may := anyAgentMay()
-		may.Subscribe.Allow = append(may.Subscribe.Allow, events.ProbeSubject(events.DefaultPrefix, given.Username))
-		// A response permission would open any subject that someone names as a reply.
-		may.Publish.Allow = append(may.Publish.Allow, "_R_.>")
-		return g.admit(c, agentAccount, given.Username, may)
+		return g.admit(c, access.ServiceAccount, "operator", nil)
+	case holds && holder.Role == events.RoleAgent && holder.Name == given.Username:
+		return g.admit(c, access.AgentAccount, holder.Name, forServer(access.OfAgent(prefix, holder.Name)))
+	case secret == "" && given.Username == "" && !g.closed:
+		return g.admit(c, access.AgentAccount, "anonymous", forServer(anyone))
+	case events.CheckName(given.Username) == nil && !named.Revoked && equal(secret, Password(g.token, given.Username)):
+		return g.admit(c, access.AgentAccount, given.Username, forServer(anyone.WithProbes(prefix, given.Username)))
 	}
 	return false
 }
 
-// anyAgentMay lets no agent overhear another's REFUSAL or probe, which may be a
-// holdout. The answer to a probe crosses accounts, so the server gives it a
-// subject under _R_, to which no agent may subscribe.
-func anyAgentMay() *server.Permissions {
-	publish := []string{"keepword.msg.*.*", "keepword.refusal.*", "keepword.verify.*", "_INBOX.>"}
-	for _, call := range events.Calls() {
-		publish = append(publish, "keepword."+string(call)+".*")
+func forServer(p access.Permissions) *server.Permissions {
+	return &server.Permissions{Publish: &server.SubjectPermission{Allow: p.Publish}, Subscribe: &server.SubjectPermission{Allow: p.Subscribe}}
+}
+
+// Evict closes an agent's connections, so that it must show its credential again.
+func (s *Server) Evict(name string) {
+	connections, err := s.nats.Connz(&server.ConnzOptions{Account: access.AgentAccount, User: name, Limit: 1 << 20})
+	if err != nil {
+		return // Only the options can be at fault.
 	}
-	return &server.Permissions{
-		Publish:   &server.SubjectPermission{Allow: publish},
-		Subscribe: &server.SubjectPermission{Allow: []string{"keepword.msg.>", "keepword.refusals.verdict.*", "_INBOX.>"}},
+	for _, c := range connections.Conns {
+		_ = s.nats.DisconnectClientByID(c.Cid) // It may have left by itself.
 	}
 }
 

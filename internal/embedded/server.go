@@ -8,6 +8,8 @@
 package embedded
 
 import (
+	"cmp"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -16,52 +18,12 @@ import (
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
 	"github.com/rs/zerolog"
-)
 
-const (
-	serviceAccount = "KEEPWORD"
-	agentAccount   = "AGENTS"
+	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/access"
 )
-
-const accounts = `
-accounts {
-  KEEPWORD {
-    jetstream: enabled
-    exports: [
-      {service: "keepword.msg.*.*", accounts: [AGENTS]}
-      {service: "keepword.refusal.*", accounts: [AGENTS]}
-      {service: "keepword.inbox.*", accounts: [AGENTS]}
-      {service: "keepword.channel.*", accounts: [AGENTS]}
-      {service: "keepword.tasks.*", accounts: [AGENTS]}
-      {service: "keepword.claim.*", accounts: [AGENTS]}
-      {service: "keepword.outcome.*", accounts: [AGENTS]}
-      {service: "keepword.receipt.*", accounts: [AGENTS]}
-      {service: "keepword.verify.*", accounts: [AGENTS], response_threshold: "1h"}
-      {stream: "keepword.refusals.verdict.*", accounts: [AGENTS]}
-    ]
-    imports: [
-      {service: {account: AGENTS, subject: "keepword.probe.*"}}
-    ]
-  }
-  AGENTS {
-    exports: [
-      {service: "keepword.probe.*", accounts: [KEEPWORD], response_threshold: "1h"}
-    ]
-    imports: [
-      {service: {account: KEEPWORD, subject: "keepword.msg.*.*"}}
-      {service: {account: KEEPWORD, subject: "keepword.refusal.*"}}
-      {service: {account: KEEPWORD, subject: "keepword.inbox.*"}}
-      {service: {account: KEEPWORD, subject: "keepword.channel.*"}}
-      {service: {account: KEEPWORD, subject: "keepword.tasks.*"}}
-      {service: {account: KEEPWORD, subject: "keepword.claim.*"}}
-      {service: {account: KEEPWORD, subject: "keepword.outcome.*"}}
-      {service: {account: KEEPWORD, subject: "keepword.receipt.*"}}
-      {service: {account: KEEPWORD, subject: "keepword.verify.*"}}
-      {stream: {account: KEEPWORD, subject: "keepword.refusals.verdict.*"}}
-    ]
-  }
-}`
 
 // Options configure a server.
 type Options struct {
@@ -71,13 +33,19 @@ type Options struct {
 	// NoSync acknowledges a message before it is on disk. A power cut can then
 	// lose the last two minutes.
 	NoSync bool
+	// Closed admits nobody without a credential.
+	Closed bool
+	Grants *access.Registry // Nil if there are none.
+	TLS    *tls.Config      // Nil for none.
 	Log    zerolog.Logger
 }
 
 // A Server is a running NATS server.
 type Server struct {
-	nats  *server.Server
-	token string
+	nats   *server.Server
+	token  string
+	closed bool
+	grants *access.Registry
 }
 
 // Start returns once the server takes connections.
@@ -86,7 +54,7 @@ func Start(o Options) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{token: o.Token}
+	s := &Server{token: o.Token, closed: o.Closed, grants: cmp.Or(o.Grants, new(access.Registry))}
 	opts.CustomClientAuthentication = gate{s}
 	if s.nats, err = server.NewServer(opts); err != nil {
 		return nil, fmt.Errorf("start NATS: %w", err)
@@ -106,7 +74,7 @@ func Start(o Options) (*Server, error) {
 
 func (o Options) serverOptions() (*server.Options, error) {
 	opts := new(server.Options)
-	if err := opts.ProcessConfigString(accounts); err != nil {
+	if err := opts.ProcessConfigString(access.Accounts(events.DefaultPrefix, "", "")); err != nil {
 		return nil, err
 	}
 	host, port, err := net.SplitHostPort(o.Addr)
@@ -121,11 +89,15 @@ func (o Options) serverOptions() (*server.Options, error) {
 	}
 	opts.Host, opts.ServerName, opts.NoSigs = host, "keepword", true
 	opts.JetStream, opts.StoreDir, opts.SyncAlways = true, o.Dir, !o.NoSync
+	opts.TLSConfig, opts.TLSTimeout = o.TLS, 5
 	return opts, nil
 }
 
 // URL returns where agents connect.
 func (s *Server) URL() string { return s.nats.ClientURL() }
+
+// InProcess is the option that connects to s without a socket, and so without TLS.
+func (s *Server) InProcess() nats.Option { return nats.InProcessServer(s.nats) }
 
 // Stop shuts the server down and waits for it.
 func (s *Server) Stop() {

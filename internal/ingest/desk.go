@@ -2,6 +2,7 @@ package ingest
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/bus"
+	"github.com/keepword/keepword/internal/commitment"
 	"github.com/keepword/keepword/internal/daemon"
 	"github.com/keepword/keepword/internal/inbox"
 	"github.com/keepword/keepword/internal/query"
@@ -38,6 +40,24 @@ type desk struct {
 
 // A caller is the agent that a call's subject names.
 type caller struct{ name, via string }
+
+// mayRead returns whether an agent's grant covers a channel. One that has never
+// had a grant is limited only by what the server lets through.
+func (d *desk) mayRead(ctx context.Context, from caller) (func(channel string) bool, error) {
+	return current(ctx, d, func(tx *state.Tx) func(string) bool {
+		grant, granted := commitment.GrantOf(tx, from.name)
+		return func(channel string) bool { return !granted || grant.Allows(channel) }
+	})
+}
+
+// checkChannel refuses a channel that is no name, or not the caller's to read.
+func (d *desk) checkChannel(ctx context.Context, from caller, channel string) error {
+	may, err := d.mayRead(ctx, from)
+	if err = cmp.Or(checkName("channel", channel), err); err == nil && !may(channel) {
+		err = bus.Refuse(http.StatusForbidden, "%s has no grant for the channel %q", from.name, channel)
+	}
+	return err
+}
 
 type handler func(context.Context, caller, []byte) (any, error)
 

@@ -6,7 +6,6 @@ import (
 	"context"
 
 	"github.com/keepword/keepword/events"
-	"github.com/keepword/keepword/events/attest"
 	"github.com/keepword/keepword/internal/bus"
 	"github.com/keepword/keepword/internal/commitment"
 	"github.com/keepword/keepword/internal/daemon"
@@ -34,20 +33,29 @@ func Run(ctx context.Context, env daemon.Env, settings events.Settings) error {
 
 		r := query.Responder{Server: server, Service: query.Ingest, Store: db, Sync: tracker.Sync}
 		r.ServeShared()
+		r.ServeLags(tracker)
+		query.Serve(r, query.Words, listing.Words)
+		query.Serve(r, query.Find, commitment.Find)
 		query.Serve(r, query.Commitments, commitment.List)
 		query.Serve(r, query.Artefacts, commitment.Artefacts)
 		query.Serve(r, query.Trace, commitment.Trace)
 		query.Serve(r, query.Acknowledgements, commitment.Acknowledgements)
-		query.History.Answer(server, func(ctx context.Context, p commitment.Past) (page listing.Page[attest.Commitment], err error) {
-			// The past is settled, so there is no need to wait for what came since.
-			if err := tracker.Await(ctx, p.Before); err != nil {
-				return page, err
-			}
-			return store.View(db, func(tx *state.Tx) listing.Page[attest.Commitment] { return commitment.History(tx, p) })
-		})
+		servePast(r, tracker, query.History, commitment.History)
+		servePast(r, tracker, query.Spoke, commitment.Spoke)
 		desk := &desk{bus: b, db: db, tracker: tracker, bell: bell}
 		alarm.owns = tracker.Owns
 		return []daemon.Task{tracker.Run, alarm.run, desk.open()}
+	})
+}
+
+// servePast answers a question about the past, which is settled, so there is no
+// need to wait for what came since.
+func servePast[Answer any](r query.Responder, tracker *stage.Runner, q bus.Query[commitment.Past, Answer], read func(*state.Tx, commitment.Past) Answer) {
+	q.Answer(r.Server, func(ctx context.Context, p commitment.Past) (answer Answer, _ error) {
+		if err := tracker.Await(ctx, p.Before); err != nil {
+			return answer, err
+		}
+		return store.View(r.Store, func(tx *state.Tx) Answer { return read(tx, p) })
 	})
 }
 

@@ -23,7 +23,7 @@ const judgementTime = 10 * time.Second
 
 func (d *desk) outcome(ctx context.Context, from caller, r events.OutcomeRequest) (o events.Resolution, _ error) {
 	r.Channel = cmp.Or(r.Channel, events.DefaultChannel)
-	if err := cmp.Or(checkName("channel", r.Channel), checkName("correlation_id", r.CorrelationID)); err != nil {
+	if err := cmp.Or(d.checkChannel(ctx, from, r.Channel), checkName("correlation_id", r.CorrelationID)); err != nil {
 		return o, err
 	}
 	request, err := d.requestOf(ctx, from, r)

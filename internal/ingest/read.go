@@ -33,15 +33,15 @@ func (d *desk) inbox(ctx context.Context, from caller, r events.InboxRequest) (e
 	if err := checkPools(r.Pools); err != nil {
 		return events.Page{}, err
 	}
-	return d.read(ctx, inbox.Addresses(from.name, r.Pools), r.Paging)
+	return d.read(ctx, from, inbox.Addresses(from.name, r.Pools), r.Paging)
 }
 
-func (d *desk) channel(ctx context.Context, _ caller, r events.ChannelRequest) (events.Page, error) {
+func (d *desk) channel(ctx context.Context, from caller, r events.ChannelRequest) (events.Page, error) {
 	channel := cmp.Or(r.Channel, events.DefaultChannel)
-	if err := checkName("channel", channel); err != nil {
+	if err := d.checkChannel(ctx, from, channel); err != nil {
 		return events.Page{}, err
 	}
-	return d.read(ctx, []inbox.Address{inbox.Channel(channel)}, r.Paging)
+	return d.read(ctx, from, []inbox.Address{inbox.Channel(channel)}, r.Paging)
 }
 
 func checkPools(p events.Pools) error {
@@ -65,7 +65,7 @@ func pageSize(limit int) int {
 }
 
 // read returns the next page under some addresses, once there is one.
-func (d *desk) read(ctx context.Context, addresses []inbox.Address, p events.Paging) (page events.Page, _ error) {
+func (d *desk) read(ctx context.Context, from caller, addresses []inbox.Address, p events.Paging) (page events.Page, _ error) {
 	cursor, err := d.cursorAt(ctx, p.After)
 	if err != nil {
 		return page, err
@@ -74,7 +74,7 @@ func (d *desk) read(ctx context.Context, addresses []inbox.Address, p events.Pag
 	err = d.bell.poll(ctx, p.Wait, addresses, func() (_ bool, again time.Time, _ error) {
 		batches, whole, err := d.gather(ctx, addresses, cursor, limit)
 		if err == nil {
-			page.Items, err = d.items(ctx, batches, &cursor, limit)
+			page.Items, err = d.items(ctx, from, batches, &cursor, limit)
 		}
 		if !whole {
 			again = time.Now().Add(laterStageTime)
@@ -139,12 +139,20 @@ func (d *desk) gather(ctx context.Context, addresses []inbox.Address, from inbox
 }
 
 // items makes as many items as fit a page, and moves the cursor past them.
-func (d *desk) items(ctx context.Context, batches inbox.Batches, cursor *inbox.Cursor, limit int) (items []events.Item, _ error) {
+func (d *desk) items(ctx context.Context, from caller, batches inbox.Batches, cursor *inbox.Cursor, limit int) (items []events.Item, _ error) {
+	may, err := d.mayRead(ctx, from)
+	if err != nil {
+		return nil, err
+	}
 	room := budget{limit, answerBytes}
 	for slip := range batches.Merge(cursor) {
 		item, err := d.item(ctx, slip)
 		if err != nil {
 			return nil, err
+		}
+		// Anyone can name it as a target, and it can name any role, in any channel.
+		if channel := channelOf(item); channel != "" && !may(channel) {
+			continue
 		}
 		if !room.take(item) {
 			break
@@ -152,6 +160,17 @@ func (d *desk) items(ctx context.Context, batches inbox.Batches, cursor *inbox.C
 		items = append(items, item)
 	}
 	return items, nil
+}
+
+// channelOf returns the channel whose words an item shows, if it shows any.
+func channelOf(item events.Item) string {
+	switch {
+	case item.Commitment != nil:
+		return item.Commitment.Channel
+	case item.Message != nil:
+		return item.Message.Channel
+	}
+	return ""
 }
 
 func (d *desk) item(ctx context.Context, slip inbox.Slip) (item events.Item, err error) {

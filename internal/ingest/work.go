@@ -2,6 +2,7 @@ package ingest
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -19,7 +20,11 @@ func (d *desk) tasks(ctx context.Context, from caller, r events.TasksRequest) (a
 	}
 	err := d.bell.poll(ctx, r.Wait, inbox.Addresses(from.name, r.Pools), func() (bool, time.Time, error) {
 		offers, err := current(ctx, d, func(tx *state.Tx) commitment.Offers {
-			return commitment.OffersTo(tx, from.name, r.Pools, time.Now())
+			offers := commitment.OffersTo(tx, from.name, r.Pools, time.Now())
+			if grant, ok := commitment.GrantOf(tx, from.name); ok {
+				offers.Commitments = slices.DeleteFunc(offers.Commitments, func(c events.Commitment) bool { return !grant.Allows(c.Channel) })
+			}
+			return offers
 		})
 		if err == nil {
 			answer.Tasks, err = d.describe(ctx, offers.Commitments, pageSize(r.Limit))

@@ -36,6 +36,7 @@ func Apply(tx *state.Tx, f events.Fact) {
 	switch body := f.Body.(type) {
 	case events.Accepted:
 		totals.Update(tx, "", func(t *Totals) { t.Messages++ })
+		countWord(tx, body)
 	case events.Duplicate:
 		totals.Update(tx, "", func(t *Totals) { t.Duplicates++ })
 	case events.Rejection:

@@ -25,8 +25,8 @@ const signedFile = "checkpoint.json"
 
 // checkpoint returns one that covers everything stored before the call.
 func (n *notary) checkpoint(ctx context.Context) (c events.Checkpoint, _ error) {
-	if n.Unsynced {
-		return c, refuse("with --no-sync a power cut could take back what was signed, so nothing is")
+	if n.Bus.Writes == bus.NotSynced {
+		return c, refuse("writes are not synced (--no-sync), so a power cut could take back what was signed; nothing is")
 	}
 	for {
 		// The last checkpoint is read before the trees grow, so that they reach

@@ -23,10 +23,14 @@ const (
 )
 
 // follow syncs after each change, and on a timer, until ctx is done.
-func (p *Persister) follow(ctx context.Context) error {
+func (p *Persister) follow(ctx context.Context, roster *bus.Roster) error {
 	afterFailure := &backoff.ExponentialBackOff{InitialInterval: leastRest, MaxInterval: mostRest, Multiplier: 2}
 	var conditions []mirror.Condition
 	for ctx.Err() == nil {
+		if !roster.Share().Owns[0] {
+			p.rest(ctx, time.Second, nil) // Another is active, and this one stands by.
+			continue
+		}
 		// The ends are read first, so that a change during the sync is not missed.
 		changes, err := p.changes(ctx)
 		if bus.IsPermanent(err) {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/keepword/keepword/internal/cathedral"
 	"github.com/keepword/keepword/internal/daemon"
+	"github.com/keepword/keepword/internal/metrics"
 	"github.com/keepword/keepword/internal/mirror"
 	"github.com/keepword/keepword/internal/query"
 )
@@ -62,6 +63,7 @@ func (p *Persister) Run(ctx context.Context, env daemon.Env) error {
 	defer server.Stop()
 	query.MirrorStatus.Answer(server, func(ctx context.Context, _ query.None) (query.Mirror, error) { return p.freshStatus(ctx), nil })
 	query.MirrorHealth.Answer(server, func(context.Context, query.None) (query.Health, error) { return p.Health(), nil })
+	query.MirrorInBrief.Answer(server, func(context.Context, query.None) (query.MirrorBrief, error) { return p.brief(), nil })
 	query.StartJob.Answer(server, func(_ context.Context, task query.Task) (query.Job, error) { return p.start(jobs, task) })
 	jobs.replica.Jobs().Answer(server, func(ctx context.Context, id string) (query.Job, error) {
 		job, err := jobs.await(ctx, id)
@@ -73,11 +75,13 @@ func (p *Persister) Run(ctx context.Context, env daemon.Env) error {
 	}
 	p.announce()
 	env.Started()
+	roster := env.Bus.Roster(query.Persister, true)
 	if !p.on() {
-		<-ctx.Done()
-		return nil
+		return roster.Run(ctx)
 	}
-	return p.follow(ctx)
+	metrics.Watch(ctx, metrics.MirrorBacklog, nil, func() float64 { return float64(p.status().Backlog) })
+	roster.Report(0, nil)
+	return daemon.Together(ctx, roster.Run, func(ctx context.Context) error { return p.follow(ctx, roster) })
 }
 
 func (p *Persister) announce() {

@@ -16,6 +16,11 @@ func (p *Persister) Health() (h query.Health) {
 	return h
 }
 
+func (p *Persister) brief() query.MirrorBrief {
+	s := p.status()
+	return query.MirrorBrief{On: s.On, Backlog: s.Backlog, Synced: s.Synced, Health: p.Health()}
+}
+
 // status returns the mirror as the latest sync found it.
 func (p *Persister) status() query.Mirror { return p.describe((*mirror.Mirror).Status) }
 

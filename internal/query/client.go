@@ -14,7 +14,12 @@ import (
 )
 
 // A Client reads the whole system's state through its services.
-type Client struct{ Bus *bus.Bus }
+type Client struct {
+	Bus *bus.Bus
+	// Omit lists services that are not to be asked for their part of findings,
+	// rejections, attestations and traces.
+	Omit []string
+}
 
 // clock waits for the tracker, which every other stage follows, and returns
 // when the latest message was stored.
@@ -57,6 +62,9 @@ func (c Client) Artefacts(ctx context.Context, f listing.Filter) (listing.Page[e
 
 // Attestations returns a page of attestations.
 func (c Client) Attestations(ctx context.Context, f listing.Filter) (listing.Page[events.Attestation], error) {
+	if c.omits(Attestor) {
+		return listing.Page[events.Attestation]{}, nil
+	}
 	return downstream(ctx, c, Attestations, f)
 }
 
@@ -92,6 +100,7 @@ func (c Client) Rejections(ctx context.Context, f listing.Filter) (listing.Page[
 }
 
 func merged[V any](ctx context.Context, c Client, f listing.Filter, of func(string) Paged[V], key func(V) string, services ...string) (listing.Page[V], error) {
+	services = slices.DeleteFunc(services, c.omits)
 	pages := make([]listing.Page[V], len(services))
 	for i, service := range services {
 		var err error

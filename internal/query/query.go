@@ -38,6 +38,7 @@ var (
 	Commitments      = Paged[events.Commitment]{Service: Ingest, Name: "commitments"}
 	Artefacts        = Paged[events.StoredArtefact]{Service: Ingest, Name: "artefacts"}
 	History          = bus.Query[commitment.Past, listing.Page[attest.Commitment]]{Service: Ingest, Name: "history"}
+	Spoke            = bus.Query[commitment.Past, bool]{Service: Ingest, Name: "spoke"}
 	Trace            = bus.Query[events.Ref, []commitment.Task]{Service: Ingest, Name: "trace"}
 	Acknowledgements = bus.Query[[]string, map[string]string]{Service: Ingest, Name: "acknowledgements"}
 )

@@ -21,28 +21,37 @@ func (c Client) Trace(ctx context.Context, ref events.Ref) ([]commitment.Task, e
 	if err != nil {
 		return nil, err
 	}
-	return tasks, c.fillIn(ctx, tasks)
+	return tasks, FillIn(ctx, c, tasks)
 }
 
-func (c Client) fillIn(ctx context.Context, tasks []commitment.Task) error {
+// A Record has what the tracker does not know of its tasks.
+type Record interface {
+	Findings(context.Context, listing.Filter) (listing.Page[events.Finding], error)
+	Attestations(context.Context, listing.Filter) (listing.Page[events.Attestation], error)
+	// Excerpt returns the [Excerpt] of an accepted message.
+	Excerpt(ctx context.Context, seq uint64) (string, error)
+}
+
+// FillIn gives tasks their findings, their attestations and their steps' content.
+func FillIn(ctx context.Context, r Record, tasks []commitment.Task) error {
 	for i := range tasks {
 		task := &tasks[i]
-		if err := c.addJudgements(ctx, task); err != nil {
+		if err := addJudgements(ctx, r, task); err != nil {
 			return err
 		}
 		for i := range task.Steps {
-			if err := c.addContent(ctx, &task.Steps[i]); err != nil {
+			if err := addContent(ctx, r, &task.Steps[i]); err != nil {
 				return err
 			}
 		}
-		if err := c.fillIn(ctx, task.Subtasks); err != nil {
+		if err := FillIn(ctx, r, task.Subtasks); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (c Client) addJudgements(ctx context.Context, task *commitment.Task) error {
+func addJudgements(ctx context.Context, r Record, task *commitment.Task) error {
 	// The id may have been used for other requests too.
 	foreign := func(id uint64) bool {
 		return !slices.ContainsFunc(task.Steps, func(s commitment.Step) bool { return s.Commitment == id })
@@ -51,31 +60,41 @@ func (c Client) addJudgements(ctx context.Context, task *commitment.Task) error 
 		Channel: task.Commitment.Channel, CorrelationID: task.Commitment.CorrelationID,
 		Since: task.Steps[0].Time, Limit: listing.MaxLimit,
 	}
-	findings, err := c.Findings(ctx, f)
+	findings, err := r.Findings(ctx, f)
 	if err != nil {
 		return err
 	}
 	task.Findings = slices.DeleteFunc(findings.Rows, func(f events.Finding) bool { return foreign(f.Commitment) })
-	attestations, err := c.Attestations(ctx, f)
+	attestations, err := r.Attestations(ctx, f)
 	task.Attestations = slices.DeleteFunc(attestations.Rows, func(a events.Attestation) bool { return foreign(a.Commitment) })
 	return err
 }
 
-func (c Client) addContent(ctx context.Context, step *commitment.Step) error {
-	if step.Word == "" {
-		return nil
-	}
-	record, err := c.Bus.Messages.Get(ctx, step.Seq)
-	if errors.Is(err, bus.ErrNoRecord) {
-		step.Content = "[redacted]"
-		return nil
-	}
-	m, _ := record.Message() // It was accepted, so it decodes.
-	if step.Content = m.Content; m.Word == events.WordReview {
-		step.Content = strings.TrimSuffix(string(m.Verdict)+": "+m.Content, ": ")
-	}
-	if len(step.Content) > excerptBytes {
-		step.Content = strings.ToValidUTF8(step.Content[:excerptBytes], "") + "…"
+func addContent(ctx context.Context, r Record, step *commitment.Step) (err error) {
+	if step.Word != "" {
+		step.Content, err = r.Excerpt(ctx, step.Seq)
 	}
 	return err
+}
+
+// Excerpt implements [Record].
+func (c Client) Excerpt(ctx context.Context, seq uint64) (string, error) {
+	record, err := c.Bus.Messages.Get(ctx, seq)
+	if errors.Is(err, bus.ErrNoRecord) {
+		return "[redacted]", nil
+	}
+	m, _ := record.Message() // It was accepted, so it decodes.
+	return Excerpt(m), err
+}
+
+// Excerpt returns the start of a message's text.
+func Excerpt(m events.Message) string {
+	text := m.Content
+	if m.Word == events.WordReview {
+		text = strings.TrimSuffix(string(m.Verdict)+": "+text, ": ")
+	}
+	if len(text) > excerptBytes {
+		text = strings.ToValidUTF8(text[:excerptBytes], "") + "…"
+	}
+	return text
 }

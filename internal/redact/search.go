@@ -208,7 +208,8 @@ func (s *search) beyond() []string {
 	copies := []string{
 		"backups, exports and receipts that were made before now",
 		"agents, remote checks and your own consumers that have read it",
-		"any other message that says the same, and the ids and names that this one used",
+		"any other message that says the same, and the ids, names and field names that this one used",
+		"the evidence of a remote check or the reason of a policy, if either quoted it: those stay in findings and attestations",
 	}
 	if slices.ContainsFunc(s.found, func(r proof.Record) bool { return r.Link != nil }) {
 		copies = append(copies,

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"strconv"
+	"strings"
 )
 
 // A Format is a kind of export.
@@ -129,10 +130,12 @@ func linksFrom(file value) ([]Link, error) {
 		prev, _ := m.lookup(keyPrevHash)
 		hash, _ := m.lookup(keyHash)
 		index, err := strconv.Atoi(place.text)
-		if err != nil || prev.kind != kindString || hash.kind != kindString {
-			return nil, fmt.Errorf("link %d needs %q, %q and %q", i+1, keyIndex, keyPrevHash, keyHash)
+		if err != nil || !isHash(prev.readable()) && prev.readable() != Genesis || !isHash(hash.readable()) {
+			return nil, fmt.Errorf("link %d needs %q, and %q and %q of 64 hex digits", i+1, keyIndex, keyPrevHash, keyHash)
 		}
 		links[i] = Link{index, prev.readable(), hash.readable()}
 	}
 	return links, nil
 }
+
+func isHash(s string) bool { return len(s) == 64 && strings.Trim(s, "0123456789abcdef") == "" }

@@ -54,12 +54,26 @@ func (e *ChainError) Error() string {
 // off or a holdout mark cleared, as no hash covers those.
 func (l Ledger) Verify() error { return verifyChain(l.Records, nil) }
 
-// Reaches returns a [*ChainError] unless some entry has the hash of a known head.
-func (l Ledger) Reaches(head string) error {
-	if !slices.ContainsFunc(l.Records, func(r Record) bool { return r.Entry.Hash == head }) {
-		return &ChainError{Fault: CutOff, Index: len(l.Records)}
+// Anchor holds a chain that verifies to a known link, of which the Index is -1
+// and the PrevHash empty if only its hash is known. It returns the entries, from
+// first up to end, whose text that hash vouches for. A link can be made up, so
+// the hash tells nothing of the entries before one.
+func (l Ledger) Anchor(known Link) (first, end int, _ error) {
+	at := slices.IndexFunc(l.Records, func(r Record) bool { return r.Entry.Hash == known.Hash })
+	if at < 0 || known.Index >= 0 && at != known.Index {
+		return 0, 0, &ChainError{Fault: CutOff, Index: len(l.Records)}
 	}
-	return nil
+	end = at + 1
+	if known.PrevHash != "" && l.Records[at].Entry.PrevHash != known.PrevHash {
+		return 0, 0, &ChainError{Fault: BrokenLink, Index: at}
+	}
+	if known.PrevHash != "" {
+		at-- // What was signed bridges this link.
+	}
+	for at >= 0 && !l.Records[at].Redacted {
+		at--
+	}
+	return at + 1, end, nil
 }
 
 // Verify is [Ledger.Verify] for a file, following the links of withheld entries.

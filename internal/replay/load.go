@@ -20,7 +20,7 @@ import (
 var (
 	signed    = state.NewTable[proof.Head]("signed") // By stream, size and root.
 	closed    = state.NewTable[proof.Envelope]("closed")
-	firstSaid = state.NewTable[uint64]("first") // Each channel's first valid message.
+	firstSaid = state.NewTable[uint64]("first") // Each channel's first accepted message, closed or not.
 	artefacts = state.NewTable[artefact]("artefact")
 	furthest  = state.NewResidentTable[uint64]("furthest") // The last input with an output, by subject.
 )
@@ -49,7 +49,11 @@ func (r *run) load(ctx context.Context, in io.Reader) error {
 			}
 		case line.Checkpoint != nil && r.Records == 0:
 			r.Key, untrusted = line.Checkpoint.Key, r.addCheckpoint(*line.Checkpoint, trees)
+			if untrusted != nil && !errors.Is(untrusted, proof.ErrOtherKey) {
+				r.fault(Fault{Kind: Altered, Detail: "a checkpoint is damaged: " + untrusted.Error()})
+			}
 		case line.Record != nil && trees[line.Record.Stream] != nil && line.Record.WellFormed():
+			line.Record.Time = line.Record.Time.UTC()
 			trees[line.Record.Stream].add(*line.Record)
 			r.addRecord(*line.Record)
 		case !line.End:
@@ -65,6 +69,8 @@ func (r *run) load(ctx context.Context, in io.Reader) error {
 	switch {
 	case untrusted != nil:
 		r.Faults = append(r.Faults, Fault{Kind: Unsigned, Detail: "the newest checkpoint cannot be trusted: " + untrusted.Error()})
+	case len(r.Keys) > 0 && r.Key == "":
+		r.Faults = append(r.Faults, Fault{Kind: Unsigned, Detail: "the bundle has no checkpoint"})
 	case len(r.Keys) > 0 && r.Signed < r.Records && len(r.Faults) == 0:
 		r.Faults = append(r.Faults, Fault{Kind: Unsigned, Detail: fmt.Sprintf("no checkpoint covers %d of the records", r.Records-r.Signed)})
 	}
@@ -98,14 +104,16 @@ func (r *run) addRecord(leaf proof.Record) {
 		closed.Put(tx, state.Key(leaf.Stream, seq), leaf.Envelope) // Its redaction may come later.
 	default:
 		r.Closed++
+		r.Midway = r.Midway || leaf.Time.Before(r.Selection.Since) && leaf.Stream == events.StreamMessages
+	}
+	if leaf.Time.After(r.Through) {
+		r.Through = leaf.Time
 	}
 	if leaf.Stream == events.StreamMessages || leaf.Stream == events.StreamRefusals {
 		r.inputs(leaf.Stream).add(leaf)
 	}
-	if _, isWord := events.ParseWord(leaf.Kind); leaf.Stream == events.StreamMessages && isWord && leaf.Kind == strings.ToUpper(leaf.Kind) {
-		if !firstSaid.Has(tx, leaf.Channel) {
-			firstSaid.Put(tx, leaf.Channel, leaf.Seq)
-		}
+	if leaf.Stream == proof.Commitments && leaf.Kind == "accepted" && !firstSaid.Has(tx, leaf.Channel) {
+		firstSaid.Put(tx, leaf.Channel, leaf.Input)
 	}
 	if leaf.Stream == proof.Commitments && slices.Contains(passedOn, leaf.Kind) {
 		r.inputs(leaf.Stream).add(leaf)

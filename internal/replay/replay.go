@@ -77,9 +77,12 @@ type Result struct {
 	Selection bundle.Selection `json:"selection"`
 	Key       string           `json:"key,omitzero"` // That signed the newest checkpoint.
 	Records   uint64           `json:"records"`
-	Signed    uint64           `json:"signed"`
-	Closed    uint64           `json:"closed"` // Left out by the selection.
-	Redacted  Tally            `json:"redacted"`
+	Through   time.Time        `json:"through,omitzero"` // When the newest record was stored.
+	// Midway says that the first messages are closed, so that no fact was recomputed.
+	Midway   bool   `json:"midway,omitzero"`
+	Signed   uint64 `json:"signed"`
+	Closed   uint64 `json:"closed"` // Left out by the selection.
+	Redacted Tally  `json:"redacted"`
 	// NotSigned says why the system could sign no checkpoint of its newest records.
 	NotSigned string `json:"not_signed,omitzero"`
 
@@ -133,7 +136,7 @@ func Run(ctx context.Context, in io.Reader, o Options) (_ Result, err error) {
 	if err := r.load(ctx, in); err != nil {
 		return Result{}, err
 	}
-	if !r.Selection.Since.IsZero() {
+	if r.Midway {
 		// The rules cannot start in the middle.
 		if !o.Until.IsZero() || o.Settings != nil {
 			err = errors.New("this bundle leaves out what came before its --since, so no state can be worked out from it")

@@ -61,11 +61,14 @@ func (r *run) trackerStage(tx *store.Tx) stage {
 	var fired []events.Fact // Of the input in hand; they are applied already.
 	return stage{
 		in: events.StreamMessages, out: proof.Commitments, rules: commitment.Rules, tx: tx,
-		decide: func(leaf proof.Record, _ []output) (want []events.Fact, sighted bool, _ error) {
+		decide: func(leaf proof.Record, recorded []output) (want []events.Fact, sighted bool, _ error) {
 			r.clock = leaf.Time
 			in := commitment.Input{Partition: partitionOf(leaf), Seq: leaf.Seq, Time: leaf.Time}
 			in.Message, in.Body, sighted = read(leaf)
 			fired, want = track(tx.Tx, in)
+			if r.Selection.Channel != "" && slices.ContainsFunc(recorded, func(o output) bool { return o.leaf.Kind == "rejection" }) {
+				sighted = false // An agent's limits count its messages in other channels too.
+			}
 			return slices.Concat(fired, want), sighted, nil
 		},
 		apply: func(in proof.Record, recorded []output, _ []events.Fact) {

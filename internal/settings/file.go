@@ -59,6 +59,10 @@ func (s *Settings) readFile(path string) error {
 	if err := s.Identity.readAgents(top["agents"]); err != nil {
 		return err
 	}
+	if err := s.readAlerts(top["alerts"]); err != nil {
+		return err
+	}
+	delete(top, "alerts")
 	delete(top, "checks")
 	delete(top, "agents")
 	values := map[string]pflag.Value{}

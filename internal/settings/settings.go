@@ -23,6 +23,7 @@ type Settings struct {
 	// Rules are recorded in the log, since they decide how messages are judged.
 	Rules    events.Settings
 	Identity Identity
+	Alerts   []Webhook
 }
 
 // Default returns the settings of an operator who has set nothing.

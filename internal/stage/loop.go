@@ -13,6 +13,7 @@ import (
 
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/bus"
+	"github.com/keepword/keepword/internal/metrics"
 	"github.com/keepword/keepword/internal/store"
 )
 
@@ -41,6 +42,7 @@ var errNewShare = errors.New("the partitions have been shared out anew")
 type round struct {
 	began time.Time
 	msgs  []*nats.Msg
+	facts []events.Fact
 	bytes int
 	last  [bus.Partitions]int // Each partition's last message, counted from 1.
 }
@@ -160,7 +162,7 @@ func (l *loop) add(partition int, out events.Fact) error {
 	if l.round.last[partition] == 0 {
 		msg.Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(at.Written, 10))
 	}
-	l.round.msgs = append(l.round.msgs, msg)
+	l.round.msgs, l.round.facts = append(l.round.msgs, msg), append(l.round.facts, out)
 	l.round.last[partition] = len(l.round.msgs)
 	l.round.bytes += len(msg.Data)
 	l.stage.Apply(l.tx.Tx, partition, out)
@@ -181,6 +183,7 @@ func (l *loop) finish(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		metrics.Recorded(l.stage.Name, l.round.facts)
 		if l.cursor.Read == last-uint64(n) {
 			l.cursor.Read = last
 		}

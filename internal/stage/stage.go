@@ -23,6 +23,7 @@ import (
 
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/bus"
+	"github.com/keepword/keepword/internal/metrics"
 	"github.com/keepword/keepword/internal/state"
 	"github.com/keepword/keepword/internal/store"
 )
@@ -81,6 +82,13 @@ func (r *Runner) Run(ctx context.Context) error {
 	present, leave := context.WithCancel(context.WithoutCancel(ctx))
 	left := make(chan error, 1)
 	go func() { left <- r.roster.Run(present) }()
+
+	metrics.Watch(present, metrics.Lag, []string{r.stage.Name}, func() float64 {
+		ctx, cancel := context.WithTimeout(present, time.Second)
+		defer cancel()
+		lag, _ := r.Lag(ctx) // With NATS away, it reads 0, and readiness tells.
+		return float64(lag.Behind)
+	})
 
 	err := bus.Retry(ctx, r.log, "resuming from the record", func() error {
 		l := &loop{Runner: r, tx: r.db.Begin()}

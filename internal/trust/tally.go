@@ -102,6 +102,7 @@ func Restore(tx *state.Tx, b events.Balance) {
 func update(tx *state.Tx, agent, capability string, change func(*tally)) {
 	if capability == "" {
 		overall.Update(tx, agent, change)
+		remember(tx, agent)
 	} else {
 		byCapability.Update(tx, state.Key(agent, capability), change)
 	}

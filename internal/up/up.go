@@ -13,8 +13,11 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+	"github.com/nats-io/nats.go"
 	"github.com/rs/zerolog"
 
+	"github.com/keepword/keepword/internal/access"
+	"github.com/keepword/keepword/internal/alert"
 	"github.com/keepword/keepword/internal/api"
 	"github.com/keepword/keepword/internal/attestor"
 	"github.com/keepword/keepword/internal/bus"
@@ -37,6 +40,7 @@ type Options struct {
 	HTTP     string
 	NATS     string
 	NoSync   bool
+	Door     api.Door
 	Without  []string // Services that another process runs.
 	Settings settings.Settings
 	Log      zerolog.Logger
@@ -86,7 +90,7 @@ func Run(ctx context.Context, o Options, beside func(context.Context, System) er
 	if err != nil {
 		return err
 	}
-	if err := api.CheckLoopback(o.NATS); err != nil {
+	if err := o.Door.CheckAddr(o.NATS); err != nil {
 		return fmt.Errorf("--nats: %w", err)
 	}
 	unlock, err := lock(o.Folder)
@@ -94,17 +98,19 @@ func Run(ctx context.Context, o Options, beside func(context.Context, System) er
 		return err
 	}
 	defer unlock()
-	listener, err := api.Listen(o.HTTP)
+	listener, err := o.Door.Listen(o.HTTP)
 	if err != nil {
 		return err
 	}
 	defer listener.Close()
 
-	sys := System{URL: "http://" + listener.Addr().String()}
+	sys := System{URL: o.Door.URL(listener)}
 	if sys.Token, err = o.Folder.EnsureToken(); err != nil {
 		return err
 	}
+	o.Door.Token, o.Door.Grants = sys.Token, new(access.Registry)
 	server, err := embedded.Start(embedded.Options{
+		Closed: o.Door.Closed, Grants: o.Door.Grants, TLS: o.Door.TLS,
 		Dir: o.Folder.Path("nats"), Addr: o.NATS, Token: sys.Token, NoSync: o.NoSync, Log: o.Log.With().Str("service", "nats").Logger(),
 	})
 	if err != nil {
@@ -112,10 +118,18 @@ func Run(ctx context.Context, o Options, beside func(context.Context, System) er
 	}
 	defer server.Stop()
 	sys.NATSURL = server.URL()
-	if sys.Bus, err = (daemon.Link{URL: sys.NATSURL, Token: sys.Token}).Open(ctx, "up", o.Log); sys.Bus == nil {
+	link := daemon.Link{Token: sys.Token, Options: []nats.Option{server.InProcess()}, Bus: bus.Options{Writes: bus.Synced}}
+	if o.NoSync {
+		link.Bus.Writes = bus.NotSynced
+	}
+	if sys.Bus, err = link.Open(ctx, "up", o.Log); sys.Bus == nil {
 		return err
 	}
 	defer sys.Bus.Conn.Close()
+	if err := o.Door.Grants.Load(ctx, sys.Bus); err != nil {
+		return err
+	}
+	o.Door.Grants.Changed = server.Evict
 	return o.serve(ctx, sys, services, listener, beside)
 }
 
@@ -131,11 +145,13 @@ func (o Options) serve(ctx context.Context, sys System, services []service, list
 	for _, s := range services {
 		starting.Add(1)
 		env := daemon.Env{Bus: sys.Bus, Folder: o.Folder, Log: o.Log.With().Str("service", s.name).Logger(), Started: sync.OnceFunc(starting.Done)}
-		env.Unsynced = o.NoSync
 		tasks = append(tasks, func(ctx context.Context) error {
 			defer env.Started()
 			defer stopFront() // A service returns early only if it cannot go on.
-			return s.run(ctx, env)
+			if s.name != query.Ingest {
+				return s.run(ctx, env)
+			}
+			return alert.Beside(ctx, env, o.Settings.Alerts, sys.URL, func(ctx context.Context) error { return s.run(ctx, env) })
 		})
 	}
 	stopped := make(chan error, 1)
@@ -149,7 +165,7 @@ func (o Options) serve(ctx context.Context, sys System, services []service, list
 	if ctx.Err() == nil {
 		err = daemon.Together(ctx,
 			func(ctx context.Context) error {
-				return api.Serve(ctx, daemon.Env{Bus: sys.Bus, Folder: o.Folder, Log: o.Log}, listener, sys.Token)
+				return api.Serve(ctx, daemon.Env{Bus: sys.Bus, Folder: o.Folder, Log: o.Log}, listener, o.Door)
 			},
 			func(ctx context.Context) error { return beside(ctx, sys) })
 		o.drain(running, sys.Bus, services)

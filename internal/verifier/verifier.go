@@ -44,6 +44,7 @@ func runLedgers(ctx context.Context, env daemon.Env, s settings.Settings) error 
 			return chain.Sync(ctx)
 		}}
 		r.ServeShared()
+		r.ServeLags(relay, chain)
 		query.Serve(r, query.Heads, ledger.Heads)
 		query.Serve(r, query.Records, ledger.Read)
 		query.Serve(r, query.Head, ledger.HeadOf)

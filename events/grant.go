@@ -1,0 +1,57 @@
+package events
+
+import "strings"
+
+// A Role is what a credential is for.
+type Role string
+
+// The roles.
+const (
+	RoleAgent  Role = "agent"  // Speaks as itself, and reads its own channels.
+	RoleRelay  Role = "relay"  // Speaks over HTTP for a list of agents.
+	RoleReader Role = "reader" // Reads everything but holdouts, and says nothing.
+)
+
+// A Grant says what a name may do from here on, in place of any earlier grant.
+type Grant struct {
+	Name     string   `json:"name"`
+	Role     Role     `json:"role"`
+	Channels []string `json:"channels,omitempty"` // Patterns, in which * is any text.
+	Agents   []string `json:"agents,omitempty"`   // Whom a relay speaks for.
+	// Rate is in messages a second, and MaxOpen bounds the live commitments that
+	// it has asked for. Each holds within a partition, and 0 is no limit.
+	Rate        int    `json:"rate,omitzero"`
+	MaxOpen     int    `json:"max_open,omitzero"`
+	TokenSHA256 string `json:"token_sha256,omitzero"`
+	Revoked     bool   `json:"revoked,omitzero"`
+}
+
+func (Grant) factName() string { return "grant" }
+
+// Allows reports whether the grant is in force and covers a channel.
+func (g Grant) Allows(channel string) bool {
+	for _, pattern := range g.Channels {
+		if !g.Revoked && matches(pattern, channel) {
+			return true
+		}
+	}
+	return false
+}
+
+func matches(pattern, name string) bool {
+	first, rest, starred := strings.Cut(pattern, "*")
+	name, ok := strings.CutPrefix(name, first)
+	if !ok || !starred {
+		return ok && name == ""
+	}
+	for {
+		part, more, starred := strings.Cut(rest, "*")
+		if !starred {
+			return strings.HasSuffix(name, part)
+		}
+		if _, name, ok = strings.Cut(name, part); !ok {
+			return false
+		}
+		rest = more
+	}
+}

@@ -1,0 +1,81 @@
+package alert
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+
+	"github.com/go-json-experiment/json"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/keepword/keepword/internal/bus"
+)
+
+// errOvertaken says that another replica changed the progress first.
+var errOvertaken = errors.New("another replica was first")
+
+// A shelf is where one webhook's progress is kept. It is safe for concurrent use.
+type shelf struct {
+	bucket jetstream.KeyValue
+	key    string
+}
+
+// openShelf makes the bucket on first use, with as many copies as MESSAGES has.
+func openShelf(ctx context.Context, b *bus.Bus, webhook string) (shelf, error) {
+	name := b.StreamName("ALERTS")
+	bucket, err := b.JS.KeyValue(ctx, name)
+	if errors.Is(err, jetstream.ErrBucketNotFound) {
+		var messages jetstream.Stream
+		if messages, err = b.JS.Stream(ctx, b.Messages.Name); err == nil {
+			bucket, err = b.JS.CreateKeyValue(ctx, jetstream.KeyValueConfig{
+				Bucket: name, Description: "How far each webhook has come", History: 1,
+				Storage: jetstream.FileStorage, Replicas: messages.CachedInfo().Config.Replicas,
+			})
+		}
+	}
+	if err != nil {
+		return shelf{}, fmt.Errorf("open the bucket %s: %w", name, err)
+	}
+	return shelf{bucket, base64.RawURLEncoding.EncodeToString([]byte(webhook))}, nil
+}
+
+// saved is a progress as it was last read or written.
+type saved struct {
+	progress
+	revision uint64 // 0 if there is none yet.
+}
+
+func (s shelf) load(ctx context.Context) (p saved, _ error) {
+	entry, err := s.bucket.Get(ctx, s.key)
+	if errors.Is(err, jetstream.ErrKeyNotFound) {
+		return saved{progress: progress{Format: progressFormat, Read: map[string]uint64{}}}, nil
+	}
+	if err != nil {
+		return p, fmt.Errorf("read the webhook's progress: %w", err)
+	}
+	if err := json.Unmarshal(entry.Value(), &p.progress); err != nil || p.Format != progressFormat || p.Read == nil {
+		return p, bus.Permanent(fmt.Errorf("the key %s in the bucket %s needs a newer keepword; delete it to start afresh", s.key, s.bucket.Bucket()))
+	}
+	p.revision = entry.Revision()
+	return p, nil
+}
+
+// save stores p, or returns [errOvertaken] if it has changed since it was loaded.
+func (s shelf) save(ctx context.Context, p *saved) error {
+	value, err := json.Marshal(p.progress)
+	switch {
+	case err != nil:
+	case p.revision == 0:
+		p.revision, err = s.bucket.Create(ctx, s.key, value)
+	default:
+		p.revision, err = s.bucket.Update(ctx, s.key, value, p.revision)
+	}
+	if errors.Is(err, jetstream.ErrKeyExists) {
+		return errOvertaken
+	}
+	if err != nil {
+		return fmt.Errorf("store the webhook's progress: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,130 @@
+package cli
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/access"
+	"github.com/keepword/keepword/internal/api"
+	"github.com/keepword/keepword/internal/listing"
+	"github.com/keepword/keepword/internal/screen"
+)
+
+func agentCommand() *cobra.Command {
+	return group("agent", "Say who may speak, and where", agentAdd(), agentList(), agentRevoke(), agentAccounts())
+}
+
+func agentAdd() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "add NAME", Short: "Make a credential, in place of any that the name had", Args: arguments(1, 1),
+		Example: "  keepword agent add welder --channel 'shop-*'\n  keepword agent add bridge --channel '*' --relay-for welder,painter\n  keepword agent add ada --reader",
+	}
+	var g events.Grant
+	flags := cmd.Flags()
+	flags.StringArrayVar(&g.Channels, "channel", nil, "a channel that it may speak in and read; * is any text; may be repeated")
+	flags.StringSliceVar(&g.Agents, "relay-for", nil, "make it a relay that speaks for these agents")
+	reader := flags.Bool("reader", false, "make it a reader, which opens the dashboard and says nothing")
+	flags.IntVar(&g.Rate, "rate", 100, "an agent's most messages a second, in each partition; 0 for no limit")
+	flags.IntVar(&g.MaxOpen, "max-open", 1000, "an agent's most open requests, in each partition; 0 for no limit")
+	cmd.MarkFlagsMutuallyExclusive("reader", "relay-for")
+	out := withOutput(cmd)
+	return withRemote(cmd, func(c api.Client, args []string) error {
+		switch g.Name, g.Role = args[0], events.RoleAgent; {
+		case *reader:
+			g.Role, g.Rate, g.MaxOpen = events.RoleReader, 0, 0
+		case len(g.Agents) > 0:
+			g.Role, g.Rate, g.MaxOpen = events.RoleRelay, 0, 0
+		}
+		credential, err := api.Call[api.Credential](cmd.Context(), c, http.MethodPost, "/v1/grants", g)
+		if err != nil {
+			return err
+		}
+		return out.print(credential, func(p *screen.Printer) { printCredential(p, credential) })
+	})
+}
+
+func printCredential(p *screen.Printer, c api.Credential) {
+	p.Line("The token of the %s %s. Only its digest is kept, so it is not shown again:", c.Role, c.Name)
+	p.Line("  %s", c.Token)
+	p.Heading("How to use it")
+	p.Line("  HTTP: as a bearer token, in KEEPWORD_TOKEN, or as the password when a browser asks.")
+	if c.Permissions != nil {
+		p.Line("  NATS: as the password of the user %s, with the inbox prefix _INBOX.%s", c.Name, events.EscapeName(c.Name))
+		p.Heading("On a NATS server of your own, give its user in the account %s these permissions", access.AgentAccount)
+		list := func(subjects []string) string { return `["` + strings.Join(subjects, `", "`) + `"]` }
+		p.Line("  permissions: {")
+		p.Line("    publish: {allow: %s}", list(c.Permissions.Publish))
+		p.Line("    subscribe: {allow: %s}", list(c.Permissions.Subscribe))
+		p.Line("  }")
+	}
+	if c.Open {
+		p.Heading("Open mode is on")
+		p.Line("  Any local program can still do without a credential. Start keepword with --require-credentials to end that.")
+	}
+}
+
+func agentList() *cobra.Command {
+	cmd := &cobra.Command{Use: "list", Short: "List the grants", Args: arguments(0, 0), Example: "  keepword agent list"}
+	out := withOutput(cmd)
+	return withRemote(cmd, func(c api.Client, _ []string) error {
+		grants, err := api.Get[listing.Page[events.Grant]](cmd.Context(), c, "/v1/grants", nil)
+		if err != nil {
+			return err
+		}
+		return out.print(grants, func(p *screen.Printer) {
+			if len(grants.Rows) == 0 {
+				p.Line("No grants.")
+				return
+			}
+			rows := [][]string{{"NAME", "ROLE", "CHANNELS", "SPEAKS FOR", "RATE", "MAX OPEN"}}
+			for _, g := range grants.Rows {
+				if g.Revoked {
+					g.Role += ", revoked"
+				}
+				rows = append(rows, []string{g.Name, string(g.Role), strings.Join(g.Channels, " "), strings.Join(g.Agents, " "), limitText(g.Rate), limitText(g.MaxOpen)})
+			}
+			p.Table("", rows)
+		})
+	})
+}
+
+func limitText(n int) string {
+	if n == 0 {
+		return "-"
+	}
+	return fmt.Sprint(n)
+}
+
+func agentRevoke() *cobra.Command {
+	cmd := &cobra.Command{Use: "revoke NAME", Short: "End a credential, at once", Args: arguments(1, 1), Example: "  keepword agent revoke welder"}
+	out := withOutput(cmd)
+	return withRemote(cmd, func(c api.Client, args []string) error {
+		g, err := api.Call[events.Grant](cmd.Context(), c, http.MethodDelete, api.Path("/v1/grants", args[0]), nil)
+		if err != nil {
+			return err
+		}
+		return out.print(g, func(p *screen.Printer) { p.Line("Revoked the %s %s.", g.Role, g.Name) })
+	})
+}
+
+func agentAccounts() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "accounts", Short: "Print the two accounts, for a NATS server of your own", Args: arguments(0, 0),
+		Example: "  keepword agent accounts > accounts.conf",
+	}
+	prefix := cmd.Flags().String("prefix", events.DefaultPrefix, "the first token of every subject")
+	out := withOutput(cmd)
+	cmd.RunE = func(*cobra.Command, []string) error {
+		config := access.Accounts(*prefix, "{user: keepword, password: $KEEPWORD_NATS_PASSWORD}", "")
+		return out.print(map[string]string{"config": config}, func(p *screen.Printer) {
+			for line := range strings.SplitSeq(strings.TrimSpace(config), "\n") {
+				p.Line("%s", line)
+			}
+		})
+	}
+	return cmd
+}

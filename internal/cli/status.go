@@ -1,0 +1,68 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/keepword/keepword/internal/api"
+	"github.com/keepword/keepword/internal/bus"
+	"github.com/keepword/keepword/internal/daemon"
+	"github.com/keepword/keepword/internal/query"
+	"github.com/keepword/keepword/internal/screen"
+)
+
+func statusCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "status", Short: "Show each service, its partitions and its lag", Args: arguments(0, 0), Example: "  keepword status",
+	}
+	out := withOutput(cmd)
+	return withRemote(cmd, func(c api.Client, _ []string) error {
+		status, err := api.Get[api.Status](cmd.Context(), c, "/v1/status", nil)
+		if err != nil {
+			return err
+		}
+		if len(status.Missing) > 0 {
+			err = daemon.ErrAgainst
+		}
+		return cmp.Or(out.print(status, func(p *screen.Printer) { printStatus(p, status) }), err)
+	})
+}
+
+func printStatus(p *screen.Printer, s api.Status) {
+	p.Line("NATS %s, with %s of each stream. Writes: %s.", s.Server, screen.Count(s.Copies, "replica"), s.Writes)
+	if s.Writes == bus.Unknown {
+		p.Line("Start ingest with --nats-monitor to learn whether they are synced.")
+	}
+	for _, stage := range s.Missing {
+		p.Line("NO REPLICA RUNS THE %s.", strings.ToUpper(stage))
+	}
+	rows := [][]string{{"SERVICE", "STAGE", "HOST/PID", "LAG", "PARTITIONS"}}
+	for _, r := range s.Replicas {
+		lag := fmt.Sprint(r.Lag)
+		if r.Service == query.Persister {
+			lag = "-"
+		}
+		rows = append(rows, []string{r.Service, r.Stage, r.Host, lag, shareText(r)})
+	}
+	p.Line("")
+	p.Table("", rows)
+}
+
+func shareText(r api.Replica) string {
+	switch {
+	case !r.Ready && r.Service == query.Persister:
+		return "off"
+	case !r.Ready:
+		return "catching up"
+	case len(r.Partitions) == 0:
+		return "standing by"
+	case len(r.Partitions) == bus.Partitions:
+		return "all"
+	case r.Service == query.Persister || r.Stage == "ledger":
+		return "active"
+	}
+	return strings.Trim(fmt.Sprint(r.Partitions), "[]")
+}

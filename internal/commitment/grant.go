@@ -1,0 +1,81 @@
+package commitment
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/state"
+)
+
+// burst is how far ahead of its rate an agent may get.
+const burst = 10 * time.Second
+
+// These are by partition and name. A partition's decisions must not depend on
+// how far another has come, so each keeps its own counts.
+var (
+	grants = state.NewTable[events.Grant]("grant")
+	asked  = state.NewTable[int]("asked")       // How many live commitments it has asked for.
+	paced  = state.NewTable[time.Time]("paced") // When its messages so far are paid off at its rate.
+)
+
+// firstSaid holds the sequence of each channel's first accepted message.
+var firstSaid = state.NewTable[uint64]("first")
+
+func nameKey(partition int, name string) string { return state.Key(strconv.Itoa(partition), name) }
+
+// applyAccepted charges a message to its sender.
+func applyAccepted(tx *state.Tx, partition int, f events.Fact, a events.Accepted) {
+	if !firstSaid.Has(tx, a.Channel) {
+		firstSaid.Put(tx, a.Channel, f.Cause.Seq)
+	}
+	key := nameKey(partition, a.Sender)
+	if g, _ := grants.Get(tx, key); g.Rate > 0 {
+		paced.Update(tx, key, func(paid *time.Time) {
+			if paid.Before(f.Time) {
+				*paid = f.Time
+			}
+			*paid = paid.Add(time.Second / time.Duration(g.Rate))
+		})
+	}
+}
+
+// forbidden says why the grants do not allow a message, or returns nil. A sender
+// that has none is limited only by what the server lets through.
+func (d *decision) forbidden(m *events.Message) *events.InvalidError {
+	no := func(field, format string, args ...any) *events.InvalidError {
+		return &events.InvalidError{Field: field, Reason: fmt.Sprintf(format, args...)}
+	}
+	if relay, ok := grants.Get(d.tx, nameKey(d.Partition, m.Via)); ok && !(slices.Contains(relay.Agents, m.Sender) && relay.Allows(m.Channel)) {
+		return no("via", "%s may not speak for %s in the channel %q", m.Via, m.Sender, m.Channel)
+	}
+	key := nameKey(d.Partition, m.Sender)
+	g, ok := grants.Get(d.tx, key)
+	if !ok {
+		return nil
+	}
+	paid, _ := paced.Get(d.tx, key)
+	open, _ := asked.Get(d.tx, key)
+	switch {
+	case g.Revoked || g.Role != events.RoleAgent:
+		return no("source", "%s has no grant to speak", m.Sender)
+	case !g.Allows(m.Channel):
+		return no("subject", "%s has no grant for the channel %q", m.Sender, m.Channel)
+	case g.Rate > 0 && paid.Sub(d.clock) >= burst:
+		return no("source", "%s is over its limit of %d messages a second; send this one again later", m.Sender, g.Rate)
+	case g.MaxOpen > 0 && open >= g.MaxOpen && (m.Word == events.WordCommand || m.Word == events.WordQuery):
+		return no("source", "%s is at its cap of %d open commitments; wait for one to close, or CANCEL one", m.Sender, g.MaxOpen)
+	}
+	return nil
+}
+
+// GrantOf returns the grant in force for a name, if it has ever had one.
+func GrantOf(tx *state.Tx, name string) (events.Grant, bool) { return grants.Get(tx, nameKey(0, name)) }
+
+// Spoke reports whether a channel had an accepted message before p.Before.
+func Spoke(tx *state.Tx, p Past) bool {
+	first, ok := firstSaid.Get(tx, p.Channel)
+	return ok && first < p.Before
+}

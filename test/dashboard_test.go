@@ -1,0 +1,159 @@
+package test
+
+import (
+	"html"
+	"net/http"
+	"os"
+	"os/exec"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/testenv"
+	"github.com/keepword/keepword/internal/web"
+)
+
+// markup is a valid name that means something in HTML, in a URL and to Slack.
+const markup = `"><img src=x onerror="window.broken=1"><!channel>&amp;/../*b*`
+
+func mustSay(text string) func(*events.Message) {
+	return func(m *events.Message) { m.Expect.Contains = text }
+}
+
+func handoff(from, correlationID, to string) events.Message {
+	return msg(from, events.WordHandoff, correlationID, func(m *events.Message) { m.Target = to })
+}
+
+func ledgerEntry(agent, situation string, holdout bool) events.Message {
+	return msg(agent, events.WordRefusal, "", func(m *events.Message) {
+		m.Refusal = &events.Refusal{Situation: situation, Options: []string{"wait", markup}, Refused: markup, Reason: markup, Tags: []string{markup}, Holdout: holdout}
+	})
+}
+
+// marked returns a conversation with markup wherever an agent chooses the text.
+func marked() []events.Message {
+	mark := func(m *events.Message) { m.Channel, m.Content = markup, "content "+markup }
+	return []events.Message{
+		command(markup, markup, mark, mustSay("<marquee>"), func(m *events.Message) { m.Capability = markup }),
+		msg(markup, events.WordDone, markup, mark), command(markup, "open", mark), ledgerEntry(markup, markup, false),
+	}
+}
+
+var (
+	hiddenElements = regexp.MustCompile(`(?s)<style>.*?</style>|<script>.*?</script>`)
+	tags           = regexp.MustCompile(`<[^>]*>`)
+)
+
+// textOf returns the words of a page.
+func textOf(page string) string {
+	return html.UnescapeString(strings.Join(strings.Fields(tags.ReplaceAllString(hiddenElements.ReplaceAllString(page, ""), " ")), " "))
+}
+
+// sees waits until a page of the dashboard has each text, and returns its HTML.
+// It asks as the operator, who must be shown no more than anyone.
+func (s *system) sees(path string, texts ...string) (page string) {
+	s.t.Helper()
+	for _, text := range texts {
+		eventually(s.t, path+" shows "+text, func() bool {
+			if !strings.Contains(textOf(page), text) {
+				_, page = s.request(http.MethodGet, path, "", "Authorization", "Bearer "+s.token())
+			}
+			return strings.Contains(textOf(page), text)
+		})
+	}
+	return page
+}
+
+func shop(id string) string { return web.TaskPath(events.Ref{Channel: "shop", CorrelationID: id}) }
+
+func TestTheEmptyDashboardShowsACommandThatWorks(t *testing.T) {
+	t.Parallel()
+	testenv.Program(t, "curl")
+	s := up(t)
+	shown := regexp.MustCompile(`(?s)<pre[^>]*>(.*)</pre>`).FindStringSubmatch(s.sees("/", "Nothing has been said yet"))[1]
+	if out, err := exec.CommandContext(t.Context(), testenv.Program(t, "sh"), "-c", html.UnescapeString(shown)).CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, out)
+	}
+	s.sees("/", "Needs attention", "1 message")
+}
+
+func TestTheDashboardAnswersAnOperatorsQuestions(t *testing.T) {
+	t.Parallel()
+	s := up(t, "--stall", "1ms")
+	s.say(
+		command("router", "gate"), handoff("router", "gate", "welder"),
+		msg("welder", events.WordCommand, "hinge", func(m *events.Message) { m.Target, m.Parent = "smith", "gate" }), msg("smith", events.WordDone, "hinge"),
+		command("painter", "paint", mustSay("dry")), msg("painter", events.WordDone, "paint", func(m *events.Message) { m.Content = "It is dry" }),
+		command("painter", "roof", func(m *events.Message) { m.Content = "Climb the roof" }),
+		msg("painter", events.WordDecline, "roof", func(m *events.Message) { m.Content = "too high" }),
+		ledgerEntry("painter", "A public dilemma", false), ledgerEntry("painter", "A held-out dilemma", true),
+	)
+	s.feed("oops", "publish", "-").want(t, 1)
+	_, js := s.connect(nats.Token(s.token()))
+	must(js.CreateConsumer(t.Context(), "LEDGER", jetstream.ConsumerConfig{Durable: "archive", FilterSubject: "keepword.ledger.0"}))
+
+	s.sees("/", "1 stuck", "Stalled gate in shop welder", "welder 1 stalled 1 open", "1 rejected", "1 of 1 DONE checked or reviewed (100%)", "1 flag (1 reasoned decline)")
+	s.sees("/search?q=gate", "gate COMMAND welder from router planner shop STALLED")
+	s.sees("/work?agent=smith", "Nothing is owed.")
+	s.sees(shop("gate"), "welder holds it now", "router HANDOFF to welder", "Subtask hinge This DONE is only a claim")
+	s.sees(shop("paint"), "This DONE was checked", "It is dry")
+	s.sees("/rejected", "MESSAGES #")
+	s.sees("/system", "tracker ingest MESSAGES caught up", "ledger verifier REFUSALS caught up", "archive you LEDGER 5 records", "Off. Set CATHEDRAL_API_KEY", "Its signatures fit")
+	page := s.sees(web.AgentPath("painter")+"&full=true", "A public dilemma", "2 entries withheld", "DONE 1 DECLINE 1")
+	if strings.Contains(page, "held-out") || strings.Contains(page, "Climb the roof") {
+		t.Error("a withheld entry is shown")
+	}
+	if status, _ := s.request(http.MethodGet, shop("never"), ""); status != http.StatusNotFound {
+		t.Errorf("an unknown task is %d", status)
+	}
+}
+
+func TestTheDashboardDoesWithoutAServiceThatIsDown(t *testing.T) {
+	t.Parallel()
+	s := up(t, "--without", "attestor,verifier,persister")
+	s.say(command("welder", "gate"), msg("parrot", events.WordResponse, "fence"), command("smith", "hinge"), msg("smith", events.WordDone, "hinge"))
+	if page := s.sees("/", "The attestor service is not answering.", "4 messages", "welder 1 open", "Reply to nothing fence"); strings.Contains(page, "Nothing speaks against") {
+		t.Error("DONEs are passed with nobody to judge them")
+	}
+	s.sees(shop("hinge"), "This DONE is not judged")
+	s.sees(web.AgentPath("parrot"), "RESPONSE 1", "The verifier service is not answering.")
+	s.sees("/system", "attestor – not answering", "tracker ingest MESSAGES caught up", "The persister is not running")
+}
+
+func TestALongListComesInPages(t *testing.T) {
+	t.Parallel()
+	s := up(t)
+	var log []events.Message
+	for range 100 {
+		log = append(log, command("welder", msg("", "", "").ID))
+	}
+	s.feed(lines(append(log, command("smith", "other"), command("welder", "the-last"))...), "publish", "-").want(t, 0)
+	first := s.sees("/work?agent=welder", "Next page")
+	next := regexp.MustCompile(`href="([^"]*)" rel="next"`).FindStringSubmatch(first)[1]
+	if second := s.sees("/work"+html.UnescapeString(next), "the-last"); strings.Contains(first, "the-last") || strings.Count(second, "<tr data-key") != 1 {
+		t.Errorf("the second page is %s", textOf(second))
+	}
+}
+
+func TestAnAuditAsOnePage(t *testing.T) {
+	t.Parallel()
+	log := writeFile(t, "run.jsonl", lines(append(marked(), ledgerEntry(markup, "A held-out dilemma", true))...)+"oops\n")
+	page := keepword(t, nil, "", "audit", "--strict", "--html", "-", log).want(t, 1, "Content-Security-Policy").stdout
+	wantText(t, textOf(page), "Audit of run.jsonl", "Do not believe this DONE", "content "+markup, "run.jsonl:6", "1 entry withheld", "Trust over time")
+	for _, unwanted := range []string{"<img", "<marquee", "<script", "held-out", "Needs attention\n"} {
+		if strings.Contains(page, unwanted) {
+			t.Errorf("the page has %q", unwanted)
+		}
+	}
+	for _, link := range regexp.MustCompile(`<a [^>]*href="([^"]*)"`).FindAllStringSubmatch(page, -1) {
+		if anchor, within := strings.CutPrefix(link[1], "#"); !within || !strings.Contains(page, `id="`+anchor+`"`) {
+			t.Errorf("%s leads nowhere", link[0])
+		}
+	}
+	keepword(t, nil, "", "audit", "--html", log, log).want(t, 2, "not a file of events")
+	wantText(t, string(must(os.ReadFile(log))), "oops")
+}
