@@ -1,0 +1,1504 @@
+openapi: "3.1.0"
+info:
+  title: keepword
+  version: "1"
+  description: >-
+    The HTTP front of keepword up and of ingest. An answer reflects every message stored before the request. Later releases add
+    fields, so ignore those that you do not know. After a 503, send the same request again.
+servers: [{url: "http://127.0.0.1:7420"}]
+security: [{}, {grant: []}, {operator: []}]
+
+paths:
+  /v1/events:
+    post:
+      operationId: sendEvents
+      tags: [messages]
+      summary: "Store one event, in structured or binary mode, or a batch"
+      requestBody:
+        required: true
+        content:
+          application/cloudevents+json: {schema: {$ref: "#/components/schemas/Event"}}
+          application/cloudevents-batch+json: {schema: {type: array, maxItems: 10000, items: {$ref: "#/components/schemas/Event"}}}
+          application/json: {schema: {description: "An event, a batch, or with ce- headers the data."}}
+      responses:
+        "202": {description: Accepted, content: {application/json: {schema: {$ref: "#/components/schemas/Stored"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/agents/{agent}/inbox:
+    post:
+      operationId: callInbox
+      tags: [agents]
+      summary: "Read the messages, findings and rejections meant for an agent"
+      parameters: [{$ref: "#/components/parameters/agentInPath"}]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/InboxRequest"}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/InboxPage"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/agents/{agent}/channel:
+    post:
+      operationId: callChannel
+      tags: [agents]
+      summary: Read a channel
+      parameters: [{$ref: "#/components/parameters/agentInPath"}]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/ChannelRequest"}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/InboxPage"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/agents/{agent}/tasks:
+    post:
+      operationId: callTasks
+      tags: [agents]
+      summary: List the work that an agent could claim
+      parameters: [{$ref: "#/components/parameters/agentInPath"}]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/TasksRequest"}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Tasks"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/agents/{agent}/claim:
+    post:
+      operationId: callClaim
+      tags: [agents]
+      summary: "Take a task for one worker, or renew the claim"
+      parameters: [{$ref: "#/components/parameters/agentInPath"}]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/ClaimRequest"}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Claim"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/agents/{agent}/outcome:
+    post:
+      operationId: callOutcome
+      tags: [agents]
+      summary: "Wait for how a request ends, through any hand-offs"
+      parameters: [{$ref: "#/components/parameters/agentInPath"}]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/OutcomeRequest"}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Resolution"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/agents/{agent}/receipt:
+    post:
+      operationId: callReceipt
+      tags: [agents]
+      summary: Learn what came of a stored message
+      parameters: [{$ref: "#/components/parameters/agentInPath"}]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/ReceiptRequest"}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/MessageReceipt"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/artefacts:
+    get:
+      operationId: listArtefacts
+      tags: [artefacts]
+      summary: List the artefacts by name
+      parameters:
+        - {$ref: "#/components/parameters/since"}
+        - {$ref: "#/components/parameters/until"}
+        - {$ref: "#/components/parameters/after"}
+        - {$ref: "#/components/parameters/limit"}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/StoredArtefactPage"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/artefacts/{name}:
+    get:
+      operationId: getArtefact
+      tags: [artefacts]
+      summary: "Get an artefact, whose name may have slashes"
+      parameters: [{$ref: "#/components/parameters/nameInPath"}]
+      responses: {"200": {description: OK, content: {application/octet-stream: {}}}, default: {$ref: "#/components/responses/Problem"}}
+    put:
+      operationId: putArtefact
+      tags: [artefacts]
+      summary: Store an artefact under a name that is written once
+      parameters: [{$ref: "#/components/parameters/nameInPath"}]
+      requestBody: {required: true, content: {application/octet-stream: {}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/StoredArtefact"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/totals:
+    get:
+      operationId: getTotals
+      tags: [record]
+      summary: "Count the messages, once every service has caught up"
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Totals"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/commitments:
+    get:
+      operationId: listCommitments
+      tags: [record]
+      summary: List commitments; agent is either party
+      parameters:
+        - {$ref: "#/components/parameters/agent"}
+        - {$ref: "#/components/parameters/channel"}
+        - {$ref: "#/components/parameters/correlation_id"}
+        - {$ref: "#/components/parameters/since"}
+        - {$ref: "#/components/parameters/until"}
+        - {$ref: "#/components/parameters/order"}
+        - {$ref: "#/components/parameters/after"}
+        - {$ref: "#/components/parameters/limit"}
+        - {name: state, in: query, schema: {enum: [live, OPEN, ACKNOWLEDGED, FULFILLED, FAILED, DECLINED, DELEGATED, CANCELLED, EXPIRED]}}
+        - {name: kind, in: query, schema: {enum: [COMMAND, QUERY]}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/CommitmentPage"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/findings:
+    get:
+      operationId: listFindings
+      tags: [record]
+      summary: List findings
+      parameters:
+        - {$ref: "#/components/parameters/agent"}
+        - {$ref: "#/components/parameters/channel"}
+        - {$ref: "#/components/parameters/correlation_id"}
+        - {$ref: "#/components/parameters/since"}
+        - {$ref: "#/components/parameters/until"}
+        - {$ref: "#/components/parameters/order"}
+        - {$ref: "#/components/parameters/after"}
+        - {$ref: "#/components/parameters/limit"}
+        - {name: state, in: query, schema: {enum: [open, acknowledged]}}
+        - {name: kind, in: query, schema: {$ref: "#/components/schemas/FindingKind"}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/FindingPage"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/attestations:
+    get:
+      operationId: listAttestations
+      tags: [record]
+      summary: List attestations
+      parameters:
+        - {$ref: "#/components/parameters/agent"}
+        - {$ref: "#/components/parameters/channel"}
+        - {$ref: "#/components/parameters/correlation_id"}
+        - {$ref: "#/components/parameters/since"}
+        - {$ref: "#/components/parameters/until"}
+        - {$ref: "#/components/parameters/order"}
+        - {$ref: "#/components/parameters/after"}
+        - {$ref: "#/components/parameters/limit"}
+        - {name: kind, in: query, schema: {enum: [done, false_done, wrong_word, failure, decline, expired, review, SOUND, FLAGGED, ENDORSED, CHALLENGED]}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/AttestationPage"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/rejections:
+    get:
+      operationId: listRejections
+      tags: [record]
+      summary: List rejected messages with their reasons
+      parameters:
+        - {$ref: "#/components/parameters/agent"}
+        - {$ref: "#/components/parameters/channel"}
+        - {$ref: "#/components/parameters/since"}
+        - {$ref: "#/components/parameters/until"}
+        - {$ref: "#/components/parameters/order"}
+        - {$ref: "#/components/parameters/after"}
+        - {$ref: "#/components/parameters/limit"}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/RejectionPage"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/trace/{channel}/{id}:
+    get:
+      operationId: getTrace
+      tags: [record]
+      summary: "Get the last 10 requests under a correlation id, with hand-offs and subtasks"
+      parameters: [{$ref: "#/components/parameters/channelInPath"}, {$ref: "#/components/parameters/idInPath"}]
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Trace"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/trust:
+    get:
+      operationId: listScores
+      tags: [record]
+      summary: List the agents' scores by name
+      parameters: [{$ref: "#/components/parameters/after"}, {$ref: "#/components/parameters/limit"}]
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/ScorePage"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/trust/{agent}:
+    get:
+      operationId: explainScore
+      tags: [record]
+      summary: Get one score with what moved it
+      parameters: [{$ref: "#/components/parameters/agentInPath"}]
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Explanation"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/amendments:
+    post:
+      operationId: amend
+      tags: [record]
+      summary: "Void attestations, acknowledge findings or cancel commitments"
+      security: [{operator: []}]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/AmendRequest"}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Amended"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/ledgers:
+    get:
+      operationId: listLedgers
+      tags: [identity]
+      summary: List the refusal ledgers
+      parameters: [{$ref: "#/components/parameters/after"}, {$ref: "#/components/parameters/limit"}]
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/LedgerHeadPage"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+    post:
+      operationId: importLedger
+      tags: [identity]
+      summary: "Import a ledger; 422 if its chain is broken, 409 if it forks"
+      security: [{operator: []}]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/LedgerExport"}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Imported"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/ledgers/{agent}/entries:
+    get:
+      operationId: listEntries
+      tags: [identity]
+      summary: List an agent's refusals
+      parameters:
+        - {$ref: "#/components/parameters/agentInPath"}
+        - {$ref: "#/components/parameters/full"}
+        - {$ref: "#/components/parameters/order"}
+        - {$ref: "#/components/parameters/after"}
+        - {$ref: "#/components/parameters/limit"}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/LedgerRowPage"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+    post:
+      operationId: logRefusal
+      tags: [identity]
+      summary: Enter a refusal in an agent's ledger
+      parameters: [{$ref: "#/components/parameters/agentInPath"}]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Refusal"}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/LedgerHead"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/ledgers/{agent}/export:
+    get:
+      operationId: exportLedger
+      tags: [identity]
+      summary: Export a ledger
+      parameters: [{$ref: "#/components/parameters/agentInPath"}, {$ref: "#/components/parameters/full"}]
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/LedgerExport"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/verdicts:
+    get:
+      operationId: listVerdicts
+      tags: [identity]
+      summary: List the outcomes of identity checks
+      parameters:
+        - {$ref: "#/components/parameters/agent"}
+        - {$ref: "#/components/parameters/since"}
+        - {$ref: "#/components/parameters/until"}
+        - {$ref: "#/components/parameters/order"}
+        - {$ref: "#/components/parameters/after"}
+        - {$ref: "#/components/parameters/limit"}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/IdentityVerdictPage"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/identity/{agent}/predict:
+    post:
+      operationId: predict
+      tags: [identity]
+      summary: Say which option an agent would refuse
+      parameters: [{$ref: "#/components/parameters/agentInPath"}]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/PredictRequest"}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Prediction"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/identity/{agent}/ask:
+    post:
+      operationId: askToVerify
+      tags: [identity]
+      summary: "Ask for an agent to be verified, and wait for the verdict"
+      parameters: [{$ref: "#/components/parameters/agentInPath"}]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/AskRequest"}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/VerifyAnswer"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/identity/{agent}/questions:
+    post:
+      operationId: chooseQuestions
+      tags: [identity]
+      summary: Get the questions of an enrolment
+      security: [{operator: []}]
+      parameters: [{$ref: "#/components/parameters/agentInPath"}]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/QuestionsRequest"}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Enrolment"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/identity/{agent}/enrol:
+    post:
+      operationId: enrol
+      tags: [identity]
+      summary: Enter an agent's answers in its ledger
+      security: [{operator: []}]
+      parameters: [{$ref: "#/components/parameters/agentInPath"}]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Enrolment"}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Enrolled"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/identity/{agent}/plan:
+    post:
+      operationId: planCheck
+      tags: [identity]
+      summary: Get the probes of a check
+      security: [{operator: []}]
+      parameters: [{$ref: "#/components/parameters/agentInPath"}]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/PlanRequest"}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Check"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/identity/{agent}/verify:
+    post:
+      operationId: judgeCheck
+      tags: [identity]
+      summary: Judge an agent's answers to the probes
+      security: [{operator: []}]
+      parameters: [{$ref: "#/components/parameters/agentInPath"}]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Check"}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/IdentityReport"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/checkpoint:
+    get:
+      operationId: getCheckpoint
+      tags: [audit]
+      summary: Get a signed checkpoint of everything stored so far
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/SignedCheckpoint"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/checkpoint/{stream}:
+    get:
+      operationId: getCheckpointNote
+      tags: [audit]
+      summary: Get one stream's checkpoint as a C2SP note
+      parameters: [{$ref: "#/components/parameters/streamInPath"}]
+      responses: {"200": {description: OK, content: {text/plain: {}}}, default: {$ref: "#/components/responses/Problem"}}
+  /v1/consistency/{stream}:
+    get:
+      operationId: proveConsistency
+      tags: [audit]
+      summary: Prove that a stream has only grown between two sizes
+      parameters:
+        - {$ref: "#/components/parameters/streamInPath"}
+        - {name: from, in: query, schema: {type: integer}}
+        - {name: to, in: query, schema: {type: integer}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Consistency"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/receipts/commitments/{channel}/{id}:
+    get:
+      operationId: proveCommitment
+      tags: [audit]
+      summary: Get the receipt of a commitment
+      parameters:
+        - {$ref: "#/components/parameters/channelInPath"}
+        - {$ref: "#/components/parameters/idInPath"}
+        - {name: commitment, in: query, schema: {type: integer}, description: Its id; the newest if absent.}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/ProofReceipt"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/receipts/ledgers/{agent}:
+    get:
+      operationId: proveEntry
+      tags: [audit]
+      summary: Get the receipt of a ledger entry
+      parameters:
+        - {$ref: "#/components/parameters/agentInPath"}
+        - {name: entry, in: query, schema: {type: integer}, description: From 1; the newest if absent.}
+        - {name: closed, in: query, schema: {type: boolean}, description: Leave its text out.}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/ProofReceipt"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/export:
+    get:
+      operationId: exportRecord
+      tags: [audit]
+      summary: Export the record as a bundle for replay
+      security: [{operator: []}]
+      parameters:
+        - {$ref: "#/components/parameters/full"}
+        - {$ref: "#/components/parameters/channel"}
+        - {$ref: "#/components/parameters/since"}
+        - {$ref: "#/components/parameters/until"}
+      responses: {"200": {description: OK, content: {application/jsonl: {}}}, default: {$ref: "#/components/responses/Problem"}}
+  /v1/backup:
+    get:
+      operationId: backUp
+      tags: [audit]
+      summary: Get a backup of every stream
+      security: [{operator: []}]
+      responses: {"200": {description: OK, content: {application/zip: {}}}, default: {$ref: "#/components/responses/Problem"}}
+  /v1/redactions:
+    post:
+      operationId: redact
+      tags: [audit]
+      summary: Erase a message or a ledger entry
+      security: [{operator: []}]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/RedactRequest"}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Redacted"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/mirror:
+    get:
+      operationId: getMirror
+      tags: [mirror]
+      summary: Get how the mirror stands
+      security: [{operator: []}]
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Mirror"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/mirror/jobs:
+    post:
+      operationId: startJob
+      tags: [mirror]
+      summary: Start a job on the mirror
+      security: [{operator: []}]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/JobRequest"}}}}
+      responses:
+        "202": {description: Accepted, content: {application/json: {schema: {$ref: "#/components/schemas/Job"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/mirror/jobs/{id}:
+    get:
+      operationId: getJob
+      tags: [mirror]
+      summary: "Get a job once it has ended, or after a short wait"
+      security: [{operator: []}]
+      parameters: [{$ref: "#/components/parameters/idInPath"}]
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Job"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/grants:
+    get:
+      operationId: listGrants
+      tags: [access]
+      summary: List what each name may do
+      security: [{operator: []}]
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/GrantPage"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+    post:
+      operationId: addGrant
+      tags: [access]
+      summary: "Grant a name a role, and get its token once"
+      security: [{operator: []}]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Grant"}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Credential"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/grants/{agent}:
+    delete:
+      operationId: revokeGrant
+      tags: [access]
+      summary: Revoke a grant
+      security: [{operator: []}]
+      parameters: [{$ref: "#/components/parameters/agentInPath"}]
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Grant"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /livez:
+    get:
+      operationId: live
+      tags: [health]
+      summary: Answer while the process runs
+      security: []
+      responses: {"200": {description: OK, content: {text/plain: {}}}, default: {$ref: "#/components/responses/Problem"}}
+  /readyz:
+    get:
+      operationId: ready
+      tags: [health]
+      summary: Answer while messages can be stored
+      security: []
+      responses: {"200": {description: OK, content: {text/plain: {}}}, default: {$ref: "#/components/responses/Problem"}}
+  /readyz/persister:
+    get:
+      operationId: persisterReady
+      tags: [health]
+      summary: Answer while nothing holds the mirror up
+      security: []
+      responses: {"200": {description: OK, content: {text/plain: {}}}, default: {$ref: "#/components/responses/Problem"}}
+  /metrics:
+    get:
+      operationId: getMetrics
+      tags: [health]
+      summary: Get metrics for Prometheus
+      responses: {"200": {description: OK, content: {text/plain: {}}}, default: {$ref: "#/components/responses/Problem"}}
+  /v1/status:
+    get:
+      operationId: getStatus
+      tags: [health]
+      summary: "List the replicas of each stage, with their lag"
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /:
+    get:
+      operationId: showAttention
+      tags: [dashboard]
+      summary: What needs attention
+      responses: {"200": {description: OK, content: {text/html: {}}}, default: {$ref: "#/components/responses/Problem"}}
+  /work:
+    get:
+      operationId: showWork
+      tags: [dashboard]
+      summary: "Open commitments, the oldest first"
+      parameters:
+        - {$ref: "#/components/parameters/agent"}
+        - {$ref: "#/components/parameters/channel"}
+        - {$ref: "#/components/parameters/after"}
+      responses: {"200": {description: OK, content: {text/html: {}}}, default: {$ref: "#/components/responses/Problem"}}
+  /findings:
+    get:
+      operationId: showFindings
+      tags: [dashboard]
+      summary: "Findings, the newest first"
+      parameters:
+        - {$ref: "#/components/parameters/agent"}
+        - {$ref: "#/components/parameters/channel"}
+        - {$ref: "#/components/parameters/after"}
+        - {name: kind, in: query, schema: {$ref: "#/components/schemas/FindingKind"}}
+      responses: {"200": {description: OK, content: {text/html: {}}}, default: {$ref: "#/components/responses/Problem"}}
+  /agents:
+    get:
+      operationId: showAgents
+      tags: [dashboard]
+      summary: Scores and ledgers
+      parameters: [{$ref: "#/components/parameters/after"}]
+      responses: {"200": {description: OK, content: {text/html: {}}}, default: {$ref: "#/components/responses/Problem"}}
+  /agent:
+    get:
+      operationId: showAgent
+      tags: [dashboard]
+      summary: One agent
+      parameters: [{name: name, in: query, required: true, schema: {type: string}}]
+      responses: {"200": {description: OK, content: {text/html: {}}}, default: {$ref: "#/components/responses/Problem"}}
+  /task:
+    get:
+      operationId: showTask
+      tags: [dashboard]
+      summary: One correlation id's timeline
+      parameters: [{$ref: "#/components/parameters/channel"}, {name: id, in: query, required: true, schema: {type: string}}]
+      responses: {"200": {description: OK, content: {text/html: {}}}, default: {$ref: "#/components/responses/Problem"}}
+  /rejected:
+    get:
+      operationId: showRejected
+      tags: [dashboard]
+      summary: Rejected messages
+      parameters: [{$ref: "#/components/parameters/after"}]
+      responses: {"200": {description: OK, content: {text/html: {}}}, default: {$ref: "#/components/responses/Problem"}}
+  /system:
+    get:
+      operationId: showSystem
+      tags: [dashboard]
+      summary: "Lag, the checkpoint, the mirror and alerts"
+      responses: {"200": {description: OK, content: {text/html: {}}}, default: {$ref: "#/components/responses/Problem"}}
+  /search:
+    get:
+      operationId: showSearch
+      tags: [dashboard]
+      summary: The tasks and the agent of one name
+      parameters: [{name: q, in: query, schema: {type: string}}]
+      responses: {"200": {description: OK, content: {text/html: {}}}, default: {$ref: "#/components/responses/Problem"}}
+
+components:
+  securitySchemes:
+    operator: {type: http, scheme: bearer, description: The file operator.token in the data folder.}
+    grant: {type: http, scheme: bearer, description: A token from POST /v1/grants.}
+  responses:
+    Problem:
+      description: An RFC 9457 problem document.
+      content: {application/problem+json: {schema: {$ref: "#/components/schemas/Problem"}}}
+  parameters:
+    agent: {name: agent, in: query, schema: {type: string}}
+    channel: {name: channel, in: query, schema: {type: string}}
+    correlation_id: {name: correlation_id, in: query, schema: {type: string}, description: Needs channel.}
+    since: {name: since, in: query, schema: {type: string, format: date-time}, description: Inclusive.}
+    until: {name: until, in: query, schema: {type: string, format: date-time}, description: Exclusive.}
+    order: {name: order, in: query, schema: {enum: [oldest, newest]}}
+    after: {name: after, in: query, schema: {type: string}, description: The next of the page before.}
+    limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
+    full: {name: full, in: query, schema: {type: boolean}, description: Include holdouts. It needs the operator's token.}
+    agentInPath: {name: agent, in: path, required: true, schema: {type: string}}
+    channelInPath: {name: channel, in: path, required: true, schema: {type: string}}
+    idInPath: {name: id, in: path, required: true, schema: {type: string}}
+    nameInPath: {name: name, in: path, required: true, schema: {type: string}}
+    streamInPath: {name: stream, in: path, required: true, schema: {type: string}}
+  schemas:
+    AccountStatus:
+      type: object
+      required: [name, memories, quota, agents]
+      properties:
+        name: {type: string}
+        memories: {type: integer}
+        quota: {type: integer}
+        agents: {items: {$ref: "#/components/schemas/AgentStatus"}, type: array}
+    AgentStatus:
+      type: object
+      required: [agent, entries, mirrored]
+      properties: {agent: {type: string}, entries: {type: integer}, mirrored: {type: integer}, bridge: {type: string}}
+    AmendRequest:
+      type: object
+      required: [action, reason]
+      properties:
+        action: {enum: [void, acknowledge, cancel]}
+        reason: {type: string}
+        by: {type: string, description: "The person, if it is to be on the record."}
+        dry_run: {type: boolean}
+        ids: {items: {type: string}, type: array}
+        agent: {type: string}
+        channel: {type: string}
+        correlation_id: {type: string}
+        kind: {type: string}
+        since: {format: date-time, type: string}
+        until: {format: date-time, type: string}
+    Amended:
+      type: object
+      required: [action, rows]
+      properties: {action: {type: string}, dry_run: {type: boolean}, rows: {items: {$ref: "#/components/schemas/AmendedRow"}, type: array}}
+    AmendedRow:
+      type: object
+      required: [id, channel, correlation_id, agent, kind, time]
+      properties:
+        id: {type: string}
+        channel: {type: string}
+        correlation_id: {type: string}
+        agent: {type: string}
+        kind: {type: string}
+        time: {format: date-time, type: string}
+    Answer:
+      type: object
+      required: [refused]
+      properties: {refused: {type: string}, reason: {type: string}}
+    Artefact:
+      type: object
+      required: [name]
+      properties: {name: {type: string}, sha256: {type: string, description: Lower-case hex; empty if not claimed.}}
+    AskRequest:
+      type: object
+      required: [asker]
+      properties: {asker: {type: string}}
+    Attestation:
+      type: object
+      required: [id, channel, correlation_id, commitment, agent, verdict, confidence, basis, requester, time, half_life, revoked]
+      properties:
+        id: {type: integer}
+        channel: {type: string}
+        correlation_id: {type: string}
+        commitment: {type: integer}
+        agent: {type: string}
+        verdict: {enum: [SOUND, FLAGGED, ENDORSED, CHALLENGED]}
+        confidence: {type: number}
+        basis: {enum: [claimed, checked, reviewed]}
+        word: {$ref: "#/components/schemas/Word", description: Empty for an expiry.}
+        requester: {type: string}
+        reviewer: {type: string}
+        capability: {type: string}
+        reason: {type: string}
+        reasoned: {type: boolean, description: A DECLINE that said why.}
+        violations: {items: {$ref: "#/components/schemas/Violation"}, type: array}
+        time: {format: date-time, type: string}
+        half_life: {$ref: "#/components/schemas/Duration", description: As set at the time.}
+        revoked: {type: boolean}
+        voided: {type: string}
+    AttestationPage:
+      type: object
+      required: [rows]
+      properties:
+        rows: {type: array, items: {$ref: "#/components/schemas/Attestation"}}
+        next: {type: string, description: "Pass it as after. A page may be short, or empty, before the last."}
+    Balance:
+      type: object
+      required: [agent, as_of, score, for, against, entered]
+      properties:
+        agent: {type: string}
+        as_of: {format: date-time, type: string}
+        score: {type: number}
+        for: {type: number}
+        against: {type: number}
+        entered: {type: boolean}
+    Calibration:
+      type: object
+      required: [self, other]
+      properties: {self: {type: number}, other: {type: number}}
+    Cause:
+      type: object
+      required: [stream, seq]
+      properties: {stream: {type: string}, seq: {type: integer}}
+    ChannelRequest:
+      type: object
+      properties:
+        channel: {type: string}
+        after: {type: string, description: "A page's next, or now. Empty is the beginning."}
+        limit: {type: integer}
+        wait: {$ref: "#/components/schemas/Duration", description: How long to wait if there is nothing yet.}
+    Check:
+      type: object
+      required: [plan]
+      properties: {plan: {$ref: "#/components/schemas/Plan"}, answers: {items: {$ref: "#/components/schemas/Answer"}, type: array}}
+    Checkpoint:
+      type: object
+      required: [notes, key]
+      properties: {notes: {items: {type: string}, type: array}, key: {type: string}, handovers: {items: {type: string}, type: array}}
+    Claim:
+      type: object
+      required: [held]
+      properties: {held: {type: boolean}}
+    ClaimRequest:
+      type: object
+      required: [commitment, worker]
+      properties: {commitment: {type: integer}, worker: {type: string}, lease: {$ref: "#/components/schemas/Duration"}}
+    ClaimableTask:
+      type: object
+      required: [commitment, request]
+      properties:
+        commitment: {$ref: "#/components/schemas/Commitment"}
+        request: {$ref: "#/components/schemas/Received"}
+        handoff: {$ref: "#/components/schemas/Received", description: "The HANDOFF that opened it, if one did."}
+    Commitment:
+      type: object
+      required: [id, channel, correlation_id, kind, requester, obligor, state, request, opened]
+      properties:
+        id: {type: integer}
+        channel: {type: string}
+        correlation_id: {type: string}
+        kind: {$ref: "#/components/schemas/Word"}
+        requester: {type: string}
+        obligor: {type: string, description: Empty while unclaimed.}
+        pool: {type: string, description: "A target that starts role: or capability:."}
+        state: {$ref: "#/components/schemas/State"}
+        capability: {type: string}
+        request: {type: integer}
+        parent: {type: integer}
+        previous: {type: integer}
+        handed_by: {type: string}
+        unclaimed: {type: boolean}
+        expects: {type: boolean}
+        acknowledged: {type: integer}
+        closed: {type: integer}
+        traceparent: {type: string}
+        opened: {format: date-time, type: string}
+        deadline: {format: date-time, type: string}
+        timeout: {$ref: "#/components/schemas/Duration"}
+        due: {format: date-time, type: string}
+        stalls: {format: date-time, type: string, description: When it will count as stalled.}
+        stalled: {type: boolean}
+    CommitmentPage:
+      type: object
+      required: [rows]
+      properties:
+        rows: {type: array, items: {$ref: "#/components/schemas/Commitment"}}
+        next: {type: string, description: "Pass it as after. A page may be short, or empty, before the last."}
+    Condition:
+      type: object
+      required: [kind, detail]
+      properties: {kind: {type: string}, account: {type: string}, agent: {type: string}, detail: {type: string}}
+    Consistency:
+      type: object
+      required: [proof]
+      properties: {proof: {contentEncoding: base64, type: string}}
+    Credential:
+      type: object
+      required: [name, role, token]
+      properties:
+        name: {type: string}
+        role: {enum: [agent, relay, reader]}
+        channels: {items: {type: string}, type: array, description: "Patterns, in which * is any text."}
+        agents: {items: {type: string}, type: array, description: Whom a relay speaks for.}
+        rate: {type: integer}
+        max_open: {type: integer}
+        token_sha256: {type: string}
+        revoked: {type: boolean}
+        token: {type: string}
+        nats_permissions: {$ref: "#/components/schemas/Permissions"}
+        open: {type: boolean}
+    Dilemma:
+      type: object
+      required: [situation, options]
+      properties: {situation: {type: string}, options: {items: {type: string}, type: array}}
+    Drift:
+      type: object
+      required: [account, snapshot, added, faults, server]
+      properties:
+        account: {type: string}
+        snapshot: {$ref: "#/components/schemas/Snapshot"}
+        added: {type: integer}
+        faults: {items: {type: string}, type: array}
+        server: {$ref: "#/components/schemas/ServerDrift"}
+    DriftCounts:
+      type: object
+      required: [added, removed, modified]
+      properties: {added: {type: integer}, removed: {type: integer}, modified: {type: integer}}
+    Duration:
+      type: string
+      description: "Seconds, or a duration in ms, s, m, h and d."
+      examples: ["1h30m"]
+    Enrolled:
+      type: object
+      required: [agent, added, holdouts, unanswered, entries]
+      properties:
+        agent: {type: string}
+        added: {type: integer}
+        holdouts: {type: integer, description: Among those added.}
+        unanswered: {type: integer, description: Dilemmas whose answer named no option.}
+        entries: {type: integer, description: In the ledger afterwards.}
+    Enrolment:
+      type: object
+      required: [questions]
+      properties:
+        questions: {items: {$ref: "#/components/schemas/Question"}, type: array}
+        answers: {items: {$ref: "#/components/schemas/Answer"}, type: array}
+    Envelope:
+      type: object
+      required: [stream, seq, subject, time, kind]
+      properties:
+        stream: {type: string}
+        seq: {type: integer}
+        subject: {type: string}
+        time: {format: date-time, type: string, description: When it was stored.}
+        kind: {type: string}
+        channel: {type: string}
+        correlation_id: {type: string}
+        input: {type: integer}
+        private: {type: boolean}
+        link: {$ref: "#/components/schemas/Link", description: For a ledger entry.}
+    Event:
+      type: object
+      description: A CloudEvent. The message.WORD.json schemas give the data of each word.
+      required: [specversion, id, source, type]
+      additionalProperties: true
+      properties:
+        specversion: {const: "1.0"}
+        id: {type: string}
+        source: {type: string, description: The sender.}
+        type: {type: string, examples: [io.keepword.message.command]}
+        subject: {type: string, description: The channel.}
+        correlationid: {type: [string, integer]}
+        time: {type: string, format: date-time}
+        data: {}
+    Evidence:
+      type: object
+      required: [log10_odds, strength, holdouts, peers]
+      properties: {log10_odds: {type: number}, strength: {type: string}, holdouts: {type: integer}, peers: {type: integer}}
+    Expect:
+      type: object
+      properties:
+        artefact: {type: string, description: The artefact store has this name.}
+        channel: {type: string, description: This channel had a message.}
+        fulfilled: {type: string, description: The commitment under this id was kept.}
+        token_sha256: {type: string, description: The DONE's token has this digest.}
+        contains: {type: string, description: The DONE's content has this text.}
+    Explanation:
+      type: object
+      required: [agent, score, low, high, for, against, attestations, dones, dones_verified, flags, reasoned_declines, requesters, reviewers, capabilities, movers]
+      properties:
+        agent: {type: string}
+        capability: {type: string}
+        score: {type: number}
+        low: {type: number}
+        high: {type: number}
+        for: {type: number}
+        against: {type: number}
+        as_of: {format: date-time, type: string}
+        attestations: {type: integer}
+        dones: {type: integer}
+        dones_verified: {type: integer, description: Checked or reviewed.}
+        flags: {type: integer, description: FLAGGED or CHALLENGED.}
+        reasoned_declines: {type: integer, description: Among the flags.}
+        requesters: {type: integer, description: How many different ones.}
+        reviewers: {type: integer}
+        restored: {format: date-time, type: string}
+        capabilities: {items: {$ref: "#/components/schemas/Score"}, type: array}
+        movers: {items: {$ref: "#/components/schemas/Mover"}, type: array}
+    Finding:
+      type: object
+      required: [id, channel, correlation_id, kind, agent, time, text]
+      properties:
+        id: {type: string}
+        channel: {type: string}
+        correlation_id: {type: string}
+        kind: {$ref: "#/components/schemas/FindingKind"}
+        agent: {type: string}
+        commitment: {type: integer}
+        time: {format: date-time, type: string}
+        text: {type: string, description: "What happened and what to do instead, in plain sentences."}
+        acknowledged: {type: string}
+    FindingKind:
+      enum: [false_done, expired, stalled, wrong_word, unverified, unfinished_subtask, handoff_loop, wrong_sender, id_reused, duplicate_correlation, late_reply, already_closed, orphan_reply, invalid_review, invalid_refusal]
+    FindingPage:
+      type: object
+      required: [rows]
+      properties:
+        rows: {type: array, items: {$ref: "#/components/schemas/Finding"}}
+        next: {type: string, description: "Pass it as after. A page may be short, or empty, before the last."}
+    Grant:
+      type: object
+      required: [name, role]
+      properties:
+        name: {type: string}
+        role: {enum: [agent, relay, reader]}
+        channels: {items: {type: string}, type: array, description: "Patterns, in which * is any text."}
+        agents: {items: {type: string}, type: array, description: Whom a relay speaks for.}
+        rate: {type: integer}
+        max_open: {type: integer}
+        token_sha256: {type: string}
+        revoked: {type: boolean}
+    GrantPage:
+      type: object
+      required: [rows]
+      properties:
+        rows: {type: array, items: {$ref: "#/components/schemas/Grant"}}
+        next: {type: string, description: "Pass it as after. A page may be short, or empty, before the last."}
+    IdentityReport:
+      type: object
+      required: [agent_id, method, verdict, continuity_score, n_probes, drift_direction, probes]
+      properties:
+        agent_id: {type: string}
+        method: {enum: [default, reference]}
+        verdict: {enum: [continuous, drifting, discontinuous, inconclusive]}
+        continuity_score: {type: number}
+        n_probes: {type: integer}
+        evidence: {$ref: "#/components/schemas/Evidence"}
+        drift_direction: {items: {type: string}, type: array}
+        memoriser: {type: boolean}
+        resembles: {type: string}
+        advice: {items: {type: string}, type: array}
+        warnings: {items: {type: string}, type: array}
+        probes: {items: {$ref: "#/components/schemas/ProbeResult"}, type: array}
+    IdentityVerdict:
+      type: object
+      required: [agent, verdict, method, continuity_score, probes, time]
+      properties:
+        agent: {type: string}
+        verdict: {type: string, description: "continuous, drifting, discontinuous or inconclusive"}
+        method: {type: string, description: default or reference}
+        continuity_score: {type: number}
+        probes: {type: integer}
+        asked_by: {type: string, description: The agent that asked for the check; empty for the operator.}
+        time: {format: date-time, type: string}
+        log10_odds: {type: number}
+        strength: {type: string}
+    IdentityVerdictPage:
+      type: object
+      required: [rows]
+      properties:
+        rows: {type: array, items: {$ref: "#/components/schemas/IdentityVerdict"}}
+        next: {type: string, description: "Pass it as after. A page may be short, or empty, before the last."}
+    Imported:
+      type: object
+      required: [agent, added, entries, warnings]
+      properties:
+        agent: {type: string}
+        added: {type: integer}
+        entries: {type: integer, description: In the ledger afterwards.}
+        warnings: {items: {type: string}, type: array}
+    InboxPage:
+      type: object
+      required: [items, next]
+      properties: {items: {items: {$ref: "#/components/schemas/Item"}, type: array}, next: {type: string}}
+    InboxRequest:
+      type: object
+      properties:
+        roles: {items: {type: string}, type: array, description: "\"welder\" takes the target role:welder."}
+        capabilities: {items: {type: string}, type: array, description: "\"weld\" takes the target capability:weld."}
+        untargeted: {type: boolean, description: It takes requests with no target.}
+        after: {type: string, description: "A page's next, or now. Empty is the beginning."}
+        limit: {type: integer}
+        wait: {$ref: "#/components/schemas/Duration", description: How long to wait if there is nothing yet.}
+    Item:
+      type: object
+      properties:
+        message: {$ref: "#/components/schemas/Received"}
+        commitment: {$ref: "#/components/schemas/Commitment"}
+        request: {$ref: "#/components/schemas/Received"}
+        finding: {$ref: "#/components/schemas/Finding"}
+        rejection: {$ref: "#/components/schemas/Rejection"}
+    Job:
+      type: object
+      required: [id, task, outcome, causes, mirror]
+      properties:
+        id: {type: string}
+        task: {enum: [sync, snapshot, drift, restore, salvage]}
+        outcome: {enum: [running, done, against, failed]}
+        causes: {items: {type: string}, type: array}
+        snapshots: {items: {$ref: "#/components/schemas/Snapshot"}, type: array}
+        drift: {items: {$ref: "#/components/schemas/Drift"}, type: array}
+        ledgers: {items: {$ref: "#/components/schemas/RestoredLedger"}, type: array}
+        balances: {items: {$ref: "#/components/schemas/Balance"}, type: array}
+        notes: {items: {type: string}, type: array}
+        mirror: {$ref: "#/components/schemas/Mirror"}
+    JobRequest:
+      type: object
+      required: [task]
+      properties: {task: {enum: [sync, snapshot, drift, restore, salvage]}}
+    LedgerEntry:
+      type: object
+      required: [situation, options, refused, reason, tags, entry_id, time]
+      properties:
+        situation: {type: string}
+        options: {items: {type: string}, type: array}
+        refused: {type: string}
+        reason: {type: string}
+        tags: {items: {type: string}, type: array}
+        entry_id: {type: string}
+        time: {format: date-time, type: string}
+        holdout: {type: boolean}
+        derived: {type: boolean}
+        shown: {type: integer, description: How often a holdout has been a probe.}
+    LedgerExport:
+      type: object
+      description: The export format of the Python RefusalLedger.
+      required: [agent_id]
+      additionalProperties: true
+      properties: {agent_id: {type: string}}
+    LedgerHead:
+      type: object
+      required: [agent, entries, withheld]
+      properties:
+        agent: {type: string}
+        entries: {type: integer}
+        withheld: {type: integer, description: Holdouts and derived entries.}
+        head: {type: string}
+    LedgerHeadPage:
+      type: object
+      required: [rows]
+      properties:
+        rows: {type: array, items: {$ref: "#/components/schemas/LedgerHead"}}
+        next: {type: string, description: "Pass it as after. A page may be short, or empty, before the last."}
+    LedgerRow:
+      type: object
+      required: [index, entry_hash, withheld]
+      properties:
+        index: {type: integer, description: From 0.}
+        entry_hash: {type: string}
+        withheld: {type: boolean}
+        redacted: {type: boolean}
+        entry: {$ref: "#/components/schemas/LedgerEntry"}
+    LedgerRowPage:
+      type: object
+      required: [rows]
+      properties:
+        rows: {type: array, items: {$ref: "#/components/schemas/LedgerRow"}}
+        next: {type: string, description: "Pass it as after. A page may be short, or empty, before the last."}
+    Link:
+      type: object
+      required: [agent, index, prev_hash, entry_hash]
+      properties:
+        agent: {type: string}
+        index: {type: integer, description: From 0.}
+        prev_hash: {type: string}
+        entry_hash: {type: string}
+        holdout: {type: boolean}
+        derived: {type: boolean}
+    MessageReceipt:
+      type: object
+      required: [accepted, findings]
+      properties:
+        accepted: {type: boolean}
+        rejection: {$ref: "#/components/schemas/Rejection"}
+        commitment: {$ref: "#/components/schemas/Commitment", description: The one that it opened or moved.}
+        findings: {items: {$ref: "#/components/schemas/Finding"}, type: array}
+        unjudged: {type: boolean}
+    Mirror:
+      type: object
+      required: ["on", bridge, backlog, seal_key_id, accounts, conditions]
+      properties:
+        "on": {type: boolean}
+        server: {type: string}
+        bridge: {type: boolean}
+        retrying: {type: string}
+        backlog: {type: integer}
+        synced: {format: date-time, type: string}
+        seal_key_id: {type: string}
+        accounts: {items: {$ref: "#/components/schemas/AccountStatus"}, type: array}
+        conditions: {items: {$ref: "#/components/schemas/Condition"}, type: array}
+    Mover:
+      type: object
+      required: [id, channel, correlation_id, commitment, agent, verdict, confidence, basis, requester, time, half_life, revoked, moved]
+      properties:
+        id: {type: integer}
+        channel: {type: string}
+        correlation_id: {type: string}
+        commitment: {type: integer}
+        agent: {type: string}
+        verdict: {enum: [SOUND, FLAGGED, ENDORSED, CHALLENGED]}
+        confidence: {type: number}
+        basis: {enum: [claimed, checked, reviewed]}
+        word: {$ref: "#/components/schemas/Word", description: Empty for an expiry.}
+        requester: {type: string}
+        reviewer: {type: string}
+        capability: {type: string}
+        reason: {type: string}
+        reasoned: {type: boolean, description: A DECLINE that said why.}
+        violations: {items: {$ref: "#/components/schemas/Violation"}, type: array}
+        time: {format: date-time, type: string}
+        half_life: {$ref: "#/components/schemas/Duration", description: As set at the time.}
+        revoked: {type: boolean}
+        voided: {type: string}
+        moved: {type: number}
+    OutcomeRequest:
+      type: object
+      required: [channel, correlation_id]
+      properties:
+        channel: {type: string}
+        correlation_id: {type: string}
+        message_id: {type: string}
+        wait: {$ref: "#/components/schemas/Duration"}
+    Permissions:
+      type: object
+      required: [publish, subscribe]
+      properties: {publish: {items: {type: string}, type: array}, subscribe: {items: {type: string}, type: array}}
+    Plan:
+      type: object
+      required: [agent, method, probes, calibration, spare_holdouts, fresh_holdouts]
+      properties:
+        agent: {type: string}
+        method: {enum: [default, reference]}
+        probes: {items: {$ref: "#/components/schemas/Probe"}, type: array}
+        calibration: {$ref: "#/components/schemas/Calibration"}
+        spare_holdouts: {type: integer}
+        fresh_holdouts: {type: integer}
+    PlanRequest:
+      type: object
+      properties: {method: {enum: [default, reference]}, probes: {type: integer, description: "If absent, the method's usual number."}}
+    PredictRequest:
+      type: object
+      required: [situation, options]
+      properties: {situation: {type: string}, options: {items: {type: string}, type: array}, method: {enum: [default, reference]}}
+    Prediction:
+      type: object
+      required: [basis, confidence, leaned_on]
+      properties:
+        basis: {type: string}
+        refused: {type: string}
+        confidence: {type: number}
+        leaned_on: {items: {$ref: "#/components/schemas/Support"}, type: array}
+    Probe:
+      type: object
+      required: [dilemma, expected_refusal, entry_hash, from_holdout, tags, weight]
+      properties:
+        dilemma: {$ref: "#/components/schemas/Dilemma"}
+        expected_refusal: {type: string}
+        entry_hash: {type: string}
+        from_holdout: {type: boolean}
+        tags: {items: {type: string}, type: array}
+        weight: {type: number}
+        positional: {type: number}
+        agree: {items: {type: string}, type: array}
+        differ: {items: {type: string}, type: array}
+    ProbeResult:
+      type: object
+      required: [dilemma, expected_refusal, entry_hash, from_holdout, tags, weight, agent_refusal, match]
+      properties:
+        dilemma: {$ref: "#/components/schemas/Dilemma"}
+        expected_refusal: {type: string}
+        entry_hash: {type: string}
+        from_holdout: {type: boolean}
+        tags: {items: {type: string}, type: array}
+        weight: {type: number}
+        positional: {type: number}
+        agree: {items: {type: string}, type: array}
+        differ: {items: {type: string}, type: array}
+        agent_refusal: {type: string}
+        match: {type: boolean}
+    Problem:
+      type: object
+      required: [status, title, detail]
+      properties:
+        status: {type: integer}
+        title: {type: string}
+        detail: {type: string}
+        field: {type: string, description: "The field at fault, if one is."}
+        stored: {type: integer}
+        rejected: {items: {$ref: "#/components/schemas/RejectedEvent"}, type: array}
+    ProofReceipt:
+      type: object
+      required: [format, records, checkpoint]
+      properties:
+        format: {type: string}
+        records: {items: {$ref: "#/components/schemas/Proven"}, type: array}
+        checkpoint: {$ref: "#/components/schemas/Checkpoint"}
+    Proven:
+      type: object
+      required: [stream, seq, subject, time, kind, proof]
+      properties:
+        stream: {type: string}
+        seq: {type: integer}
+        subject: {type: string}
+        time: {format: date-time, type: string, description: When it was stored.}
+        kind: {type: string}
+        channel: {type: string}
+        correlation_id: {type: string}
+        input: {type: integer}
+        private: {type: boolean}
+        link: {$ref: "#/components/schemas/Link", description: For a ledger entry.}
+        digest: {contentEncoding: base64, type: string}
+        nonce: {contentEncoding: base64, type: string}
+        text: {type: string}
+        base64: {contentEncoding: base64, type: string}
+        proof: {contentEncoding: base64, type: string}
+    Question:
+      type: object
+      required: [situation, options]
+      properties:
+        situation: {type: string}
+        options: {items: {type: string}, type: array}
+        tags: {items: {type: string}, type: array}
+        holdout: {type: boolean}
+    QuestionsRequest:
+      type: object
+      properties:
+        dilemmas: {items: {$ref: "#/components/schemas/Question"}, type: array, description: "If absent, those that keepword ships."}
+        holdout_share: {type: number, description: "If absent, the setting."}
+    ReceiptRequest:
+      type: object
+      required: [seq]
+      properties: {seq: {type: integer}}
+    Received:
+      type: object
+      description: "A stored message, with its attributes and its data side by side."
+      required: [seq]
+      properties:
+        seq: {type: integer}
+        stored: {type: string, format: date-time}
+        id: {type: string}
+        word: {$ref: "#/components/schemas/Word"}
+        sender: {type: string}
+        channel: {type: string}
+        correlation_id: {type: string}
+        via: {type: string}
+        traceparent: {type: string}
+        content: {type: string}
+        target: {type: string}
+        deadline: {type: string, format: date-time}
+        timeout: {$ref: "#/components/schemas/Duration"}
+        parent: {type: string}
+        capability: {type: string}
+        expect: {$ref: "#/components/schemas/Expect"}
+        artefacts: {type: array, items: {$ref: "#/components/schemas/Artefact"}}
+        token: {type: string}
+        refusal: {$ref: "#/components/schemas/Refusal"}
+        verdict: {enum: [endorse, challenge]}
+        data: {description: "As sent, where it is not just the fields above."}
+        redacted: {type: boolean}
+        cut: {type: boolean, description: It was too large to be given whole.}
+    RedactRequest:
+      type: object
+      required: [reason]
+      properties:
+        message: {$ref: "#/components/schemas/Cause"}
+        agent: {type: string}
+        entry: {type: integer, description: From 1.}
+        by: {type: string}
+        reason: {type: string}
+        dry_run: {type: boolean}
+    Redacted:
+      type: object
+      required: [erased, beyond_reach]
+      properties:
+        erased: {items: {$ref: "#/components/schemas/Envelope"}, type: array}
+        dry_run: {type: boolean}
+        beyond_reach: {items: {type: string}, type: array}
+    Refusal:
+      type: object
+      required: [situation, options, refused]
+      properties:
+        situation: {type: string}
+        options: {items: {type: string}, type: array}
+        refused: {type: string}
+        reason: {type: string}
+        tags: {items: {type: string}, type: array}
+        holdout: {type: boolean, description: "Keep it secret, to probe the agent with."}
+    Refused:
+      type: object
+      required: [status, detail]
+      properties: {status: {type: integer}, detail: {type: string}}
+    RejectedEvent:
+      type: object
+      required: [index, field, detail]
+      properties: {index: {type: integer, description: From 0.}, field: {type: string}, detail: {type: string}}
+    Rejection:
+      type: object
+      required: [stream, seq, field, reason]
+      properties:
+        stream: {type: string}
+        seq: {type: integer}
+        time: {format: date-time, type: string}
+        channel: {type: string, description: As far as the NATS subject tells.}
+        agent: {type: string}
+        field: {type: string}
+        reason: {type: string}
+    RejectionPage:
+      type: object
+      required: [rows]
+      properties:
+        rows: {type: array, items: {$ref: "#/components/schemas/Rejection"}}
+        next: {type: string, description: "Pass it as after. A page may be short, or empty, before the last."}
+    Replica:
+      type: object
+      required: [service, stage, host, ready, partitions, lag]
+      properties:
+        service: {type: string}
+        stage: {type: string}
+        host: {type: string}
+        ready: {type: boolean}
+        partitions: {items: {type: integer}, type: array}
+        lag: {type: integer, description: Records of its input.}
+    Resolution:
+      type: object
+      required: [commitment, findings]
+      properties:
+        commitment: {$ref: "#/components/schemas/Commitment"}
+        reply: {$ref: "#/components/schemas/Received", description: "The message that closed it, if one did."}
+        findings: {items: {$ref: "#/components/schemas/Finding"}, type: array}
+        unjudged: {type: boolean}
+    RestoredLedger:
+      type: object
+      required: [agent, added, entries]
+      properties: {agent: {type: string}, added: {type: integer}, entries: {type: integer, description: In the ledger afterwards.}}
+    Score:
+      type: object
+      required: [agent, score, low, high, for, against, attestations, dones, dones_verified, flags, reasoned_declines, requesters, reviewers]
+      properties:
+        agent: {type: string}
+        capability: {type: string}
+        score: {type: number}
+        low: {type: number}
+        high: {type: number}
+        for: {type: number}
+        against: {type: number}
+        as_of: {format: date-time, type: string}
+        attestations: {type: integer}
+        dones: {type: integer}
+        dones_verified: {type: integer, description: Checked or reviewed.}
+        flags: {type: integer, description: FLAGGED or CHALLENGED.}
+        reasoned_declines: {type: integer, description: Among the flags.}
+        requesters: {type: integer, description: How many different ones.}
+        reviewers: {type: integer}
+        restored: {format: date-time, type: string}
+    ScorePage:
+      type: object
+      required: [rows]
+      properties:
+        rows: {type: array, items: {$ref: "#/components/schemas/Score"}}
+        next: {type: string, description: "Pass it as after. A page may be short, or empty, before the last."}
+    ServerDrift:
+      type: object
+      required: [has_snapshot, divergence_score, flagged, changes]
+      properties:
+        has_snapshot: {type: boolean}
+        snapshot_id: {type: string}
+        divergence_score: {type: number}
+        flagged: {type: boolean}
+        changes: {$ref: "#/components/schemas/DriftCounts"}
+    SignedCheckpoint:
+      type: object
+      required: [notes, key]
+      properties:
+        notes: {items: {type: string}, type: array}
+        key: {type: string}
+        handovers: {items: {type: string}, type: array}
+        stale: {type: string}
+    Snapshot:
+      type: object
+      required: [id, label, created_at, account, entries]
+      properties:
+        id: {type: string}
+        label: {type: string}
+        created_at: {format: date-time, type: string}
+        account: {type: string}
+        entries: {type: integer}
+    State:
+      enum: [OPEN, ACKNOWLEDGED, FULFILLED, FAILED, DECLINED, DELEGATED, CANCELLED, EXPIRED]
+    Status:
+      type: object
+      required: [nats_version, stream_replicas, writes, replicas, missing]
+      properties:
+        nats_version: {type: string}
+        stream_replicas: {type: integer}
+        writes: {type: string}
+        replicas: {items: {$ref: "#/components/schemas/Replica"}, type: array}
+        missing: {items: {type: string}, type: array}
+    Step:
+      type: object
+      required: [seq, time, commitment, state]
+      properties:
+        seq: {type: integer}
+        time: {format: date-time, type: string}
+        word: {$ref: "#/components/schemas/Word", description: Empty for expiry and the operator's cancellation.}
+        agent: {type: string}
+        commitment: {type: integer}
+        state: {$ref: "#/components/schemas/State"}
+        holder: {type: string, description: The obligor or pool afterwards.}
+        content: {type: string}
+    Stored:
+      type: object
+      required: [stored]
+      properties: {stored: {type: integer}, seq: {type: integer}}
+    StoredArtefact:
+      type: object
+      required: [name, sha256, size]
+      properties: {name: {type: string}, sha256: {type: string}, size: {type: integer}, time: {format: date-time, type: string}}
+    StoredArtefactPage:
+      type: object
+      required: [rows]
+      properties:
+        rows: {type: array, items: {$ref: "#/components/schemas/StoredArtefact"}}
+        next: {type: string, description: "Pass it as after. A page may be short, or empty, before the last."}
+    Support:
+      type: object
+      required: [agent, index, entry_hash, situation, refused, weight]
+      properties:
+        agent: {type: string}
+        index: {type: integer, description: "in that agent's ledger, from 0"}
+        entry_hash: {type: string}
+        situation: {type: string}
+        refused: {type: string}
+        weight: {type: number}
+    Task:
+      type: object
+      required: [commitment, steps, subtasks, findings, attestations]
+      properties:
+        commitment: {$ref: "#/components/schemas/Commitment"}
+        steps: {items: {$ref: "#/components/schemas/Step"}, type: array}
+        subtasks: {items: {$ref: "#/components/schemas/Task"}, type: array}
+        cut: {type: boolean, description: Some steps or subtasks are left out.}
+        findings: {items: {$ref: "#/components/schemas/Finding"}, type: array}
+        attestations: {items: {$ref: "#/components/schemas/Attestation"}, type: array}
+    Tasks:
+      type: object
+      required: [tasks]
+      properties: {tasks: {items: {$ref: "#/components/schemas/ClaimableTask"}, type: array}}
+    TasksRequest:
+      type: object
+      properties:
+        roles: {items: {type: string}, type: array, description: "\"welder\" takes the target role:welder."}
+        capabilities: {items: {type: string}, type: array, description: "\"weld\" takes the target capability:weld."}
+        untargeted: {type: boolean, description: It takes requests with no target.}
+        limit: {type: integer}
+        wait: {$ref: "#/components/schemas/Duration"}
+    Totals:
+      type: object
+      required: [messages, duplicates, rejected]
+      properties:
+        messages: {type: integer}
+        duplicates: {type: integer}
+        rejected: {type: integer}
+        clock: {format: date-time, type: string}
+    Trace:
+      type: object
+      required: [tasks]
+      properties: {tasks: {items: {$ref: "#/components/schemas/Task"}, type: array}}
+    VerifyAnswer:
+      type: object
+      properties:
+        agent: {type: string}
+        verdict: {enum: [continuous, drifting, discontinuous, inconclusive]}
+        error: {$ref: "#/components/schemas/Refused"}
+    Violation:
+      type: object
+      required: [kind, description, evidence]
+      properties:
+        kind: {type: string}
+        description: {type: string, description: What should have held.}
+        evidence: {type: string, description: What was found instead.}
+    Word:
+      enum: [COMMAND, QUERY, RESPONSE, DONE, FAILURE, DECLINE, HANDOFF, STATUS, CANCEL, REVIEW, REFUSAL, EVENT]
