@@ -17,7 +17,7 @@ import (
 	"github.com/keepword/keepword/internal/api"
 )
 
-func in(channel string) func(*events.Message) { return func(m *events.Message) { m.Channel = channel } }
+func inSupport(m *events.Message) { m.Channel = "support-1" }
 
 func (s *system) grant(name string, args ...string) (token string) {
 	s.t.Helper()
@@ -54,11 +54,11 @@ func TestAnAgentIsRefusedEverythingForbiddenOverHTTP(t *testing.T) {
 		status             int
 		method, path, body string
 	}{
-		{202, post, "/v1/events", lines(msg("spy", events.WordEvent, "", in("support-1")))},
-		{403, post, "/v1/events", lines(msg("welder", events.WordEvent, "", in("support-1")))},
+		{202, post, "/v1/events", lines(msg("spy", events.WordEvent, "", inSupport))},
+		{403, post, "/v1/events", lines(msg("welder", events.WordEvent, "", inSupport))},
 		{403, post, "/v1/events", "[" + lines(refusalOf("welder", "forged", false)) + "]"},
 		{403, post, "/v1/events", lines(msg("spy", events.WordEvent, ""))},
-		{403, post, "/v1/events", lines(msg("spy", events.WordEvent, "", in("support-1"), func(m *events.Message) { m.Via = "operator" }))},
+		{403, post, "/v1/events", lines(msg("spy", events.WordEvent, "", inSupport, func(m *events.Message) { m.Via = "operator" }))},
 		{400, post, "/v1/events", string(must(events.Fact{ID: "1", Source: "spy", Body: events.Attestation{}}.Encode()))},
 		{403, post, "/v1/ledgers/welder/entries", "{}"},
 		{403, post, "/v1/agents/welder/inbox", "{}"},
@@ -125,7 +125,7 @@ func TestAnAgentIsRefusedEverythingForbiddenOverNATS(t *testing.T) {
 		}
 	}
 	wantText(t, string(must(spy.Request("keepword.channel.spy", []byte(`{"channel": "shop"}`), patience)).Data), "no grant for the channel")
-	must(js.Publish(t.Context(), "keepword.msg.support-1.spy", must(msg("spy", events.WordEvent, "", in("support-1")).Encode())))
+	must(js.Publish(t.Context(), "keepword.msg.support-1.spy", must(msg("spy", events.WordEvent, "", inSupport).Encode())))
 
 	welder, _ := s.connect(asAgent("welder", s.grant("welder", "--channel", "shop"))...)
 	must(welder.Subscribe("keepword.probe.welder", func(m *nats.Msg) { _ = m.Respond([]byte(`{"refused": "a"}`)) }))

@@ -217,7 +217,10 @@ func TestTheArtefactStore(t *testing.T) {
 	request := must(http.NewRequest(http.MethodPut, s.URL+api.Path("/v1/artefacts", "huge"), io.LimitReader(zeros{}, artefact.MaxSize+1)))
 	request.ContentLength = artefact.MaxSize + 1
 	request.Header.Set("Expect", "100-continue")
-	response := must((&http.Client{Transport: &http.Transport{ExpectContinueTimeout: time.Minute}}).Do(request))
+	response, err := (&http.Client{Transport: &http.Transport{ExpectContinueTimeout: time.Minute}}).Do(request)
+	if err != nil {
+		t.Fatal(err)
+	}
 	defer response.Body.Close()
 	wantText(t, response.Status+string(must(io.ReadAll(response.Body))), "413", "256 MiB")
 }

@@ -24,13 +24,12 @@ import (
 func (s *system) key() string { return strings.TrimSpace(s.run("key", "show").want(s.t, 0).stdout) }
 
 // wantReplay wants a replay with no fault, in which every fact was recomputed.
-func (s *system) wantReplay(args ...string) replay.Result {
+func (s *system) wantReplay(args ...string) {
 	s.t.Helper()
 	r := parse[replay.Result](s.t, s.run(append([]string{"replay", "--json"}, args...)...).want(s.t, 0).stdout)
 	if r.Signed != r.Records || r.Recomputed == 0 || r.Unjudged.Count+r.ByPolicy.Count+r.OlderRules.Count+r.Unseen.Count > 0 {
 		s.t.Errorf("the replay is not whole: %+v", r)
 	}
-	return r
 }
 
 // sayEverything has every kind of record written.
@@ -103,8 +102,8 @@ func TestBundles(t *testing.T) {
 	offline(strings.Replace(channel, "No power", "All done", 1)).want(t, 1, "MESSAGES is not what was signed")
 	offline(strings.Replace(channel, `"channel":"evidence-against"`, `"channel":"handoff"`, 1)).want(t, 1, "claims to select")
 	header, rest, _ := strings.Cut(whole, "\n")
-	offline(header + "\n" + `{"end":true}`).want(t, 1, "no checkpoint")
-	offline(header + "\n" + strings.Replace(rest, `{"end":true}`, `{"end":true,"record":{}}`, 1)).want(t, 2, "out of place")
+	offline(header+"\n"+`{"end":true}`).want(t, 1, "no checkpoint")
+	offline(header+"\n"+strings.Replace(rest, `{"end":true}`, `{"end":true,"record":{}}`, 1)).want(t, 2, "out of place")
 	offline(whole[:len(whole)/2]).want(t, 2, "cut short")
 	key = strings.TrimSpace(up(t).key())
 	offline(whole).want(t, 1, "not signed by that key")

@@ -34,7 +34,7 @@ func newWitnessed(t *testing.T) witnessed {
 	w.say(
 		command("welder", "j1", saying("Repair the gate")), msg("welder", events.WordFailure, "j1"),
 		command("welder", "j2"), msg("welder", events.WordDone, "j2"),
-		refusalOf("welder", "first", true), refusalOf("welder", "second", false), refusalOf("welder", "third", false),
+		refusalOf("welder", "first", true), refusalOf("welder", "second", false), refusalOf("welder", "third", false), refusalOf("painter", "apart", false),
 	)
 	w.key = strings.TrimSpace(w.run("key", "show").want(t, 0).stdout)
 	w.run("backup", w.backup).want(t, 0)

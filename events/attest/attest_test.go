@@ -31,11 +31,11 @@ func TestTheZeroContextIsSafe(t *testing.T) {
 			t.Errorf("%s gives %q, %v; want %q", word, got, err, want)
 		}
 	}
-	for range c.Commitments(t.Context()) {
-		t.Error("it has a commitment")
+	for commitment, err := range c.Commitments(t.Context()) {
+		t.Errorf("it has %v, %v", commitment, err)
 	}
-	for range c.Attestations(t.Context()) {
-		t.Error("it has an attestation")
+	for attestation, err := range c.Attestations(t.Context()) {
+		t.Errorf("it has %v, %v", attestation, err)
 	}
 }
 

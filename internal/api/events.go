@@ -156,7 +156,7 @@ func eachElement(in *jsontext.Decoder, yield func([]byte, error) bool) error {
 		}
 	}
 	_, _ = in.ReadToken() // The bracket that was peeked.
-	if _, err := in.ReadToken(); err != io.EOF {
+	if _, err := in.ReadToken(); !errors.Is(err, io.EOF) {
 		return cmp.Or(err, errNotOneArray)
 	}
 	return nil

@@ -62,7 +62,7 @@ func (a *audit) take(ctx context.Context, e eventfile.Entry) error {
 	switch {
 	case e.Invalid != nil:
 		a.rejected = append(a.rejected, report.Rejected{File: e.File, Line: e.Line, Field: e.Invalid.Field, Reason: e.Invalid.Error()})
-		return nil
+		return nil //nolint:nilerr // A rejection is a result.
 	case m.Time.IsZero() || a.isDuplicate(m):
 		// Only an accepted message moves the clock.
 	case a.clock.IsZero():

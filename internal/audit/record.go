@@ -80,7 +80,7 @@ func digestOf(folder fs.FS, name string) (string, error) {
 		return "", fmt.Errorf("read the artefact: %w", err)
 	}
 	if err != nil || !info.Mode().IsRegular() {
-		return "", nil //nolint:nilerr // It is missing, whichever way the name went astray.
+		return "", nil // It is missing, whichever way the name went astray.
 	}
 	file, err := folder.Open(name)
 	if err != nil {

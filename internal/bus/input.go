@@ -2,6 +2,7 @@ package bus
 
 import (
 	"errors"
+	"maps"
 	"net/url"
 	"strings"
 
@@ -21,9 +22,7 @@ const (
 // reached the bus. Of an event over the size limit it keeps only the reason.
 func (b *Bus) Rejected(header nats.Header, body []byte, why *events.InvalidError) *nats.Msg {
 	msg := nats.NewMsg(b.LogSubject(0, KindRejected))
-	for name, values := range header {
-		msg.Header[name] = values
-	}
+	maps.Copy(msg.Header, header)
 	msg.Header.Set(fieldHeader, url.PathEscape(why.Field))
 	msg.Header.Set(reasonHeader, url.PathEscape(why.Reason))
 	if len(body) <= events.MaxSize {

@@ -60,7 +60,7 @@ func witnessCommand() *cobra.Command {
 			s, err := w.look()
 			switch _, unreachable := errors.AsType[away](err); {
 			case cmd.Context().Err() != nil:
-				return nil
+				return nil //nolint:nilerr // It was told to stop.
 			case unreachable && !*once:
 				note(cmd, "will look again: %v", err)
 			case err != nil:
@@ -104,7 +104,7 @@ func (w witness) look() (sighting, error) {
 		}
 	}
 	if conflict != nil {
-		return sighting{Conflict: conflict.Error(), Kept: &kept, Offered: &offered.Checkpoint}, nil
+		return sighting{Conflict: conflict.Error(), Kept: &kept, Offered: &offered.Checkpoint}, nil //nolint:nilerr // A conflict is a result.
 	}
 	s := sighting{Consistent: true, Stale: offered.Stale}
 	for _, head := range after {

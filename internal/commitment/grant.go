@@ -48,7 +48,7 @@ func (d *decision) forbidden(m *events.Message) *events.InvalidError {
 	no := func(field, format string, args ...any) *events.InvalidError {
 		return &events.InvalidError{Field: field, Reason: fmt.Sprintf(format, args...)}
 	}
-	if relay, ok := grants.Get(d.tx, nameKey(d.Partition, m.Via)); ok && !(slices.Contains(relay.Agents, m.Sender) && relay.Allows(m.Channel)) {
+	if relay, ok := grants.Get(d.tx, nameKey(d.Partition, m.Via)); ok && (!slices.Contains(relay.Agents, m.Sender) || !relay.Allows(m.Channel)) {
 		return no("via", "%s may not speak for %s in the channel %q", m.Via, m.Sender, m.Channel)
 	}
 	key := nameKey(d.Partition, m.Sender)

@@ -37,7 +37,7 @@ func Open(name string, r io.Reader) (*File, error) {
 func (f *File) Next() (Entry, error) {
 	item, err := f.items.Next()
 	switch {
-	case err == io.EOF || f.ended:
+	case errors.Is(err, io.EOF) || f.ended:
 		return Entry{}, io.EOF
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		// Compressed data was cut short. What came before the cut still counts.

@@ -1,6 +1,7 @@
 package eventfile
 
 import (
+	"errors"
 	"io"
 	"iter"
 	"time"
@@ -17,7 +18,7 @@ func Merge(files ...*File) iter.Seq2[Entry, error] {
 			if heads[i] = &e; err != nil {
 				heads[i] = nil
 			}
-			if err != nil && err != io.EOF {
+			if err != nil && !errors.Is(err, io.EOF) {
 				yield(Entry{}, err)
 				return false
 			}

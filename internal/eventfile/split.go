@@ -7,6 +7,7 @@ package eventfile
 
 import (
 	"bytes"
+	"errors"
 	"io"
 	"regexp"
 	"strings"
@@ -47,7 +48,7 @@ func (s *Splitter) Next() (Item, error) {
 		s.skip(" \t\r\n,")
 		c, ok := s.peek()
 		switch {
-		case !ok && s.err == io.EOF && s.inArray:
+		case !ok && errors.Is(s.err, io.EOF) && s.inArray:
 			// Every item so far was whole, but some may be missing.
 			s.inArray = false
 			return Item{s.line, []byte("{")}, nil

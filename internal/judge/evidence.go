@@ -83,8 +83,8 @@ func history[V any](channel, correlationID string, page func(listing.Filter) (li
 
 // pendingUnder returns the newest commitment under an id, if its check is pending.
 func (e *evidence) pendingUnder(ctx context.Context, correlationID string) uint64 {
-	for c := range e.Commitments(ctx, correlationID) {
-		if pending.Has(e.tx, state.Num(c.ID)) {
+	for c, err := range e.Commitments(ctx, correlationID) {
+		if err == nil && pending.Has(e.tx, state.Num(c.ID)) {
 			return c.ID
 		}
 		break

@@ -27,7 +27,7 @@ func TestMergedPagesGiveEveryRowOnce(t *testing.T) {
 			slices.Reverse(want)
 		}
 		var got []uint64
-		for n := range listing.All(f, func(f listing.Filter) (listing.Page[uint64], error) {
+		for n, err := range listing.All(f, func(f listing.Filter) (listing.Page[uint64], error) {
 			var pages []listing.Page[uint64]
 			for _, tx := range stages {
 				rows := table.Scan(tx, state.Range{After: f.After, Reverse: f.Newest})
@@ -39,7 +39,9 @@ func TestMergedPagesGiveEveryRowOnce(t *testing.T) {
 			}
 			return page, nil
 		}) {
-			got = append(got, n)
+			if got = append(got, n); err != nil {
+				t.Fatal(err)
+			}
 		}
 		if !slices.Equal(got, want) {
 			t.Fatalf("got %v, want %v", got, want)

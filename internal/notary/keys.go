@@ -68,7 +68,7 @@ func Rotate(folder daemon.Folder, inUse string) (proof.Keyring, error) {
 		return proof.Keyring{}, err
 	}
 	outgoing := inUse
-	for _, key := range strings.Fields(string(saved)) {
+	for key := range strings.FieldsSeq(string(saved)) {
 		if ring, err := proof.ParseKeyring(key); err == nil && ring.Public() == inUse {
 			outgoing = key
 		}

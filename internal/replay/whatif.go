@@ -42,9 +42,13 @@ func (r *run) whatIf(ctx context.Context, recorded report.States) ([]Change, err
 	}
 	var agents []string
 	for _, tx := range []*state.Tx{recorded.Attestor, attestor.Tx} {
-		for score := range listing.All(listing.Filter{}, func(f listing.Filter) (listing.Page[trust.Score], error) {
-			return trust.List(tx, f, recorded.Clock), nil
-		}) {
+		scores, err := listing.Collect(listing.Filter{}, func(f listing.Filter) (listing.Page[trust.Score], error) {
+			return trust.List(tx, f, recorded.Clock), tx.Err()
+		})
+		if err != nil {
+			return nil, err
+		}
+		for _, score := range scores {
 			agents = append(agents, score.Agent)
 		}
 	}
