@@ -75,7 +75,9 @@ func TestTheEmptyDashboardShowsACommandThatWorks(t *testing.T) {
 	testenv.Program(t, "curl")
 	s := up(t)
 	shown := regexp.MustCompile(`(?s)<pre[^>]*>(.*)</pre>`).FindStringSubmatch(s.sees("/", "Nothing has been said yet"))[1]
-	if out, err := exec.CommandContext(t.Context(), testenv.Program(t, "sh"), "-c", html.UnescapeString(shown)).CombinedOutput(); err != nil {
+	shell := exec.CommandContext(t.Context(), testenv.Program(t, "sh"), "-c", html.UnescapeString(shown))
+	shell.Env = environment("KEEPWORD_TOKEN=" + s.token())
+	if out, err := shell.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}
 	s.sees("/", "Needs attention", "1 message")

@@ -110,7 +110,10 @@ func (c *contract) exchange(line, contentType, body string) exchange {
 	request.Header.Set("Content-Type", contentType)
 	_, pattern := c.router.Handler(request)
 	c.tried[pattern] = true
-	response := must(http.DefaultClient.Do(request))
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		c.t.Fatal(err)
+	}
 	defer response.Body.Close()
 	return exchange{c.keys[pattern], strconv.Itoa(response.StatusCode), response.Header.Get("Content-Type"), string(must(io.ReadAll(response.Body)))}
 }

@@ -51,7 +51,7 @@ func (d dashboard) serve(page func(liveVisit) view) Handler {
 		v := d.begin(ctx, r)
 		shown := page(v)
 		if shown.template == "welcome" {
-			shown.data = "http://" + r.Host
+			shown.data = doorOf(r)
 		}
 		body, err := d.render(shown.template, shown.data)
 		if err == nil {
@@ -70,6 +70,20 @@ func (d dashboard) serve(page func(liveVisit) view) Handler {
 		_, _ = io.WriteString(w, string(body)) // If the browser has gone, there is nobody to tell.
 		return nil
 	}
+}
+
+// A door is how a visitor's terminal would reach the front.
+type door struct {
+	URL    string
+	Closed bool // The browser showed a credential, so one is needed.
+}
+
+func doorOf(r *http.Request) door {
+	scheme := "http://"
+	if r.TLS != nil {
+		scheme = "https://"
+	}
+	return door{scheme + r.Host, r.Header.Get("Authorization") != ""}
 }
 
 // A liveVisit is a visit to a running system.
