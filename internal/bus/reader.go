@@ -15,6 +15,7 @@ import (
 const (
 	readAhead      = 512 // records
 	readAheadBytes = 8 << 20
+	maxLostReaders = 10 // in one call of Read
 )
 
 // A Reader delivers a stream's records in order and without a gap. Once it
@@ -30,9 +31,11 @@ type Reader struct {
 // Follow reads from sequence from on, through a consumer of its own that no
 // other reader can disturb. With no filter it reads every subject.
 func (s *Stream) Follow(ctx context.Context, from uint64, filters ...string) (*Reader, error) {
-	consumer, err := s.js.CreateConsumer(ctx, s.Name, jetstream.ConsumerConfig{
-		DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: max(from, 1), FilterSubjects: filters,
-		AckPolicy: jetstream.AckNonePolicy, MemoryStorage: true, Replicas: 1, InactiveThreshold: time.Minute,
+	consumer, err := insist(ctx, s, func(ctx context.Context) (jetstream.Consumer, error) {
+		return s.js.CreateConsumer(ctx, s.Name, jetstream.ConsumerConfig{
+			DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: max(from, 1), FilterSubjects: filters,
+			AckPolicy: jetstream.AckNonePolicy, MemoryStorage: true, Replicas: 1, InactiveThreshold: time.Minute,
+		})
 	})
 	if err != nil {
 		return nil, fmt.Errorf("follow stream %s: %w", s.Name, err)
@@ -97,29 +100,43 @@ func (s *Stream) Read(ctx context.Context, filter string, from uint64) iter.Seq2
 		if errors.Is(err, ErrNoRecord) || err == nil && last.Seq < from {
 			return
 		}
-		var reader *Reader
 		if err == nil {
-			reader, err = s.Follow(ctx, from, filter)
+			err = s.readTo(ctx, filter, from, last.Seq, func(r Record) bool { return yield(r, nil) })
 		}
 		if err != nil {
 			yield(Record{}, err)
-			return
+		}
+	}
+}
+
+// readTo yields the records up to last. A reader lives on one node of a cluster,
+// so it may be lost, or not yet known, while the stream is well; another goes on.
+func (s *Stream) readTo(ctx context.Context, filter string, from, last uint64, yield func(Record) bool) error {
+	for lost := 0; ; lost++ {
+		reader, err := s.Follow(ctx, from, filter)
+		if err != nil {
+			return err
 		}
 		defer reader.Stop()
-		for {
+		for open := true; open; {
+			var record Record
 			select {
 			case <-ctx.Done():
-				yield(Record{}, ctx.Err())
-				return
-			case record, ok := <-reader.Records:
-				if !ok {
-					yield(Record{}, reader.Err())
-					return
-				}
-				if record.Seq > last.Seq || !yield(record, nil) || record.Seq == last.Seq {
-					return
-				}
+				return ctx.Err()
+			case record, open = <-reader.Records:
 			}
+			if open {
+				if record.Seq > last || !yield(record) || record.Seq == last {
+					return nil
+				}
+				from = record.Seq + 1
+			}
+		}
+		if s.Copies == 1 || lost == maxLostReaders {
+			return reader.Err()
+		}
+		if _, err := s.End(ctx); err != nil {
+			return err
 		}
 	}
 }

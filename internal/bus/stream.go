@@ -41,7 +41,26 @@ type End struct {
 
 // End returns the stream's last sequence. It fails permanently if the stream
 // was deleted and made again, since its sequences then mean something else.
-func (s *Stream) End(ctx context.Context) (End, error) {
+func (s *Stream) End(ctx context.Context) (End, error) { return insist(ctx, s, s.end) }
+
+// Reaches returns where the stream ends, and whether that is at seq or beyond.
+// A follower may deliver a record before its leader counts it, so a stream on a
+// cluster is given time.
+func (s *Stream) Reaches(ctx context.Context, seq uint64) (end End, ok bool, err error) {
+	end, err = insist(ctx, s, func(ctx context.Context) (End, error) {
+		end, err := s.end(ctx)
+		if err == nil && end.Seq < seq {
+			err = errShort
+		}
+		return end, err
+	})
+	if errors.Is(err, errShort) {
+		return end, false, nil
+	}
+	return end, err == nil, err
+}
+
+func (s *Stream) end(ctx context.Context) (End, error) {
 	// The shared handle cannot be asked, as it caches the answer without a lock.
 	fresh, err := s.js.Stream(ctx, s.Name)
 	if err != nil {
@@ -51,17 +70,23 @@ func (s *Stream) End(ctx context.Context) (End, error) {
 	if info.Config.Metadata[metaID] != s.ID {
 		return End{}, Permanent(fmt.Errorf("stream %s was deleted and made again; restore it from a backup", s.Name))
 	}
+	if info.Config.Replicas > 1 && (info.Cluster == nil || info.Cluster.Leader == "") {
+		// Any node answers then, however far behind it is.
+		return End{}, fmt.Errorf("look at stream %s: %w", s.Name, errNoLeader)
+	}
 	return End{info.State.LastSeq, info.State.LastTime.UTC()}, nil
 }
 
 // Get returns the record at seq.
 func (s *Stream) Get(ctx context.Context, seq uint64) (Record, error) {
-	return s.record(s.handle.GetMsg(ctx, seq))
+	return insist(ctx, s, func(ctx context.Context) (Record, error) { return s.record(s.handle.GetMsg(ctx, seq)) })
 }
 
 // Last returns the last record whose subject matches filter.
 func (s *Stream) Last(ctx context.Context, filter string) (Record, error) {
-	return s.record(s.handle.GetLastMsgForSubject(ctx, filter))
+	return insist(ctx, s, func(ctx context.Context) (Record, error) {
+		return s.record(s.handle.GetLastMsgForSubject(ctx, filter))
+	})
 }
 
 func (s *Stream) record(m *jetstream.RawStreamMsg, err error) (Record, error) {

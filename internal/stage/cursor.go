@@ -101,7 +101,7 @@ func (l *loop) check(ctx context.Context) error {
 		id   string
 		seq  uint64
 	}{{l.stage.In, l.cursor.In, done}, {l.stage.Out, l.cursor.Out, written}} {
-		end, err := s.lane.End(ctx)
+		end, reached, err := s.lane.Reaches(ctx, s.seq)
 		switch {
 		case err != nil:
 			return err
@@ -109,7 +109,7 @@ func (l *loop) check(ctx context.Context) error {
 			return bus.Permanent(fmt.Errorf(
 				"the store in %s was built from another stream %s, so that stream was made again or this is another server; "+
 					"restore the stream from a backup, or move the store away to accept the loss", l.db.Dir, s.lane.Name))
-		case s.seq > end.Seq:
+		case !reached:
 			return bus.Permanent(fmt.Errorf(
 				"stream %s ends at %d, but its record %d was seen before, so its tail is lost or an older backup was put back; "+
 					"restore every stream from one backup, and move the store in %s away", s.lane.Name, end.Seq, s.seq, l.db.Dir))
