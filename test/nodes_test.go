@@ -46,8 +46,8 @@ func healthy(url string) bool {
 	return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK
 }
 
-// A node is one NATS server of a cluster.
-type node struct {
+// A natsNode is one NATS server of a cluster.
+type natsNode struct {
 	*process
 	name, client, route, monitor string
 	config                       string // A path.
@@ -61,10 +61,10 @@ cluster {name: test, listen: %q, routes: [%s]}
 %s`
 
 // startNodes starts a cluster of three, whose users are "services" and "agents".
-func startNodes(t *testing.T, prefix string) (nodes []*node) {
+func startNodes(t *testing.T, prefix string) (nodes []*natsNode) {
 	var routes []string
 	for i := range 3 {
-		nodes = append(nodes, &node{name: fmt.Sprint("nats-", i), client: freeAddr(), route: freeAddr(), monitor: freeAddr()})
+		nodes = append(nodes, &natsNode{name: fmt.Sprint("nats-", i), client: freeAddr(), route: freeAddr(), monitor: freeAddr()})
 		routes = append(routes, `"nats://`+nodes[i].route+`"`)
 	}
 	accounts := access.Accounts(prefix, "{user: services, password: secret}", "{user: agents, password: secret}")
@@ -76,10 +76,10 @@ func startNodes(t *testing.T, prefix string) (nodes []*node) {
 	return nodes
 }
 
-func (n *node) start(t *testing.T) { n.process = start(t, nil, natsServer(), "--config", n.config) }
+func (n *natsNode) start(t *testing.T) { n.process = start(t, nil, natsServer(), "--config", n.config) }
 
 // awaitNodes waits until every node has caught up with every stream.
-func awaitNodes(t *testing.T, nodes []*node) {
+func awaitNodes(t *testing.T, nodes []*natsNode) {
 	t.Helper()
 	for _, n := range nodes {
 		eventually(t, n.name+" is healthy", func() bool { return healthy("http://" + n.monitor + "/healthz") })
@@ -87,7 +87,7 @@ func awaitNodes(t *testing.T, nodes []*node) {
 }
 
 // urlsOf returns the URLs by which a user reaches any of the nodes.
-func urlsOf(nodes []*node, user string) string {
+func urlsOf(nodes []*natsNode, user string) string {
 	var urls []string
 	for _, n := range nodes {
 		urls = append(urls, "nats://"+user+":secret@"+n.client)
