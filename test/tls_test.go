@@ -47,7 +47,10 @@ func TestUpServesTLS(t *testing.T) {
 	call := func(token, method, path, body string) string {
 		request := must(http.NewRequestWithContext(t.Context(), method, s.URL+path, strings.NewReader(body)))
 		request.Header.Set("Authorization", "Bearer "+token)
-		response := must(client.Do(request))
+		response, err := client.Do(request)
+		if err != nil {
+			t.Fatal(err)
+		}
 		defer response.Body.Close()
 		return string(must(io.ReadAll(response.Body)))
 	}
