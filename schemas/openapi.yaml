@@ -472,6 +472,7 @@ paths:
       operationId: listGrants
       tags: [access]
       summary: List what each name may do
+      parameters: [{$ref: "#/components/parameters/after"}, {$ref: "#/components/parameters/limit"}]
       security: [{operator: []}]
       responses:
         "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/GrantPage"}}}}

@@ -123,16 +123,18 @@ func TestTracesCarryThrough(t *testing.T) {
 	t.Parallel()
 	const trace, parent = "4bf92f3577b34da6a3ce929d0e0e4736", "00f067aa0ba902b7"
 	traced := func(m *events.Message) { m.TraceParent = "00-" + trace + "-" + parent + "-01" }
-	s := up(t)
+	s := up(t, "--settings", writeFile(t, "s.toml", `checks.weld = {subject = "checks.weld", timeout = "1ms"}`))
+	s.report() // The settings have passed through.
 	conn, _ := s.connect(nats.Token(s.token()))
 	attested := must(conn.SubscribeSync("keepword.attestations.*"))
 	s.say(
-		command("welder", "gate", traced), msg("welder", events.WordCommand, "steel", within(time.Millisecond), func(m *events.Message) { m.Parent = "gate" }, traced),
+		command("welder", "gate", traced, func(m *events.Message) { m.Capability = "weld" }),
+		msg("welder", events.WordCommand, "steel", within(time.Millisecond), func(m *events.Message) { m.Parent = "gate" }, traced),
 		msg("welder", events.WordHandoff, "gate", func(m *events.Message) { m.Target = "painter" }),
 	)
 	s.awaitFindings("expired  steel")
 	s.say(msg("painter", events.WordDone, "gate", traced))
-	for range 2 {
+	for range 4 { // The expiry, the pending check, its answer and the finding.
 		wantText(t, string(must(attested.NextMsg(patience)).Data), trace)
 	}
 

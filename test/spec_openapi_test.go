@@ -228,7 +228,7 @@ func (c *contract) wantListParameters() {
 		if !slices.Contains(described, "limit") {
 			continue
 		}
-		_, answer := c.request(http.MethodGet, strings.Replace(keys[1], "{agent}", "guard", 1)+"?other=1", "")
+		_, answer := c.request(http.MethodGet, strings.Replace(keys[1], "{agent}", "guard", 1)+"?other=1", "", "Authorization", "Bearer "+c.token())
 		_, names, _ := strings.Cut(parse[api.Problem](c.t, answer).Detail, "it takes ")
 		if taken := strings.Split(names, ", "); !slices.Equal(slices.Sorted(slices.Values(taken)), slices.Sorted(slices.Values(described))) {
 			c.t.Errorf("%s takes %s, and is said to take %s", pattern, taken, described)

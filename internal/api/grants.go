@@ -2,6 +2,7 @@ package api
 
 import (
 	"cmp"
+	"context"
 	"net/http"
 	"slices"
 
@@ -15,7 +16,7 @@ const maxGranted = 256
 
 func (s *server) grantRoutes() []route {
 	return []route{
-		{"GET /v1/grants", operator, s.listGrants},
+		{"GET /v1/grants", operator, paged(noFilter, s.listGrants)},
 		{"POST /v1/grants", operator, s.addGrant},
 		{"DELETE /v1/grants/{agent}", operator, ofAgent(s.revokeGrant)},
 	}
@@ -31,9 +32,15 @@ type Credential struct {
 	Open bool `json:"open,omitzero"`
 }
 
-func (s *server) listGrants(w http.ResponseWriter, r *http.Request) error {
-	err := s.Grants.Load(r.Context(), s.Bus)
-	return writeJSON(w, http.StatusOK, listing.Page[events.Grant]{Rows: s.Grants.All()}, err)
+func (s *server) listGrants(ctx context.Context, f listing.Filter) (listing.Page[events.Grant], error) {
+	err := s.Grants.Load(ctx, s.Bus)
+	return listing.Take(func(yield func(string, events.Grant) bool) {
+		for _, g := range s.Grants.All() {
+			if g.Name > f.After && !yield(g.Name, g) {
+				return
+			}
+		}
+	}, f, func(events.Grant) bool { return true }), err
 }
 
 func (s *server) addGrant(w http.ResponseWriter, r *http.Request) error {
@@ -78,4 +85,9 @@ func (s *server) revokeGrant(w http.ResponseWriter, r *http.Request, name string
 	}
 	g.Revoked, g.TokenSHA256 = true, ""
 	return writeJSON(w, http.StatusOK, g, s.Grants.Record(r.Context(), s.Bus, g))
+}
+
+// Grants returns a page of the grants, by name.
+func (c Client) Grants(ctx context.Context, f listing.Filter) (listing.Page[events.Grant], error) {
+	return Get[listing.Page[events.Grant]](ctx, c, "/v1/grants", parametersOf(f))
 }

@@ -69,27 +69,16 @@ func printCredential(p *screen.Printer, c api.Credential) {
 
 func agentList() *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Short: "List the grants", Args: arguments(0, 0), Example: "  keepword agent list"}
-	out := withOutput(cmd)
-	return withRemote(cmd, func(c api.Client, _ []string) error {
-		grants, err := api.Get[listing.Page[events.Grant]](cmd.Context(), c, "/v1/grants", nil)
-		if err != nil {
-			return err
-		}
-		return out.print(grants, func(p *screen.Printer) {
-			if len(grants.Rows) == 0 {
-				p.Line("No grants.")
-				return
+	show := list[events.Grant]{
+		noun: "grants", fetch: api.Client.Grants, header: []string{"NAME", "ROLE", "CHANNELS", "SPEAKS FOR", "RATE", "MAX OPEN"},
+		row: func(g events.Grant) []string {
+			if g.Revoked {
+				g.Role += ", revoked"
 			}
-			rows := [][]string{{"NAME", "ROLE", "CHANNELS", "SPEAKS FOR", "RATE", "MAX OPEN"}}
-			for _, g := range grants.Rows {
-				if g.Revoked {
-					g.Role += ", revoked"
-				}
-				rows = append(rows, []string{g.Name, string(g.Role), strings.Join(g.Channels, " "), strings.Join(g.Agents, " "), limitText(g.Rate), limitText(g.MaxOpen)})
-			}
-			p.Table("", rows)
-		})
-	})
+			return []string{g.Name, string(g.Role), strings.Join(g.Channels, " "), strings.Join(g.Agents, " "), limitText(g.Rate), limitText(g.MaxOpen)}
+		},
+	}.withPaging(cmd, new(listing.Filter))
+	return withRemote(cmd, func(c api.Client, _ []string) error { return show(c) })
 }
 
 func limitText(n int) string {

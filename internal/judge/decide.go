@@ -176,6 +176,7 @@ func (d *decision) answer(answer events.CheckAnswer) {
 	if !ok {
 		return
 	}
+	d.in.TraceParent, _ = traces.Get(d.tx, state.Num(answer.Commitment))
 	d.emit(answer)
 	a := p.Attestation
 	if p.Check.Subject != "" {

@@ -30,6 +30,7 @@ var (
 	attestations = listing.NewList[events.Attestation]("attestation")     // By id.
 	falseDones   = state.NewTable[struct{}]("false_done")                 // By commitment.
 	pending      = state.NewResidentTable[events.CheckPending]("pending") // By commitment.
+	traces       = state.NewTable[string]("trace")                        // The traceparent of each pending DONE.
 	settings     = state.NewResidentTable[events.Settings]("settings")
 )
 
@@ -54,8 +55,10 @@ func Apply(tx *state.Tx, partition int, f events.Fact) {
 		}
 	case events.CheckPending:
 		pending.Put(tx, state.Num(body.Attestation.Commitment), body)
+		traces.Put(tx, state.Num(body.Attestation.Commitment), f.TraceParent)
 	case events.CheckAnswer:
 		pending.Delete(tx, state.Num(body.Commitment))
+		traces.Delete(tx, state.Num(body.Commitment))
 	case events.Settings:
 		settings.Put(tx, strconv.Itoa(partition), body)
 	case events.Balance:
