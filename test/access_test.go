@@ -15,6 +15,7 @@ import (
 
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/api"
+	"github.com/keepword/keepword/internal/embedded"
 )
 
 func inSupport(m *events.Message) { m.Channel = "support-1" }
@@ -146,6 +147,11 @@ func TestAnAgentIsRefusedEverythingForbiddenOverNATS(t *testing.T) {
 		t.Errorf("a revoked credential gives %v", err)
 	}
 	s.wantStatus(401, "in force", http.MethodGet, "/v1/trust", "", "Authorization", "Bearer "+token)
+	s.grant("spy", "--channel", "support-*")
+	if _, err := nats.Connect(s.NATS, asAgent("spy", embedded.Password(s.token(), "spy"))...); !errors.Is(err, nats.ErrAuthorization) {
+		t.Errorf("its password for probes gives %v once it has a token", err)
+	}
+	s.run("agent", "revoke", "spy").want(t, 0)
 	s.run("agent", "list").want(t, 0, "agent, revoked", "support-*")
 	s.wantReplay()
 	s.wantSchemas("grant")
@@ -163,6 +169,17 @@ func TestRelaysAndReaders(t *testing.T) {
 	s.wantStatus(403, "speak as welder", http.MethodPost, "/v1/events", lines(msg("welder", events.WordDone, "j1")), relay...)
 	wantText(t, s.run("export").stdout, `\"sender\":\"painter\",\"via\":\"bridge\"`)
 
+	s.grant("painter", "--channel", "*")
+	s.feed(lines(command("painter", "j5", inSupport, saying("the secret"))), "publish", "-").want(t, 0)
+	s.wantStatus(403, "painter via bridge has no grant", http.MethodPost, "/v1/agents/painter/channel", `{"channel": "support-1"}`, relay...)
+	for _, call := range []string{"inbox", "tasks"} {
+		status, answer := s.request(http.MethodPost, "/v1/agents/painter/"+call, "{}", relay...)
+		if status != 200 || strings.Contains(answer, "j5") {
+			t.Errorf("the relay's %s gives %d: %s", call, status, answer)
+		}
+	}
+
+	s.wantStatus(200, "j5", http.MethodPost, "/v1/agents/operator/channel", `{"channel": "support-1"}`, reader...)
 	s.wantStatus(401, "", http.MethodGet, "/", "")
 	s.wantStatus(200, "<html", http.MethodGet, "/", "", reader...)
 	s.wantStatus(403, "reader", http.MethodPost, "/v1/events", lines(msg("ada", events.WordEvent, "")), reader...)
@@ -178,13 +195,27 @@ func TestAnAgentsLimits(t *testing.T) {
 	for i := range 200 {
 		talk = append(talk, msg("meter", events.WordEvent, "", saying(fmt.Sprint(i))))
 	}
+	talk = append(talk,
+		command("meter", "j5", func(m *events.Message) { m.Sender = "boss" }), msg("meter", events.WordDone, "j5"),
+		command("meter", "j6", inSupport, func(m *events.Message) { m.Sender = "boss" }))
 	s.feed(lines(talk...), "publish", "-").want(t, 0)
 	refused := reasons(s)
 	wantRows(t, slices.Compact(slices.Clone(refused)),
 		"source: planner is at its cap of 2 open commitments; wait for one to close, or CANCEL one",
-		"source: meter is over its limit of 1 messages a second; send this one again later")
-	if r := s.report(); len(r.Commitments) != 3 || r.Messages < 4+10 {
+		"source: meter is over its limit of 1 messages a second; send this one again later",
+		`target: meter has no grant for the channel "support-1", so could not answer`)
+	s.run("commitments", "--agent", "meter").want(t, 0, "FULFILLED")
+	s.run("send", "command", "one more", "--agent", "planner", "--to", "welder", "--channel", "shop", "--wait").want(t, 1, "cap of 2")
+	if r := s.report(); len(r.Commitments) != 4 || r.Messages < 4+10 {
 		t.Errorf("%d commitments and %d messages got through", len(r.Commitments), r.Messages)
 	}
 	s.wantReplay()
+}
+
+func TestAnAgentsTokenNeverBecomesTheOperators(t *testing.T) {
+	t.Parallel()
+	s := up(t)
+	env := []string{"KEEPWORD_TOKEN=" + s.grant("spy", "--channel", "shop")}
+	s.stop()
+	start(t, env, "keepword", "up", "--data", s.dir, "--http", "127.0.0.1:0", "--nats", "127.0.0.1:0").wait().want(t, 2, "must not become the operator's")
 }

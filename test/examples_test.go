@@ -57,6 +57,9 @@ func TestThePythonExample(t *testing.T) {
 	s.wantCleanRecord(append(slices.Clone(sceneRecord), "COMMAND FULFILLED", "COMMAND FAILED")...)
 	s.run("watch", "shop", "--no-follow").want(t, 0, "divide(6, b=3)", "calculator FAILURE: ZeroDivisionError")
 
+	s.stop()
+	s.up("--require-credentials")
+	env = append(env, "KEEPWORD_URL="+s.URL, "KEEPWORD_TOKEN="+s.grant("shouter", "--channel", "main"))
 	start(t, env, python, "-c", snippet("python"))
 	s.wantShouter()
 
@@ -77,6 +80,9 @@ func TestTheTypeScriptExample(t *testing.T) {
 		"FULFILLED: welder no. 1 said DONE: welded", "RESPONSE: two metres", "DECLINE: I only weld steel")
 	s.wantCleanRecord(sceneRecord...)
 
-	run(writeFile(t, "shouter.mts", strings.Replace(snippet("ts"), "./", filepath.ToSlash(dir)+"/", 1)))
+	s.stop()
+	s.up("--require-credentials")
+	withPassword := `NATS_URL, password: "` + s.grant("shouter", "--channel", "main") + `"`
+	run(writeFile(t, "shouter.mts", strings.NewReplacer("./", filepath.ToSlash(dir)+"/", "NATS_URL", withPassword).Replace(snippet("ts"))))
 	s.wantShouter()
 }

@@ -244,3 +244,20 @@ func TestPredictionFromAnEmbeddingsEndpoint(t *testing.T) {
 		t.Errorf("%d texts were embedded for a second prediction, want only its own 3", texts.Load()-before)
 	}
 }
+
+func TestProbesGoUnderThePrefixGiven(t *testing.T) {
+	t.Parallel()
+	s := up(t)
+	conn, _ := s.connect(nats.Token(s.token()))
+	must(conn.Subscribe("acme.probe.guard", func(m *nats.Msg) {
+		var d identity.Dilemma
+		if json.Unmarshal(m.Data, &d) == nil {
+			_ = m.Respond(must(json.Marshal(identity.Answer{Refused: slices.Min(d.Options)})))
+		}
+	}))
+	must(conn.RTT())
+	s.run("identity", "enrol", "guard", "--nats", s.NATS, "--prefix", "acme").want(t, 0)
+	if rows := parse[listing.Page[ledger.Row]](t, s.run("ledger", "show", "guard", "--json").stdout).Rows; len(rows) == 0 {
+		t.Error("the answers are not in the ledger")
+	}
+}

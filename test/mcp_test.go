@@ -148,6 +148,18 @@ func TestAWrappedServerGivesTheSameResults(t *testing.T) {
 		t.Errorf("--no-content recorded:\n%s", got)
 	}
 
+	// The shell ends the server if it is given the token.
+	withToken := func(token string) host {
+		return s.host("env", "KEEPWORD_TOKEN="+token, filepath.Join(bin, "keepword"), "mcp", "wrap", "--agent", "assistant", "--channel", "closed",
+			"--", "sh", "-c", `test -z "$KEEPWORD_TOKEN" && exec "$0"`, server)
+	}
+	alone := withToken(s.grant("assistant", "--channel", "closed"))
+	alone.call("write", `{"text": "unrecorded"}`, "wrote unrecorded")
+	eventually(t, "it asks for a relay", func() bool { return strings.Contains(alone.log(), "--relay-for assistant,sh") })
+	withToken(s.grant("bridge", "--channel", "closed", "--relay-for", "assistant,sh")).call("write", `{"text": "relayed"}`, "wrote relayed")
+	eventually(t, "the relayed call is recorded", func() bool { return strings.Contains(s.run("watch", "closed", "--no-follow").stdout, "sh DONE") })
+	wantNoText(t, s.run("watch", "closed", "--no-follow").stdout, "unrecorded")
+
 	s.stop()
 	if diff := cmp.Diff(bare, results(wrapped)); diff != "" {
 		t.Errorf("with keepword down, -bare +wrapped:\n%.3000s", diff)

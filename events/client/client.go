@@ -23,7 +23,7 @@ import (
 type Config struct {
 	Name     string        // Required.
 	URL      string        // Of NATS. The default is nats://127.0.0.1:4222.
-	Password string        // From `keepword identity credential`. [Agent.AnswerProbes] needs it.
+	Password string        // The token from `keepword agent add`; for one that has none, see [Agent.AnswerProbes].
 	Channel  string        // For messages that name none. The default is "main".
 	Prefix   string        // The first token of every subject. The default is "keepword".
 	NATS     []nats.Option // Applied last, such as for TLS or a credentials file.

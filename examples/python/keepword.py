@@ -74,8 +74,12 @@ class Outcome:
 class Agent:
     """Speaks in one name. It is safe to share between threads."""
 
-    def __init__(self, name: str, url: str = "", channel: str = "main", patience: float = 60) -> None:
-        """patience is for how many seconds a request is tried again while keepword is down."""
+    def __init__(self, name: str, url: str = "", channel: str = "main", patience: float = 60, token: str = "") -> None:
+        """patience is for how many seconds a request is tried again while keepword is down.
+
+        token is from `keepword agent add`, and KEEPWORD_TOKEN by default.
+        """
+        self.token = token or os.environ.get("KEEPWORD_TOKEN", "").strip()
         self.name, self.channel, self.patience = name, channel, patience
         self.url = (url or os.environ.get("KEEPWORD_URL") or "http://127.0.0.1:7420").rstrip("/")
 
@@ -106,7 +110,7 @@ class Agent:
         Any number of workers may serve the same name or pool, and each task goes to one. If that
         one is silent for lease seconds, the task goes to another of the same name.
         """
-        me, worker = Agent(self.name, self.url, self.channel, patience=float("inf")), str(uuid.uuid4())
+        me, worker = Agent(self.name, self.url, self.channel, patience=float("inf"), token=self.token), str(uuid.uuid4())
         while True:
             for offer in me._call("tasks", roles=roles, capabilities=capabilities, limit=8, wait=POLL_SECONDS)["tasks"]:
                 c = offer["commitment"]
@@ -122,8 +126,9 @@ class Agent:
 
         Each call is a request with its arguments, then DONE or RESPONSE with its result, or FAILURE
         with its exception. If keepword is down, the call still goes through, with a warning.
+        It speaks in both names, so a token must be that of a relay for both.
         """
-        asker, doer = (Agent(name, self.url, self.channel, patience=0) for name in (requester, self.name))
+        asker, doer = (Agent(name, self.url, self.channel, patience=0, token=self.token) for name in (requester, self.name))
 
         def say(agent: Agent, word: Word, content: object, **fields: Any) -> bool:
             try:
@@ -178,6 +183,8 @@ class Agent:
 
     def _post(self, path: str, body: JSON, wait: float = 0) -> JSON:
         request = urllib.request.Request(self.url + path, json.dumps(body, default=str).encode(), {"Content-Type": "application/json"})
+        if self.token:
+            request.add_unredirected_header("Authorization", f"Bearer {self.token}")
         give_up = time.monotonic() + self.patience
         while True:
             try:

@@ -54,8 +54,10 @@ const token = (name: string) =>
 export class Agent {
   private constructor(readonly name: string, readonly channel: string, private readonly nats: NatsConnection) {}
 
-  static async connect(name: string, { url = "nats://127.0.0.1:4222", channel = "main" } = {}): Promise<Agent> {
-    return new Agent(name, channel, await connect({ servers: url, name, inboxPrefix: `_INBOX.${token(name)}`, maxReconnectAttempts: -1 }));
+  /** The password is the token from `keepword agent add`. */
+  static async connect(name: string, { url = "nats://127.0.0.1:4222", channel = "main", password = "" } = {}): Promise<Agent> {
+    const credential = password ? { user: name, pass: password } : {};
+    return new Agent(name, channel, await connect({ servers: url, name, ...credential, inboxPrefix: `_INBOX.${token(name)}`, maxReconnectAttempts: -1 }));
   }
 
   close(): Promise<void> { return this.nats.close(); }

@@ -2,6 +2,7 @@ package api
 
 import (
 	"crypto/subtle"
+	"fmt"
 	"net"
 	"net/http"
 	"slices"
@@ -90,8 +91,11 @@ func (s *server) admit(r *http.Request, need need) error {
 		return errNotOperator
 	case who.Role == "" && (s.Closed || who.ended):
 		return errNoCredential
-	case who.Role != "" && !s.mayUse(who, r):
-		return forbidden(who, "use "+r.Pattern+" in this way")
+	case who.Role == "" || s.mayUse(who, r):
+	case who.Role == events.RoleReader:
+		return forbidden(who, "do more than read")
+	default:
+		return forbidden(who, fmt.Sprintf("%s %.200s: its grant covers only its own agents and channels, so name one of those (--agent, --channel)", r.Method, r.URL.RequestURI()))
 	}
 	return nil
 }
@@ -108,7 +112,7 @@ var agentsMayUse = []string{
 func (s *server) mayUse(who principal, r *http.Request) bool {
 	switch pattern := r.Pattern; {
 	case who.Role == events.RoleReader:
-		return r.Method == http.MethodGet || pattern == "POST /v1/identity/{agent}/predict"
+		return r.Method == http.MethodGet || pattern == "POST /v1/identity/{agent}/predict" || pattern == "POST /v1/agents/{agent}/channel"
 	case strings.HasPrefix(pattern, "POST /v1/agents/{agent}/"), pattern == "POST /v1/ledgers/{agent}/entries":
 		return s.actsFor(who, r.PathValue("agent"))
 	case pattern == "GET /v1/trace/{channel}/{id}", pattern == "GET /v1/receipts/commitments/{channel}/{id}":

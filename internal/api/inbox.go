@@ -35,6 +35,10 @@ func (s *server) passOn(w http.ResponseWriter, r *http.Request, call events.Call
 	if err != nil && s.serving.Err() != nil {
 		return problem(http.StatusServiceUnavailable, "keepword is stopping; try again")
 	}
+	// The credential may have ended while the call waited.
+	if err := s.admit(r, anyone); err != nil {
+		return err
+	}
 	return writeJSON(w, http.StatusOK, jsontext.Value(answer), err)
 }
 

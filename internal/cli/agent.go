@@ -30,7 +30,8 @@ func agentAdd() *cobra.Command {
 	reader := flags.Bool("reader", false, "make it a reader, which opens the dashboard and says nothing")
 	flags.IntVar(&g.Rate, "rate", 100, "an agent's most messages a second, in each partition; 0 for no limit")
 	flags.IntVar(&g.MaxOpen, "max-open", 1000, "an agent's most open requests, in each partition; 0 for no limit")
-	cmd.MarkFlagsMutuallyExclusive("reader", "relay-for")
+	cmd.MarkFlagsMutuallyExclusive("reader", "relay-for", "rate")
+	cmd.MarkFlagsMutuallyExclusive("reader", "relay-for", "max-open")
 	out := withOutput(cmd)
 	return withRemote(cmd, func(c api.Client, args []string) error {
 		switch g.Name, g.Role = args[0], events.RoleAgent; {

@@ -40,12 +40,14 @@ type interviewer struct {
 	cmd     *cobra.Command
 	target  *probe.Target
 	natsURL string
+	prefix  string
 }
 
 // withInterviewer adds the flags of [withTarget] and --nats, and requires one way to the agent.
 func withInterviewer(cmd *cobra.Command) *interviewer {
 	iv := &interviewer{cmd: cmd, target: withTarget(cmd)}
 	cmd.Flags().StringVar(&iv.natsURL, "nats", "", "the agent answers on keepword.probe.AGENT at this server, such as nats://127.0.0.1:4222")
+	cmd.Flags().StringVar(&iv.prefix, "prefix", events.DefaultPrefix, "the first token of every subject, with --nats")
 	cmd.MarkFlagsMutuallyExclusive("exec", "chat", "nats")
 	return iv
 }
@@ -60,7 +62,7 @@ func (iv *interviewer) check() error {
 
 // ask returns an answer for each dilemma, the zero Answer where none came.
 func (iv *interviewer) ask(ctx context.Context, c api.Client, agent string, dilemmas []identity.Dilemma) (_ []identity.Answer, err error) {
-	responder := probe.NATS{Subject: events.ProbeSubject(events.DefaultPrefix, agent)}
+	responder := probe.NATS{Subject: events.ProbeSubject(iv.prefix, agent)}
 	if iv.natsURL != "" {
 		if responder.Conn, err = nats.Connect(iv.natsURL, nats.Token(c.Token)); err != nil {
 			return nil, fmt.Errorf("--nats: %w", err)

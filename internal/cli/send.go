@@ -80,7 +80,7 @@ func sendCommand() *cobra.Command {
 
 func send(ctx context.Context, a api.Agent, m events.Message, wait bool) (s sent, err error) {
 	s = sent{ID: m.ID, Word: m.Word, Ref: events.Ref{Channel: m.Channel, CorrelationID: m.CorrelationID}}
-	if s.Receipt, err = a.Send(ctx, m); err != nil || !wait || len(s.Findings) > 0 {
+	if s.Receipt, err = a.Send(ctx, m); err != nil || !wait || len(s.Findings) > 0 || s.Rejection != nil {
 		return s, err
 	}
 	about := events.OutcomeRequest{Ref: s.Ref, MessageID: m.ID, Wait: events.Duration(events.MaxWait)}

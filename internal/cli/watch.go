@@ -39,7 +39,7 @@ func watchCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "watch [CHANNEL]", Short: "Follow a channel, or an agent's inbox, with findings as they happen", Args: arguments(0, 1),
 		Long: "Follow a channel, with findings as they happen. With --agent and no CHANNEL, follow that agent's inbox;\n" +
-			"with neither, the channel main. --json prints one item a line.",
+			"with neither, the channel main. An agent's token needs --agent. --json prints one item a line.",
 		Example: "  keepword watch shop\n  keepword watch --agent welder --role repairs --all --json",
 	}
 	w := watcher{out: withOutput(cmd)}

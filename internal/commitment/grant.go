@@ -51,6 +51,10 @@ func (d *decision) forbidden(m *events.Message) *events.InvalidError {
 	if relay, ok := grants.Get(d.tx, nameKey(d.Partition, m.Via)); ok && (!slices.Contains(relay.Agents, m.Sender) || !relay.Allows(m.Channel)) {
 		return no("via", "%s may not speak for %s in the channel %q", m.Via, m.Sender, m.Channel)
 	}
+	// Otherwise anyone could cost an agent trust with work that it may not answer.
+	if target, ok := grants.Get(d.tx, nameKey(d.Partition, m.Target)); ok && obliges(m.Word) && !target.Allows(m.Channel) {
+		return no("target", "%s has no grant for the channel %q, so could not answer", m.Target, m.Channel)
+	}
 	key := nameKey(d.Partition, m.Sender)
 	g, ok := grants.Get(d.tx, key)
 	if !ok {
@@ -63,12 +67,24 @@ func (d *decision) forbidden(m *events.Message) *events.InvalidError {
 		return no("source", "%s has no grant to speak", m.Sender)
 	case !g.Allows(m.Channel):
 		return no("subject", "%s has no grant for the channel %q", m.Sender, m.Channel)
-	case g.Rate > 0 && paid.Sub(d.clock) >= burst:
+	case g.Rate > 0 && paid.Sub(d.clock) >= burst && !d.settles(m):
 		return no("source", "%s is over its limit of %d messages a second; send this one again later", m.Sender, g.Rate)
 	case g.MaxOpen > 0 && open >= g.MaxOpen && (m.Word == events.WordCommand || m.Word == events.WordQuery):
 		return no("source", "%s is at its cap of %d open commitments; wait for one to close, or CANCEL one", m.Sender, g.MaxOpen)
 	}
 	return nil
+}
+
+func obliges(word events.Word) bool {
+	return word == events.WordCommand || word == events.WordQuery || word == events.WordHandoff
+}
+
+// settles reports whether m is its sender's last word on something that it owes.
+// No rate holds that back, since the work is done and there is one for each request.
+func (d *decision) settles(m *events.Message) bool {
+	c, _ := under(d.tx, newest, refKey(refOf(m)))
+	return c.State.Live() && c.Obligor == m.Sender &&
+		slices.Contains([]events.Word{events.WordDone, events.WordResponse, events.WordFailure, events.WordDecline}, m.Word)
 }
 
 // GrantOf returns the grant in force for a name, if it has ever had one.

@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"github.com/spf13/pflag"
+
+	"github.com/keepword/keepword/internal/access"
 )
 
 const tokenFile = "operator.token"
@@ -39,12 +41,17 @@ func (f Folder) Token() (string, error) {
 	return strings.TrimSpace(string(text)), nil
 }
 
-// EnsureToken is [Folder.Token], but makes a token if there is none.
+// EnsureToken is [Folder.Token] for whoever admits the operator by it. It makes a
+// token if there is none.
 func (f Folder) EnsureToken() (string, error) {
-	if token, err := f.Token(); token != "" || err != nil {
+	token, err := f.Token()
+	if strings.HasPrefix(token, access.TokenPrefix) {
+		return "", errors.New("KEEPWORD_TOKEN holds a token from `keepword agent add`, which must not become the operator's; unset it")
+	}
+	if token != "" || err != nil {
 		return token, err
 	}
-	token := "kw_" + rand.Text()
+	token = "kw_" + rand.Text()
 	if err := f.WriteSecret(tokenFile, token); err != nil {
 		return "", fmt.Errorf("write the operator's token: %w", err)
 	}

@@ -17,8 +17,8 @@ import (
 type gate struct{ *Server }
 
 // Check admits the operator's token, given as a token or as a password, and an
-// agent's token or its [Password] for probes. In open mode it also admits anyone
-// who gives no credentials at all.
+// agent's token or, if it has never had one, its [Password] for probes. In open
+// mode it also admits anyone who gives no credentials at all.
 func (g gate) Check(c server.ClientAuthentication) bool {
 	const prefix = events.DefaultPrefix
 	given := c.GetOpts()
@@ -28,7 +28,7 @@ func (g gate) Check(c server.ClientAuthentication) bool {
 		anyone = access.Anonymous(prefix)
 	}
 	holder, holds := g.grants.Holder(secret)
-	named, _ := g.grants.Get(given.Username)
+	_, granted := g.grants.Get(given.Username)
 	switch {
 	case equal(secret, g.token):
 		return g.admit(c, access.ServiceAccount, "operator", nil)
@@ -36,7 +36,7 @@ func (g gate) Check(c server.ClientAuthentication) bool {
 		return g.admit(c, access.AgentAccount, holder.Name, forServer(access.OfAgent(prefix, holder.Name)))
 	case secret == "" && given.Username == "" && !g.closed:
 		return g.admit(c, access.AgentAccount, "anonymous", forServer(anyone))
-	case events.CheckName(given.Username) == nil && !named.Revoked && equal(secret, Password(g.token, given.Username)):
+	case events.CheckName(given.Username) == nil && !granted && equal(secret, Password(g.token, given.Username)):
 		return g.admit(c, access.AgentAccount, given.Username, forServer(anyone.WithProbes(prefix, given.Username)))
 	}
 	return false

@@ -41,20 +41,28 @@ type desk struct {
 // A caller is the agent that a call's subject names.
 type caller struct{ name, via string }
 
-// mayRead returns whether an agent's grant covers a channel. One that has never
-// had a grant is limited only by what the server lets through.
-func (d *desk) mayRead(ctx context.Context, from caller) (func(channel string) bool, error) {
-	return current(ctx, d, func(tx *state.Tx) func(string) bool {
-		grant, granted := commitment.GrantOf(tx, from.name)
-		return func(channel string) bool { return !granted || grant.Allows(channel) }
-	})
+func (c caller) String() string {
+	if c.via == "" {
+		return c.name
+	}
+	return c.name + " via " + c.via
+}
+
+// mayRead returns whether a channel is covered by both the agent's grant and its
+// relay's. One that has never had a grant is limited only by what the server lets through.
+func (c caller) mayRead(tx *state.Tx) func(channel string) bool {
+	own, granted := commitment.GrantOf(tx, c.name)
+	relay, relayed := commitment.GrantOf(tx, c.via)
+	return func(channel string) bool {
+		return (!granted || own.Allows(channel)) && (!relayed || relay.Allows(channel))
+	}
 }
 
 // checkChannel refuses a channel that is no name, or not the caller's to read.
 func (d *desk) checkChannel(ctx context.Context, from caller, channel string) error {
-	may, err := d.mayRead(ctx, from)
+	may, err := current(ctx, d, from.mayRead)
 	if err = cmp.Or(checkName("channel", channel), err); err == nil && !may(channel) {
-		err = bus.Refuse(http.StatusForbidden, "%s has no grant for the channel %q", from.name, channel)
+		err = bus.Refuse(http.StatusForbidden, "%s has no grant for the channel %q", from, channel)
 	}
 	return err
 }

@@ -140,7 +140,7 @@ func (d *desk) gather(ctx context.Context, addresses []inbox.Address, from inbox
 
 // items makes as many items as fit a page, and moves the cursor past them.
 func (d *desk) items(ctx context.Context, from caller, batches inbox.Batches, cursor *inbox.Cursor, limit int) (items []events.Item, _ error) {
-	may, err := d.mayRead(ctx, from)
+	may, err := current(ctx, d, from.mayRead)
 	if err != nil {
 		return nil, err
 	}

@@ -20,10 +20,8 @@ func (d *desk) tasks(ctx context.Context, from caller, r events.TasksRequest) (a
 	}
 	err := d.bell.poll(ctx, r.Wait, inbox.Addresses(from.name, r.Pools), func() (bool, time.Time, error) {
 		offers, err := current(ctx, d, func(tx *state.Tx) commitment.Offers {
-			offers := commitment.OffersTo(tx, from.name, r.Pools, time.Now())
-			if grant, ok := commitment.GrantOf(tx, from.name); ok {
-				offers.Commitments = slices.DeleteFunc(offers.Commitments, func(c events.Commitment) bool { return !grant.Allows(c.Channel) })
-			}
+			offers, may := commitment.OffersTo(tx, from.name, r.Pools, time.Now()), from.mayRead(tx)
+			offers.Commitments = slices.DeleteFunc(offers.Commitments, func(c events.Commitment) bool { return !may(c.Channel) })
 			return offers
 		})
 		if err == nil {

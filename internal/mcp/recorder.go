@@ -4,12 +4,17 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
+	"net/http"
+	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
 
 	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/access"
+	"github.com/keepword/keepword/internal/api"
 )
 
 const (
@@ -30,6 +35,7 @@ type recorder struct {
 	closed  chan struct{}
 	giveUp  context.CancelFunc
 	failing atomic.Bool
+	vouched bool // See [recorder.mayReply].
 }
 
 // An entry is one step of a call, in the word that a COMMAND would take.
@@ -83,11 +89,39 @@ func (r *recorder) record(ctx context.Context, e entry) {
 		if c.kind = events.WordCommand; c.readOnly() {
 			c.kind = events.WordQuery
 		}
-		c.opened = r.publish(ctx, r.message(e)) == nil
+		c.opened = r.mayReply(ctx) && r.publish(ctx, r.message(e)) == nil
 	case c.opened: // Otherwise the reply would be an orphan.
 		m := r.message(e)
-		_, _ = backoff.Retry(ctx, func() (struct{}, error) { return struct{}{}, r.publish(ctx, m) }, backoff.WithMaxElapsedTime(replyTime))
+		_, _ = backoff.Retry(ctx, func() (_ struct{}, err error) {
+			if err = r.publish(ctx, m); isForbidden(err) {
+				err = backoff.Permanent(err)
+			}
+			return struct{}{}, err
+		}, backoff.WithMaxElapsedTime(replyTime))
 	}
+}
+
+// mayReply reports false if the token cannot speak for the server. A request on
+// the record would then count against a server that did its work.
+func (r *recorder) mayReply(ctx context.Context) bool {
+	if r.vouched || !strings.HasPrefix(r.Client.Token, access.TokenPrefix) {
+		return true
+	}
+	ctx, cancel := context.WithTimeout(ctx, publishTime)
+	defer cancel()
+	_, err := api.Agent{Client: r.Client, Name: r.Server}.Channel(ctx, events.ChannelRequest{Channel: r.Channel, Paging: events.Paging{After: events.FromNow}})
+	if isForbidden(err) {
+		err = fmt.Errorf("the token must be of a relay with --relay-for %s,%s and --channel %s", r.Caller, r.Server, r.Channel)
+	}
+	if r.vouched = err == nil; err != nil {
+		r.report(err)
+	}
+	return r.vouched
+}
+
+func isForbidden(err error) bool {
+	problem, ok := errors.AsType[*api.Problem](err)
+	return ok && problem.Status == http.StatusForbidden
 }
 
 func (r *recorder) message(e entry) events.Message {

@@ -6,7 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"os/exec"
+	"slices"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -34,6 +37,8 @@ func (p Proxy) Run(ctx context.Context, command []string, in io.Reader, out, std
 	running, stop := context.WithCancel(ctx)
 	defer stop()
 	server := exec.CommandContext(running, command[0], command[1:]...)
+	// The server is another's code, and the token speaks for more than it.
+	server.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "KEEPWORD_TOKEN=") })
 	server.Cancel = func() error { return server.Process.Signal(syscall.SIGTERM) }
 	answers, answering := io.Pipe()
 	server.Stdout, server.Stderr, server.WaitDelay = answering, stderr, exitTime
