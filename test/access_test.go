@@ -174,7 +174,7 @@ func TestRelaysAndReaders(t *testing.T) {
 	s.wantStatus(403, "painter via bridge has no grant", http.MethodPost, "/v1/agents/painter/channel", `{"channel": "support-1"}`, relay...)
 	for _, call := range []string{"inbox", "tasks"} {
 		status, answer := s.request(http.MethodPost, "/v1/agents/painter/"+call, "{}", relay...)
-		if status != 200 || strings.Contains(answer, "j5") {
+		if status != 200 || strings.Contains(answer, `"j5"`) {
 			t.Errorf("the relay's %s gives %d: %s", call, status, answer)
 		}
 	}

@@ -133,7 +133,7 @@ func TestReceipts(t *testing.T) {
 	t.Parallel()
 	s := up(t)
 	s.say(
-		command("welder", "j1", saying("Repair the gate")), command("welder", "j2", saying("Someone else's business")),
+		command("welder", "j1", saying("Repair the gate")), command("welder", "another job", saying("Someone else's business")),
 		msg("welder", events.WordDone, "j1"), msg("planner", events.WordReview, "j1", func(m *events.Message) { m.Verdict = events.Challenge }),
 		refusalOf("welder", "in the open", false), refusalOf("welder", "the holdout", true),
 	)
@@ -141,7 +141,7 @@ func TestReceipts(t *testing.T) {
 	check := func(receipt string) result { return keepword(t, nil, receipt, "check", "-", "--key", key) }
 	receipt := s.runAnonymously("prove", "shop", "j1").want(t, 0).stdout
 	check(receipt).want(t, 0, `planner said COMMAND for "j1" in shop: "Repair the gate"`, "welder said DONE", "is FULFILLED", "welder: SOUND", "CHALLENGED", "no longer counts")
-	if strings.Contains(receipt, "j2") {
+	if strings.Contains(receipt, "another job") {
 		t.Error("the receipt tells of another commitment")
 	}
 	check(strings.Replace(receipt, "gate", "gait", 1)).want(t, 1, "record 1 of MESSAGES is not the one that was signed")
