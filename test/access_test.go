@@ -172,6 +172,8 @@ func TestRelaysAndReaders(t *testing.T) {
 	s.grant("painter", "--channel", "*")
 	s.feed(lines(command("painter", "j5", inSupport, saying("the secret"))), "publish", "-").want(t, 0)
 	s.wantStatus(403, "painter via bridge has no grant", http.MethodPost, "/v1/agents/painter/channel", `{"channel": "support-1"}`, relay...)
+	_, stored := s.request(http.MethodPost, "/v1/events", lines(msg("painter", events.WordStatus, "j5", inSupport)), "Authorization", "Bearer "+s.token())
+	s.wantStatus(403, "bridge has no grant", http.MethodPost, "/v1/agents/painter/receipt", fmt.Sprintf(`{"seq": %d}`, parse[api.Stored](t, stored).Seq), relay...)
 	for _, call := range []string{"inbox", "tasks"} {
 		status, answer := s.request(http.MethodPost, "/v1/agents/painter/"+call, "{}", relay...)
 		if status != 200 || strings.Contains(answer, `"j5"`) {

@@ -47,7 +47,8 @@ func (d *desk) requestOf(ctx context.Context, from caller, r events.OutcomeReque
 	case err != nil:
 		return 0, err
 	case len(opened) == 0:
-		return 0, bus.Refuse(http.StatusNotFound, "nothing was asked under %q in the channel %q", r.CorrelationID, r.Channel)
+		return 0, bus.Refuse(http.StatusNotFound, "nothing was asked under %q in the channel %q; "+
+			"if a request was rejected, as for a limit, its sender's inbox says why", r.CorrelationID, r.Channel)
 	case r.MessageID == "":
 		return opened[0].ID, nil
 	}
@@ -87,6 +88,14 @@ func (d *desk) receipt(ctx context.Context, from caller, r events.ReceiptRequest
 	channel, sender := events.ParseSubject(record.Subject)
 	if record.Seq != r.Seq || !record.FromAgent() || sender != from.name {
 		return receipt, bus.Refuse(http.StatusNotFound, "%s sent no message that is stored under %d", from.name, r.Seq)
+	}
+	// The agent may learn why it was refused in any channel, but its relay may not.
+	may, err := current(ctx, d, caller{via: from.via}.mayRead)
+	if err != nil {
+		return receipt, err
+	}
+	if !may(channel) {
+		return receipt, bus.Refuse(http.StatusForbidden, "%s has no grant for the channel of that message", from.via)
 	}
 	if err := d.tracker.Await(ctx, r.Seq); err != nil {
 		return receipt, err
