@@ -1,0 +1,187 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/listing"
+	"github.com/keepword/keepword/internal/state"
+)
+
+// idleTime is how long a system is left alone before it counts as idle.
+const idleTime = 30 * time.Second
+
+// A grown is a system with a history, and the traffic that goes on from there.
+type grown struct {
+	*system
+	*traffic
+}
+
+func (b *bench) grow(ctx context.Context, messages int) (grown, error) {
+	s, err := b.up(ctx)
+	if err != nil {
+		return grown{}, err
+	}
+	g := grown{s, newTraffic()}
+	return g, s.fill(ctx, g.traffic, messages)
+}
+
+// growth sets a system with a million messages beside one with a tenth of that,
+// and then measures its memory, its restarts and its disk.
+func (b *bench) growth(ctx context.Context) error {
+	large, err := b.grow(ctx, b.size(1_000_000))
+	if err != nil {
+		return err
+	}
+	defer large.close()
+	for _, step := range []func(context.Context, grown) error{b.queries, b.slowdown, b.memory, b.restarts, b.disk} {
+		if err := step(ctx, large); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// queries asks both systems about commitments taken from all over their histories.
+func (b *bench) queries(ctx context.Context, large grown) error {
+	small, err := b.grow(ctx, b.size(100_000))
+	if err != nil {
+		return err
+	}
+	defer small.close()
+	random := rand.New(rand.NewPCG(3, 4))
+	for _, q := range []struct {
+		name string
+		path func(events.Commitment) string
+	}{
+		{"a page of commitments", func(c events.Commitment) string {
+			return "/v1/commitments?channel=" + c.Channel + "&after=" + state.Num(c.ID)
+		}},
+		{"a trust score", func(c events.Commitment) string { return "/v1/trust/" + c.Obligor }},
+		{"a receipt", func(c events.Commitment) string {
+			return "/v1/receipts/commitments/" + c.Channel + "/" + c.CorrelationID
+		}},
+	} {
+		samples, err := b.inTurn(large.asking(ctx, random, q.path), small.asking(ctx, random, q.path))
+		if err != nil {
+			return err
+		}
+		b.pair(fmt.Sprintf("%s at %d messages, ms", q.name, large.sent), fmt.Sprint("at ", small.sent), samples, atMost(2, noAim))
+	}
+	return nil
+}
+
+// asking returns the side that gives the median milliseconds of some questions.
+func (s *system) asking(ctx context.Context, random *rand.Rand, path func(events.Commitment) string) side {
+	return func() (float64, error) {
+		var times sample
+		for len(times) < 21 {
+			// The last tenth is left out, where a page may be short.
+			after := state.Num(random.Uint64N(uint64(s.sent)*9/10 + 1))
+			page, err := s.client.Commitments(ctx, listing.Filter{After: after, Limit: 1})
+			if err != nil || len(page.Rows) == 0 {
+				return 0, fmt.Errorf("find a commitment after %s: %w", after, err)
+			}
+			took, err := seconds(func() error { return s.get(ctx, path(page.Rows[0])) })
+			if err != nil {
+				return 0, err
+			}
+			times = append(times, took*1000)
+		}
+		return times.median(), nil
+	}
+}
+
+// slowdown measures the next messages on each. The small system is made anew for each run.
+func (b *bench) slowdown(ctx context.Context, large grown) error {
+	from := large.sent
+	next := func(g grown) (float64, error) { return g.handle(ctx, g.talk(b.size(50_000)), batchSize) }
+	samples, err := b.inTurn(
+		func() (float64, error) { return next(large) },
+		func() (float64, error) {
+			small, err := b.grow(ctx, b.size(100_000))
+			if err != nil {
+				return 0, err
+			}
+			defer small.close()
+			return next(small)
+		})
+	if err == nil {
+		b.pair(fmt.Sprintf("messages a second from %d on", from), fmt.Sprint("from ", b.size(100_000), " on"), samples, atLeast(0.8, noAim))
+	}
+	return err
+}
+
+// memory adds commitments that stay open, and reads what the whole life of the process has cost.
+func (b *bench) memory(ctx context.Context, large grown) error {
+	open := b.size(100_000)
+	if _, err := large.handle(ctx, large.unanswered(open), batchSize); err != nil {
+		return err
+	}
+	peak, err := large.mebibytes(residentPeak)
+	if err != nil {
+		return err
+	}
+	b.judged(fmt.Sprintf("peak MiB, through %d messages, %d left open", large.sent, open), sample{peak}, atMost(600, noAim))
+	return b.idle(ctx, "MiB when idle after that", large.system)
+}
+
+func (b *bench) idle(ctx context.Context, label string, s *system) error {
+	select {
+	case <-time.After(time.Duration(b.size(int(idleTime)))):
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	now, err := s.mebibytes(residentNow)
+	if err == nil {
+		b.judged(label, sample{now}, atMost(100, noAim))
+	}
+	return err
+}
+
+// restarts kills the system while it has work in hand, and measures from the
+// start of the next process until every service has caught up and answered.
+func (b *bench) restarts(ctx context.Context, large grown) error {
+	samples, err := b.inTurn(func() (float64, error) {
+		if err := large.fill(ctx, large.traffic, b.size(20_000)); err != nil {
+			return 0, err
+		}
+		if err := large.send(ctx, large.talk(batchSize), batchSize); err != nil {
+			return 0, err
+		}
+		large.end(syscall.SIGKILL)
+		return seconds(func() error {
+			if err := large.start(ctx); err != nil {
+				return err
+			}
+			return large.get(ctx, "/v1/totals")
+		})
+	})
+	if err == nil {
+		err = large.settle(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	b.judged("restart after a kill, seconds", samples[0], atMost(2, noAim))
+	return b.idle(ctx, "MiB when idle after a restart", large.system)
+}
+
+// disk stops the system, since a running Badger's files are longer than what they hold.
+func (b *bench) disk(_ context.Context, large grown) error {
+	large.end(syscall.SIGTERM)
+	all, err := bytesIn(large.dir)
+	if err != nil {
+		return err
+	}
+	streams, err := bytesIn(filepath.Join(large.dir, "nats"))
+	b.row("bytes on disk for each message", sample{all / float64(large.sent)})
+	b.row("  of them in the streams", sample{streams / float64(large.sent)})
+	b.row("  bytes of a message as sent", sample{float64(large.written) / float64(large.said)})
+	return err
+}
