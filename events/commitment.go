@@ -59,15 +59,35 @@ type Commitment struct {
 	Stalled  bool      `json:"stalled,omitzero"`
 }
 
-// Accepted records that a message was valid and new.
-type Accepted struct {
-	Ref
+// A Stamp tells one accepted message from any other.
+type Stamp struct {
 	MessageID string `json:"message_id"`
-	Word      Word   `json:"word"`
-	Sender    string `json:"sender"`
 	Source    string `json:"source,omitzero"` // Only where it is not the sender.
 	Via       string `json:"via,omitzero"`
 	Digest    string `json:"digest"`
+}
+
+// Accepted says that a message was valid and new. It is a fact of its own only
+// if there is no [Transition] or [Review] to carry the stamp: see [Fact.Accepted].
+type Accepted struct {
+	Ref
+	Word   Word   `json:"word"`
+	Sender string `json:"sender"`
+	Stamp
+}
+
+// Accepted returns the message that f records as accepted. Each accepted message
+// has exactly one such fact.
+func (f Fact) Accepted() (Accepted, bool) {
+	switch body := f.Body.(type) {
+	case Accepted:
+		return body, true
+	case Transition:
+		return Accepted{body.Ref, body.Word, body.Agent, body.Stamp}, body.Stamp.Digest != ""
+	case Review:
+		return Accepted{body.Ref, WordReview, body.Reviewer, body.Stamp}, true
+	}
+	return Accepted{}, false
 }
 
 // Duplicate records that a message was dropped for repeating an earlier id.
@@ -99,6 +119,8 @@ type Transition struct {
 	// Cites says that a DONE lists artefacts, and Reasoned that a DECLINE says why.
 	Cites    bool `json:"cites,omitzero"`
 	Reasoned bool `json:"reasoned,omitzero"`
+	// Stamp is on the first transition that a message causes.
+	Stamp Stamp `json:"accepted,omitzero"`
 }
 
 // A Review is a valid REVIEW, with the commitment that it is about.
@@ -106,6 +128,7 @@ type Review struct {
 	Commitment
 	Reviewer string  `json:"reviewer"`
 	Verdict  Opinion `json:"verdict"`
+	Stamp    Stamp   `json:"accepted"`
 }
 
 // A Decline says that the DECLINE which caused it belongs in its sender's

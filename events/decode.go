@@ -55,13 +55,15 @@ func FromEvent(e event.Event) (Message, error) {
 	if len(e.Data()) > MaxSize {
 		return Message{}, invalid("event", "is larger than the limit of 256 KiB")
 	}
-	return fromEvent(e, DefaultChannel)
+	return fromEvent(envelope{
+		Event: e, correlationID: extension(e, attrCorrelation), via: extension(e, attrVia), traceParent: extension(e, attrTraceParent),
+	}, DefaultChannel)
 }
 
 var traceParent = regexp.MustCompile(`^[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}$`)
 
-func fromEvent(e event.Event, channel string) (Message, error) {
-	if err := validate(e); err != nil {
+func fromEvent(e envelope, channel string) (Message, error) {
+	if err := validate(e.Event); err != nil {
 		return Message{}, err
 	}
 	bare, qhorus := cutPrefixFold(e.Type(), qhorusTypePrefix)
@@ -71,10 +73,10 @@ func fromEvent(e event.Event, channel string) (Message, error) {
 	}
 	m := Message{
 		ID: e.ID(), Word: word, Sender: e.Source(), Channel: cmp.Or(e.Subject(), channel), Time: e.Time().UTC(),
-		CorrelationID: extension(e, attrCorrelation), Via: extension(e, attrVia),
+		CorrelationID: e.correlationID, Via: e.via,
 	}
-	if trace := extension(e, attrTraceParent); traceParent.MatchString(trace) {
-		m.TraceParent = trace
+	if e.traceParent != "" && traceParent.MatchString(e.traceParent) {
+		m.TraceParent = e.traceParent
 	}
 	var err error
 	if m.data, err = dataOf(e); err != nil {
@@ -118,25 +120,21 @@ func extension(e event.Event, name string) string {
 
 // dataOf returns an event's data as compact JSON with sorted keys. Data that
 // is not JSON becomes a string: its text, or else its base64.
-func dataOf(e event.Event) (jsontext.Value, error) {
+func dataOf(e envelope) (jsontext.Value, error) {
 	raw := e.Data()
-	if len(raw) == 0 {
+	switch {
+	case len(raw) == 0:
 		return nil, nil
+	case e.checked:
+		return tidy(raw), nil
 	}
 	mediaType := strings.ToLower(e.DataMediaType())
 	saysJSON := strings.HasSuffix(mediaType, "/json") || strings.HasSuffix(mediaType, "+json")
 	if saysJSON || !strings.HasPrefix(mediaType, "text/") && jsontext.Value(raw).IsValid(halfSurrogates) && utf8.Valid(raw) {
-		if err := checkJSON("data", raw, MaxDepth-1); err != nil {
+		if err := checkJSON("data", raw, MaxDepth-1); err != nil || jsontext.Value(raw).Kind() == 'n' {
 			return nil, err
 		}
-		data, err := jsontext.AppendFormat(make([]byte, 0, len(raw)), raw, halfSurrogates, jsontext.ReorderRawObjects(true))
-		if err != nil {
-			return nil, syntaxError("data", err)
-		}
-		if jsontext.Value(data).Kind() == 'n' {
-			return nil, nil
-		}
-		return data, nil
+		return tidy(raw), nil
 	}
 	if !utf8.Valid(raw) {
 		raw = base64.StdEncoding.AppendEncode(nil, raw)
@@ -145,7 +143,7 @@ func dataOf(e event.Event) (jsontext.Value, error) {
 }
 
 func (m *Message) checkNames() error {
-	attrs := new(object)
+	var attrs object
 	attrs.name("source", m.Sender)
 	attrs.name("subject", m.Channel)
 	attrs.name(attrCorrelation, m.CorrelationID)

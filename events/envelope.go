@@ -2,6 +2,7 @@ package events
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/base64"
 	"net/url"
 	"strings"
@@ -24,27 +25,32 @@ const (
 
 var correlationKeys = [...]string{attrCorrelation, "correlationId", "correlation_id"}
 
+// An envelope is an event of the SDK, with keepword's extensions beside it.
+type envelope struct {
+	event.Event
+	correlationID, via, traceParent string
+	checked                         bool // Its data is known to be JSON within the limits.
+}
+
 // readEvent reads an event in structured or binary mode.
-func readEvent(header map[string][]string, body []byte) (event.Event, error) {
+func readEvent(header map[string][]string, body []byte) (envelope, error) {
 	if len(body) > MaxSize {
-		return event.Event{}, invalid("event", "is larger than the limit of 256 KiB")
+		return envelope{}, invalid("event", "is larger than the limit of 256 KiB")
 	}
 	attrs, contentType := readHeader(header)
 	_, structured := cutPrefixFold(contentType, "application/cloudevents")
 	if !structured && (attrs.has("specversion") || attrs.has("type") || attrs.has("id")) {
-		return readBinary(attrs, contentType, body)
+		return readBinary(&attrs, contentType, body)
 	}
 	e, err := readStructured(body)
-	if via := attrs.text(attrVia); err == nil && via != "" {
-		// A relay adds this header, so that the sender's bytes are stored as sent.
-		e.SetExtension(attrVia, via)
-	}
+	// A relay adds this header, so that the sender's bytes are stored as sent.
+	e.via = cmp.Or(attrs.text(attrVia), e.via)
 	return e, err
 }
 
 // readHeader gathers the ce- headers, whatever their letter case.
-func readHeader(header map[string][]string) (attrs *object, contentType string) {
-	attrs = &object{members: map[string]jsontext.Value{}}
+func readHeader(header map[string][]string) (attrs object, contentType string) {
+	given := map[string]jsontext.Value{}
 	for key, values := range header {
 		name, isAttribute := cutPrefixFold(key, "ce-")
 		for _, value := range values {
@@ -59,16 +65,19 @@ func readHeader(header map[string][]string) (attrs *object, contentType string) 
 			}
 			name = strings.ToLower(name)
 			quoted, err := jsontext.AppendQuote(nil, value)
-			if err != nil || attrs.has(name) && !bytes.Equal(attrs.members[name], quoted) {
+			if err != nil || given[name] != nil && !bytes.Equal(given[name], quoted) {
 				quoted = jsontext.Value("false") // Reading it will fail under its name.
 			}
-			attrs.members[name] = quoted
+			given[name] = quoted
 		}
+	}
+	for name, value := range given {
+		attrs.members = append(attrs.members, member{[]byte(name), value})
 	}
 	return attrs, contentType
 }
 
-func readBinary(attrs *object, contentType string, body []byte) (event.Event, error) {
+func readBinary(attrs *object, contentType string, body []byte) (envelope, error) {
 	e := readAttributes(attrs)
 	if contentType != "" && !attrs.has("datacontenttype") {
 		e.SetDataContentType(contentType)
@@ -77,24 +86,25 @@ func readBinary(attrs *object, contentType string, body []byte) (event.Event, er
 	return e, attrs.err
 }
 
-func readStructured(body []byte) (event.Event, error) {
+func readStructured(body []byte) (envelope, error) {
 	body = bytes.TrimPrefix(body, []byte("\uFEFF"))
 	if err := checkJSON("event", body, MaxDepth); err != nil {
-		return event.Event{}, err
+		return envelope{}, err
 	}
-	attrs, err := readObject("", body)
-	if err != nil {
-		return event.Event{}, syntaxError("event", err)
+	if jsontext.Value(body).Kind() != '{' {
+		return envelope{}, invalid("event", "must be a JSON object")
 	}
-	e := readAttributes(attrs)
-	switch {
-	case attrs.has("data") && attrs.has("data_base64"):
+	attrs := object{members: appendMembers(make([]member, 0, usualMembers), body)}
+	e := readAttributes(&attrs)
+	switch data, packed := attrs.get("data"), attrs.has("data_base64"); {
+	case data != nil && packed:
 		attrs.fail("data_base64", "must not be given beside data")
-	case attrs.has("data"):
+	case data != nil:
 		// Here data is a JSON value whatever its type says; a string is still text.
-		e.SetDataContentType(event.ApplicationJSON)
-		e.DataEncoded = attrs.members["data"]
-	case attrs.has("data_base64"):
+		e.SetDataContentType("")
+		e.DataEncoded, e.checked = data, true
+	case packed:
+		var err error
 		e.DataEncoded, err = base64.RawStdEncoding.DecodeString(strings.TrimRight(attrs.text("data_base64"), "=\r\n"))
 		if err != nil {
 			attrs.fail("data_base64", "is not base64")
@@ -103,7 +113,7 @@ func readStructured(body []byte) (event.Event, error) {
 	return e, attrs.err
 }
 
-func readAttributes(attrs *object) event.Event {
+func readAttributes(attrs *object) envelope {
 	if attrs.text("specversion") != event.CloudEventsVersionV1 {
 		attrs.fail("specversion", `must be "1.0"`)
 	}
@@ -112,19 +122,16 @@ func readAttributes(attrs *object) event.Event {
 		ctx.Subject = new(attrs.text("subject"))
 	}
 	if contentType := attrs.text("datacontenttype"); contentType != "" {
-		ctx.DataContentType = &contentType
+		ctx.DataContentType = new(contentType)
 	}
 	if attrs.has("time") {
 		ctx.Time = &types.Timestamp{Time: attrs.time("time")}
 	}
-	ctx.Extensions = map[string]any{attrCorrelation: attrs.correlationID("")}
-	if via := attrs.text(attrVia); via != "" {
-		ctx.Extensions[attrVia] = via
+	e := envelope{Event: event.Event{Context: ctx}, correlationID: attrs.correlationID(""), via: attrs.text(attrVia)}
+	if trace := attrs.get(attrTraceParent); trace.Kind() == '"' {
+		e.traceParent = unquote(trace)
 	}
-	if trace := attrs.members[attrTraceParent]; trace.Kind() == '"' {
-		ctx.Extensions[attrTraceParent] = unquote(trace)
-	}
-	return event.Event{Context: ctx}
+	return e
 }
 
 // sourceOf wraps a name as an opaque URI, which the SDK gives back unchanged.

@@ -3,7 +3,6 @@ package events
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -13,11 +12,8 @@ import (
 func (m *Message) readData(qhorus bool) error {
 	data := &object{path: "data."}
 	if m.data.Kind() == '{' {
-		var err error
-		if data, err = readObject(data.path, m.data); err != nil {
-			return syntaxError("data", err)
-		}
-		m.Content, m.noContent = asContent(data.members["content"]), !data.has("content")
+		data.members = appendMembers(make([]member, 0, usualMembers), m.data)
+		m.Content, m.noContent = asContent(data.get("content")), !data.has("content")
 	} else {
 		m.Content = asContent(m.data)
 	}
@@ -66,7 +62,7 @@ func (m *Message) readRequest(data *object) {
 	case m.Word == WordQuery:
 		data.fail("expect", "is only for a COMMAND, since an answer to a QUERY is never checked")
 	default:
-		data.nested("expect", data.members["expect"], func(o *object) { m.Expect = o.expect() })
+		data.nested("expect", data.get("expect"), func(o *object) { m.Expect = o.expect() })
 	}
 }
 
@@ -86,7 +82,7 @@ func (o *object) timeout() time.Duration {
 		return 0
 	}
 	var d Duration
-	if err := d.UnmarshalText([]byte(asContent(o.members["timeout"]))); err != nil || d == 0 {
+	if err := d.UnmarshalText([]byte(asContent(o.get("timeout")))); err != nil || d == 0 {
 		o.fail("timeout", "%v", cmp.Or(err, errDuration))
 	}
 	return time.Duration(d)
@@ -96,8 +92,8 @@ var expectKeys = []string{"artefact", "channel", "contains", "fulfilled", "token
 
 func (o *object) expect() Expect {
 	artefact := o.spelling("artefact", "artifact")
-	for _, key := range slices.Sorted(maps.Keys(o.members)) {
-		if key != artefact && !slices.Contains(expectKeys, key) {
+	for _, m := range o.members {
+		if key := string(m.name); m.value.Kind() != 'n' && key != artefact && !slices.Contains(expectKeys, key) {
 			o.fail(fmt.Sprintf("%.64s", strings.Map(printable, key)), "is not a check; the checks are %s", strings.Join(expectKeys, ", "))
 		}
 	}
@@ -110,7 +106,7 @@ func (o *object) expect() Expect {
 	}
 	// An empty name would be a check that silently checks nothing.
 	for _, key := range [...]string{artefact, "channel", "fulfilled"} {
-		if string(o.members[key]) == `""` {
+		if string(o.get(key)) == `""` {
 			o.fail(key, "must not be empty")
 		}
 	}
@@ -153,12 +149,12 @@ func (o *object) artefacts() (artefacts []Artefact) {
 func (o *object) refusal(content string) (*Refusal, error) {
 	var r Refusal
 	apart := &object{path: o.path}
-	apart.nested("refusal", o.members["refusal"], func(o *object) {
+	apart.nested("refusal", o.get("refusal"), func(o *object) {
 		r = Refusal{
 			Situation: o.text("situation"), Options: o.texts("options"), Refused: o.text("refused"),
-			Reason: o.text("reason"), Tags: o.texts("tags"), Holdout: o.members["holdout"].Kind() == 't',
+			Reason: o.text("reason"), Tags: o.texts("tags"), Holdout: o.get("holdout").Kind() == 't',
 		}
-		if o.has("holdout") && !r.Holdout && o.members["holdout"].Kind() != 'f' {
+		if o.has("holdout") && !r.Holdout && o.get("holdout").Kind() != 'f' {
 			o.fail("holdout", "must be true or false")
 		}
 	})

@@ -20,24 +20,21 @@ var halfSurrogates = jsontext.AllowInvalidUTF8(true)
 // was not what its reader asked for, so that a reader checks once, at the end.
 type object struct {
 	path    string // Goes before a member's name in errors.
-	members map[string]jsontext.Value
+	members []member
 	err     error
 }
 
-func readObject(path string, text []byte) (*object, error) {
-	o := &object{path: path}
-	if err := json.Unmarshal(text, &o.members, halfSurrogates); err != nil {
-		return nil, err
-	}
-	for name, v := range o.members {
-		if v.Kind() == 'n' {
-			delete(o.members, name)
+// get returns a member's value, or nil if it is absent or null.
+func (o *object) get(name string) jsontext.Value {
+	for i := range o.members {
+		if m := &o.members[i]; string(m.name) == name && m.value[0] != 'n' {
+			return m.value
 		}
 	}
-	return o, nil
+	return nil
 }
 
-func (o *object) has(name string) bool { return o.members[name] != nil }
+func (o *object) has(name string) bool { return o.get(name) != nil }
 
 func (o *object) fail(name, format string, args ...any) {
 	o.keep(invalid(o.path+name, format, args...))
@@ -58,7 +55,7 @@ func (o *object) spelling(usual, other string) string {
 }
 
 func (o *object) text(name string) string {
-	v := o.members[name]
+	v := o.get(name)
 	if v != nil && v.Kind() != '"' {
 		o.fail(name, "must be a string")
 		return ""
@@ -68,7 +65,7 @@ func (o *object) text(name string) string {
 
 // identifier reads a string, or an integer as its digits.
 func (o *object) identifier(name string) string {
-	v := o.members[name]
+	v := o.get(name)
 	switch {
 	case v == nil || v.Kind() == '"':
 		return unquote(v)
@@ -81,7 +78,10 @@ func (o *object) identifier(name string) string {
 
 // name checks that a member's value, unless empty, is a name.
 func (o *object) name(member, value string) string {
-	if err := CheckName(value); value != "" && err != nil {
+	if value == "" {
+		return ""
+	}
+	if err := CheckName(value); err != nil {
 		o.fail(member, "%v", err)
 	}
 	return value
@@ -96,7 +96,7 @@ func (o *object) digest(name string) string {
 }
 
 func (o *object) list(name string) (items []jsontext.Value) {
-	if v := o.members[name]; v != nil && json.Unmarshal(v, &items) != nil {
+	if v := o.get(name); v != nil && json.Unmarshal(v, &items) != nil {
 		o.fail(name, "must be a list")
 	}
 	return items
@@ -115,11 +115,11 @@ func (o *object) texts(name string) (texts []string) {
 
 // nested reads a value of this object as an object of its own.
 func (o *object) nested(name string, v jsontext.Value, read func(*object)) {
-	inner, err := readObject(o.path+name+".", v)
-	if err != nil || v.Kind() != '{' {
+	if v.Kind() != '{' {
 		o.fail(name, "must be an object")
 		return
 	}
+	inner := &object{path: o.path + name + ".", members: appendMembers(nil, v)}
 	read(inner)
 	o.keep(inner.err)
 }
@@ -144,20 +144,29 @@ func asContent(v jsontext.Value) string {
 	return string(v)
 }
 
-// checkJSON refuses text that is not UTF-8 or is nested deeper than depth.
+// checkJSON refuses text that is not UTF-8, is nested deeper than depth, or is not JSON.
 func checkJSON(field string, text []byte, depth int) error {
-	if !utf8.Valid(text) {
+	switch {
+	case !utf8.Valid(text):
 		return invalid(field, "is not UTF-8")
+	case isDeeper(text, depth):
+		return invalid(field, "is nested deeper than the limit of %d levels", MaxDepth)
+	case !jsontext.Value(text).IsValid(halfSurrogates):
+		return syntaxError(field, json.Unmarshal(text, new(jsontext.Value), halfSurrogates))
 	}
+	return nil
+}
+
+func isDeeper(text []byte, depth int) bool {
 	if bytes.Count(text, []byte("{"))+bytes.Count(text, []byte("[")) <= depth {
-		return nil
+		return false
 	}
 	for dec := jsontext.NewDecoder(bytes.NewBuffer(text), halfSurrogates); dec.StackDepth() <= depth; {
 		if _, err := dec.ReadToken(); err != nil {
-			return nil //nolint:nilerr // The end, or a fault that parsing will name.
+			return false // The end, or a fault that parsing will name.
 		}
 	}
-	return invalid(field, "is nested deeper than the limit of %d levels", MaxDepth)
+	return true
 }
 
 // syntaxError describes bad JSON without quoting it.

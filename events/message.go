@@ -132,12 +132,14 @@ func (m Message) RefusalError() error { return m.refusalErr }
 // Digest identifies what a decoded message says: its word, its correlation id
 // and its data as a JSON value. It is 32 hex digits.
 func (m Message) Digest() string {
-	said := make([]byte, 0, len(m.Word)+len(m.CorrelationID)+len(m.data)+2)
-	said = append(append(said, m.Word...), 0)
-	said = append(append(said, m.CorrelationID...), 0)
-	if len(m.data) > 0 {
+	said := append(make([]byte, 0, 512), m.Word...)
+	said = append(append(append(said, 0), m.CorrelationID...), 0)
+	if mayHaveNumber(m.data) {
 		// The data is valid JSON, so this cannot fail. It makes 1.0 and 1 alike.
-		said, _ = jsontext.AppendFormat(said, m.data, jsontext.CanonicalizeRawFloats(true))
+		data, _ := jsontext.AppendFormat(nil, m.data, jsontext.CanonicalizeRawFloats(true))
+		said = append(said, data...)
+	} else {
+		said = append(said, m.data...)
 	}
 	sum := sha256.Sum256(said)
 	return hex.EncodeToString(sum[:16])

@@ -3,6 +3,8 @@ package events
 import (
 	"cmp"
 	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 const qhorusTypePrefix = "io.casehub.qhorus.message."
@@ -23,12 +25,9 @@ func (m *Message) readQhorus(data *object) {
 		data.fail("target", "is required on HANDOFF")
 	case m.Word == WordStatus && m.CorrelationID == "":
 		m.Word = WordEvent
-	case m.Word == WordCommand && checkJSON("", []byte(m.Content), MaxDepth) == nil:
+	case m.Word == WordCommand && checkJSON("", []byte(m.Content), MaxDepth) == nil && jsontext.Value(m.Content).Kind() == '{':
 		// The content is free text, so nothing in it is grounds for rejection.
-		task, err := readObject("", []byte(m.Content))
-		if err != nil {
-			return
-		}
+		task := object{members: appendMembers(nil, []byte(m.Content))}
 		if capability := task.text("capability"); CheckName(capability) == nil {
 			m.Capability = cmp.Or(m.Capability, capability)
 		}

@@ -25,8 +25,11 @@ func CheckName(s string) error {
 		return fmt.Errorf("is %d bytes long, and a name has at most %d", len(s), maxNameBytes)
 	case !utf8.ValidString(s):
 		return errors.New("is not UTF-8")
-	case strings.ContainsFunc(s, unicode.IsControl):
-		return errors.New("must not hold control characters")
+	}
+	for _, r := range s {
+		if unicode.IsControl(r) {
+			return errors.New("must not hold control characters")
+		}
 	}
 	return nil
 }
@@ -43,6 +46,9 @@ func EscapeName(name string) string {
 		default:
 			token = append(token, '%', hex[c>>4], hex[c&15])
 		}
+	}
+	if len(token) == len(name) {
+		return name
 	}
 	return string(token)
 }
@@ -75,23 +81,34 @@ func (m Message) route() string {
 // ParseSubject returns the channel and the sender that a message's subject
 // spells, whether as published or as stored. Either is empty if it spells none.
 func ParseSubject(subject string) (channel, sender string) {
-	tokens := strings.Split(routeOf(subject), ".")
-	if len(tokens) == 3 {
-		channel, _ = UnescapeName(tokens[1])
+	_, names, _ := strings.Cut(routeOf(subject), ".")
+	if first, second, two := strings.Cut(names, "."); two {
+		channel, _ = UnescapeName(first)
+		names = second
 	}
-	sender, _ = UnescapeName(tokens[len(tokens)-1])
+	sender, _ = UnescapeName(names)
 	return channel, sender
 }
 
 // routeOf returns the end of a subject that says who spoke: msg.CHANNEL.SENDER
 // or refusal.SENDER.
 func routeOf(subject string) string {
-	tokens := strings.Split(subject, ".")
-	switch n := len(tokens); {
-	case n > 3 && tokens[n-3] == "msg":
-		return strings.Join(tokens[n-3:], ".")
-	case n > 2 && tokens[n-2] == "refusal":
-		return strings.Join(tokens[n-2:], ".")
+	if route := lastTokens(subject, 3); strings.HasPrefix(route, "msg.") {
+		return route
+	}
+	if route := lastTokens(subject, 2); strings.HasPrefix(route, "refusal.") {
+		return route
 	}
 	return ""
+}
+
+// lastTokens returns the end of a subject, or "" unless it has more than n tokens.
+func lastTokens(subject string, n int) string {
+	dot := len(subject)
+	for range n {
+		if dot = strings.LastIndexByte(subject[:dot], '.'); dot < 0 {
+			return ""
+		}
+	}
+	return subject[dot+1:]
 }

@@ -2,9 +2,9 @@ package events
 
 import (
 	"errors"
-	"fmt"
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -42,10 +42,16 @@ func ParseTime(s string) (time.Time, error) {
 // ms, s, m, h and d: "90", "1h30m", "180d". It is at most 3650 days.
 type Duration time.Duration
 
+type unit struct {
+	name string
+	size time.Duration
+}
+
+// units has ms before m, which it starts with.
+var units = [...]unit{{"ms", time.Millisecond}, {"d", day}, {"h", time.Hour}, {"m", time.Minute}, {"s", time.Second}}
+
 var (
-	seconds  = regexp.MustCompile(`^(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$`)
-	unitTerm = regexp.MustCompile(`^(\d+\.?\d*|\.\d+)(ms|s|m|h|d)`)
-	units    = map[string]time.Duration{"ms": time.Millisecond, "s": time.Second, "m": time.Minute, "h": time.Hour, "d": day}
+	seconds = regexp.MustCompile(`^(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$`)
 
 	errDuration = errors.New(`must be a positive number of seconds or a duration in ms, s, m, h and d, such as "1h30m"`)
 )
@@ -63,19 +69,21 @@ func (d *Duration) UnmarshalText(text []byte) error {
 	return nil
 }
 
+// parseNanos gives +Inf for a number that is out of range.
 func parseNanos(s string) (nanos float64, err error) {
-	if seconds.MatchString(s) {
-		n, _ := strconv.ParseFloat(s, 64) // Out of range gives +Inf, which is refused later.
+	if !strings.ContainsAny(s, "dhms") && seconds.MatchString(s) {
+		n, _ := strconv.ParseFloat(s, 64)
 		return n * float64(time.Second), nil
 	}
 	for {
-		term := unitTerm.FindStringSubmatch(s)
-		if term == nil {
+		rest := strings.TrimLeft(s, "0123456789.")
+		n, err := strconv.ParseFloat(s[:len(s)-len(rest)], 64)
+		i := slices.IndexFunc(units[:], func(u unit) bool { return strings.HasPrefix(rest, u.name) })
+		if i < 0 || errors.Is(err, strconv.ErrSyntax) {
 			return 0, errDuration
 		}
-		n, _ := strconv.ParseFloat(term[1], 64)
-		nanos += n * float64(units[term[2]])
-		if s = s[len(term[0]):]; s == "" {
+		nanos += n * float64(units[i].size)
+		if s = rest[len(units[i].name):]; s == "" {
 			return nanos, nil
 		}
 	}
@@ -87,10 +95,10 @@ func (d Duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil
 func (d Duration) String() string {
 	var text []byte
 	left := time.Duration(d)
-	for _, unit := range [...]string{"d", "h", "m"} {
-		if n := left / units[unit]; n > 0 {
-			text = fmt.Appendf(text, "%d%s", n, unit)
-			left %= units[unit]
+	for _, u := range units {
+		if n := left / u.size; n > 0 && u.size > time.Second {
+			text = append(strconv.AppendInt(text, int64(n), 10), u.name...)
+			left %= u.size
 		}
 	}
 	if left != 0 || text == nil {

@@ -89,7 +89,7 @@ func TestHealthAndMetrics(t *testing.T) {
 	s.say(command("welder", "j1"), msg("welder", events.WordResponse, "j1"))
 	s.wantStatus(200, "wrong_word", http.MethodGet, "/v1/findings", "")
 	metrics := own.wantStatus(200, "", http.MethodGet, "/metrics", "") + s.wantStatus(200, "", http.MethodGet, "/metrics", "")
-	wantText(t, metrics, `keepword_findings_total{kind="wrong_word"} 1`, `keepword_facts_total{stage="tracker",type="accepted"} 2`, `keepword_lag_records{stage="attestor"} 0`)
+	wantText(t, metrics, `keepword_findings_total{kind="wrong_word"} 1`, `keepword_messages_total 2`, `keepword_facts_total{stage="tracker",type="transition"} 2`, `keepword_lag_records{stage="attestor"} 0`)
 	if strings.Contains(metrics, "welder") {
 		t.Error("an agent's name is a label")
 	}

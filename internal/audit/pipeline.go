@@ -51,8 +51,8 @@ func (p *pipeline) isDuplicate(m *events.Message) bool {
 
 // expect notes a message that will be handled once the clock has started.
 func (p *pipeline) expect(m *events.Message) {
-	if out, isNew := dedupe.Admit(p.waiting, m, events.Cause{}, p.clock); isNew {
-		dedupe.Apply(p.waiting, out[0].(events.Accepted))
+	if accepted, repeat := dedupe.Admit(p.waiting, m, events.Cause{}, p.clock); repeat == nil {
+		dedupe.Apply(p.waiting, accepted)
 	}
 }
 

@@ -26,10 +26,18 @@ const (
 )
 
 var (
-	owed      = state.NewTable[uint64]("owed")       // Live commitments, by their holder's address and id.
-	claims    = state.NewTable[claim]("claim")       // By id, while it is live.
-	decliners = state.NewTable[struct{}]("decliner") // By the id of a pool's commitment, and agent.
+	owed      = state.NewTable[uint64]("owed", debt.key)       // Live commitments.
+	claims    = state.Numbered[claim]("claim")                 // By commitment, while it is live.
+	decliners = state.NewTable[struct{}]("decliner", part.key) // Of a pool's commitment.
 )
+
+// A debt is a commitment under the address of whoever may answer it.
+type debt struct {
+	holder inbox.Address
+	id     uint64
+}
+
+func (d debt) key() string { return state.Key(string(d.holder), state.Num(d.id)) }
 
 // A claim keeps a task from the agent's other workers until a time.
 type claim struct {
@@ -62,37 +70,39 @@ func parseBid(id string) (b bid, ok bool) {
 // applyClaim notes what an accepted message says about who will do a task.
 func applyClaim(tx *state.Tx, f events.Fact, a events.Accepted) {
 	if c, ok := declinedForItself(tx, a); ok {
-		decliners.Put(tx, state.Key(state.Num(c.ID), a.Sender), struct{}{})
+		decliners.Put(tx, part{c.ID, a.Sender}, struct{}{})
 	}
 	if a.Word != events.WordStatus {
 		return
 	}
-	c, _ := under(tx, newest, refKey(a.Ref))
+	c, _ := newestUnder(tx, a.Ref)
 	if !mayAnswer(c, a.Sender) {
 		return
 	}
-	key := state.Num(c.ID)
-	held, _ := claims.Get(tx, key)
+	held, _ := claims.Get(tx, c.ID)
 	if b, ok := parseBid(a.MessageID); ok && b.commitment == c.ID && b.previous == held.Seq {
-		claims.Put(tx, key, claim{b.worker, f.Cause.Seq, f.Time.Add(time.Duration(b.lease))})
+		claims.Put(tx, c.ID, claim{b.worker, f.Cause.Seq, f.Time.Add(time.Duration(b.lease))})
 	} else if held.Worker == "" {
-		claims.Put(tx, key, claim{Until: f.Time.Add(events.DefaultLease)})
+		claims.Put(tx, c.ID, claim{Until: f.Time.Add(events.DefaultLease)})
 	}
 }
 
 // refile keeps a commitment under the address of whoever may answer it.
-func refile(tx *state.Tx, before, c events.Commitment) {
+func refile(tx *state.Tx, c events.Commitment) {
+	var before events.Commitment
+	if c.State != events.StateOpen {
+		before, _ = Get(tx, c.ID)
+	}
 	if before.State.Live() == c.State.Live() && holder(before) == holder(c) {
 		return
 	}
-	key := state.Num(c.ID)
 	if before.State.Live() {
-		owed.Delete(tx, state.Key(string(holder(before)), key))
+		owed.Delete(tx, debt{holder(before), c.ID})
 	}
 	if c.State.Live() {
-		owed.Put(tx, state.Key(string(holder(c)), key), c.ID)
+		owed.Insert(tx, debt{holder(c), c.ID}, c.ID)
 	} else if c.Acknowledged != 0 {
-		claims.Delete(tx, key)
+		claims.Delete(tx, c.ID)
 	}
 }
 
@@ -116,11 +126,11 @@ type Offers struct {
 func OffersTo(tx *state.Tx, agent string, pools events.Pools, now time.Time) (o Offers) {
 	for _, address := range inbox.Addresses(agent, pools) {
 		looked, most := 0, len(o.Commitments)+maxOffers
-		for key, id := range owed.Scan(tx, state.Range{Prefix: state.Key(string(address), "")}) {
+		for _, id := range owed.Scan(tx, state.Range{Prefix: state.Key(string(address), "")}) {
 			if looked++; looked > maxOffersLooked || len(o.Commitments) == most {
 				break
 			}
-			if held, _ := claims.Get(tx, key); held.Until.After(now) {
+			if held, _ := claims.Get(tx, id); held.Until.After(now) {
 				if o.Lapse.IsZero() || held.Until.Before(o.Lapse) {
 					o.Lapse = held.Until
 				}
@@ -134,15 +144,14 @@ func OffersTo(tx *state.Tx, agent string, pools events.Pools, now time.Time) (o 
 }
 
 func passedOver(tx *state.Tx, c events.Commitment, agent string) bool {
-	return c.Obligor == "" &&
-		(decliners.Has(tx, state.Key(state.Num(c.ID), agent)) || holders.Has(tx, state.Key(state.Num(c.Request), agent)))
+	return c.Obligor == "" && (decliners.Has(tx, part{c.ID, agent}) || holders.Has(tx, part{c.Request, agent}))
 }
 
 // Bid returns the STATUS that would take or renew a claim, or nil if the task is
 // not to be had. Once it is on the record, [Holds] says whether it won.
 func Bid(tx *state.Tx, agent string, r events.ClaimRequest, now time.Time) *events.Message {
 	c, _ := Get(tx, r.Commitment)
-	held, _ := claims.Get(tx, state.Num(c.ID))
+	held, _ := claims.Get(tx, c.ID)
 	if !worthAnswering(c, agent, now) || held.Worker != r.Worker && held.Until.After(now) {
 		return nil
 	}
@@ -153,6 +162,6 @@ func Bid(tx *state.Tx, agent string, r events.ClaimRequest, now time.Time) *even
 // Holds reports whether the claim in force on a live commitment is that worker's.
 func Holds(tx *state.Tx, agent string, r events.ClaimRequest) bool {
 	c, _ := Get(tx, r.Commitment)
-	held, _ := claims.Get(tx, state.Num(c.ID))
+	held, _ := claims.Get(tx, c.ID)
 	return c.State.Live() && c.Obligor == agent && held.Worker == r.Worker
 }

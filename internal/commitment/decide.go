@@ -28,6 +28,7 @@ type decision struct {
 	clock    time.Time
 	settings events.Settings
 	facts    []events.Fact
+	stamp    events.Stamp // The accepted message's, until a fact carries it.
 }
 
 func begin(tx *state.Tx, in Input) *decision {
@@ -36,7 +37,7 @@ func begin(tx *state.Tx, in Input) *decision {
 
 // clockAt returns a partition's clock at an input. It never runs backwards.
 func clockAt(tx *state.Tx, in Input) time.Time {
-	if clock, _ := clocks.Get(tx, strconv.Itoa(in.Partition)); clock.After(in.Time) {
+	if clock, _ := clocks.Get(tx, in.Partition); clock.After(in.Time) {
 		return clock
 	}
 	return in.Time
@@ -66,16 +67,16 @@ func Decide(tx *state.Tx, in Input) []events.Fact {
 }
 
 func (d *decision) message(m *events.Message) {
-	admitted, isNew := dedupe.Admit(d.tx, m, d.cause(), d.clock)
-	// A repeat is a repeat whatever the grants say now, so a retry is never refused.
-	if why := d.forbidden(m); isNew && why != nil {
+	accepted, repeat := dedupe.Admit(d.tx, m, d.cause(), d.clock)
+	if repeat != nil {
+		d.emit(repeat...) // It is a repeat whatever the grants say now, so a retry is never refused.
+		return
+	}
+	if why := d.forbidden(m); why != nil {
 		d.emit(events.Rejection{Cause: d.cause(), Time: d.clock, Channel: m.Channel, Agent: m.Sender, Field: why.Field, Reason: why.Error()})
 		return
 	}
-	d.emit(admitted...)
-	if !isNew {
-		return
-	}
+	d.stamp = accepted.Stamp
 	switch m.Word {
 	case events.WordCommand, events.WordQuery:
 		d.request(m)
@@ -85,10 +86,16 @@ func (d *decision) message(m *events.Message) {
 	default:
 		d.reply(m)
 	}
+	if d.stamp == accepted.Stamp {
+		rest := d.facts
+		d.facts = nil
+		d.emit(accepted)
+		d.facts = append(d.facts, rest...)
+	}
 }
 
 func (d *decision) request(m *events.Message) {
-	if c, _ := under(d.tx, newest, refKey(refOf(m))); c.State.Live() {
+	if c, _ := newestUnder(d.tx, refOf(m)); c.State.Live() {
 		d.find(events.FindingDuplicateCorrelation, c.ID,
 			"%s sent a %s under %q, which is still live, so nothing was opened. "+
 				"Use a new correlation id; for a clarifying question, a new id with parent set to %[3]q.", m.Sender, m.Word, m.CorrelationID)
@@ -102,7 +109,7 @@ func (d *decision) request(m *events.Message) {
 		c.Timeout = d.settings.DefaultTimeout
 	}
 	if m.Parent != "" {
-		parent, _ := under(d.tx, newest, state.Key(m.Channel, m.Parent))
+		parent, _ := newestUnder(d.tx, events.Ref{Channel: m.Channel, CorrelationID: m.Parent})
 		if parent.State.Live() && parent.Obligor == m.Sender {
 			c.Parent = parent.Request
 		}
@@ -118,7 +125,7 @@ func (d *decision) open(c events.Commitment, m *events.Message) {
 		c.Obligor, c.Pool = "", m.Target
 	}
 	c.Unclaimed = c.Obligor == ""
-	d.emit(events.Transition{Commitment: d.restartTimer(c), Word: m.Word, Agent: m.Sender})
+	d.move(events.Transition{Commitment: d.restartTimer(c), Word: m.Word, Agent: m.Sender})
 }
 
 // restartTimer sets when c is due or stalls, counting from now.
@@ -145,17 +152,20 @@ func (d *decision) after(span events.Duration) time.Time {
 }
 
 func (d *decision) review(m *events.Message) {
-	c, ok := under(d.tx, reviewable, refKey(refOf(m)))
+	c, ok := newestUnder(d.tx, refOf(m))
+	if !canBeReviewed(c) {
+		c, ok = under(d.tx, reviewable, refOf(m))
+	}
 	var fault string
 	switch {
 	case !ok:
 		fault = "no COMMAND under it has been fulfilled for someone else. Send REVIEW after the DONE."
 	case c.Obligor == m.Sender:
 		fault = "that is its own work. A REVIEW must come from another agent."
-	case reviewers.Has(d.tx, state.Key(state.Num(c.ID), m.Sender)):
+	case reviewers.Has(d.tx, part{c.ID, m.Sender}):
 		fault = "it has reviewed that already. Only the first REVIEW counts."
 	default:
-		d.emit(events.Review{Commitment: c, Reviewer: m.Sender, Verdict: m.Verdict})
+		d.emit(events.Review{Commitment: c, Reviewer: m.Sender, Verdict: m.Verdict, Stamp: d.takeStamp()})
 		return
 	}
 	d.find(events.FindingInvalidReview, c.ID, "%s sent a REVIEW of %q, but %s", m.Sender, m.CorrelationID, fault)
@@ -173,6 +183,17 @@ func (d *decision) amend(a events.Amendment) {
 func (d *decision) closed(c events.Commitment, as events.State) events.Commitment {
 	c.State, c.Closed, c.Stalls = as, d.Seq, time.Time{}
 	return c
+}
+
+// move emits a transition that the message in hand causes.
+func (d *decision) move(t events.Transition) {
+	t.Stamp = d.takeStamp()
+	d.emit(t)
+}
+
+func (d *decision) takeStamp() (s events.Stamp) {
+	s, d.stamp = d.stamp, events.Stamp{}
+	return s
 }
 
 func (d *decision) cause() events.Cause {

@@ -20,7 +20,7 @@ type Found struct {
 func Find(tx *state.Tx, correlationID string) (found Found) {
 	channel := nextChannel(tx, "")
 	for looked := 0; channel != "" && looked < MaxChannels; looked++ {
-		if c, ok := under(tx, newest, state.Key(channel, correlationID)); ok {
+		if c, ok := newestUnder(tx, events.Ref{Channel: channel, CorrelationID: correlationID}); ok {
 			found.Commitments = append(found.Commitments, c)
 		}
 		channel = nextChannel(tx, channel)

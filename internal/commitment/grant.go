@@ -13,31 +13,41 @@ import (
 // burst is how far ahead of its rate an agent may get.
 const burst = 10 * time.Second
 
-// These are by partition and name. A partition's decisions must not depend on
-// how far another has come, so each keeps its own counts.
+// A partition's decisions must not depend on how far another has come, so each
+// keeps its own counts.
 var (
-	grants = state.NewTable[events.Grant]("grant")
-	asked  = state.NewTable[int]("asked")       // How many live commitments it has asked for.
-	paced  = state.NewTable[time.Time]("paced") // When its messages so far are paid off at its rate.
+	grants = state.NewTable[events.Grant]("grant", name.key)
+	asked  = state.NewTable[int]("asked", name.key)       // How many live commitments it has asked for.
+	paced  = state.NewTable[time.Time]("paced", name.key) // When its messages so far are paid off at its rate.
 )
 
 // firstSaid holds the sequence of each channel's first accepted message.
-var firstSaid = state.NewTable[uint64]("first")
+var firstSaid = state.Named[uint64]("first")
 
-func nameKey(partition int, name string) string { return state.Key(strconv.Itoa(partition), name) }
+// A name is an agent's or a relay's, within one partition.
+type name struct {
+	partition int
+	text      string
+}
 
-// applyAccepted charges a message to its sender.
-func applyAccepted(tx *state.Tx, partition int, f events.Fact, a events.Accepted) {
+func (n name) key() string { return state.Key(strconv.Itoa(n.partition), n.text) }
+
+func countAsked(tx *state.Tx, requester name, more int) {
+	asked.Update(tx, requester, func(n int) int { return n + more })
+}
+
+// charge counts an accepted message against its sender's rate.
+func charge(tx *state.Tx, partition int, f events.Fact, a events.Accepted) {
 	if !firstSaid.Has(tx, a.Channel) {
 		firstSaid.Put(tx, a.Channel, f.Cause.Seq)
 	}
-	key := nameKey(partition, a.Sender)
-	if g, _ := grants.Get(tx, key); g.Rate > 0 {
-		paced.Update(tx, key, func(paid *time.Time) {
+	sender := name{partition, a.Sender}
+	if g, _ := grants.Get(tx, sender); g.Rate > 0 {
+		paced.Update(tx, sender, func(paid time.Time) time.Time {
 			if paid.Before(f.Time) {
-				*paid = f.Time
+				paid = f.Time
 			}
-			*paid = paid.Add(time.Second / time.Duration(g.Rate))
+			return paid.Add(time.Second / time.Duration(g.Rate))
 		})
 	}
 }
@@ -48,14 +58,14 @@ func (d *decision) forbidden(m *events.Message) *events.InvalidError {
 	no := func(field, format string, args ...any) *events.InvalidError {
 		return &events.InvalidError{Field: field, Reason: fmt.Sprintf(format, args...)}
 	}
-	if relay, ok := grants.Get(d.tx, nameKey(d.Partition, m.Via)); ok && (!slices.Contains(relay.Agents, m.Sender) || !relay.Allows(m.Channel)) {
+	if relay, ok := grants.Get(d.tx, name{d.Partition, m.Via}); ok && (!slices.Contains(relay.Agents, m.Sender) || !relay.Allows(m.Channel)) {
 		return no("via", "%s may not speak for %s in the channel %q", m.Via, m.Sender, m.Channel)
 	}
 	// Otherwise anyone could cost an agent trust with work that it may not answer.
-	if target, ok := grants.Get(d.tx, nameKey(d.Partition, m.Target)); ok && obliges(m.Word) && !target.Allows(m.Channel) {
+	if target, ok := grants.Get(d.tx, name{d.Partition, m.Target}); ok && obliges(m.Word) && !target.Allows(m.Channel) {
 		return no("target", "%s has no grant for the channel %q, so could not answer", m.Target, m.Channel)
 	}
-	key := nameKey(d.Partition, m.Sender)
+	key := name{d.Partition, m.Sender}
 	g, ok := grants.Get(d.tx, key)
 	if !ok {
 		return nil
@@ -82,13 +92,13 @@ func obliges(word events.Word) bool {
 // settles reports whether m is its sender's last word on something that it owes.
 // No rate holds that back, since the work is done and there is one for each request.
 func (d *decision) settles(m *events.Message) bool {
-	c, _ := under(d.tx, newest, refKey(refOf(m)))
+	c, _ := newestUnder(d.tx, refOf(m))
 	return c.State.Live() && c.Obligor == m.Sender &&
 		slices.Contains([]events.Word{events.WordDone, events.WordResponse, events.WordFailure, events.WordDecline}, m.Word)
 }
 
 // GrantOf returns the grant in force for a name, if it has ever had one.
-func GrantOf(tx *state.Tx, name string) (events.Grant, bool) { return grants.Get(tx, nameKey(0, name)) }
+func GrantOf(tx *state.Tx, of string) (events.Grant, bool) { return grants.Get(tx, name{0, of}) }
 
 // Spoke reports whether a channel had an accepted message before p.Before.
 func Spoke(tx *state.Tx, p Past) bool {

@@ -1,6 +1,8 @@
 package commitment
 
 import (
+	"iter"
+
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/events/attest"
 	"github.com/keepword/keepword/internal/listing"
@@ -13,15 +15,53 @@ const Live = "live"
 // List returns a page of commitments. The filter's agent may be the requester
 // or the obligor, and its time is when the commitment opened.
 func List(tx *state.Tx, f listing.Filter) listing.Page[events.Commitment] {
-	rows := commitments.Candidates(tx, f)
-	if (f.State == Live || events.State(f.State).Live()) && f.CorrelationID == "" {
-		rows = commitments.Through(tx, live, state.Range{After: f.After, Reverse: f.Newest})
-	}
-	return listing.Take(rows, f, func(c events.Commitment) bool {
+	return listing.Take(candidates(tx, f), f, func(c events.Commitment) bool {
 		return (listing.Allows(f.Agent, c.Obligor) || f.Agent == c.Requester) &&
 			(listing.Allows(f.State, c.State) || f.State == Live && c.State.Live()) &&
 			listing.Allows(f.Channel, c.Channel) && listing.Allows(f.Kind, c.Kind) && f.During(c.Opened)
 	})
+}
+
+// candidates yields, in f's order, some commitments among which are all that f selects.
+func candidates(tx *state.Tx, f listing.Filter) iter.Seq2[string, events.Commitment] {
+	return func(yield func(string, events.Commitment) bool) {
+		if (f.State == Live || events.State(f.State).Live()) && f.CorrelationID == "" {
+			for key := range live.Scan(tx, state.Range{After: f.After, Reverse: f.Newest}) {
+				if c, ok := Get(tx, state.ParseNum(key)); ok && !yield(key, c) {
+					return
+				}
+			}
+			return
+		}
+		// The index by conversation lacks the newest, which goes at one end.
+		last, pending := newestUnder(tx, events.Ref{Channel: f.Channel, CorrelationID: f.CorrelationID})
+		key := state.Num(last.ID)
+		pending = pending && (f.After == "" || key != f.After && (key < f.After) == f.Newest)
+		if pending && f.Newest && !yield(key, last) {
+			return
+		}
+		for key, r := range commitments.Candidates(tx, f) {
+			if !yield(key, r.Commitment) {
+				return
+			}
+		}
+		if pending && !f.Newest {
+			yield(key, last)
+		}
+	}
+}
+
+// Requests returns the commitments that the latest requests under a correlation
+// id opened, newest first.
+func Requests(tx *state.Tx, ref events.Ref) (opened []events.Commitment) {
+	for _, c := range candidates(tx, listing.Filter{Channel: ref.Channel, CorrelationID: ref.CorrelationID, Newest: true}) {
+		if c.ID == c.Request {
+			if opened = append(opened, c); len(opened) == maxUses {
+				break
+			}
+		}
+	}
+	return opened
 }
 
 // A Past asks for a channel's commitments as they stood just before the

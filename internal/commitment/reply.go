@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/keepword/keepword/events"
-	"github.com/keepword/keepword/internal/state"
 )
 
 // endings gives the state that each closing word leaves a commitment in.
@@ -25,7 +24,7 @@ func (d *decision) reply(m *events.Message) {
 		// A valid refusal is entered whatever becomes of the commitment.
 		d.emit(events.Decline{Ref: refOf(m), Agent: m.Sender})
 	}
-	c, found := under(d.tx, newest, refKey(refOf(m)))
+	c, found := newestUnder(d.tx, refOf(m))
 	if !d.mayReply(m, c, found) {
 		return
 	}
@@ -48,7 +47,7 @@ func (d *decision) reply(m *events.Message) {
 	} else {
 		t.Commitment = d.closed(c, endings[m.Word])
 	}
-	d.emit(t)
+	d.move(t)
 
 	switch m.Word {
 	case events.WordHandoff:
@@ -107,14 +106,14 @@ func (d *decision) decline(m *events.Message, c events.Commitment) (reasoned boo
 func (d *decision) handOff(m *events.Message, c events.Commitment) {
 	c.Previous, c.HandedBy = c.ID, m.Sender
 	d.open(c, m)
-	if m.Target == m.Sender || holders.Has(d.tx, state.Key(state.Num(c.Request), m.Target)) {
+	if m.Target == m.Sender || holders.Has(d.tx, part{c.Request, m.Target}) {
 		d.find(events.FindingHandoffLoop, c.ID, "%s handed %q to %s, who has held it before. If nobody can do it, use FAILURE or DECLINE.",
 			m.Sender, m.CorrelationID, m.Target)
 	}
 }
 
 func (d *decision) checkSubtask(m *events.Message, c events.Commitment) {
-	sub, ok := under(d.tx, subtasks, state.Num(c.Request))
+	sub, ok := under(d.tx, subtasks, c.Request)
 	if ok && c.Kind == events.WordCommand && sub.State != events.StateFulfilled && sub.State != events.StateCancelled {
 		d.find(events.FindingUnfinishedSubtask, c.ID, "%s said DONE for %q while its newest subtask %q was %s. "+
 			"Wait for the subtask or CANCEL it first, or use FAILURE.", m.Sender, m.CorrelationID, sub.CorrelationID, sub.State)

@@ -20,54 +20,63 @@ import (
 const Rules = "1"
 
 var (
-	commitments = listing.NewList[events.Commitment]("commitment") // By id.
-	live        = state.NewTable[struct{}]("live")                 // By id.
-	newest      = state.NewTable[uint64]("newest")                 // By channel and correlation id.
-	reviewable  = state.NewTable[uint64]("reviewable")             // Likewise.
-	reviewers   = state.NewTable[struct{}]("reviewer")             // By id and agent.
-	holders     = state.NewTable[struct{}]("holder")               // By request and agent.
-	subtasks    = state.NewTable[uint64]("subtask")                // The newest, by its parent's request.
-	children    = state.NewTable[struct{}]("child")                // By the parent's request and the child's.
-	steps       = state.NewTable[Step]("step")                     // By request, sequence and id.
-	artefacts   = state.NewTable[events.StoredArtefact]("artefact")
-	setAside    = state.NewTable[string]("acknowledged") // The operator's reason, by finding.
+	// Of the commitments under a correlation id, the list's index has all but the newest.
+	commitments = listing.NewList[record]("commitment")
+	newest      = state.NewTable[uint64]("newest", listing.RefKey)
+	live        = state.Numbered[struct{}]("live")
 
-	timers   = state.NewResidentTable[timer]("timer")              // By partition, time and id.
-	clocks   = state.NewResidentTable[time.Time]("clock")          // By partition.
-	settings = state.NewResidentTable[events.Settings]("settings") // Likewise.
+	reviewable = state.NewTable[uint64]("reviewable", listing.RefKey) // The last that could be reviewed when it stopped being the newest.
+	reviewers  = state.NewTable[struct{}]("reviewer", part.key)
+	holders    = state.NewTable[struct{}]("holder", part.key) // Who has handed a request on.
+	subtasks   = state.Numbered[uint64]("subtask")            // The newest, by its parent's request.
+
+	artefacts = state.Named[events.StoredArtefact]("artefact")
+	setAside  = state.Named[string]("acknowledged") // The operator's reason, by finding.
+
+	clocks   = state.NewTable[time.Time]("clock", strconv.Itoa) // By partition.
+	settings = state.NewTable[events.Settings]("settings", strconv.Itoa)
 )
 
-type timer struct {
-	At         time.Time `json:"at"`
-	Commitment uint64    `json:"commitment"`
+// A record is a commitment as it is kept.
+type record struct {
+	events.Commitment
+	Ending ending `json:"ending,omitzero"`
 }
+
+// A part is an agent's in a commitment or a request.
+type part struct {
+	id    uint64
+	agent string
+}
+
+func (p part) key() string { return state.Key(state.Num(p.id), p.agent) }
 
 // Apply changes the state by one of the tracker's own facts.
 func Apply(tx *state.Tx, partition int, f events.Fact) {
-	clocks.Put(tx, strconv.Itoa(partition), f.Time)
+	clocks.Put(tx, partition, f.Time)
 	listing.Apply(tx, f)
-	deliver(tx, f)
+	if a, ok := f.Accepted(); ok {
+		listing.Accept(tx, a)
+		dedupe.Apply(tx, a)
+		charge(tx, partition, f, a)
+	}
 	switch body := f.Body.(type) {
-	case events.Accepted:
-		dedupe.Apply(tx, body)
-		applyAccepted(tx, partition, f, body)
-		applyClaim(tx, f, body)
 	case events.Transition:
-		applyTransition(tx, partition, body)
-		addStep(tx, f, body.Commitment, body.Word, body.Agent)
+		applyTransition(tx, partition, f, &body)
 	case events.Review:
-		reviewers.Put(tx, state.Key(state.Num(body.ID), body.Reviewer), struct{}{})
-		addStep(tx, f, body.Commitment, events.WordReview, body.Reviewer)
+		reviewers.Put(tx, part{body.ID, body.Reviewer}, struct{}{})
+		addStep(tx, body.Request, stepOf(&body.Commitment, f.Cause.Seq, f.Time, events.WordReview, body.Reviewer))
 	case events.Finding:
 		if body.Kind == events.FindingStalled {
-			c, _ := Get(tx, body.Commitment)
+			c, _ := commitments.Get(tx, body.Commitment)
+			stopTimer(tx, partition, &c.Commitment)
 			c.Stalls, c.Stalled = time.Time{}, true
-			put(tx, partition, c)
+			commitments.Put(tx, c.ID, c)
 		}
 	case events.Grant:
-		grants.Put(tx, nameKey(partition, body.Name), body)
+		grants.Put(tx, name{partition, body.Name}, body)
 	case events.Settings:
-		settings.Put(tx, strconv.Itoa(partition), body)
+		settings.Put(tx, partition, body)
 	case events.StoredArtefact:
 		artefacts.Put(tx, body.Name, body)
 	case events.Amendment:
@@ -77,79 +86,72 @@ func Apply(tx *state.Tx, partition int, f events.Fact) {
 	}
 }
 
-func applyTransition(tx *state.Tx, partition int, t events.Transition) {
-	c, key := t.Commitment, state.Num(t.ID)
-	before, existed := put(tx, partition, c)
-	refile(tx, before, c)
-	if !existed {
+func applyTransition(tx *state.Tx, partition int, f events.Fact, t *events.Transition) {
+	c := &t.Commitment
+	var before record
+	if c.State == events.StateOpen {
 		register(tx, c)
-		asked.Update(tx, nameKey(partition, c.Requester), func(n *int) { *n++ })
+		countAsked(tx, name{partition, c.Requester}, 1)
+	} else {
+		before, _ = commitments.Get(tx, c.ID)
+		stopTimer(tx, partition, &before.Commitment)
 	}
-	if c.Obligor != before.Obligor {
-		holders.Put(tx, state.Key(state.Num(c.Request), c.Obligor), struct{}{})
-		commitments.IndexAgent(tx, key, c.Obligor)
+	if c.Obligor != before.Obligor && c.Obligor != c.Requester {
+		commitments.IndexAgent(tx, c.ID, c.Obligor)
 	}
-	if !c.State.Live() {
-		live.Delete(tx, key)
-		asked.Update(tx, nameKey(partition, c.Requester), func(n *int) { *n-- })
+	if c.State == events.StateDelegated {
+		holders.Put(tx, part{c.Request, c.Obligor}, struct{}{})
 	}
-	if c.State == events.StateFulfilled && c.Kind == events.WordCommand && c.Obligor != c.Requester {
-		reviewable.Put(tx, refKey(c.Ref), c.ID)
+	if c.State.Live() {
+		startTimer(tx, partition, c)
+	} else {
+		live.Delete(tx, c.ID)
+		countAsked(tx, name{partition, c.Requester}, -1)
 	}
+	commitments.Put(tx, c.ID, record{*c, noteStep(tx, f, t)})
 }
 
 // register files a commitment that has just opened.
-func register(tx *state.Tx, c events.Commitment) {
-	key := state.Num(c.ID)
-	newest.Put(tx, refKey(c.Ref), c.ID)
-	live.Put(tx, key, struct{}{})
-	commitments.Index(tx, key, c.Ref)
-	commitments.IndexAgent(tx, key, c.Requester)
+func register(tx *state.Tx, c *events.Commitment) {
+	if earlier, ok := newestUnder(tx, c.Ref); ok {
+		commitments.IndexRef(tx, earlier.ID, c.Ref)
+		if canBeReviewed(earlier) {
+			reviewable.Put(tx, c.Ref, earlier.ID)
+		}
+	}
+	newest.Put(tx, c.Ref, c.ID)
+	live.Insert(tx, c.ID, struct{}{})
+	commitments.IndexChannel(tx, c.ID, c.Channel)
+	commitments.IndexAgent(tx, c.ID, c.Requester)
 	if c.Parent == 0 {
 		return
 	}
-	parent := state.Num(c.Parent)
-	children.Put(tx, state.Key(parent, state.Num(c.Request)), struct{}{})
-	// Handing off an older subtask does not make it the newest.
-	if last, _ := subtasks.Get(tx, parent); c.Kind == events.WordCommand && (c.Previous == 0 || c.Previous == last) {
-		subtasks.Put(tx, parent, c.ID)
+	if c.Previous == 0 {
+		children.Add(tx, c.Parent, c.ID, struct{}{})
+	} else if last, _ := subtasks.Get(tx, c.Parent); c.Previous != last {
+		return // Handing off an older subtask does not make it the newest.
+	}
+	if c.Kind == events.WordCommand {
+		subtasks.Put(tx, c.Parent, c.ID)
 	}
 }
 
-// put stores a commitment and keeps its timer in step.
-func put(tx *state.Tx, partition int, c events.Commitment) (before events.Commitment, existed bool) {
-	before, existed = Get(tx, c.ID)
-	if t, ok := timerOf(before); ok {
-		timers.Delete(tx, t.key(partition))
-	}
-	if t, ok := timerOf(c); ok {
-		timers.Put(tx, t.key(partition), t)
-	}
-	commitments.Put(tx, state.Num(c.ID), c)
-	return before, existed
+func canBeReviewed(c events.Commitment) bool {
+	return c.State == events.StateFulfilled && c.Kind == events.WordCommand && c.Obligor != c.Requester
 }
-
-func timerOf(c events.Commitment) (t timer, ok bool) {
-	t = timer{At: c.Due, Commitment: c.ID}
-	if t.At.IsZero() {
-		t.At = c.Stalls
-	}
-	return t, c.State.Live() && !t.At.IsZero()
-}
-
-func (t timer) key(partition int) string {
-	return state.Key(strconv.Itoa(partition), listing.TimeKey(t.At)+state.Num(t.Commitment))
-}
-
-func refKey(r events.Ref) string { return state.Key(r.Channel, r.CorrelationID) }
 
 // Get returns the commitment with that id.
 func Get(tx *state.Tx, id uint64) (events.Commitment, bool) {
-	return commitments.Get(tx, state.Num(id))
+	r, ok := commitments.Get(tx, id)
+	return r.Commitment, ok
+}
+
+func newestUnder(tx *state.Tx, ref events.Ref) (events.Commitment, bool) {
+	return under(tx, newest, ref)
 }
 
 // under returns the commitment that a table of ids has under key.
-func under(tx *state.Tx, ids state.Table[uint64], key string) (events.Commitment, bool) {
+func under[K comparable](tx *state.Tx, ids state.Table[K, uint64], key K) (events.Commitment, bool) {
 	id, ok := ids.Get(tx, key)
 	if !ok {
 		return events.Commitment{}, false
@@ -159,18 +161,8 @@ func under(tx *state.Tx, ids state.Table[uint64], key string) (events.Commitment
 
 // SettingsOf returns the settings in force in a partition.
 func SettingsOf(tx *state.Tx, partition int) events.Settings {
-	if s, ok := settings.Get(tx, strconv.Itoa(partition)); ok {
+	if s, ok := settings.Get(tx, partition); ok {
 		return s
 	}
 	return events.DefaultSettings()
-}
-
-// NextTimer returns when a partition's earliest timer is set for.
-func NextTimer(tx *state.Tx, partition int) (time.Time, bool) {
-	t, ok := firstTimer(tx, partition)
-	return t.At, ok
-}
-
-func firstTimer(tx *state.Tx, partition int) (timer, bool) {
-	return timers.First(tx, state.Range{Prefix: state.Key(strconv.Itoa(partition), "")})
 }

@@ -3,11 +3,69 @@ package commitment
 import (
 	"cmp"
 	"fmt"
+	"strconv"
 	"time"
 
 	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/listing"
 	"github.com/keepword/keepword/internal/state"
 )
+
+var timers = state.NewSet("timer", timer.key, timer.before)
+
+// A timer is when a live commitment is due, or else when it stalls.
+type timer struct {
+	Partition  int       `json:"partition"`
+	At         time.Time `json:"at"` // In UTC, so that equal times compare equal.
+	Commitment uint64    `json:"commitment"`
+}
+
+func (t timer) key() string {
+	return state.Key(strconv.Itoa(t.Partition), listing.TimeKey(t.At)+state.Num(t.Commitment))
+}
+
+func (t timer) before(u timer) bool {
+	switch {
+	case t.Partition != u.Partition:
+		return t.Partition < u.Partition
+	case !t.At.Equal(u.At):
+		return t.At.Before(u.At)
+	}
+	return t.Commitment < u.Commitment
+}
+
+func timerOf(partition int, c *events.Commitment) (t timer, ok bool) {
+	at := c.Due
+	if at.IsZero() {
+		at = c.Stalls
+	}
+	return timer{partition, at.UTC(), c.ID}, c.State.Live() && !at.IsZero()
+}
+
+func startTimer(tx *state.Tx, partition int, c *events.Commitment) {
+	if t, ok := timerOf(partition, c); ok {
+		timers.Add(tx, t)
+	}
+}
+
+func stopTimer(tx *state.Tx, partition int, c *events.Commitment) {
+	if t, ok := timerOf(partition, c); ok {
+		timers.Remove(tx, t)
+	}
+}
+
+func firstTimer(tx *state.Tx, partition int) (timer, bool) {
+	if t, ok := timers.From(tx, timer{Partition: partition}); ok && t.Partition == partition {
+		return t, true
+	}
+	return timer{}, false
+}
+
+// NextTimer returns when a partition's earliest timer is set for.
+func NextTimer(tx *state.Tx, partition int) (time.Time, bool) {
+	t, ok := firstTimer(tx, partition)
+	return t.At, ok
+}
 
 // Fire returns the facts of the earliest timer that an input's time has passed,
 // or nil if there is none. It needs only the input's place and time. Apply the

@@ -1,6 +1,7 @@
 package commitment
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -44,18 +45,52 @@ type Task struct {
 	Attestations []events.Attestation `json:"attestations"`
 }
 
-func addStep(tx *state.Tx, f events.Fact, c events.Commitment, word events.Word, agent string) {
-	if c.State == events.StateDelegated {
-		return // The commitment that the HANDOFF opens tells it better.
+// A request's first and last steps are read from its commitments. Only those in
+// between, and reviews, have rows.
+var (
+	steps    = state.Named[Step]("step")                     // By request and sequence.
+	children = state.NewSeries[struct{}]("child", state.Num) // The requests made for the sake of each.
+)
+
+// An ending is what a commitment does not say of the step that closed it.
+type ending struct {
+	Time  time.Time   `json:"time"`
+	Word  events.Word `json:"word,omitzero"`
+	Agent string      `json:"agent,omitzero"`
+}
+
+// noteStep files the step of a transition, or returns it as its commitment's ending.
+func noteStep(tx *state.Tx, f events.Fact, t *events.Transition) ending {
+	switch {
+	case t.State == events.StateExpired:
+		return ending{t.Due, t.Word, t.Agent}
+	case !t.State.Live():
+		return ending{f.Time, t.Word, t.Agent}
+	case f.Cause.Seq != t.Request:
+		addStep(tx, t.Request, stepOf(&t.Commitment, f.Cause.Seq, f.Time, t.Word, t.Agent))
 	}
-	step := Step{Seq: f.Cause.Seq, Time: f.Time, Word: word, Agent: agent, Commitment: c.ID, State: c.State, Holder: c.Obligor}
-	if c.Obligor == "" {
-		step.Holder = c.Pool
-	}
-	if c.State == events.StateExpired {
-		step.Time = c.Due
-	}
-	steps.Put(tx, state.Key(state.Num(c.Request), state.Num(step.Seq)), step)
+	return ending{}
+}
+
+func stepOf(c *events.Commitment, seq uint64, at time.Time, word events.Word, agent string) Step {
+	return Step{Seq: seq, Time: at, Word: word, Agent: agent, Commitment: c.ID, State: c.State, Holder: cmp.Or(c.Obligor, c.Pool)}
+}
+
+func addStep(tx *state.Tx, request uint64, s Step) {
+	steps.Put(tx, state.Key(state.Num(request), state.Num(s.Seq)), s)
+}
+
+func newestSteps(request uint64) state.Range {
+	return state.Range{Prefix: state.Key(state.Num(request), ""), Reverse: true}
+}
+
+// Latest returns the commitment that a request has come to, through its hand-offs.
+func Latest(tx *state.Tx, request uint64) events.Commitment { return latest(tx, request).Commitment }
+
+func latest(tx *state.Tx, request uint64) record {
+	step, _ := steps.First(tx, newestSteps(request))
+	r, _ := commitments.Get(tx, cmp.Or(step.Commitment, request))
+	return r
 }
 
 // Trace returns the latest requests made under a correlation id, oldest first.
@@ -63,28 +98,38 @@ func Trace(tx *state.Tx, ref events.Ref) []Task {
 	var tasks []Task
 	budget := maxTasks
 	for _, c := range Requests(tx, ref) {
-		tasks = append(tasks, taskOf(tx, state.Num(c.ID), &budget))
+		tasks = append(tasks, taskOf(tx, c.ID, &budget))
 	}
 	slices.Reverse(tasks)
 	return tasks
 }
 
-func taskOf(tx *state.Tx, request string, budget *int) (task Task) {
-	*budget--
-	own := state.Range{Prefix: state.Key(request, "")}
-	for _, step := range steps.Scan(tx, state.Range{Prefix: own.Prefix, Reverse: true}) {
-		if task.Cut = len(task.Steps) == maxSteps; task.Cut {
-			first, _ := steps.First(tx, own)
-			task.Steps = append(task.Steps, first)
+// stepsOf returns a request's first step and its newest, given what it has come to.
+func stepsOf(tx *state.Tx, last record) (all []Step, cut bool) {
+	if !last.State.Live() {
+		all = append(all, stepOf(&last.Commitment, last.Closed, last.Ending.Time, last.Ending.Word, last.Ending.Agent))
+	}
+	for _, step := range steps.Scan(tx, newestSteps(last.Request)) {
+		if cut = len(all) == maxSteps; cut {
 			break
 		}
-		task.Steps = append(task.Steps, step)
+		all = append(all, step)
 	}
-	if len(task.Steps) > 0 {
-		task.Commitment, _ = Get(tx, task.Steps[0].Commitment)
+	first, _ := Get(tx, last.Request)
+	if first.State = events.StateOpen; first.Unclaimed {
+		first.Obligor = ""
 	}
-	slices.Reverse(task.Steps)
-	for child := range children.Scan(tx, own) {
+	all = append(all, stepOf(&first, first.ID, first.Opened, first.Kind, first.Requester))
+	slices.SortFunc(all, func(a, b Step) int { return cmp.Compare(a.Seq, b.Seq) })
+	return all, cut
+}
+
+func taskOf(tx *state.Tx, request uint64, budget *int) Task {
+	*budget--
+	last := latest(tx, request)
+	task := Task{Commitment: last.Commitment}
+	task.Steps, task.Cut = stepsOf(tx, last)
+	for child := range children.Scan(tx, request, 0, false) {
 		if *budget <= 0 {
 			task.Cut = true
 			break

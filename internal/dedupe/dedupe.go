@@ -5,6 +5,8 @@ package dedupe
 import (
 	"crypto/sha256"
 	"encoding/base64"
+	"encoding/binary"
+	"encoding/hex"
 	"fmt"
 	"strings"
 	"time"
@@ -14,39 +16,46 @@ import (
 )
 
 // digests holds what each message said, by its identity.
-var digests = state.NewTable[string]("seen")
+var digests = state.NewTable[hash]("seen", func(h hash) string { return base64.RawURLEncoding.EncodeToString(h[:]) })
 
-// Admit returns [events.Accepted] for a new message. For a repeat it returns
-// [events.Duplicate], and a finding too if the repeat says something else.
-func Admit(tx *state.Tx, m *events.Message, at events.Cause, clock time.Time) (out []events.Body, isNew bool) {
-	accepted := envelope(m)
+type hash [16]byte
+
+// Admit returns what accepts a message. For a repeat it also returns what to record
+// instead: [events.Duplicate], and a finding too if the repeat says something else.
+func Admit(tx *state.Tx, m *events.Message, at events.Cause, clock time.Time) (accepted events.Accepted, repeat []events.Body) {
+	accepted = envelope(m)
 	accepted.Digest = m.Digest()
 	digest, seen := digests.Get(tx, identity(accepted))
 	if !seen {
-		return []events.Body{accepted}, true
+		return accepted, nil
 	}
-	out = []events.Body{events.Duplicate{Ref: accepted.Ref, MessageID: m.ID, Sender: m.Sender}}
-	if digest != accepted.Digest {
-		out = append(out, events.Finding{
+	repeat = []events.Body{events.Duplicate{Ref: accepted.Ref, MessageID: m.ID, Sender: m.Sender}}
+	if digest != digestOf(accepted) {
+		repeat = append(repeat, events.Finding{
 			ID:  fmt.Sprintf("%s-%s-%d", events.FindingIDReused, strings.ToLower(at.Stream), at.Seq),
 			Ref: accepted.Ref, Kind: events.FindingIDReused, Agent: m.Sender, Time: clock,
 			Text: fmt.Sprintf("%s sent a different message under the id %.64q, which it had used before, so this %s was dropped. "+
 				"Use ids that do not restart from 1, such as UUIDs.", m.Sender, m.ID, m.Word),
 		})
 	}
-	return out, false
+	return accepted, repeat
 }
 
 // Seen reports whether [Admit] would drop m.
 func Seen(tx *state.Tx, m *events.Message) bool { return digests.Has(tx, identity(envelope(m))) }
 
 // Apply remembers an accepted message.
-func Apply(tx *state.Tx, a events.Accepted) { digests.Put(tx, identity(a), a.Digest) }
+func Apply(tx *state.Tx, a events.Accepted) { digests.Put(tx, identity(a), digestOf(a)) }
+
+func digestOf(a events.Accepted) (digest hash) {
+	_, _ = hex.Decode(digest[:], []byte(a.Digest[:min(len(a.Digest), 2*len(digest))])) // A forged one will match nothing.
+	return digest
+}
 
 func envelope(m *events.Message) events.Accepted {
 	a := events.Accepted{
-		Ref:       events.Ref{Channel: m.Channel, CorrelationID: m.CorrelationID},
-		MessageID: m.ID, Word: m.Word, Sender: m.Sender, Via: m.Via,
+		Ref:  events.Ref{Channel: m.Channel, CorrelationID: m.CorrelationID},
+		Word: m.Word, Sender: m.Sender, Stamp: events.Stamp{MessageID: m.ID, Via: m.Via},
 	}
 	if m.Source() != m.Sender {
 		a.Source = m.Source()
@@ -55,7 +64,7 @@ func envelope(m *events.Message) events.Accepted {
 }
 
 // identity is hashed, since an id may be longer than a key can be.
-func identity(a events.Accepted) string {
+func identity(a events.Accepted) hash {
 	scope, sender := a.Channel, a.Sender
 	if a.Word == events.WordRefusal {
 		scope = ""
@@ -64,6 +73,10 @@ func identity(a events.Accepted) string {
 		// Nothing proves such a source, so it must never shadow a sender's own ids.
 		sender = ""
 	}
-	sum := sha256.Sum256(fmt.Appendf(make([]byte, 0, 128), "%s\x00%s\x00%d\x00%s%s", scope, sender, len(a.Source), a.Source, a.MessageID))
-	return base64.RawURLEncoding.EncodeToString(sum[:18])
+	text := make([]byte, 0, 128)
+	for _, part := range [...]string{scope, sender, a.Source, a.MessageID} {
+		text = append(binary.AppendUvarint(text, uint64(len(part))), part...)
+	}
+	sum := sha256.Sum256(text)
+	return hash(sum[:])
 }

@@ -7,6 +7,7 @@ package inbox
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 	"time"
 
@@ -61,12 +62,27 @@ func (s Slip) Position() Position {
 	return Position{s.Seq, "0"}
 }
 
-var slips = state.NewTable[Slip]("slip") // By address and position.
+var (
+	notices = state.Named[Slip]("notice") // By address and position.
+	mail    = state.NewSeries[letter]("mail", state.Name[Address])
+)
 
-// File files a slip under each address, in place of any at its position.
+// A letter is the slip for a message, as it is kept.
+type letter struct {
+	Nanos      int64  `json:"t"` // Of Unix time.
+	Commitment uint64 `json:"c,omitzero"`
+}
+
+// File files a slip under each address. A position has one slip, filed in one call.
 func File(tx *state.Tx, s Slip, to ...Address) {
-	for _, address := range to {
-		slips.Put(tx, state.Key(string(address), s.Position().key()), s)
+	for i, address := range to {
+		switch {
+		case slices.Contains(to[:i], address):
+		case s.Finding == nil && s.Rejection == nil:
+			mail.Add(tx, address, s.Seq, letter{s.Time.UnixNano(), s.Commitment})
+		default:
+			notices.Put(tx, state.Key(string(address), s.Position().key()), s)
+		}
 	}
 }
 
@@ -116,13 +132,20 @@ type Batch struct {
 func Read(tx *state.Tx, span Span) Batch {
 	var found []Slip
 	for _, address := range span.Addresses {
-		taken := 0
-		for _, s := range slips.Scan(tx, state.Range{Prefix: state.Key(string(address), ""), After: span.After.key()}) {
-			if s.Seq > span.Through || taken == span.Limit {
-				break
+		found = span.take(found, func(yield func(Slip) bool) {
+			for seq, l := range mail.Scan(tx, address, max(span.After.Seq, 1)-1, false) {
+				if !yield(Slip{Seq: seq, Time: time.Unix(0, l.Nanos).UTC(), Commitment: l.Commitment}) {
+					return
+				}
 			}
-			found, taken = append(found, s), taken+1
-		}
+		})
+		found = span.take(found, func(yield func(Slip) bool) {
+			for _, s := range notices.Scan(tx, state.Range{Prefix: state.Key(string(address), ""), After: span.After.key()}) {
+				if !yield(s) {
+					return
+				}
+			}
+		})
 	}
 	slices.SortFunc(found, func(a, b Slip) int { return cmp.Compare(a.Position().key(), b.Position().key()) })
 	found = slices.CompactFunc(found, func(a, b Slip) bool { return a.Position() == b.Position() })
@@ -133,4 +156,18 @@ func Read(tx *state.Tx, span Span) Batch {
 		return Batch{Next: span.After}
 	}
 	return Batch{found, Position{Seq: span.Through}}
+}
+
+// take appends the first of some ordered slips that are in the span.
+func (span Span) take(found []Slip, slips iter.Seq[Slip]) []Slip {
+	most, after := len(found)+span.Limit, span.After.key()
+	for s := range slips {
+		if s.Seq > span.Through || len(found) == most {
+			break
+		}
+		if s.Position().key() > after {
+			found = append(found, s)
+		}
+	}
+	return found
 }

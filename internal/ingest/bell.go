@@ -32,10 +32,10 @@ func conversation(ref events.Ref) inbox.Address {
 	return inbox.Address(state.Key("r", ref.Channel, ref.CorrelationID))
 }
 
-// apply is [commitment.Apply], and rings for whoever the fact concerns.
+// apply posts and applies a fact, and rings for whoever it concerns.
 func (b *bell) apply(tx *state.Tx, partition int, f events.Fact) {
+	to := commitment.Post(tx, f)
 	commitment.Apply(tx, partition, f)
-	to, _ := commitment.Recipients(tx, f)
 	if t, ok := f.Body.(events.Transition); ok {
 		// The obligor's other workers wait for its claim to run out.
 		to = append(to, conversation(t.Ref), inbox.Agent(t.Obligor))

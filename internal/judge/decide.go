@@ -121,7 +121,7 @@ func (d *decision) attest(a events.Attestation) {
 
 // falseDone makes the finding, unless the commitment has it already.
 func (d *decision) falseDone(a events.Attestation, format string, args ...any) {
-	if !falseDones.Has(d.tx, state.Num(a.Commitment)) {
+	if !falseDones.Has(d.tx, a.Commitment) {
 		d.find(events.FindingFalseDone, a.Ref, a.Commitment, a.Agent, format, args...)
 	}
 }
@@ -172,11 +172,11 @@ func (d *decision) review(r events.Review) {
 
 // answer settles a pending remote check. Only the first answer counts.
 func (d *decision) answer(answer events.CheckAnswer) {
-	p, ok := pending.Get(d.tx, state.Num(answer.Commitment))
+	p, ok := pending.Get(d.tx, answer.Commitment)
 	if !ok {
 		return
 	}
-	d.in.TraceParent, _ = traces.Get(d.tx, state.Num(answer.Commitment))
+	d.in.TraceParent, _ = traces.Get(d.tx, answer.Commitment)
 	d.emit(answer)
 	a := p.Attestation
 	if p.Check.Subject != "" {
@@ -195,7 +195,7 @@ func (d *decision) answer(answer events.CheckAnswer) {
 		flag("the remote check on "+p.Check.Subject+" must pass", "it failed"+strings.TrimSuffix(": "+answer.Evidence, ": "))
 	case answer.Outcome != events.Passed:
 		d.unverified(a.Ref, a.Commitment, a.Agent, a.Word, "the remote check on "+p.Check.Subject+" "+answer.Evidence)
-	case falseDones.Has(d.tx, state.Num(a.Commitment)):
+	case falseDones.Has(d.tx, a.Commitment):
 		// Its requester challenged it meanwhile, which would have revoked a SOUND.
 		d.emit(a, events.Revocation{Ref: a.Ref, Attestation: a.ID})
 	default:

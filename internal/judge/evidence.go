@@ -84,7 +84,7 @@ func history[V any](channel, correlationID string, page func(listing.Filter) (li
 // pendingUnder returns the newest commitment under an id, if its check is pending.
 func (e *evidence) pendingUnder(ctx context.Context, correlationID string) uint64 {
 	for c, err := range e.Commitments(ctx, correlationID) {
-		if err == nil && pending.Has(e.tx, state.Num(c.ID)) {
+		if err == nil && pending.Has(e.tx, c.ID) {
 			return c.ID
 		}
 		break

@@ -27,11 +27,11 @@ const (
 )
 
 var (
-	attestations = listing.NewList[events.Attestation]("attestation")     // By id.
-	falseDones   = state.NewTable[struct{}]("false_done")                 // By commitment.
-	pending      = state.NewResidentTable[events.CheckPending]("pending") // By commitment.
-	traces       = state.NewTable[string]("trace")                        // The traceparent of each pending DONE.
-	settings     = state.NewResidentTable[events.Settings]("settings")
+	attestations = listing.NewList[events.Attestation]("attestation")
+	falseDones   = state.Numbered[struct{}]("false_done")                    // By commitment.
+	pending      = state.Numbered[events.CheckPending]("pending")            // Likewise.
+	traces       = state.Numbered[string]("trace")                           // The traceparent of each pending DONE.
+	settings     = state.NewTable[events.Settings]("settings", strconv.Itoa) // By partition.
 )
 
 // Apply changes the state by one of the attestor's own facts.
@@ -39,35 +39,35 @@ func Apply(tx *state.Tx, partition int, f events.Fact) {
 	listing.Apply(tx, f)
 	switch body := f.Body.(type) {
 	case events.Attestation:
-		key := state.Num(body.ID)
-		attestations.Put(tx, key, body)
-		attestations.Index(tx, key, body.Ref)
-		attestations.IndexAgent(tx, key, body.Agent)
+		attestations.Put(tx, body.ID, body)
+		attestations.IndexRef(tx, body.ID, body.Ref)
+		attestations.IndexChannel(tx, body.ID, body.Channel)
+		attestations.IndexAgent(tx, body.ID, body.Agent)
 		trust.Add(tx, body)
 	case events.Revocation:
 		a, _ := Get(tx, body.Attestation)
 		trust.Revoke(tx, a, body.Voided != "")
 		a.Revoked, a.Voided = true, body.Voided
-		attestations.Put(tx, state.Num(a.ID), a)
+		attestations.Put(tx, a.ID, a)
 	case events.Finding:
 		if body.Kind == events.FindingFalseDone {
-			falseDones.Put(tx, state.Num(body.Commitment), struct{}{})
+			falseDones.Put(tx, body.Commitment, struct{}{})
 		}
 	case events.CheckPending:
-		pending.Put(tx, state.Num(body.Attestation.Commitment), body)
-		traces.Put(tx, state.Num(body.Attestation.Commitment), f.TraceParent)
+		pending.Put(tx, body.Attestation.Commitment, body)
+		traces.Put(tx, body.Attestation.Commitment, f.TraceParent)
 	case events.CheckAnswer:
-		pending.Delete(tx, state.Num(body.Commitment))
-		traces.Delete(tx, state.Num(body.Commitment))
+		pending.Delete(tx, body.Commitment)
+		traces.Delete(tx, body.Commitment)
 	case events.Settings:
-		settings.Put(tx, strconv.Itoa(partition), body)
+		settings.Put(tx, partition, body)
 	case events.Balance:
 		trust.Restore(tx, body)
 	}
 }
 
 func settingsOf(tx *state.Tx, partition int) events.Settings {
-	if s, ok := settings.Get(tx, strconv.Itoa(partition)); ok {
+	if s, ok := settings.Get(tx, partition); ok {
 		return s
 	}
 	return events.DefaultSettings()
@@ -75,7 +75,7 @@ func settingsOf(tx *state.Tx, partition int) events.Settings {
 
 // Get returns the attestation with that id.
 func Get(tx *state.Tx, id uint64) (events.Attestation, bool) {
-	return attestations.Get(tx, state.Num(id))
+	return attestations.Get(tx, id)
 }
 
 // List returns a page of attestations. The filter's kind is a verdict or one of
@@ -129,7 +129,7 @@ func Fits(tx *state.Tx, f events.Fact) bool {
 	case events.Balance:
 		return body.HalfLife.For > 0 && body.HalfLife.Against > 0 && body.For >= 0 && body.Against >= 0
 	case events.Revocation:
-		return attestations.Has(tx, state.Num(body.Attestation))
+		return attestations.Has(tx, body.Attestation)
 	}
 	return true
 }

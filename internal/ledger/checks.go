@@ -11,19 +11,19 @@ import (
 )
 
 var (
-	showings = state.NewTable[int]("shown")                       // By agent and entry hash.
+	showings = state.Named[int]("shown")                          // By agent and entry hash.
 	verdicts = listing.NewList[events.IdentityVerdict]("verdict") // By sequence in REFUSALS.
 )
 
 func applyShowing(tx *state.Tx, s events.Showing) {
 	for _, hash := range s.Hashes {
-		showings.Update(tx, state.Key(s.Agent, hash), func(n *int) { *n++ })
+		showings.Update(tx, state.Key(s.Agent, hash), func(n int) int { return n + 1 })
 	}
 }
 
 func applyVerdict(tx *state.Tx, seq uint64, v events.IdentityVerdict) {
-	verdicts.Put(tx, state.Num(seq), v)
-	verdicts.IndexAgent(tx, state.Num(seq), v.Agent)
+	verdicts.Put(tx, seq, v)
+	verdicts.IndexAgent(tx, seq, v.Agent)
 }
 
 // Verdicts returns a page of the outcomes of identity checks, in the order recorded.

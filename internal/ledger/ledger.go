@@ -60,12 +60,13 @@ func decide(tx *state.Tx, cause events.Cause, in Input) ([]events.Body, error) {
 	}
 	switch body := in.Body.(type) {
 	case nil:
-		out, isNew := dedupe.Admit(tx, in.Message, cause, in.Time)
-		if !isNew {
-			return out, nil
+		accepted, repeat := dedupe.Admit(tx, in.Message, cause, in.Time)
+		if repeat != nil {
+			return repeat, nil
 		}
 		entry, err := enter(in.Message.Sender, *in.Message.Refusal)
-		return append(out, entry), err
+		// These stay two facts, so that a repeat is still known for one once the entry is erased.
+		return []events.Body{accepted, entry}, err
 	case events.RelayedRefusal:
 		entry, err := enter(body.Agent, body.Refusal)
 		return []events.Body{entry}, err

@@ -14,9 +14,9 @@ import (
 const pageBytes = 4 << 20
 
 var (
-	heads   = state.NewTable[Head]("head")            // By agent.
-	records = state.NewTable[refusal.Record]("entry") // By agent and index.
-	stains  = state.NewTable[uint64]("stain")         // By sequence in LEDGER.
+	heads   = state.Named[Head]("head")            // By agent.
+	records = state.Named[refusal.Record]("entry") // By agent and index.
+	stains  = state.Numbered[uint64]("stain")      // By sequence in LEDGER.
 )
 
 // A Head is where an agent's chain ends.
@@ -32,6 +32,7 @@ func Apply(tx *state.Tx, _ int, f events.Fact) {
 	listing.Apply(tx, f)
 	switch body := f.Body.(type) {
 	case events.Accepted:
+		listing.Accept(tx, body)
 		dedupe.Apply(tx, body)
 	case events.Showing:
 		applyShowing(tx, body)
@@ -44,7 +45,7 @@ func Apply(tx *state.Tx, _ int, f events.Fact) {
 		put(tx, body.Agent, body.Index, record)
 	case events.Redaction:
 		if body.Link != nil && Erase(tx, *body.Link) {
-			stains.Put(tx, state.Num(body.Seq), body.Seq)
+			stains.Put(tx, body.Seq, body.Seq)
 		}
 	}
 }

@@ -1,7 +1,6 @@
 package ledger
 
 import (
-	"strconv"
 	"time"
 
 	"github.com/keepword/keepword/internal/listing"
@@ -39,8 +38,7 @@ type Detail struct {
 func Rows(tx *state.Tx, v View) listing.Page[Row] {
 	rows := func(yield func(string, Row) bool) {
 		for key, r := range records.Scan(tx, state.Range{Prefix: state.Key(v.Agent, ""), After: v.After, Reverse: v.Newest}) {
-			row := Row{Hash: r.Entry.Hash, Withheld: r.Withheld(), Redacted: r.Redacted}
-			row.Index, _ = strconv.ParseUint(key, 16, 64) // It is a state.Num.
+			row := Row{Index: state.ParseNum(key), Hash: r.Entry.Hash, Withheld: r.Withheld(), Redacted: r.Redacted}
 			if (v.Full || !row.Withheld) && !r.Redacted {
 				row.Detail = &Detail{Content: r.Entry.Content, ID: r.Entry.ID, Time: r.Entry.Time(), Holdout: r.Holdout, Derived: r.Derived}
 				row.Detail.Shown, _ = showings.Get(tx, state.Key(v.Agent, row.Hash))

@@ -7,9 +7,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/keepword/keepword/events"
-	"github.com/keepword/keepword/internal/state"
 )
 
 // The size of a page.
@@ -134,56 +131,4 @@ func Collect[V any](f Filter, page func(Filter) (Page[V], error)) ([]V, error) {
 		rows = append(rows, v)
 	}
 	return rows, nil
-}
-
-// A List is a table with indexes by conversation, channel and agent.
-type List[V any] struct {
-	state.Table[V]
-	index state.Table[struct{}]
-}
-
-// NewList returns the list of that name.
-func NewList[V any](name string) List[V] {
-	return List[V]{state.NewTable[V](name), state.NewTable[struct{}](name + ".by")}
-}
-
-// Index files the row under key by its conversation and its channel.
-func (l List[V]) Index(tx *state.Tx, key string, ref events.Ref) {
-	l.index.Put(tx, state.Key("r", ref.Channel, ref.CorrelationID, key), struct{}{})
-	l.index.Put(tx, state.Key("c", ref.Channel, key), struct{}{})
-}
-
-// IndexAgent files the row under key by an agent, unless that is empty.
-func (l List[V]) IndexAgent(tx *state.Tx, key, agent string) {
-	if agent != "" {
-		l.index.Put(tx, state.Key("a", agent, key), struct{}{})
-	}
-}
-
-// Candidates yields, in f's order, the rows of the narrowest index that has
-// all that f selects.
-func (l List[V]) Candidates(tx *state.Tx, f Filter) iter.Seq2[string, V] {
-	r := state.Range{After: f.After, Reverse: f.Newest}
-	switch {
-	case f.Channel != "" && f.CorrelationID != "":
-		r.Prefix = state.Key("r", f.Channel, f.CorrelationID, "")
-	case f.Channel != "":
-		r.Prefix = state.Key("c", f.Channel, "")
-	case f.Agent != "":
-		r.Prefix = state.Key("a", f.Agent, "")
-	default:
-		return l.Scan(tx, r)
-	}
-	return l.Through(tx, l.index, r)
-}
-
-// Through yields the rows whose keys are those of a range of an index.
-func (l List[V]) Through(tx *state.Tx, index state.Table[struct{}], r state.Range) iter.Seq2[string, V] {
-	return func(yield func(string, V) bool) {
-		for key := range index.Scan(tx, r) {
-			if v, ok := l.Get(tx, key); ok && !yield(key, v) {
-				return
-			}
-		}
-	}
 }

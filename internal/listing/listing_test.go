@@ -12,7 +12,7 @@ import (
 )
 
 func TestMergedPagesGiveEveryRowOnce(t *testing.T) {
-	table := state.NewTable[uint64]("n")
+	table := state.Named[uint64]("n")
 	testenv.Property(t, func(t *rapid.T) {
 		stages := []*state.Tx{state.New(nil), state.New(nil), state.New(nil)}
 		var want []uint64

@@ -11,9 +11,10 @@ import (
 // More than one stage makes findings, rejections and counts. Each keeps its own
 // in these tables, under keys that sort alike, so that their pages merge.
 var (
-	findings   = NewList[events.Finding]("finding")
-	rejections = state.NewTable[events.Rejection]("rejection")
-	totals     = state.NewResidentTable[Totals]("totals")
+	findings   = state.Named[events.Finding]("finding")
+	findingsBy = state.Named[struct{}]("finding.by") // By a prefix that [findingsUnder] gives, and key.
+	rejections = state.Named[events.Rejection]("rejection")
+	totals     = state.Named[Totals]("totals")
 )
 
 // Totals count what has been said.
@@ -34,20 +35,41 @@ func (t Totals) Plus(u Totals) Totals {
 func Apply(tx *state.Tx, f events.Fact) {
 	inbox.Apply(tx, f)
 	switch body := f.Body.(type) {
-	case events.Accepted:
-		totals.Update(tx, "", func(t *Totals) { t.Messages++ })
-		countWord(tx, body)
 	case events.Duplicate:
-		totals.Update(tx, "", func(t *Totals) { t.Duplicates++ })
+		count(tx, Totals{Duplicates: 1})
 	case events.Rejection:
-		totals.Update(tx, "", func(t *Totals) { t.Rejected++ })
+		count(tx, Totals{Rejected: 1})
 		rejections.Put(tx, RejectionKey(body), body)
 	case events.Finding:
 		key := FindingKey(body)
 		findings.Put(tx, key, body)
-		findings.Index(tx, key, body.Ref)
-		findings.IndexAgent(tx, key, body.Agent)
+		for _, by := range []Filter{{Channel: body.Channel, CorrelationID: body.CorrelationID}, {Channel: body.Channel}, {Agent: body.Agent}} {
+			if prefix := findingsUnder(by); prefix != "" {
+				findingsBy.Put(tx, prefix+key, struct{}{})
+			}
+		}
 	}
+}
+
+// Accept counts an accepted message.
+func Accept(tx *state.Tx, a events.Accepted) {
+	count(tx, Totals{Messages: 1})
+	countWord(tx, a)
+}
+
+func count(tx *state.Tx, more Totals) { totals.Update(tx, "", more.Plus) }
+
+// findingsUnder returns the narrowest index that has all that f selects, or "" for none.
+func findingsUnder(f Filter) string {
+	switch {
+	case f.Channel != "" && f.CorrelationID != "":
+		return state.Key("r", f.Channel, f.CorrelationID, "")
+	case f.Channel != "":
+		return state.Key("c", f.Channel, "")
+	case f.Agent != "":
+		return state.Key("a", f.Agent, "")
+	}
+	return ""
 }
 
 // Count returns the stage's totals, less the clock.
@@ -69,7 +91,18 @@ func TimeKey(t time.Time) string {
 
 // Findings returns a page of the stage's findings.
 func Findings(tx *state.Tx, f Filter) Page[events.Finding] {
-	return Take(findings.Candidates(tx, f.seekTime()), f, func(v events.Finding) bool {
+	r := state.Range{Prefix: findingsUnder(f), After: f.seekTime().After, Reverse: f.Newest}
+	rows := findings.Scan(tx, r)
+	if r.Prefix != "" {
+		rows = func(yield func(string, events.Finding) bool) {
+			for key := range findingsBy.Scan(tx, r) {
+				if v, ok := findings.Get(tx, key); ok && !yield(key, v) {
+					return
+				}
+			}
+		}
+	}
+	return Take(rows, f, func(v events.Finding) bool {
 		return Allows(f.Agent, v.Agent) && Allows(f.Kind, v.Kind) && f.During(v.Time)
 	})
 }

@@ -5,10 +5,15 @@ import (
 	"github.com/keepword/keepword/internal/state"
 )
 
-var said = state.NewTable[uint64]("said") // By agent and word.
+var said = state.NewTable[uint64]("said", func(s saying) string { return state.Key(s.agent, string(s.word)) })
+
+type saying struct {
+	agent string
+	word  events.Word
+}
 
 func countWord(tx *state.Tx, a events.Accepted) {
-	said.Update(tx, state.Key(a.Sender, string(a.Word)), func(n *uint64) { *n++ })
+	said.Update(tx, saying{a.Sender, a.Word}, func(n uint64) uint64 { return n + 1 })
 }
 
 // Words returns how many of an agent's messages the stage accepted, by word.

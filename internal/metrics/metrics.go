@@ -17,8 +17,9 @@ import (
 
 var (
 	facts = promauto.NewCounterVec(prometheus.CounterOpts{
-		Name: "keepword_facts_total", Help: "Facts that this replica recorded. Those of type accepted are the messages.",
+		Name: "keepword_facts_total", Help: "Facts that this replica recorded.",
 	}, []string{"stage", "type"})
+	messages = promauto.NewCounter(prometheus.CounterOpts{Name: "keepword_messages_total", Help: "Messages that this replica accepted."})
 	findings = promauto.NewCounterVec(prometheus.CounterOpts{
 		Name: "keepword_findings_total", Help: "Findings that this replica recorded.",
 	}, []string{"kind"})
@@ -37,6 +38,9 @@ func Handler() http.Handler { return promhttp.Handler() }
 func Recorded(stage string, recorded []events.Fact) {
 	for _, f := range recorded {
 		facts.WithLabelValues(stage, strings.TrimPrefix(f.Type(), "io.keepword.")).Inc()
+		if _, ok := f.Accepted(); ok {
+			messages.Inc()
+		}
 		if finding, ok := f.Body.(events.Finding); ok {
 			findings.WithLabelValues(string(finding.Kind)).Inc()
 		}

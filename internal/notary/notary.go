@@ -30,10 +30,10 @@ const (
 )
 
 var (
-	streamIDs = state.NewTable[string]("stream") // What each tree was built from.
+	streamIDs = state.Named[string]("stream") // What each tree was built from.
 	// places finds the records of a receipt. Its rows are sequences, by stream and
 	// then by channel, correlation id and sequence, or by agent and index.
-	places = state.NewTable[uint64]("place")
+	places = state.Named[uint64]("place")
 )
 
 type notary struct {

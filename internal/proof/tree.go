@@ -18,8 +18,8 @@ const (
 )
 
 var (
-	tiles = state.NewTable[[]byte]("tile") // By stream, level and index.
-	sizes = state.NewTable[int64]("size")  // By stream.
+	tiles = state.Named[[]byte]("tile") // By stream, level and index.
+	sizes = state.Named[int64]("size")  // By stream.
 )
 
 // A Tree is a stream's Merkle tree. Its leaf n is the record of sequence n+1.

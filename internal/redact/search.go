@@ -79,11 +79,11 @@ func each(ctx context.Context, stream *bus.Stream, filter string, visit func(seq
 func repeats(ctx context.Context, stream *bus.Stream, filter string, seq uint64, byChannel bool) ([]uint64, error) {
 	type identity struct{ channel, sender, id string }
 	identify := func(f events.Fact) (who identity, ok bool) {
-		switch body := f.Body.(type) {
-		case events.Accepted:
-			who, ok = identity{body.Channel, body.Sender, body.MessageID}, true
-		case events.Duplicate:
-			who, ok = identity{body.Channel, body.Sender, body.MessageID}, true
+		a, ok := f.Accepted()
+		if d, isRepeat := f.Body.(events.Duplicate); isRepeat {
+			who, ok = identity{d.Channel, d.Sender, d.MessageID}, true
+		} else if ok {
+			who = identity{a.Channel, a.Sender, a.MessageID}
 		}
 		if !byChannel {
 			who.channel = ""

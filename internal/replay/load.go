@@ -18,11 +18,11 @@ import (
 
 // What the spool holds, beside the tapes of records.
 var (
-	signed    = state.NewTable[proof.Head]("signed") // By stream, size and root.
-	closed    = state.NewTable[proof.Envelope]("closed")
-	firstSaid = state.NewTable[uint64]("first") // Each channel's first accepted message, closed or not.
-	artefacts = state.NewTable[artefact]("artefact")
-	furthest  = state.NewResidentTable[uint64]("furthest") // The last input with an output, by subject.
+	signed    = state.Named[proof.Head]("signed") // By stream, size and root.
+	closed    = state.Named[proof.Envelope]("closed")
+	firstSaid = state.Named[uint64]("first") // Each channel's first accepted message, closed or not.
+	artefacts = state.Named[artefact]("artefact")
+	furthest  = state.Named[uint64]("furthest") // The last input with an output, by subject.
 )
 
 type artefact struct {
@@ -112,7 +112,7 @@ func (r *run) addRecord(leaf proof.Record) {
 	if leaf.Stream == events.StreamMessages || leaf.Stream == events.StreamRefusals {
 		r.inputs(leaf.Stream).add(leaf)
 	}
-	if leaf.Stream == proof.Commitments && leaf.Kind == "accepted" && !firstSaid.Has(tx, leaf.Channel) {
+	if leaf.Stream == proof.Commitments && (leaf.Kind == "accepted" || leaf.Kind == "transition") && !firstSaid.Has(tx, leaf.Channel) {
 		firstSaid.Put(tx, leaf.Channel, leaf.Input)
 	}
 	if leaf.Stream == proof.Commitments && slices.Contains(passedOn, leaf.Kind) {
@@ -120,7 +120,7 @@ func (r *run) addRecord(leaf proof.Record) {
 	}
 	if leaf.Stream != events.StreamMessages && (leaf.Stream != events.StreamRefusals || strings.Contains(leaf.Subject, ".refusals.relay.")) {
 		r.shelf.tape(partitionKey(leaf.Stream, partitionOf(leaf))).add(leaf)
-		furthest.Update(tx, partitionKey(leaf.Stream, partitionOf(leaf)), func(input *uint64) { *input = max(*input, leaf.Input) })
+		furthest.Update(tx, partitionKey(leaf.Stream, partitionOf(leaf)), func(input uint64) uint64 { return max(input, leaf.Input) })
 	}
 	r.noteControl(leaf)
 }
@@ -165,7 +165,7 @@ func (r *run) noteControl(leaf proof.Record) {
 	}
 }
 
-var redactions = state.NewTable[struct{}]("redaction") // By the erased record's stream and sequence.
+var redactions = state.Named[struct{}]("redaction") // By the erased record's stream and sequence.
 
 // checkClosed finds a record that is selected and closed, and not redacted.
 func (r *run) checkClosed() {

@@ -26,7 +26,7 @@ type marker struct {
 	Count   uint64 `json:"count"`   // How many outputs there have been.
 }
 
-var cursors = state.NewTable[cursor]("cursor")
+var cursors = state.Named[cursor]("cursor")
 
 // done returns the input sequence up to which every partition is decided.
 func (c *cursor) done() uint64 {

@@ -1,114 +1,109 @@
 package state
 
-import (
-	"iter"
+import "iter"
 
-	"github.com/go-json-experiment/json"
-)
-
-// A Table names rows of type V, which is saved as JSON. It holds no data, so it
-// can be a package's variable. Treat a value as immutable once it is put.
-type Table[V any] struct {
-	name     string
-	resident bool
+// A Table names rows of type V under keys of type K.
+type Table[K comparable, V any] struct {
+	place
+	spell func(K) string
 }
 
-// NewTable returns the table of that name, which must be unique in its store.
-func NewTable[V any](name string) Table[V] { return Table[V]{name: name + "/"} }
+// NewTable returns the table of that name. Its rows are saved, and sorted, under
+// the text that spell gives their keys, which must differ for different keys.
+func NewTable[V any, K comparable](name string, spell func(K) string) Table[K, V] {
+	return Table[K, V]{newPlace(name), spell}
+}
 
-// NewResidentTable returns a table that a Tx loads whole on first use and then
-// keeps. It suits rows that follow live work and are read for every input.
-func NewResidentTable[V any](name string) Table[V] { return Table[V]{name: name + "/", resident: true} }
+// Named returns a table whose keys are text.
+func Named[V any](name string) Table[string, V] { return NewTable[V](name, Name[string]) }
+
+// Numbered returns a table whose keys are numbers.
+func Numbered[V any](name string) Table[uint64, V] { return NewTable[V](name, Num) }
 
 // Get returns the row under key, or the zero value and false.
-func (t Table[V]) Get(tx *Tx, key string) (v V, ok bool) {
+func (t Table[K, V]) Get(tx *Tx, key K) (V, bool) {
 	held := t.in(tx)
-	if value, isHeld := held.values[key]; isHeld || held.complete {
-		v, ok = value.(V)
-		return v, ok
+	r, changed := held.changed[key]
+	if !changed && tx.source != nil {
+		r = held.load(key)
 	}
-	saved, err := tx.source.Get(t.name + key)
-	tx.fail(t.name, err)
-	if saved == nil {
-		return v, false
-	}
-	return t.decode(tx, saved), true
+	return r.value, r.present
 }
 
 // Has reports whether there is a row under key.
-func (t Table[V]) Has(tx *Tx, key string) bool {
+func (t Table[K, V]) Has(tx *Tx, key K) bool {
 	_, ok := t.Get(tx, key)
 	return ok
 }
 
 // Put sets the row under key.
-func (t Table[V]) Put(tx *Tx, key string, v V) { tx.set(t.in(tx), key, v) }
+func (t Table[K, V]) Put(tx *Tx, key K, v V) { t.in(tx).set(key, row[V]{value: v, present: true}) }
+
+// Insert is Put for a key that has never had a row. If the row is deleted before
+// it is saved, nothing is written.
+func (t Table[K, V]) Insert(tx *Tx, key K, v V) {
+	t.in(tx).set(key, row[V]{value: v, present: true, inserted: true})
+}
 
 // Delete removes the row under key, if there is one.
-func (t Table[V]) Delete(tx *Tx, key string) { tx.set(t.in(tx), key, nil) }
+func (t Table[K, V]) Delete(tx *Tx, key K) {
+	if held := t.in(tx); tx.source == nil || held.changed[key].inserted {
+		held.forget(key)
+	} else {
+		held.set(key, row[V]{})
+	}
+}
 
 // Update changes the row under key, starting from the zero value if there is none.
-func (t Table[V]) Update(tx *Tx, key string, change func(*V)) {
+func (t Table[K, V]) Update(tx *Tx, key K, change func(V) V) {
 	v, _ := t.Get(tx, key)
-	change(&v)
-	t.Put(tx, key, v)
+	t.Put(tx, key, change(v))
 }
 
 // First returns the first row of r.
-func (t Table[V]) First(tx *Tx, r Range) (v V, ok bool) {
+func (t Table[K, V]) First(tx *Tx, r Range) (v V, ok bool) {
 	for _, v := range t.Scan(tx, r) {
 		return v, true
 	}
 	return v, false
 }
 
-// Scan yields the rows of r in order, each with its key less r.Prefix. The
-// table must not change meanwhile.
-func (t Table[V]) Scan(tx *Tx, r Range) iter.Seq2[string, V] {
+// Scan yields the rows of r in order, each with its spelt key less r.Prefix.
+// The table must not change meanwhile.
+func (t Table[K, V]) Scan(tx *Tx, r Range) iter.Seq2[string, V] {
 	return func(yield func(string, V) bool) {
-		held := t.in(tx)
-		next := held.keys(r)
-		key, more := next()
+		next := t.in(tx).changes(r)
+		key, change, more := next()
 		going := true
-		// upTo yields the rows in memory until stop holds for one.
-		upTo := func(stop func() bool) {
-			for ; going && more && !stop(); key, more = next() {
-				if v, ok := held.values[key].(V); ok {
-					going = yield(key[len(r.Prefix):], v)
-				}
+		// pass yields the change in hand, unless it is a deletion, and takes up the next.
+		pass := func() {
+			going = !change.present || yield(key[len(r.Prefix):], change.value)
+			key, change, more = next()
+		}
+		tx.scan(t.place, r, func(saved string, value []byte) bool {
+			for going && more && key != saved && (key < saved) != r.Reverse {
+				pass()
 			}
+			switch {
+			case !going:
+			case more && key == saved:
+				pass()
+			default:
+				going = yield(saved[len(r.Prefix):], decode[V](tx, t.place, value))
+			}
+			return going
+		})
+		for going && more {
+			pass()
 		}
-		if !held.complete {
-			tx.fail(t.name, tx.source.Scan(Range{t.name + r.Prefix, r.After, r.Reverse}, func(saved string, value []byte) bool {
-				saved = saved[len(t.name):]
-				upTo(func() bool { return key != saved && (key > saved) != r.Reverse })
-				if _, hidden := held.values[saved]; going && !hidden {
-					going = yield(saved[len(r.Prefix):], t.decode(tx, value))
-				}
-				return going
-			}))
-		}
-		upTo(func() bool { return false })
 	}
 }
 
-func (t Table[V]) in(tx *Tx) *rows {
-	held := tx.tables[t.name]
-	if held != nil {
-		return held
-	}
-	held = &rows{values: map[string]any{}, dirty: map[string]struct{}{}, complete: t.resident || tx.source == nil}
-	tx.tables[t.name] = held
-	if t.resident && tx.source != nil {
-		tx.fail(t.name, tx.source.Scan(Range{Prefix: t.name}, func(key string, value []byte) bool {
-			held.values[key[len(t.name):]] = t.decode(tx, value)
-			return true
-		}))
+func (t Table[K, V]) in(tx *Tx) *rows[K, V] {
+	held, ok := tx.part(t.place).(*rows[K, V])
+	if !ok {
+		held = &rows[K, V]{Table: t, tx: tx, changed: map[K]row[V]{}}
+		tx.hold(t.place, held)
 	}
 	return held
-}
-
-func (t Table[V]) decode(tx *Tx, saved []byte) (v V) {
-	tx.fail(t.name, json.Unmarshal(saved, &v))
-	return v
 }

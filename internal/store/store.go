@@ -30,7 +30,7 @@ const torn = -1
 // MaxRows is how many changed rows of the usual size fit one transaction.
 const MaxRows = 6000
 
-var formats = state.NewTable[int]("format")
+var formats = state.Named[int]("format")
 
 const formatKey = "format/" // The one row of formats.
 

@@ -27,10 +27,7 @@ func (s *DB) Begin() *Tx {
 // them. After an error tx is good only for closing.
 func (tx *Tx) Commit() error {
 	var changes []*badger.Entry
-	err := tx.Save(func(key string, value []byte) error {
-		changes = append(changes, badger.NewEntry([]byte(key), value))
-		return nil
-	})
+	err := tx.Save(func(key string, value []byte) { changes = append(changes, badger.NewEntry([]byte(key), value)) })
 	if err == nil {
 		err = tx.db.write(changes)
 	}

@@ -11,7 +11,12 @@ import (
 const CoursePoints = 100
 
 // past holds an agent's overall tally as each second with new evidence left it.
-var past = state.NewTable[tally]("trust.past") // By agent and time.
+var past = state.NewTable[tally]("trust.past", func(m moment) string { return state.Key(m.agent, listing.TimeKey(time.Unix(m.second, 0))) })
+
+type moment struct {
+	agent  string
+	second int64 // Of Unix time.
+}
 
 // A Point is an agent's overall score at one time.
 type Point struct {
@@ -23,9 +28,8 @@ type Point struct {
 
 // remember files an agent's overall tally under the time of its latest
 // evidence. So a revocation shows from there on, and leaves earlier scores be.
-func remember(tx *state.Tx, agent string) {
-	t, _ := overall.Get(tx, agent)
-	past.Put(tx, state.Key(agent, listing.TimeKey(t.latest().Truncate(time.Second))), tally{Pools: t.Pools, Restored: t.Restored})
+func remember(tx *state.Tx, agent string, t tally) {
+	past.Put(tx, moment{agent, t.latest().Unix()}, tally{Pools: t.Pools, Restored: t.Restored})
 }
 
 // Course returns an agent's score at even steps from just before its first

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"math"
 	"slices"
-	"strconv"
 	"time"
 
 	"gonum.org/v1/gonum/mathext"
@@ -93,7 +92,7 @@ func Explain(tx *state.Tx, agent string, now time.Time, lookUp func(id uint64) e
 	e := Explanation{Score: t.score(agent, "", now), Capabilities: capabilityScores(tx, agent, now)}
 	for _, p := range t.Pools {
 		taken := 0
-		for _, id := range ranked.Scan(tx, state.Range{Prefix: poolKey(agent, p), Reverse: true}) {
+		for _, id := range ranked.Scan(tx, state.Range{Prefix: rank{agent: agent, favourable: p.For, halfLife: p.HalfLife}.pool(), Reverse: true}) {
 			e.Movers = append(e.Movers, e.mover(lookUp(id)))
 			if taken++; taken == maxMovers {
 				break
@@ -125,19 +124,4 @@ func (s Score) mover(a events.Attestation) Mover {
 		against -= weight
 	}
 	return Mover{a, mean(s.For, s.Against) - mean(favourable, against)}
-}
-
-func poolKey(agent string, p pool) string {
-	return state.Key(agent, strconv.FormatBool(p.For), p.HalfLife.String(), "")
-}
-
-// rankKey sorts a pool's attestations by weight. They fade alike, so their
-// order never changes: it is that of log2(confidence) + time/half-life.
-func rankKey(a events.Attestation) string {
-	rank := math.Log2(a.Confidence) + float64(a.Time.UnixMicro())/1e6/time.Duration(a.HalfLife).Seconds()
-	bits := math.Float64bits(rank) ^ 1<<63
-	if rank < 0 {
-		bits = ^math.Float64bits(rank)
-	}
-	return poolKey(a.Agent, poolOf(a)) + state.Num(bits) + state.Num(a.ID)
 }

@@ -8,6 +8,7 @@ package trust
 import (
 	"math"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/keepword/keepword/events"
@@ -15,12 +16,26 @@ import (
 )
 
 var (
-	overall      = state.NewTable[tally]("trust")            // By agent.
-	byCapability = state.NewTable[tally]("trust.capability") // By agent and capability.
-	sources      = state.NewTable[int]("trust.source")       // Attestations by agent, capability, role and source.
-	claims       = state.NewTable[claim]("trust.claim")      // By commitment.
-	ranked       = state.NewTable[uint64]("trust.ranked")    // Attestations by agent, pool and weight.
+	overall      = state.Named[tally]("trust") // By agent.
+	byCapability = state.NewTable[tally]("trust.capability", scope.key)
+	sources      = state.NewTable[int]("trust.source", source.key)  // How many attestations each gave.
+	claims       = state.Numbered[claim]("trust.claim")             // By commitment.
+	ranked       = state.NewTable[uint64]("trust.ranked", rank.key) // The ids of attestations.
 )
+
+// A scope is what one score is of: an agent overall, or in one capability.
+type scope struct{ agent, capability string }
+
+func (s scope) key() string { return state.Key(s.agent, s.capability) }
+
+// A source is a requester or a reviewer that a score rests on.
+type source struct {
+	scope
+	reviewer bool
+	name     string
+}
+
+func (s source) key() string { return state.Key(s.scope.key(), strconv.FormatBool(s.reviewer), s.name) }
 
 // A tally is the evidence behind one score.
 type tally struct {
@@ -76,7 +91,7 @@ func (t *tally) pour(p pool, sign float64) {
 func Add(tx *state.Tx, a events.Attestation) {
 	change(tx, a, 1, 1)
 	if a.Confidence > 0 {
-		ranked.Put(tx, rankKey(a), a.ID)
+		ranked.Put(tx, rankOf(a), a.ID)
 	}
 }
 
@@ -91,20 +106,32 @@ func Revoke(tx *state.Tx, a events.Attestation, void bool) {
 		count = -1
 	}
 	change(tx, a, weight, count)
-	ranked.Delete(tx, rankKey(a))
+	ranked.Delete(tx, rankOf(a))
 }
 
 // Restore makes b the opening balance of a score.
 func Restore(tx *state.Tx, b events.Balance) {
-	update(tx, b.Agent, b.Capability, func(t *tally) { t.Restored = &b })
+	of := scope{b.Agent, b.Capability}
+	t := of.get(tx)
+	t.Restored = &b
+	of.put(tx, t)
 }
 
-func update(tx *state.Tx, agent, capability string, change func(*tally)) {
-	if capability == "" {
-		overall.Update(tx, agent, change)
-		remember(tx, agent)
+func (s scope) get(tx *state.Tx) (t tally) {
+	if s.capability == "" {
+		t, _ = overall.Get(tx, s.agent)
 	} else {
-		byCapability.Update(tx, state.Key(agent, capability), change)
+		t, _ = byCapability.Get(tx, s)
+	}
+	return t
+}
+
+func (s scope) put(tx *state.Tx, t tally) {
+	if s.capability == "" {
+		overall.Put(tx, s.agent, t)
+		remember(tx, s.agent, t)
+	} else {
+		byCapability.Put(tx, s, t)
 	}
 }
 
@@ -112,24 +139,25 @@ func update(tx *state.Tx, agent, capability string, change func(*tally)) {
 func change(tx *state.Tx, a events.Attestation, weight, count int) {
 	dones, verified := changeClaim(tx, a, count)
 	for _, capability := range slices.Compact([]string{"", a.Capability}) {
-		update(tx, a.Agent, capability, func(t *tally) {
-			t.pour(poolOf(a), float64(weight))
-			c := &t.Counts
-			c.Attestations += count
-			c.Dones += dones
-			c.DonesVerified += verified
-			c.Flags += count * one(!a.Verdict.Favourable())
-			c.ReasonedDeclines += count * one(a.Verdict == events.Flagged && a.Reasoned)
-			c.Requesters += changeSource(tx, state.Key(a.Agent, capability, "requester", a.Requester), count)
-			if a.Reviewer != "" {
-				c.Reviewers += changeSource(tx, state.Key(a.Agent, capability, "reviewer", a.Reviewer), count)
-			}
-		})
+		of := scope{a.Agent, capability}
+		t := of.get(tx)
+		t.pour(poolOf(a), float64(weight))
+		c := &t.Counts
+		c.Attestations += count
+		c.Dones += dones
+		c.DonesVerified += verified
+		c.Flags += count * one(!a.Verdict.Favourable())
+		c.ReasonedDeclines += count * one(a.Verdict == events.Flagged && a.Reasoned)
+		c.Requesters += changeSource(tx, source{of, false, a.Requester}, count)
+		if a.Reviewer != "" {
+			c.Reviewers += changeSource(tx, source{of, true, a.Reviewer}, count)
+		}
+		of.put(tx, t)
 	}
 }
 
 // changeSource returns how the number of different sources changes.
-func changeSource(tx *state.Tx, key string, count int) int {
+func changeSource(tx *state.Tx, key source, count int) int {
 	before, _ := sources.Get(tx, key)
 	sources.Put(tx, key, before+count)
 	return one(before+count > 0) - one(before > 0)
@@ -147,10 +175,9 @@ func changeClaim(tx *state.Tx, a events.Attestation, count int) (dones, verified
 	if a.Word != events.WordDone && a.Word != events.WordReview {
 		return 0, 0
 	}
-	key := state.Num(a.Commitment)
-	before, _ := claims.Get(tx, key)
+	before, _ := claims.Get(tx, a.Commitment)
 	after := claim{before.Done + count*one(a.Word == events.WordDone), before.Looked + count*one(a.Basis != events.Claimed)}
-	claims.Put(tx, key, after)
+	claims.Put(tx, a.Commitment, after)
 	return after.Done - before.Done, after.Done*one(after.Looked > 0) - before.Done*one(before.Looked > 0)
 }
 

@@ -1,0 +1,87 @@
+package state
+
+import "github.com/tidwall/btree"
+
+// A Set names ordered values that a Tx loads whole on first use, and then keeps.
+// It suits a queue that follows live work and is looked at for every input.
+type Set[V comparable] struct {
+	place
+	spell func(V) string
+	less  func(a, b V) bool
+}
+
+// NewSet returns the set of that name. Different values must be spelt differently.
+func NewSet[V comparable](name string, spell func(V) string, less func(a, b V) bool) Set[V] {
+	return Set[V]{newPlace(name), spell, less}
+}
+
+// Add adds v, unless the set has it.
+func (s Set[V]) Add(tx *Tx, v V) {
+	held := s.in(tx)
+	if _, had := held.all.Set(v); !had {
+		held.note(v, true)
+	}
+}
+
+// Remove removes v, if the set has it.
+func (s Set[V]) Remove(tx *Tx, v V) {
+	held := s.in(tx)
+	if _, had := held.all.Delete(v); had {
+		held.note(v, false)
+	}
+}
+
+// From returns the least value that is not less than v.
+func (s Set[V]) From(tx *Tx, v V) (least V, ok bool) {
+	s.in(tx).all.Ascend(v, func(v V) bool {
+		least, ok = v, true
+		return false
+	})
+	return least, ok
+}
+
+// members is what a Tx holds of a set.
+type members[V comparable] struct {
+	Set[V]
+	tx      *Tx
+	all     *btree.BTreeG[V]
+	changed map[V]bool // Whether each was added or removed since the last save.
+}
+
+func (s Set[V]) in(tx *Tx) *members[V] {
+	if held, ok := tx.part(s.place).(*members[V]); ok {
+		return held
+	}
+	held := &members[V]{s, tx, btree.NewBTreeGOptions(s.less, btree.Options{NoLocks: true}), map[V]bool{}}
+	tx.scan(s.place, Range{}, func(_ string, saved []byte) bool {
+		held.all.Load(decode[V](tx, s.place, saved))
+		return true
+	})
+	tx.hold(s.place, held)
+	return held
+}
+
+// note records a change, or takes back the opposite one.
+func (m *members[V]) note(v V, added bool) {
+	if m.tx.source == nil {
+		return
+	}
+	if _, undoes := m.changed[v]; undoes {
+		delete(m.changed, v)
+		m.tx.changed--
+	} else {
+		m.changed[v] = added
+		m.tx.changed++
+	}
+}
+
+func (m *members[V]) save(write func(key string, value []byte)) {
+	for v, added := range m.changed {
+		var saved []byte
+		if added {
+			saved = encode(m.tx, m.place, v)
+		}
+		write(m.prefix+m.spell(v), saved)
+	}
+	clear(m.changed)
+}
