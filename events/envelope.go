@@ -94,7 +94,9 @@ func readStructured(body []byte) (envelope, error) {
 	if jsontext.Value(body).Kind() != '{' {
 		return envelope{}, invalid("event", "must be a JSON object")
 	}
-	attrs := object{members: appendMembers(make([]member, 0, usualMembers), body)}
+	room := takeRoom()
+	defer room.free()
+	attrs := object{members: appendMembers(room[:0], body)}
 	e := readAttributes(&attrs)
 	switch data, packed := attrs.get("data"), attrs.has("data_base64"); {
 	case data != nil && packed:

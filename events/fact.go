@@ -99,23 +99,49 @@ func (f Fact) Encode() ([]byte, error) {
 
 // DecodeFact reads what [Fact.Encode] wrote.
 func DecodeFact(body []byte) (Fact, error) {
-	var e factEvent[jsontext.Value]
-	if err := json.Unmarshal(body, &e); err != nil {
+	var e factEvent[factData]
+	e.Data.typ, e.Data.format = &e.Type, &e.Format
+	err := json.Unmarshal(body, &e)
+	if err == nil && e.Data.early != nil {
+		err = json.Unmarshal(e.Data.early.Clone(), &e.Data)
+	}
+	_, known := bodies[strings.TrimPrefix(e.Type, factTypePrefix)]
+	switch {
+	case err != nil && !e.Data.misfit:
 		return Fact{}, fmt.Errorf("decode fact: %w", syntaxError("event", err))
-	}
-	kind, known := bodies[strings.TrimPrefix(e.Type, factTypePrefix)]
-	if !known || e.Format != factFormat {
+	case !known || e.Format != factFormat:
 		return Fact{}, fmt.Errorf("%w: %.64q in format %d", ErrUnknownFact, e.Type, e.Format)
-	}
-	data := reflect.New(kind)
-	if err := json.Unmarshal(e.Data, data.Interface()); err != nil {
+	case e.Data.body == nil:
 		// The parser's own error may quote the data, which may be a holdout.
 		return Fact{}, fmt.Errorf("decode %s: its data does not fit the schema", e.Type)
 	}
 	return Fact{
 		ID: e.ID, Source: e.Source, Time: e.Time, Cause: Cause{e.CauseStream, e.CauseSeq},
-		Rules: e.Rules, TraceParent: e.TraceParent, Body: data.Elem().Interface().(Body),
+		Rules: e.Rules, TraceParent: e.TraceParent, Body: e.Data.body,
 	}, nil
+}
+
+// factData reads a fact's data in the same pass as its attributes, if those
+// have named its type by then.
+type factData struct {
+	typ    *string
+	format *int
+	body   Body
+	early  jsontext.Value // The data, if it came too soon for that.
+	misfit bool
+}
+
+func (d *factData) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
+	kind, known := bodies[strings.TrimPrefix(*d.typ, factTypePrefix)]
+	if !known || *d.format != factFormat {
+		return json.UnmarshalDecode(dec, &d.early)
+	}
+	data := reflect.New(kind)
+	err := json.UnmarshalDecode(dec, data.Interface())
+	if _, d.misfit = errors.AsType[*json.SemanticError](err); err == nil {
+		d.body = data.Elem().Interface().(Body)
+	}
+	return err
 }
 
 var bodies = byName(

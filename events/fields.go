@@ -12,7 +12,9 @@ import (
 func (m *Message) readData(qhorus bool) error {
 	data := &object{path: "data."}
 	if m.data.Kind() == '{' {
-		data.members = appendMembers(make([]member, 0, usualMembers), m.data)
+		room := takeRoom()
+		defer room.free()
+		data.members = appendMembers(room[:0], m.data)
 		m.Content, m.noContent = asContent(data.get("content")), !data.has("content")
 	} else {
 		m.Content = asContent(m.data)

@@ -3,6 +3,7 @@ package events
 import (
 	"bytes"
 	"slices"
+	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -14,6 +15,21 @@ import (
 type member struct {
 	name  []byte // Unquoted.
 	value jsontext.Value
+}
+
+// usualMembers is more than most objects have.
+const usualMembers = 12
+
+// rooms holds room for members, which is most of what decoding would otherwise allocate.
+var rooms = sync.Pool{New: func() any { return new(room) }}
+
+type room [usualMembers]member
+
+func takeRoom() *room { return rooms.Get().(*room) }
+
+func (r *room) free() {
+	clear(r[:])
+	rooms.Put(r)
 }
 
 // appendMembers appends the members of an object.
@@ -85,9 +101,6 @@ func tidy(v jsontext.Value) jsontext.Value {
 	text, _ = jsontext.AppendFormat(text, v, halfSurrogates, jsontext.ReorderRawObjects(true))
 	return text
 }
-
-// usualMembers is more than most objects have.
-const usualMembers = 12
 
 // isUntidy reports whether m may need more than copying, or may sort in another
 // way by its bytes than by UTF-16, as jsontext does.

@@ -1478,11 +1478,12 @@ components:
         wait: {$ref: "#/components/schemas/Duration"}
     Totals:
       type: object
-      required: [messages, duplicates, rejected]
+      required: [messages, duplicates, rejected, commitments]
       properties:
         messages: {type: integer}
         duplicates: {type: integer}
         rejected: {type: integer}
+        commitments: {type: integer}
         clock: {format: date-time, type: string}
     Trace:
       type: object

@@ -172,7 +172,7 @@ func (c *cluster) settle(s *system) (r report.Report) {
 		if err != nil || len(status.Replicas) != stages || slices.ContainsFunc(status.Replicas, func(r api.Replica) bool { return !r.Ready || r.Lag > 0 }) {
 			return false
 		}
-		r, err = report.Gather(c.t.Context(), client)
+		r, err = report.Gather(c.t.Context(), client, report.Whole)
 		return err == nil
 	})
 	return r

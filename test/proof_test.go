@@ -267,7 +267,7 @@ func TestABackupTakenUnderLoad(t *testing.T) {
 	keepword(t, nil, "", "restore", file, "--data", restored.dir).want(t, 0)
 	restored.up().wantReplay("--key", key)
 	restored.run("artefact", "get", "a.txt").want(t, 0, "a body")
-	if r := must(report.Gather(t.Context(), api.Client{URL: restored.URL})); r.Messages < acked || restored.token() != s.token() {
+	if r := must(report.Gather(t.Context(), api.Client{URL: restored.URL}, report.Whole)); r.Messages < acked || restored.token() != s.token() {
 		t.Errorf("%d messages, of which %d were acknowledged before the backup", r.Messages, acked)
 	}
 }

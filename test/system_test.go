@@ -75,7 +75,7 @@ func (s *system) token() string {
 
 func (s *system) report() report.Report {
 	s.t.Helper()
-	r, err := report.Gather(s.t.Context(), api.Client{URL: s.URL, Token: s.token()})
+	r, err := report.Gather(s.t.Context(), api.Client{URL: s.URL, Token: s.token()}, report.Whole)
 	if err != nil {
 		s.t.Fatal(err)
 	}

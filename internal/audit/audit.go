@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/ahead"
 	"github.com/keepword/keepword/internal/eventfile"
 	"github.com/keepword/keepword/internal/report"
 )
@@ -30,10 +31,10 @@ type Options struct {
 	Warn func(string)
 }
 
-// Run judges the entries in order.
+// Run judges the entries in order. It reads them in a goroutine of their own.
 func Run(ctx context.Context, entries iter.Seq2[eventfile.Entry, error], o Options) (Result, error) {
 	a := &audit{Options: o, pipeline: newPipeline(o)}
-	for e, err := range entries {
+	for e, err := range ahead.Of(entries, func(e *eventfile.Entry) int { return len(e.Text) }) {
 		if err = cmp.Or(err, ctx.Err()); err == nil {
 			err = a.take(ctx, e)
 		}
@@ -44,7 +45,7 @@ func Run(ctx context.Context, entries iter.Seq2[eventfile.Entry, error], o Optio
 	if err := a.finish(ctx); err != nil {
 		return Result{}, err
 	}
-	states := report.States{Tracker: a.tracker, Attestor: a.attestor, Ledgers: a.ledgers, Clock: a.clock}
+	states := report.States{Tracker: a.tracker.Tx, Attestor: a.attestor.Tx, Ledgers: a.ledgers.Tx, Clock: a.clock}
 	return Result{States: states, rejected: a.rejected, excerpts: a.excerpts}, nil
 }
 
@@ -57,7 +58,7 @@ type audit struct {
 	last  time.Time // The time of the last accepted message that had one.
 }
 
-func (a *audit) take(ctx context.Context, e eventfile.Entry) error {
+func (a *audit) take(ctx context.Context, e *eventfile.Entry) error {
 	m := &e.Message
 	switch {
 	case e.Invalid != nil:
@@ -93,7 +94,7 @@ func (a *audit) start(ctx context.Context, at time.Time) error {
 	return nil
 }
 
-func (a *audit) checkJump(e eventfile.Entry) {
+func (a *audit) checkJump(e *eventfile.Entry) {
 	const year = 365 * 24 * time.Hour
 	switch step := e.Message.Time.Sub(a.last); {
 	case step < -time.Minute:

@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/keepword/keepword/internal/dedupe"
 	"github.com/keepword/keepword/internal/judge"
 	"github.com/keepword/keepword/internal/ledger"
+	"github.com/keepword/keepword/internal/memstore"
 	"github.com/keepword/keepword/internal/query"
 	"github.com/keepword/keepword/internal/state"
 )
@@ -16,7 +18,7 @@ import (
 // A pipeline is the three stages with a function call in place of each stream.
 // Every channel is in one partition, since a file has one clock.
 type pipeline struct {
-	tracker, attestor, ledgers *state.Tx
+	tracker, attestor, ledgers memstore.Tx
 	waiting                    *state.Tx // The ids of messages that wait for the clock to start.
 
 	*record
@@ -27,15 +29,15 @@ type pipeline struct {
 }
 
 func newPipeline(o Options) *pipeline {
-	p := &pipeline{tracker: state.New(nil), attestor: state.New(nil), ledgers: state.New(nil), waiting: state.New(nil)}
-	p.record = newRecord(p.tracker, o.Artefacts)
+	p := &pipeline{tracker: memstore.New(), attestor: memstore.New(), ledgers: memstore.New(), waiting: state.New(nil)}
+	p.record = newRecord(p.tracker.Tx, o.Artefacts)
 	if o.Excerpts {
 		p.excerpts = map[uint64]string{}
 	}
 	o.Settings.Checks = nil // There is no bus to ask on.
 	settings := events.Fact{Body: o.Settings}
-	commitment.Apply(p.tracker, 0, settings)
-	judge.Apply(p.attestor, 0, settings)
+	commitment.Apply(p.tracker.Tx, 0, settings)
+	judge.Apply(p.attestor.Tx, 0, settings)
 	return p
 }
 
@@ -44,9 +46,9 @@ func (p *pipeline) isDuplicate(m *events.Message) bool {
 	case p.clock.IsZero():
 		return dedupe.Seen(p.waiting, m)
 	case m.Word == events.WordRefusal:
-		return dedupe.Seen(p.ledgers, m)
+		return dedupe.Seen(p.ledgers.Tx, m)
 	}
-	return dedupe.Seen(p.tracker, m)
+	return dedupe.Seen(p.tracker.Tx, m)
 }
 
 // expect notes a message that will be handled once the clock has started.
@@ -67,7 +69,7 @@ func (p *pipeline) message(ctx context.Context, m *events.Message) error {
 func (p *pipeline) track(ctx context.Context, m *events.Message, body events.Body) error {
 	p.seq++
 	in := commitment.Input{Seq: p.seq, Time: p.clock, Message: m, Body: body}
-	for fired := commitment.Fire(p.tracker, in); fired != nil; fired = commitment.Fire(p.tracker, in) {
+	for fired := commitment.Fire(p.tracker.Tx, in); fired != nil; fired = commitment.Fire(p.tracker.Tx, in) {
 		if err := p.pass(ctx, fired); err != nil {
 			return err
 		}
@@ -76,18 +78,18 @@ func (p *pipeline) track(ctx context.Context, m *events.Message, body events.Bod
 	if m != nil && p.excerpts != nil {
 		p.excerpts[in.Seq] = query.Excerpt(*m)
 	}
-	return p.pass(ctx, commitment.Decide(p.tracker, in))
+	return p.pass(ctx, commitment.Decide(p.tracker.Tx, in))
 }
 
 func (p *pipeline) pass(ctx context.Context, facts []events.Fact) error {
 	for _, f := range facts {
-		commitment.Apply(p.tracker, 0, f)
-		judged, err := judge.Judge{Record: p.record}.Decide(ctx, p.attestor, 0, f)
+		commitment.Apply(p.tracker.Tx, 0, f)
+		judged, err := judge.Judge{Record: p.record}.Decide(ctx, p.attestor.Tx, 0, f)
 		if err != nil {
 			return err
 		}
 		for _, out := range judged {
-			judge.Apply(p.attestor, 0, out)
+			judge.Apply(p.attestor.Tx, 0, out)
 		}
 		if d, ok := f.Body.(events.Decline); ok {
 			if err := p.enter(nil, ledger.Relay(f, d, *p.inHand.Message, p.requests[d.Request]).Body); err != nil {
@@ -96,15 +98,15 @@ func (p *pipeline) pass(ctx context.Context, facts []events.Fact) error {
 		}
 		p.note(f)
 	}
-	return nil
+	return cmp.Or(p.tracker.Ease(), p.attestor.Ease())
 }
 
 // enter gives one input to the ledger. The entry needs no id, since no hash is shown.
 func (p *pipeline) enter(m *events.Message, body events.Body) error {
 	p.seq++
-	facts, err := ledger.Decide(p.ledgers, ledger.Input{Seq: p.seq, Time: p.clock, Message: m, Body: body})
+	facts, err := ledger.Decide(p.ledgers.Tx, ledger.Input{Seq: p.seq, Time: p.clock, Message: m, Body: body})
 	for _, f := range facts {
-		ledger.Apply(p.ledgers, 0, f)
+		ledger.Apply(p.ledgers.Tx, 0, f)
 	}
-	return err
+	return cmp.Or(err, p.ledgers.Ease())
 }

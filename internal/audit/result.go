@@ -22,9 +22,9 @@ type Result struct {
 	excerpts map[uint64]string
 }
 
-// Report returns the whole state.
-func (r Result) Report(ctx context.Context) (report.Report, error) {
-	whole, err := report.Gather(ctx, r.States)
+// Report returns the state.
+func (r Result) Report(ctx context.Context, depth report.Depth) (report.Report, error) {
+	whole, err := report.Gather(ctx, r.States, depth)
 	for i := range whole.Refusals {
 		whole.Refusals[i].Hash = "" // Only a stream's salt and times can give one.
 	}

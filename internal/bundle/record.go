@@ -5,8 +5,6 @@ package bundle
 import (
 	"bytes"
 	"errors"
-	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,30 +15,36 @@ import (
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/bus"
 	"github.com/keepword/keepword/internal/proof"
-	"github.com/keepword/keepword/internal/refusal"
 )
 
 // Leaf returns a stored record as an open leaf.
-func Leaf(stream string, r bus.Record, salt []byte) proof.Record {
-	var payload []byte
-	for _, name := range slices.Sorted(maps.Keys(r.Header)) {
-		if strings.HasPrefix(name, "Nats-") {
-			continue // The server's own, which it may add or drop.
-		}
-		for _, value := range r.Header[name] {
-			payload = fmt.Appendf(payload, "%s: %s\n", name, value)
+func Leaf(stream string, r bus.Record, blinder proof.Blinder) proof.Record {
+	names := make([]string, 0, 4)
+	for name := range r.Header {
+		if !strings.HasPrefix(name, "Nats-") { // The server may add or drop its own.
+			names = append(names, name)
 		}
 	}
-	return proof.NewRecord(EnvelopeOf(stream, r), append(append(payload, '\n'), r.Data...), salt)
+	slices.Sort(names)
+	payload := make([]byte, 0, 32*len(names)+1+len(r.Data))
+	for _, name := range names {
+		for _, value := range r.Header[name] {
+			payload = append(append(append(append(payload, name...), ": "...), value...), '\n')
+		}
+	}
+	return blinder.Open(EnvelopeOf(stream, r), append(append(payload, '\n'), r.Data...))
 }
 
 // Stored undoes [Leaf].
 func Stored(leaf proof.Record) bus.Record {
-	r := bus.Record{Seq: leaf.Seq, Time: leaf.Time, Subject: leaf.Subject, Header: nats.Header{}, Data: leaf.Payload()}
+	r := bus.Record{Seq: leaf.Seq, Time: leaf.Time, Subject: leaf.Subject, Data: leaf.Payload()}
 	for {
 		var line []byte
 		if line, r.Data, _ = bytes.Cut(r.Data, []byte("\n")); len(line) == 0 {
 			return r
+		}
+		if r.Header == nil {
+			r.Header = nats.Header{}
 		}
 		name, value, _ := strings.Cut(string(line), ": ")
 		r.Header[name] = append(r.Header[name], value)
@@ -68,17 +72,10 @@ func EnvelopeOf(stream string, r bus.Record) proof.Envelope {
 }
 
 func describeFact(e *proof.Envelope, r bus.Record) {
-	var f struct {
-		Type          string `json:"type"`
-		CorrelationID string `json:"correlationid"`
-		Cause         uint64 `json:"causeseq,string"`
-		Data          struct {
-			Channel string `json:"channel"`
-			Holdout bool   `json:"holdout"`
-		} `json:"data"`
-	}
+	mayBePrivate := e.Stream == events.StreamRefusals || e.Stream == proof.Ledger
 	text, err := r.Unpacked()
-	if err != nil || json.Unmarshal(text, &f) != nil {
+	f, ok := readHeading(text, mayBePrivate)
+	if err != nil || !ok {
 		e.Private = true
 		return
 	}
@@ -88,27 +85,17 @@ func describeFact(e *proof.Envelope, r bus.Record) {
 	} else if done != "" {
 		e.Input, _ = strconv.ParseUint(done, 10, 64)
 	}
-	if e.Stream == events.StreamRefusals || e.Stream == proof.Ledger {
+	if mayBePrivate {
 		e.Private = f.Data.Holdout || !slices.Contains(publicInLedger, e.Kind)
 	}
 	if e.Kind == "ledger.entry" {
-		e.Link = linkOf(r)
+		e.Link = f.link()
 	}
 }
 
 // publicInLedger lists the facts of REFUSALS and LEDGER that give no holdout
 // away, unless they are marked as one.
 var publicInLedger = []string{"ledger.entry", "ledger.imported", "ledger.relayed", "identity.verdict", "redaction"}
-
-func linkOf(r bus.Record) *events.Link {
-	f, _ := r.Fact()
-	body, ok := f.Body.(events.LedgerEntry)
-	var entry refusal.Entry
-	if !ok || entry.UnmarshalJSON(body.Entry) != nil {
-		return nil
-	}
-	return &events.Link{Agent: body.Agent, Index: body.Index, PrevHash: entry.PrevHash, Hash: entry.Hash, Holdout: body.Holdout, Derived: body.Derived}
-}
 
 // ErasedLeaf returns the closed leaf that a redaction keeps.
 func ErasedLeaf(r events.Redaction) (leaf proof.Record, _ error) {

@@ -59,7 +59,7 @@ func (s Source) RedactionSubject(partition string, of events.Cause) string {
 func (s Source) Get(ctx context.Context, stream string, seq uint64) (proof.Record, error) {
 	r, err := s.Stream(stream).Get(ctx, seq)
 	if err == nil {
-		return Leaf(stream, r, s.Salt), nil
+		return Leaf(stream, r, proof.NewBlinder(s.Salt)), nil
 	}
 	if errors.Is(err, bus.ErrNoRecord) {
 		r, err = s.Bus.Messages.Last(ctx, s.RedactionSubject("*", events.Cause{Stream: stream, Seq: seq}))
@@ -76,7 +76,7 @@ func (s Source) Get(ctx context.Context, stream string, seq uint64) (proof.Recor
 // a [bus.ErrNoRecord], and ends after any other error.
 func (s Source) Leaves(ctx context.Context, stream string, from, to uint64) iter.Seq2[proof.Record, error] {
 	return func(yield func(proof.Record, error) bool) {
-		next := from
+		next, blinder := from, proof.NewBlinder(s.Salt)
 		// fill yields what the stream lacks, up to a sequence.
 		fill := func(before uint64) bool {
 			for ; next < min(before, to+1); next++ {
@@ -94,7 +94,7 @@ func (s Source) Leaves(ctx context.Context, stream string, from, to uint64) iter
 				yield(proof.Record{}, err)
 				return
 			}
-			if !fill(r.Seq) || !yield(Leaf(stream, r, s.Salt), nil) {
+			if !fill(r.Seq) || !yield(Leaf(stream, r, blinder), nil) {
 				return
 			}
 			next++

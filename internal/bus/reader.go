@@ -16,6 +16,9 @@ const (
 	readAhead      = 512 // records
 	readAheadBytes = 8 << 20
 	maxLostReaders = 10 // in one call of Read
+
+	// onItsWay is the longest that a stored record is expected to take to arrive.
+	onItsWay = 20 * time.Millisecond
 )
 
 // A Reader delivers a stream's records in order and without a gap. Once it
@@ -80,10 +83,27 @@ func deliver(ctx context.Context, cancel context.CancelCauseFunc, records chan<-
 			return
 		}
 		select {
-		case records <- Record{meta.Sequence.Stream, meta.Timestamp.UTC(), m.Subject(), m.Headers(), m.Data()}:
+		case records <- Record{meta.Sequence.Stream, meta.Timestamp.UTC(), m.Subject(), m.Headers(), m.Data(), meta.NumPending > 0}:
 		case <-ctx.Done():
 		}
 	}
+}
+
+// Behind returns the record after last, if it was stored by the time that last
+// was sent. So it waits for what is on its way, and never for anything new.
+func (r *Reader) Behind(last Record) (next Record, ok bool) {
+	select {
+	case next, ok = <-r.Records:
+		return next, ok
+	default:
+	}
+	if last.more {
+		select {
+		case next, ok = <-r.Records:
+		case <-time.After(onItsWay):
+		}
+	}
+	return next, ok
 }
 
 // Err says why Records was closed. It must not be called before that.

@@ -28,6 +28,8 @@ type Record struct {
 	Subject string
 	Header  nats.Header
 	Data    []byte
+
+	more bool // The reader that it came from had more to deliver.
 }
 
 // ErrNoRecord says that a stream has no such record, or has it no longer.
@@ -96,7 +98,7 @@ func (s *Stream) record(m *jetstream.RawStreamMsg, err error) (Record, error) {
 	if err != nil {
 		return Record{}, fmt.Errorf("read stream %s: %w", s.Name, err)
 	}
-	return Record{m.Sequence, m.Time.UTC(), m.Subject, m.Header, m.Data}, nil
+	return Record{Seq: m.Sequence, Time: m.Time.UTC(), Subject: m.Subject, Header: m.Header, Data: m.Data}, nil
 }
 
 // Erase overwrites a record on disk and removes it. One that is gone is no error.

@@ -41,7 +41,7 @@ func auditCommand() *cobra.Command {
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	show := withReport(cmd)
+	out := withReport(cmd)
 	flags.Var(timeFlag{&o.Now}, "now", "move the clock on to this time at the end")
 	flags.StringVar(&artefacts, "artefacts", "", "the folder that is the artefact store")
 	flags.BoolVar(&strict, "strict", false, "exit with status 1 on any finding or rejection")
@@ -72,9 +72,9 @@ func auditCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		r, err := result.Report(cmd.Context())
+		r, err := result.Report(cmd.Context(), out.depth())
 		if err == nil && page != "-" {
-			err = show(r)
+			err = out.show(r)
 		}
 		switch {
 		case err != nil:
@@ -133,13 +133,26 @@ func writePage(cmd *cobra.Command, name string, result audit.Result, files []str
 	return os.WriteFile(name, page, 0o666)
 }
 
-// withReport adds the flags that say how to print a report, and returns what prints one.
-func withReport(cmd *cobra.Command) func(report.Report) error {
-	out := withOutput(cmd)
-	all := cmd.Flags().Bool("all", false, "show every row of long lists")
-	return func(r report.Report) error {
-		return out.print(r, func(p *screen.Printer) { r.Print(p, *all) })
+// A reportOutput is how a command prints a report.
+type reportOutput struct {
+	*output
+	all *bool
+}
+
+// withReport adds the flags that say how to print a report.
+func withReport(cmd *cobra.Command) reportOutput {
+	return reportOutput{withOutput(cmd), cmd.Flags().Bool("all", false, "show every row of long lists")}
+}
+
+func (o reportOutput) depth() report.Depth {
+	if o.json {
+		return report.Whole
 	}
+	return report.Printed
+}
+
+func (o reportOutput) show(r report.Report) error {
+	return o.print(r, func(p *screen.Printer) { r.Print(p, *o.all) })
 }
 
 func reportCommand() *cobra.Command {
@@ -147,12 +160,12 @@ func reportCommand() *cobra.Command {
 		Use: "report", Short: "Report on a running system, once it has caught up", Args: arguments(0, 0),
 		Example: "  keepword report\n  keepword report --json",
 	}
-	show := withReport(cmd)
+	out := withReport(cmd)
 	return withRemote(cmd, func(c api.Client, _ []string) error {
-		r, err := report.Gather(cmd.Context(), c)
+		r, err := report.Gather(cmd.Context(), c, out.depth())
 		if err != nil {
 			return err
 		}
-		return show(r)
+		return out.show(r)
 	})
 }

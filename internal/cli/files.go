@@ -3,6 +3,7 @@ package cli
 import (
 	"io"
 	"os"
+	"sync"
 	"time"
 
 	"github.com/schollz/progressbar/v3"
@@ -18,7 +19,8 @@ type inputs struct {
 	files   []*eventfile.File
 	closers []io.Closer
 
-	total, read int64 // Bytes; total is -1 if it cannot be known.
+	mu          sync.Mutex // Guards what follows, since the files may be read in another goroutine.
+	total, read int64      // Bytes; total is -1 if it cannot be known.
 	shown       time.Time
 	bar         *progressbar.ProgressBar
 }
@@ -55,6 +57,8 @@ func (in *inputs) add(name string) error {
 // Write counts what was read. A job that is soon over shows nothing; a longer
 // one shows a bar on a terminal, and elsewhere a line now and then.
 func (in *inputs) Write(p []byte) (int, error) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
 	in.read += int64(len(p))
 	stderr := in.cmd.ErrOrStderr()
 	switch waited := time.Since(in.shown); {
@@ -75,6 +79,8 @@ func (in *inputs) Write(p []byte) (int, error) {
 
 // note is [note] that keeps clear of the bar.
 func (in *inputs) note(format string, args ...any) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
 	if in.bar != nil {
 		_ = in.bar.Clear()
 	}
@@ -83,6 +89,8 @@ func (in *inputs) note(format string, args ...any) {
 
 // Close closes the files and takes the bar away.
 func (in *inputs) Close() {
+	in.mu.Lock()
+	defer in.mu.Unlock()
 	if in.bar != nil {
 		_ = in.bar.Finish()
 	}

@@ -41,9 +41,9 @@ func (d debt) key() string { return state.Key(string(d.holder), state.Num(d.id))
 
 // A claim keeps a task from the agent's other workers until a time.
 type claim struct {
-	Worker string    `json:"worker,omitzero"` // Empty after a plain STATUS.
-	Seq    uint64    `json:"seq,omitzero"`
-	Until  time.Time `json:"until"`
+	Worker string // Empty after a plain STATUS.
+	Seq    uint64
+	Until  time.Time
 }
 
 // A bid is what a claim's message id says.

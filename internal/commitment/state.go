@@ -40,7 +40,7 @@ var (
 // A record is a commitment as it is kept.
 type record struct {
 	events.Commitment
-	Ending ending `json:"ending,omitzero"`
+	Ending ending
 }
 
 // A part is an agent's in a commitment or a request.

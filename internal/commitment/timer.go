@@ -15,9 +15,9 @@ var timers = state.NewSet("timer", timer.key, timer.before)
 
 // A timer is when a live commitment is due, or else when it stalls.
 type timer struct {
-	Partition  int       `json:"partition"`
-	At         time.Time `json:"at"` // In UTC, so that equal times compare equal.
-	Commitment uint64    `json:"commitment"`
+	Partition  int
+	At         time.Time // In UTC, so that equal times compare equal.
+	Commitment uint64
 }
 
 func (t timer) key() string {

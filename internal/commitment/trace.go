@@ -54,9 +54,9 @@ var (
 
 // An ending is what a commitment does not say of the step that closed it.
 type ending struct {
-	Time  time.Time   `json:"time"`
-	Word  events.Word `json:"word,omitzero"`
-	Agent string      `json:"agent,omitzero"`
+	Time  time.Time
+	Word  events.Word
+	Agent string
 }
 
 // noteStep files the step of a transition, or returns it as its commitment's ending.

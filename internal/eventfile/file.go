@@ -35,6 +35,13 @@ func Open(name string, r io.Reader) (*File, error) {
 
 // Next returns the next entry, or [io.EOF] after the last.
 func (f *File) Next() (Entry, error) {
+	// Most files have an event to a line, and then the decoder can vouch for where it ends.
+	if item, ok := f.items.peekLine(); ok {
+		if m, err := events.Decode(nil, item.Text); err == nil {
+			f.items.skipLine(item)
+			return Entry{Item: item, File: f.Name, Message: m}, nil
+		}
+	}
 	item, err := f.items.Next()
 	switch {
 	case errors.Is(err, io.EOF) || f.ended:

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io"
 	"iter"
-	"time"
 )
 
 // Merge yields the entries of several files by time, each file keeping its own
@@ -12,13 +11,11 @@ import (
 // a tie goes to the earlier file. An error ends it.
 func Merge(files ...*File) iter.Seq2[Entry, error] {
 	return func(yield func(Entry, error) bool) {
-		heads := make([]*Entry, len(files))
+		heads, ended := make([]Entry, len(files)), make([]bool, len(files))
 		refill := func(i int) bool {
-			e, err := files[i].Next()
-			if heads[i] = &e; err != nil {
-				heads[i] = nil
-			}
-			if err != nil && !errors.Is(err, io.EOF) {
+			var err error
+			heads[i], err = files[i].Next()
+			if ended[i] = errors.Is(err, io.EOF); err != nil && !ended[i] {
 				yield(Entry{}, err)
 				return false
 			}
@@ -30,20 +27,15 @@ func Merge(files ...*File) iter.Seq2[Entry, error] {
 			}
 		}
 		for {
-			next := earliest(heads)
-			if next < 0 || !yield(*heads[next], nil) || !refill(next) {
+			next := -1
+			for i := range heads {
+				if !ended[i] && (next < 0 || heads[i].Message.Time.Before(heads[next].Message.Time)) {
+					next = i
+				}
+			}
+			if next < 0 || !yield(heads[next], nil) || !refill(next) {
 				return
 			}
 		}
 	}
-}
-
-func earliest(heads []*Entry) int {
-	found, at := -1, time.Time{}
-	for i, e := range heads {
-		if e != nil && (found < 0 || e.Message.Time.Before(at)) {
-			found, at = i, e.Message.Time
-		}
-	}
-	return found
 }

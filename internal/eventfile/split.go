@@ -67,6 +67,22 @@ func (s *Splitter) Next() (Item, error) {
 	}
 }
 
+// peekLine returns the next line that is not blank, if that is at hand and
+// looks like one object.
+func (s *Splitter) peekLine() (Item, bool) {
+	s.skip(" \t\r\n,")
+	line, _, whole := bytes.Cut(s.unread, []byte("\n"))
+	if line = bytes.TrimSuffix(line, []byte("\r")); !whole || len(line) < 2 || line[0] != '{' || line[len(line)-1] != '}' {
+		return Item{}, false
+	}
+	return Item{s.line, bytes.Clone(line)}, true
+}
+
+// skipLine moves past what peekLine returned.
+func (s *Splitter) skipLine(item Item) {
+	s.unread, s.column = s.unread[len(item.Text):], s.column+len(item.Text)
+}
+
 func (s *Splitter) item(first byte) Item {
 	line := s.line
 	s.text = s.text[:0]

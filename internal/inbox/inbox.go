@@ -69,8 +69,8 @@ var (
 
 // A letter is the slip for a message, as it is kept.
 type letter struct {
-	Nanos      int64  `json:"t"` // Of Unix time.
-	Commitment uint64 `json:"c,omitzero"`
+	Time       time.Time
+	Commitment uint64
 }
 
 // File files a slip under each address. A position has one slip, filed in one call.
@@ -79,7 +79,7 @@ func File(tx *state.Tx, s Slip, to ...Address) {
 		switch {
 		case slices.Contains(to[:i], address):
 		case s.Finding == nil && s.Rejection == nil:
-			mail.Add(tx, address, s.Seq, letter{s.Time.UnixNano(), s.Commitment})
+			mail.Add(tx, address, s.Seq, letter{s.Time, s.Commitment})
 		default:
 			notices.Put(tx, state.Key(string(address), s.Position().key()), s)
 		}
@@ -134,7 +134,7 @@ func Read(tx *state.Tx, span Span) Batch {
 	for _, address := range span.Addresses {
 		found = span.take(found, func(yield func(Slip) bool) {
 			for seq, l := range mail.Scan(tx, address, max(span.After.Seq, 1)-1, false) {
-				if !yield(Slip{Seq: seq, Time: time.Unix(0, l.Nanos).UTC(), Commitment: l.Commitment}) {
+				if !yield(Slip{Seq: seq, Time: l.Time, Commitment: l.Commitment}) {
 					return
 				}
 			}

@@ -19,22 +19,27 @@ var (
 
 // Totals count what has been said.
 type Totals struct {
-	Messages   uint64 `json:"messages"`
-	Duplicates uint64 `json:"duplicates"`
-	Rejected   uint64 `json:"rejected"`
+	Messages    uint64 `json:"messages"`
+	Duplicates  uint64 `json:"duplicates"`
+	Rejected    uint64 `json:"rejected"`
+	Commitments uint64 `json:"commitments"` // Live or not.
 	// Clock is when the latest record was stored.
 	Clock time.Time `json:"clock,omitzero"`
 }
 
 // Plus adds a later stage's counts to the tracker's.
 func (t Totals) Plus(u Totals) Totals {
-	return Totals{t.Messages + u.Messages, t.Duplicates + u.Duplicates, t.Rejected + u.Rejected, t.Clock}
+	return Totals{t.Messages + u.Messages, t.Duplicates + u.Duplicates, t.Rejected + u.Rejected, t.Commitments + u.Commitments, t.Clock}
 }
 
 // Apply keeps the facts that every stage lists in the same way.
 func Apply(tx *state.Tx, f events.Fact) {
 	inbox.Apply(tx, f)
 	switch body := f.Body.(type) {
+	case events.Transition:
+		if body.State == events.StateOpen {
+			count(tx, Totals{Commitments: 1})
+		}
 	case events.Duplicate:
 		count(tx, Totals{Duplicates: 1})
 	case events.Rejection:

@@ -16,6 +16,7 @@ import (
 	"github.com/keepword/keepword/internal/bundle"
 	"github.com/keepword/keepword/internal/bus"
 	"github.com/keepword/keepword/internal/daemon"
+	"github.com/keepword/keepword/internal/listing"
 	"github.com/keepword/keepword/internal/proof"
 	"github.com/keepword/keepword/internal/query"
 	"github.com/keepword/keepword/internal/state"
@@ -25,16 +26,26 @@ import (
 const (
 	// interval is how long a record may go unsigned if nobody asks.
 	interval = 10 * time.Second
+	// Between checkpoints the trees are looked at this often, and grown if they
+	// are this far behind. That way a checkpoint never has much to wait for.
+	lookEvery = 500 * time.Millisecond
+	farBehind = 2000
 	// leavesAtOnce keeps a commit within what the store takes.
 	leavesAtOnce = 20000
 )
 
 var (
 	streamIDs = state.Named[string]("stream") // What each tree was built from.
-	// places finds the records of a receipt. Its rows are sequences, by stream and
-	// then by channel, correlation id and sequence, or by agent and index.
-	places = state.Named[uint64]("place")
+	// These find the records of a receipt: the transitions and judgements of a
+	// conversation, and by its place from 1 the sequence of an agent's entry.
+	mentions = state.NewSeries[struct{}]("mention", func(c conversation) string { return state.Key(c.stream, listing.RefKey(c.Ref)) })
+	entries  = state.NewSeries[uint64]("entry", state.Name[string])
 )
+
+type conversation struct {
+	stream string
+	events.Ref
+}
 
 type notary struct {
 	daemon.Env
@@ -67,12 +78,29 @@ func (n *notary) run(ctx context.Context) error {
 			said = err.Error()
 			n.Log.Warn().Err(err).Msg("no checkpoint was signed")
 		}
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(interval):
+		for due := time.Now().Add(interval); time.Now().Before(due); {
+			if err == nil && n.isFarBehind(ctx) {
+				err = n.exclusively(ctx, func(bundle.Source) error { return nil }) // The next checkpoint will meet any fault again.
+				continue
+			}
+			select {
+			case <-ctx.Done():
+				return nil
+			case <-time.After(lookEvery):
+			}
 		}
 	}
+}
+
+func (n *notary) isFarBehind(ctx context.Context) bool {
+	ends, _ := bundle.Source{Bus: n.Bus}.Ends(ctx)
+	behind, _ := store.View(n.db, func(tx *state.Tx) (behind int64) {
+		for stream, end := range ends {
+			behind += int64(end) - proof.Tree{Tx: tx, Stream: stream}.Size()
+		}
+		return behind
+	})
+	return behind >= farBehind
 }
 
 // refuse returns the error of a record that must not be signed.
@@ -124,9 +152,7 @@ func (n *notary) grow(ctx context.Context, source bundle.Source, stream string, 
 			return errors.Join(err, tx.Commit())
 		}
 		tree.Append(leaf.Hash())
-		if key, ok := placeOf(leaf.Envelope); ok {
-			places.Put(tx.Tx, key, leaf.Seq)
-		}
+		file(tx.Tx, leaf.Envelope)
 		if tx.Unsaved() >= store.MaxRows || leaf.Seq%leavesAtOnce == 0 {
 			if err := tx.Commit(); err != nil {
 				return err
@@ -136,14 +162,13 @@ func (n *notary) grow(ctx context.Context, source bundle.Source, stream string, 
 	return tx.Commit()
 }
 
-func placeOf(e proof.Envelope) (key string, ok bool) {
+func file(tx *state.Tx, e proof.Envelope) {
 	switch {
 	case e.Link != nil:
-		return state.Key(e.Stream, e.Link.Agent, state.Num(e.Link.Index)), true
+		entries.Add(tx, e.Link.Agent, e.Link.Index+1, e.Seq)
 	case e.Kind == "transition" || e.Kind == "attestation" || e.Kind == "revocation":
-		return state.Key(e.Stream, e.Channel, e.CorrelationID, state.Num(e.Seq)), true
+		mentions.Add(tx, conversation{e.Stream, events.Ref{Channel: e.Channel, CorrelationID: e.CorrelationID}}, e.Seq, struct{}{})
 	}
-	return "", false
 }
 
 func (n *notary) consistency(ctx context.Context, g query.Growth) (path proof.Path, err error) {

@@ -52,27 +52,36 @@ func (n *notary) prove(ctx context.Context, request query.ProveRequest) (proof.R
 	return receipt, err
 }
 
-// newest yields the signed records filed under some names, newest first.
-func (p prover) newest(ctx context.Context, stream string, names ...string) iter.Seq2[proof.Record, error] {
+// newest yields the signed records that mention a conversation, newest first.
+func (p prover) newest(ctx context.Context, stream string, ref events.Ref) iter.Seq2[proof.Record, error] {
 	return func(yield func(proof.Record, error) bool) {
-		for _, seq := range places.Scan(p.tx, state.Range{Prefix: state.Key(slices.Concat([]string{stream}, names, []string{""})...), Reverse: true}) {
-			if int64(seq) <= p.heads[stream].Size && !yield(p.Get(ctx, stream, seq)) {
+		for seq := range mentions.Scan(p.tx, conversation{stream, ref}, uint64(p.heads[stream].Size)+1, true) {
+			if !yield(p.Get(ctx, stream, seq)) {
 				return
 			}
 		}
 	}
 }
 
-func (p prover) entry(ctx context.Context, request query.ProveRequest) ([]proof.Record, error) {
-	var leaf proof.Record
-	var err error
-	if request.Entry == 0 {
-		for leaf, err = range p.newest(ctx, proof.Ledger, request.Agent) {
+// findEntry returns an agent's signed entry at a place from 1, or its newest for 0.
+func (p prover) findEntry(ctx context.Context, agent string, place uint64) (proof.Record, error) {
+	var before uint64
+	if place != 0 {
+		before = place + 1
+	}
+	for at, seq := range entries.Scan(p.tx, agent, before, true) {
+		if place != 0 && at != place {
 			break
 		}
-	} else if seq, ok := places.Get(p.tx, state.Key(proof.Ledger, request.Agent, state.Num(request.Entry-1))); ok {
-		leaf, err = p.Get(ctx, proof.Ledger, seq)
+		if int64(seq) <= p.heads[proof.Ledger].Size {
+			return p.Get(ctx, proof.Ledger, seq)
+		}
 	}
+	return proof.Record{}, nil
+}
+
+func (p prover) entry(ctx context.Context, request query.ProveRequest) ([]proof.Record, error) {
+	leaf, err := p.findEntry(ctx, request.Agent, request.Entry)
 	switch {
 	case err != nil:
 		return nil, err
@@ -89,7 +98,7 @@ func (p prover) entry(ctx context.Context, request query.ProveRequest) ([]proof.
 // commitment returns the request, the closing word, the latest transition, and
 // what became of the commitment's attestation.
 func (p prover) commitment(ctx context.Context, request query.ProveRequest) ([]proof.Record, error) {
-	for leaf, err := range p.newest(ctx, proof.Commitments, request.Channel, request.CorrelationID) {
+	for leaf, err := range p.newest(ctx, proof.Commitments, events.Ref{Channel: request.Channel, CorrelationID: request.CorrelationID}) {
 		if err != nil {
 			return nil, err
 		}
@@ -118,7 +127,7 @@ func (p prover) commitment(ctx context.Context, request query.ProveRequest) ([]p
 
 // judgements leaves out other agents' reviews, of which there may be any number.
 func (p prover) judgements(ctx context.Context, c events.Commitment) (records []proof.Record, _ error) {
-	for leaf, err := range p.newest(ctx, proof.Attestations, c.Channel, c.CorrelationID) {
+	for leaf, err := range p.newest(ctx, proof.Attestations, c.Ref) {
 		if err != nil {
 			return nil, err
 		}

@@ -7,7 +7,8 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
-	"fmt"
+	"hash"
+	"slices"
 	"strconv"
 	"time"
 	"unicode/utf8"
@@ -56,18 +57,37 @@ type Record struct {
 	Nonce []byte `json:"nonce,omitzero"`
 	// The payload is the record's headers, an empty line and its body. It is in
 	// Text if it is UTF-8, and in Bytes otherwise.
-	Text  string `json:"text,omitzero"`
+	Text  Text   `json:"text,omitzero"`
 	Bytes []byte `json:"base64,omitzero"`
 }
 
-// NewRecord returns an open record. The salt keys its nonce, so that without
-// the nonce nobody can confirm a guess at the payload.
-func NewRecord(e Envelope, payload, salt []byte) Record {
-	mac := hmac.New(sha256.New, salt)
-	mac.Write(strconv.AppendUint([]byte("leaf "+e.Stream+" "), e.Seq, 10))
-	r := Record{Envelope: e, Nonce: mac.Sum(nil)[:16]}
+// Text is UTF-8, which is a string in JSON.
+type Text []byte
+
+// MarshalText implements [encoding.TextMarshaler].
+func (t Text) MarshalText() ([]byte, error) { return t, nil }
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (t *Text) UnmarshalText(text []byte) error {
+	*t = append(Text(nil), text...)
+	return nil
+}
+
+// A Blinder keys each record's nonce by a salt, so that without the nonce nobody
+// can confirm a guess at the payload. It is for one goroutine.
+type Blinder struct{ mac hash.Hash }
+
+// NewBlinder returns the blinder of a salt.
+func NewBlinder(salt []byte) Blinder { return Blinder{hmac.New(sha256.New, salt)} }
+
+// Open returns an open record.
+func (b Blinder) Open(e Envelope, payload []byte) Record {
+	text := append(append(append(make([]byte, 0, 48), "leaf "...), e.Stream...), ' ')
+	b.mac.Reset()
+	b.mac.Write(strconv.AppendUint(text, e.Seq, 10))
+	r := Record{Envelope: e, Nonce: b.mac.Sum(text[:0])[:16]}
 	if utf8.Valid(payload) {
-		r.Text = string(payload)
+		r.Text = payload
 	} else {
 		r.Bytes = payload
 	}
@@ -78,17 +98,26 @@ func NewRecord(e Envelope, payload, salt []byte) Record {
 func (r Record) IsOpen() bool { return r.Nonce != nil }
 
 // Payload returns an open record's headers and body.
-func (r Record) Payload() []byte { return append([]byte(r.Text), r.Bytes...) }
+func (r Record) Payload() []byte {
+	if len(r.Bytes) == 0 {
+		return r.Text
+	}
+	return slices.Concat(r.Text, r.Bytes)
+}
 
 // Closed returns r without its payload. Its hash is the same.
-func (r Record) Closed() Record {
+func (r Record) Closed() Record { return Record{Envelope: r.Envelope, Digest: r.appendDigest(nil)} }
+
+func (r Record) appendDigest(to []byte) []byte {
 	if !r.IsOpen() {
-		return Record{Envelope: r.Envelope, Digest: r.Digest}
+		return append(to, r.Digest...)
 	}
 	// The nonce's length goes first, so that no byte can cross into the payload.
 	digest := sha256.New()
-	fmt.Fprintf(digest, "%d:%s%s%s", len(r.Nonce), r.Nonce, r.Text, r.Bytes)
-	return Record{Envelope: r.Envelope, Digest: digest.Sum(nil)}
+	digest.Write(append(strconv.AppendInt(make([]byte, 0, 8), int64(len(r.Nonce)), 10), ':'))
+	digest.Write(r.Nonce)
+	digest.Write(r.Payload())
+	return digest.Sum(to)
 }
 
 // Hash returns the RFC 6962 hash of r's leaf, which is this text:
@@ -101,11 +130,20 @@ func (r Record) Closed() Record {
 // Texts are escaped as in a subject, the time is in Unix nanoseconds, and the
 // digest is hex. Signed trees rest on it, so any change needs a new version.
 func (r Record) Hash() tlog.Hash {
-	escape := events.EscapeName
-	leaf := fmt.Appendf(make([]byte, 0, 320), "keepword leaf 1\n%s %d %s %d %s %s %s %d %t\n",
-		escape(r.Stream), r.Seq, escape(r.Subject), r.Time.UnixNano(), escape(r.Kind), escape(r.Channel), escape(r.CorrelationID), r.Input, r.Private)
+	leaf := append(make(fields, 0, 384), "keepword leaf 1\n"...).
+		text(r.Stream).number(r.Seq).text(r.Subject).nanos(r.Time).text(r.Kind).
+		text(r.Channel).text(r.CorrelationID).number(r.Input).flag(r.Private).endLine()
 	if l := r.Link; l != nil {
-		leaf = fmt.Appendf(leaf, "%s %d %s %s %t %t\n", escape(l.Agent), l.Index, escape(l.PrevHash), escape(l.Hash), l.Holdout, l.Derived)
+		leaf = leaf.text(l.Agent).number(l.Index).text(l.PrevHash).text(l.Hash).flag(l.Holdout).flag(l.Derived).endLine()
 	}
-	return tlog.RecordHash(append(hex.AppendEncode(leaf, r.Closed().Digest), '\n'))
+	return tlog.RecordHash(append(hex.AppendEncode(leaf, r.appendDigest(make([]byte, 0, sha256.Size))), '\n'))
 }
+
+// fields is text in which a space follows each field.
+type fields []byte
+
+func (f fields) text(s string) fields     { return append(append(f, events.EscapeName(s)...), ' ') }
+func (f fields) number(n uint64) fields   { return append(strconv.AppendUint(f, n, 10), ' ') }
+func (f fields) nanos(t time.Time) fields { return append(strconv.AppendInt(f, t.UnixNano(), 10), ' ') }
+func (f fields) flag(b bool) fields       { return append(strconv.AppendBool(f, b), ' ') }
+func (f fields) endLine() fields          { return append(f[:len(f)-1], '\n') }

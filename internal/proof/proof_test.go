@@ -25,10 +25,10 @@ func must[T any](v T, err error) T {
 }
 
 func record(seq int) proof.Record {
-	return proof.NewRecord(proof.Envelope{
+	return proof.NewBlinder([]byte("salt")).Open(proof.Envelope{
 		Stream: events.StreamMessages, Seq: uint64(seq), Subject: "keepword.log.3.msg.shop.welder",
 		Time: time.Unix(1772442000, 120000000).UTC(), Kind: "DONE", Channel: "shop", CorrelationID: "j1",
-	}, fmt.Appendf(nil, "\n{\"n\": %d}", seq), []byte("salt"))
+	}, fmt.Appendf(nil, "\n{\"n\": %d}", seq))
 }
 
 func grown(size int) proof.Tree {

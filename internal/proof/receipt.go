@@ -90,5 +90,5 @@ func (r Record) WellFormed() bool {
 	if r.IsOpen() {
 		return inRange && r.Digest == nil
 	}
-	return inRange && r.Text == "" && r.Bytes == nil
+	return inRange && r.Text == nil && r.Bytes == nil
 }

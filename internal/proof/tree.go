@@ -18,9 +18,19 @@ const (
 )
 
 var (
-	tiles = state.Named[[]byte]("tile") // By stream, level and index.
-	sizes = state.Named[int64]("size")  // By stream.
+	tiles = state.NewTable[[]byte]("tile", tileID.key)
+	sizes = state.Named[int64]("size") // By stream.
 )
+
+type tileID struct {
+	stream string
+	level  int
+	index  int64
+}
+
+func (t tileID) key() string {
+	return state.Key(t.stream, state.Num(uint64(t.level)), state.Num(uint64(t.index)))
+}
 
 // A Tree is a stream's Merkle tree. Its leaf n is the record of sequence n+1.
 type Tree struct {
@@ -34,18 +44,15 @@ func (t Tree) Size() int64 {
 	return size
 }
 
-func (t Tree) key(level int, index int64) string {
-	return state.Key(t.Stream, state.Num(uint64(level)), state.Num(uint64(index)))
-}
-
 // Append adds a leaf.
 func (t Tree) Append(hash tlog.Hash) {
 	n := t.Size()
 	sizes.Put(t.Tx, t.Stream, n+1)
 	for level := 0; ; level, n = level+1, n/tileWidth {
-		tile, _ := tiles.Get(t.Tx, t.key(level, n/tileWidth))
+		id := tileID{t.Stream, level, n / tileWidth}
+		tile, _ := tiles.Get(t.Tx, id)
 		tile = append(tile, hash[:]...)
-		tiles.Put(t.Tx, t.key(level, n/tileWidth), tile)
+		tiles.Put(t.Tx, id, tile)
 		if len(tile) < tileWidth*tlog.HashSize {
 			return
 		}
@@ -62,7 +69,7 @@ func (t Tree) ReadHashes(indexes []int64) ([]tlog.Hash, error) {
 	hashes := make([]tlog.Hash, len(indexes))
 	for i, index := range indexes {
 		tile := tlog.TileForIndex(tileHeight, index)
-		data, _ := tiles.Get(t.Tx, t.key(tile.L, tile.N))
+		data, _ := tiles.Get(t.Tx, tileID{t.Stream, tile.L, tile.N})
 		var err error
 		if hashes[i], err = tlog.HashFromTile(tile, data, index); err != nil {
 			return nil, fmt.Errorf("read the tree of %s: %w", t.Stream, err)

@@ -111,7 +111,12 @@ func (v value) readableList() []string {
 	return texts
 }
 
-func validUTF8(s string) string { return strings.ToValidUTF8(s, string(utf8.RuneError)) }
+func validUTF8(s string) string {
+	if utf8.ValidString(s) { // It is many times faster than what follows.
+		return s
+	}
+	return strings.ToValidUTF8(s, string(utf8.RuneError))
+}
 
 // appendCodePoint is utf8.AppendRune for WTF-8.
 func appendCodePoint(b []byte, r rune) []byte {

@@ -25,7 +25,7 @@ const (
 	shortEscapes = `"\bfnrt`
 )
 
-func (l layout) encode(v value) []byte { return l.appendValue(make([]byte, 0, 512), v, 0) }
+func (l layout) encode(v value) []byte { return l.appendValue(make([]byte, 0, 1024), v, 0) }
 
 func (l layout) appendValue(b []byte, v value, depth int) []byte {
 	switch v.kind {
@@ -72,17 +72,25 @@ func (l layout) appendBreak(b []byte, depth int) []byte {
 
 func appendString(b []byte, s string) []byte {
 	b = append(b, '"')
-	for s != "" {
-		r, size := firstCodePoint(s)
-		b, s = appendEscaped(b, r), s[size:]
+	for {
+		n := plainLen(s)
+		if b = append(b, s[:n]...); n == len(s) {
+			return append(b, '"')
+		}
+		r, size := firstCodePoint(s[n:])
+		b, s = appendEscaped(b, r), s[n+size:]
 	}
-	return append(b, '"')
+}
+
+// plainLen returns how many bytes at the start of s stand for themselves in a string.
+func plainLen(s string) (n int) {
+	for n < len(s) && s[n] >= ' ' && s[n] <= '~' && s[n] != '"' && s[n] != '\\' {
+		n++
+	}
+	return n
 }
 
 func appendEscaped(b []byte, r rune) []byte {
-	if r >= ' ' && r <= '~' && r != '"' && r != '\\' {
-		return append(b, byte(r))
-	}
 	if i := strings.IndexRune(shortEscaped, r); i >= 0 {
 		return append(b, '\\', shortEscapes[i])
 	}

@@ -53,7 +53,11 @@ func (p *parser) fail(problem string) error {
 	return fmt.Errorf("line %d, column %d: %s", line, column, problem)
 }
 
-func (p *parser) skipSpace() { p.rest = strings.TrimLeft(p.rest, " \t\r\n") }
+func (p *parser) skipSpace() {
+	if p.rest != "" && p.rest[0] <= ' ' {
+		p.rest = strings.TrimLeft(p.rest, " \t\r\n")
+	}
+}
 
 // accept consumes token if it comes next.
 func (p *parser) accept(token string) (ok bool) {
@@ -158,6 +162,12 @@ func (p *parser) member(depth int) (member, error) {
 func (p *parser) string() (string, error) {
 	var b []byte
 	for {
+		plain := p.rest[:plainLen(p.rest)]
+		if p.rest = p.rest[len(plain):]; b == nil && strings.HasPrefix(p.rest, `"`) {
+			p.rest = p.rest[1:]
+			return plain, nil
+		}
+		b = append(b, plain...)
 		r, size := utf8.DecodeRuneInString(p.rest)
 		switch {
 		case r == utf8.RuneError && size <= 1:

@@ -26,8 +26,8 @@ var (
 )
 
 type artefact struct {
-	Seq    uint64 `json:"seq"`
-	SHA256 string `json:"sha256"`
+	Seq    uint64
+	SHA256 string
 }
 
 // load spools a bundle, and holds its records to its checkpoints.

@@ -146,7 +146,7 @@ func Run(ctx context.Context, in io.Reader, o Options) (_ Result, err error) {
 	states, err := r.judge(ctx)
 	if err == nil && !o.Until.IsZero() {
 		r.State = new(report.Report)
-		*r.State, err = report.Gather(ctx, states)
+		*r.State, err = report.Gather(ctx, states, report.Whole)
 	}
 	if err == nil && o.Settings != nil {
 		r.WhatIf, err = r.whatIf(ctx, states)

@@ -40,7 +40,7 @@ func Title(kind events.FindingKind) string { return cmp.Or(titles[kind], string(
 func (r Report) Print(p *screen.Printer, all bool) {
 	w := writer{p, all}
 	summary := fmt.Sprintf("%s, %s, %s", screen.Count(r.Messages, "message"),
-		screen.Count(len(r.Commitments), "commitment"), screen.Count(len(r.Findings), "finding"))
+		screen.Count(r.opened, "commitment"), screen.Count(len(r.Findings), "finding"))
 	if r.Duplicates > 0 {
 		summary += fmt.Sprintf("; %s dropped", screen.Count(r.Duplicates, "duplicate"))
 	}
@@ -70,14 +70,18 @@ func some[V any](w writer, indent string, rows []V, limit int, show func([]V)) {
 }
 
 func (w writer) attention(r Report) {
-	open := slices.DeleteFunc(slices.Clone(r.Findings), func(f events.Finding) bool { return f.Acknowledged != "" })
-	slices.Reverse(open)
+	byKind, open := map[events.FindingKind][]events.Finding{}, 0
+	for _, f := range slices.Backward(r.Findings) {
+		if f.Acknowledged == "" {
+			byKind[f.Kind], open = append(byKind[f.Kind], f), open+1
+		}
+	}
 	w.Heading("Needs attention")
-	if len(open)+len(r.Rejected) == 0 {
+	if open+len(r.Rejected) == 0 {
 		w.Line("  Nothing.")
 	}
 	for _, kind := range events.FindingKinds() {
-		findings := slices.DeleteFunc(slices.Clone(open), func(f events.Finding) bool { return f.Kind != kind })
+		findings := byKind[kind]
 		if len(findings) == 0 {
 			continue
 		}
@@ -96,7 +100,7 @@ func (w writer) attention(r Report) {
 			}
 		})
 	}
-	if n := len(r.Findings) - len(open); n > 0 {
+	if n := len(r.Findings) - open; n > 0 {
 		w.Line("  The operator has acknowledged %s, not shown here.", screen.Count(n, "finding"))
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/commitment"
 	"github.com/keepword/keepword/internal/ledger"
 	"github.com/keepword/keepword/internal/listing"
 	"github.com/keepword/keepword/internal/trust"
@@ -23,7 +24,19 @@ type Report struct {
 	Findings     []events.Finding     `json:"findings"`
 	Trust        []trust.Score        `json:"trust"`
 	Refusals     []ledger.Head        `json:"refusals"`
+
+	opened uint64 // How many commitments there are, listed or not.
 }
+
+// A Depth says how much of the state to gather.
+type Depth bool
+
+// The depths.
+const (
+	Whole Depth = true
+	// Printed is what [Report.Print] shows: no attestations, and only live commitments.
+	Printed Depth = false
+)
 
 // Rejected is a message that was not accepted, and where it is: in a file or
 // in a stream.
@@ -49,17 +62,24 @@ type Source interface {
 	Heads(context.Context, listing.Filter) (listing.Page[ledger.Head], error)
 }
 
-// Gather reads all of a source.
-func Gather(ctx context.Context, s Source) (Report, error) {
+// Gather reads a source.
+func Gather(ctx context.Context, s Source, depth Depth) (Report, error) {
 	totals, err := s.Totals(ctx)
-	r := Report{AsOf: totals.Clock, Messages: totals.Messages, Duplicates: totals.Duplicates}
+	r := Report{AsOf: totals.Clock, Messages: totals.Messages, Duplicates: totals.Duplicates, opened: totals.Commitments}
 	for _, rejection := range all(ctx, &err, s.Rejections) {
 		r.Rejected = append(r.Rejected, Rejected{
 			Stream: rejection.Stream, Seq: rejection.Seq, Agent: rejection.Agent, Field: rejection.Field, Reason: rejection.Reason,
 		})
 	}
-	r.Commitments = all(ctx, &err, s.Commitments)
-	r.Attestations = all(ctx, &err, s.Attestations)
+	r.Commitments = all(ctx, &err, func(ctx context.Context, f listing.Filter) (listing.Page[events.Commitment], error) {
+		if depth == Printed {
+			f.State = commitment.Live
+		}
+		return s.Commitments(ctx, f)
+	})
+	if depth == Whole {
+		r.Attestations = all(ctx, &err, s.Attestations)
+	}
 	r.Findings = all(ctx, &err, s.Findings)
 	r.Trust = all(ctx, &err, s.Scores)
 	r.Refusals = all(ctx, &err, s.Heads)

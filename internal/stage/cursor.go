@@ -12,18 +12,18 @@ import (
 
 // A cursor is how far a stage has come. It is committed with the state.
 type cursor struct {
-	In  string `json:"in"` // The ids of the streams that the sequences are in.
-	Out string `json:"out"`
+	In  string // The ids of the streams that the sequences are in.
+	Out string
 	// Read is the sequence up to which every output has been applied.
-	Read       uint64                 `json:"read"`
-	Partitions [bus.Partitions]marker `json:"partitions"`
+	Read       uint64
+	Partitions [bus.Partitions]marker
 }
 
 // A marker is how far one partition has come.
 type marker struct {
-	Done    uint64 `json:"done"`    // The sequence of the last input wholly decided.
-	Written uint64 `json:"written"` // The sequence of the last output: the fence.
-	Count   uint64 `json:"count"`   // How many outputs there have been.
+	Done    uint64 // The sequence of the last input wholly decided.
+	Written uint64 // The sequence of the last output: the fence.
+	Count   uint64 // How many outputs there have been.
 }
 
 var cursors = state.Named[cursor]("cursor")

@@ -21,7 +21,7 @@ import (
 const (
 	roundOutputs = bus.MaxBatch - MaxOutputs
 	roundBytes   = 4 << 20
-	roundTime    = 50 * time.Millisecond
+	roundTime    = 100 * time.Millisecond
 )
 
 // crowdedTime is how long to avoid batches after one found no room.
@@ -76,7 +76,7 @@ func (l *loop) run(ctx context.Context) error {
 			if !ok {
 				return inputs.Err()
 			}
-			err = l.play(ctx, in, inputs.Records)
+			err = l.play(ctx, in, inputs)
 		case out, ok := <-outputs.Records:
 			if !ok {
 				return outputs.Err()
@@ -98,19 +98,15 @@ func (l *loop) hear() error {
 }
 
 // play decides one input and whatever is waiting behind it, without lingering.
-func (l *loop) play(ctx context.Context, in bus.Record, waiting <-chan bus.Record) error {
+func (l *loop) play(ctx context.Context, in bus.Record, inputs *bus.Reader) error {
 	l.round.began = time.Now()
 	for more := true; more; {
 		if err := l.decide(ctx, in); err != nil {
 			return err
 		}
 		l.cursor.pass(l.share, in.Seq)
-		more = false
-		if ctx.Err() == nil && !l.full() {
-			select {
-			case in, more = <-waiting:
-			default:
-			}
+		if more = ctx.Err() == nil && !l.full(); more {
+			in, more = inputs.Behind(in)
 		}
 	}
 	return l.finish(ctx)

@@ -2,7 +2,7 @@ package state
 
 const (
 	generationBytes = 256 << 10
-	entryBytes      = 64 // About what an entry costs beside its value.
+	entryBytes      = 128 // About what an entry costs beside its saved bytes.
 )
 
 // A cache keeps what was put lately, in two generations: when the newer is full,

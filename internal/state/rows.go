@@ -27,9 +27,9 @@ func (t *rows[K, V]) load(key K) row[V] {
 	if cached {
 		return r
 	}
-	saved, err := t.tx.source.Get(t.prefix + t.spell(key))
-	if t.tx.fail(t.place, err); saved != nil {
-		r = row[V]{value: decode[V](t.tx, t.place, saved), present: true}
+	saved := t.read(t.tx, t.spell(key))
+	if saved != nil {
+		r = row[V]{value: t.unpack(t.tx, saved), present: true}
 	}
 	t.saved.put(key, r, len(saved))
 	return r
@@ -53,15 +53,20 @@ func (t *rows[K, V]) forget(key K) {
 	}
 }
 
-func (t *rows[K, V]) save(write func(key string, value []byte)) {
-	for key, r := range t.changed {
-		var saved []byte
-		if r.present {
-			saved = encode(t.tx, t.place, r.value)
+func (t *rows[K, V]) save(write func(key, value []byte)) {
+	if len(t.changed) == 0 {
+		return
+	}
+	r := new(row[V]) // One for all, since packing makes it escape.
+	var key K
+	for key, *r = range t.changed {
+		value := &r.value
+		if !r.present {
+			value = nil
 		}
-		write(t.prefix+t.spell(key), saved)
-		if t.saved.inUse() {
-			t.saved.put(key, r, len(saved))
+		savedKey, saved := t.pack(t.tx, t.spell(key), value)
+		if write(savedKey, saved); t.saved.inUse() {
+			t.saved.put(key, *r, len(saved))
 		}
 	}
 	clear(t.changed)

@@ -15,27 +15,23 @@ const spanMask = 1<<10 - 1
 // V by sequence. What a key gains between two saves is written as one row for
 // each span, so a busy key costs far less than it would in a [Table].
 type Series[K comparable, V any] struct {
-	place
-	spell func(K) string
+	*place[[]entry[V]] // By key and greatest sequence.
+	spell              func(K) string
 }
 
 // NewSeries returns the series of that name.
 func NewSeries[V any, K comparable](name string, spell func(K) string) Series[K, V] {
-	return Series[K, V]{newPlace(name), spell}
+	return Series[K, V]{newPlace[[]entry[V]](name), spell}
 }
 
 type entry[V any] struct {
-	value V
-	seq   uint64
+	Value V
+	Seq   uint64
 }
 
-func bySeq[V any](a, b entry[V]) int { return cmp.Compare(a.seq, b.seq) }
+func (e entry[V]) sharesSpan(other entry[V]) bool { return e.Seq|spanMask == other.Seq|spanMask }
 
-// A chunk is the row that holds some entries, under their key and greatest sequence.
-type chunk[V any] struct {
-	Before []uint64 `json:"before"` // How far each is before the greatest.
-	Values []V      `json:"values,omitempty"`
-}
+func bySeq[V any](a, b entry[V]) int { return cmp.Compare(a.Seq, b.Seq) }
 
 // Add adds a value under a sequence that is above 0 and new to its key, in any order.
 func (s Series[K, V]) Add(tx *Tx, key K, seq uint64, v V) {
@@ -46,7 +42,7 @@ func (s Series[K, V]) Add(tx *Tx, key K, seq uint64, v V) {
 		held.added[key] = l
 		tx.changed++
 	}
-	l.jumbled = l.jumbled || len(l.entries) > 0 && l.entries[len(l.entries)-1].seq > seq
+	l.jumbled = l.jumbled || len(l.entries) > 0 && l.entries[len(l.entries)-1].Seq > seq
 	l.entries = append(l.entries, entry[V]{v, seq})
 }
 
@@ -61,7 +57,7 @@ func (s Series[K, V]) Scan(tx *Tx, key K, after uint64, reverse bool) iter.Seq2[
 		for span := range s.saved(tx, key, after, reverse) {
 			for saved := newWalk(span, after, reverse); saved.more(); {
 				from := &saved
-				if unsaved.more() && (unsaved.peek().seq < saved.peek().seq) != reverse {
+				if unsaved.more() && (unsaved.peek().Seq < saved.peek().Seq) != reverse {
 					from = &unsaved
 				}
 				if !yield(from.take()) {
@@ -90,41 +86,18 @@ func (s Series[K, V]) saved(tx *Tx, key K, after uint64, reverse bool) iter.Seq[
 			slices.SortFunc(span, bySeq)
 			going, span = yield(span), span[:0]
 		}
-		tx.scan(s.place, r, func(spelt string, saved []byte) bool {
-			greatest := ParseNum(spelt[len(r.Prefix):])
-			if len(span) > 0 && span[0].seq|spanMask != greatest|spanMask {
+		s.scan(tx, r, func(_ string, saved []byte) bool {
+			entries := s.unpack(tx, saved)
+			if len(span) > 0 && len(entries) > 0 && !span[0].sharesSpan(entries[0]) {
 				flush()
 			}
-			span = decode[chunk[V]](tx, s.place, saved).appendTo(span, greatest)
+			span = append(span, entries...)
 			return going
 		})
 		if going {
 			flush()
 		}
 	}
-}
-
-func (c chunk[V]) appendTo(entries []entry[V], greatest uint64) []entry[V] {
-	for i, before := range c.Before {
-		e := entry[V]{seq: greatest - before}
-		if i < len(c.Values) {
-			e.value = c.Values[i]
-		}
-		entries = append(entries, e)
-	}
-	return entries
-}
-
-// chunkOf packs sorted entries. It leaves out values that have nothing to say.
-func chunkOf[V any](entries []entry[V]) (c chunk[V], greatest uint64) {
-	greatest, c.Before = entries[len(entries)-1].seq, make([]uint64, len(entries))
-	_, empty := any(entries[0].value).(struct{})
-	for i, e := range entries {
-		if c.Before[i] = greatest - e.seq; !empty {
-			c.Values = append(c.Values, e.value)
-		}
-	}
-	return c, greatest
 }
 
 // lists is what a Tx holds of a series.
@@ -151,23 +124,22 @@ func (l *list[V]) sorted() []entry[V] {
 }
 
 func (s Series[K, V]) in(tx *Tx) *lists[K, V] {
-	held, ok := tx.part(s.place).(*lists[K, V])
+	held, ok := tx.part(s.slot).(*lists[K, V])
 	if !ok {
 		held = &lists[K, V]{s, tx, map[K]*list[V]{}}
-		tx.hold(s.place, held)
+		tx.hold(s.slot, held)
 	}
 	return held
 }
 
-func (s *lists[K, V]) save(write func(key string, value []byte)) {
+func (s *lists[K, V]) save(write func(key, value []byte)) {
 	for key, l := range s.added {
 		for entries := l.sorted(); len(entries) > 0; {
 			n := 1
-			for n < len(entries) && entries[n].seq <= entries[0].seq|spanMask {
+			for n < len(entries) && entries[n].sharesSpan(entries[0]) {
 				n++
 			}
-			c, greatest := chunkOf(entries[:n])
-			write(s.prefix+Key(s.spell(key), Num(greatest)), encode(s.tx, s.place, c))
+			write(s.pack(s.tx, Key(s.spell(key), Num(entries[n-1].Seq)), new(entries[:n])))
 			entries = entries[n:]
 		}
 	}

@@ -5,14 +5,14 @@ import "github.com/tidwall/btree"
 // A Set names ordered values that a Tx loads whole on first use, and then keeps.
 // It suits a queue that follows live work and is looked at for every input.
 type Set[V comparable] struct {
-	place
+	*place[V]
 	spell func(V) string
 	less  func(a, b V) bool
 }
 
 // NewSet returns the set of that name. Different values must be spelt differently.
 func NewSet[V comparable](name string, spell func(V) string, less func(a, b V) bool) Set[V] {
-	return Set[V]{newPlace(name), spell, less}
+	return Set[V]{newPlace[V](name), spell, less}
 }
 
 // Add adds v, unless the set has it.
@@ -49,15 +49,15 @@ type members[V comparable] struct {
 }
 
 func (s Set[V]) in(tx *Tx) *members[V] {
-	if held, ok := tx.part(s.place).(*members[V]); ok {
+	if held, ok := tx.part(s.slot).(*members[V]); ok {
 		return held
 	}
 	held := &members[V]{s, tx, btree.NewBTreeGOptions(s.less, btree.Options{NoLocks: true}), map[V]bool{}}
-	tx.scan(s.place, Range{}, func(_ string, saved []byte) bool {
-		held.all.Load(decode[V](tx, s.place, saved))
+	s.scan(tx, Range{}, func(_ string, saved []byte) bool {
+		held.all.Load(s.unpack(tx, saved))
 		return true
 	})
-	tx.hold(s.place, held)
+	tx.hold(s.slot, held)
 	return held
 }
 
@@ -75,13 +75,13 @@ func (m *members[V]) note(v V, added bool) {
 	}
 }
 
-func (m *members[V]) save(write func(key string, value []byte)) {
+func (m *members[V]) save(write func(key, value []byte)) {
 	for v, added := range m.changed {
-		var saved []byte
 		if added {
-			saved = encode(m.tx, m.place, v)
+			write(m.pack(m.tx, m.spell(v), &v))
+		} else {
+			write(m.pack(m.tx, m.spell(v), nil))
 		}
-		write(m.prefix+m.spell(v), saved)
 	}
 	clear(m.changed)
 }

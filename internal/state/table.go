@@ -4,14 +4,14 @@ import "iter"
 
 // A Table names rows of type V under keys of type K.
 type Table[K comparable, V any] struct {
-	place
+	*place[V]
 	spell func(K) string
 }
 
 // NewTable returns the table of that name. Its rows are saved, and sorted, under
 // the text that spell gives their keys, which must differ for different keys.
 func NewTable[V any, K comparable](name string, spell func(K) string) Table[K, V] {
-	return Table[K, V]{newPlace(name), spell}
+	return Table[K, V]{newPlace[V](name), spell}
 }
 
 // Named returns a table whose keys are text.
@@ -80,7 +80,7 @@ func (t Table[K, V]) Scan(tx *Tx, r Range) iter.Seq2[string, V] {
 			going = !change.present || yield(key[len(r.Prefix):], change.value)
 			key, change, more = next()
 		}
-		tx.scan(t.place, r, func(saved string, value []byte) bool {
+		t.scan(tx, r, func(saved string, value []byte) bool {
 			for going && more && key != saved && (key < saved) != r.Reverse {
 				pass()
 			}
@@ -89,7 +89,7 @@ func (t Table[K, V]) Scan(tx *Tx, r Range) iter.Seq2[string, V] {
 			case more && key == saved:
 				pass()
 			default:
-				going = yield(saved[len(r.Prefix):], decode[V](tx, t.place, value))
+				going = yield(saved[len(r.Prefix):], t.unpack(tx, value))
 			}
 			return going
 		})
@@ -100,10 +100,10 @@ func (t Table[K, V]) Scan(tx *Tx, r Range) iter.Seq2[string, V] {
 }
 
 func (t Table[K, V]) in(tx *Tx) *rows[K, V] {
-	held, ok := tx.part(t.place).(*rows[K, V])
+	held, ok := tx.part(t.slot).(*rows[K, V])
 	if !ok {
 		held = &rows[K, V]{Table: t, tx: tx, changed: map[K]row[V]{}}
-		tx.hold(t.place, held)
+		tx.hold(t.slot, held)
 	}
 	return held
 }

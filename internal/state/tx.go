@@ -3,28 +3,23 @@
 //
 // A [Tx] holds changes in memory over an optional [Source]. The live services
 // put Badger beneath it and save its changes after each round; audit puts
-// nothing beneath it. The rules cannot tell which.
+// memory beneath it. The rules cannot tell which.
 //
 // A [Table], a [Series] and a [Set] hold no data, so each can be a package's
 // variable. Its name must be unique in its store, and only one Tx may write a
-// given row. Values are saved as JSON, and are immutable once put.
+// given row. Values are immutable once put, and are saved as [pack] writes them.
 package state
-
-import (
-	"fmt"
-	"sync/atomic"
-
-	"github.com/go-json-experiment/json"
-)
 
 // A Source is saved state.
 type Source interface {
 	// Get returns nil for a key that is absent.
-	Get(key string) ([]byte, error)
+	Get(key []byte) ([]byte, error)
 	// Scan calls yield for each key in r, in order, until it returns false.
 	// The value is valid only during the call.
 	Scan(r Range, yield func(key string, value []byte) bool) error
 }
+
+const keptSlabBytes = 1 << 20
 
 // A Tx is state as one goroutine sees it. If its Source fails, reads find
 // nothing and Err reports why, so check Err before acting on a result.
@@ -32,37 +27,29 @@ type Tx struct {
 	source  Source
 	parts   []part // By slot; nil until it is used.
 	changed int
+	key     []byte // Room to spell a key in.
+	slab    []byte // Room for the rows of a save.
 	err     error
 }
 
 // A part is what a Tx holds of one table, series or set.
 type part interface {
 	// save passes the changes on, and then has none.
-	save(write func(key string, value []byte))
+	save(write func(key, value []byte))
 }
 
-// A place is where a part is kept: under a prefix in a Source, and in a slot of a Tx.
-type place struct {
-	prefix string
-	slot   int
-}
-
-var slots atomic.Int32
-
-func newPlace(name string) place { return place{name + "/", int(slots.Add(1)) - 1} }
-
-func (tx *Tx) part(at place) part {
-	if at.slot < len(tx.parts) {
-		return tx.parts[at.slot]
+func (tx *Tx) part(slot int) part {
+	if slot < len(tx.parts) {
+		return tx.parts[slot]
 	}
 	return nil
 }
 
-func (tx *Tx) hold(at place, p part) {
-	for len(tx.parts) <= at.slot {
+func (tx *Tx) hold(slot int, p part) {
+	for len(tx.parts) <= slot {
 		tx.parts = append(tx.parts, nil)
 	}
-	tx.parts[at.slot] = p
+	tx.parts[slot] = p
 }
 
 // New returns a Tx over source, which may be nil.
@@ -75,9 +62,12 @@ func (tx *Tx) Err() error { return tx.err }
 func (tx *Tx) Unsaved() int { return tx.changed }
 
 // Save passes each changed row to write, with a nil value for a deletion. The
-// Source must show those writes before tx is used again. After an error they
-// must be dropped, and tx too.
-func (tx *Tx) Save(write func(key string, value []byte)) error {
+// bytes are good until tx is used again, and by then the Source must show those
+// writes. After an error they must be dropped, and tx too.
+func (tx *Tx) Save(write func(key, value []byte)) error {
+	if tx.slab = tx.slab[:0]; cap(tx.slab) > keptSlabBytes {
+		tx.slab = nil
+	}
 	for _, p := range tx.parts {
 		if p != nil {
 			p.save(write)
@@ -85,29 +75,4 @@ func (tx *Tx) Save(write func(key string, value []byte)) error {
 	}
 	tx.changed = 0
 	return tx.err
-}
-
-func (tx *Tx) fail(at place, err error) {
-	if err != nil && tx.err == nil {
-		tx.err = fmt.Errorf("a row of %s: %w", at.prefix, err)
-	}
-}
-
-// scan reads a range of one place in the Source, if there is one. Keys come without its prefix.
-func (tx *Tx) scan(at place, r Range, yield func(key string, value []byte) bool) {
-	if tx.source != nil {
-		r.Prefix = at.prefix + r.Prefix
-		tx.fail(at, tx.source.Scan(r, func(key string, value []byte) bool { return yield(key[len(at.prefix):], value) }))
-	}
-}
-
-func encode[V any](tx *Tx, at place, v V) []byte {
-	saved, err := json.Marshal(&v)
-	tx.fail(at, err)
-	return saved
-}
-
-func decode[V any](tx *Tx, at place, saved []byte) (v V) {
-	tx.fail(at, json.Unmarshal(saved, &v))
-	return v
 }

@@ -10,7 +10,7 @@ type walk[V any] struct {
 
 // newWalk returns the walk over the entries that lie past a sequence.
 func newWalk[V any](sorted []entry[V], after uint64, reverse bool) walk[V] {
-	at, found := slices.BinarySearchFunc(sorted, entry[V]{seq: after}, bySeq)
+	at, found := slices.BinarySearchFunc(sorted, entry[V]{Seq: after}, bySeq)
 	switch {
 	case reverse:
 		return walk[V]{sorted[:at], true}
@@ -36,5 +36,5 @@ func (w *walk[V]) take() (uint64, V) {
 	} else {
 		w.left = w.left[1:]
 	}
-	return e.seq, e.value
+	return e.Seq, e.Value
 }

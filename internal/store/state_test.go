@@ -2,6 +2,7 @@ package store_test
 
 import (
 	"cmp"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -9,26 +10,29 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/keepword/keepword/internal/memstore"
 	"github.com/keepword/keepword/internal/state"
 	"github.com/keepword/keepword/internal/store"
 	"github.com/keepword/keepword/internal/testenv"
 )
 
-// A twin is the same state twice: in memory alone, and over Badger.
-type twin struct {
+// A triplet is the same state over nothing, over memory and over Badger.
+type triplet struct {
 	name   string // New for each run, which shares the store with the others.
 	db     *store.DB
-	memory *state.Tx
+	bare   *state.Tx
+	memory memstore.Tx
 	saved  *store.Tx
 }
 
-func (w *twin) each(do func(*state.Tx)) {
-	do(w.memory)
+func (w *triplet) each(do func(*state.Tx)) {
+	do(w.bare)
+	do(w.memory.Tx)
 	do(w.saved.Tx)
 }
 
-func (w *twin) commit(t *rapid.T) {
-	if err := w.saved.Commit(); err != nil {
+func (w *triplet) commit(t *rapid.T) {
+	if err := errors.Join(w.saved.Commit(), w.memory.Commit()); err != nil {
 		t.Fatal(err)
 	}
 	if rapid.Bool().Draw(t, "reopen") {
@@ -37,12 +41,12 @@ func (w *twin) commit(t *rapid.T) {
 	}
 }
 
-// holds runs some actions on a twin, with commits at random places.
-func holds(t *testing.T, actions func(*twin) map[string]func(*rapid.T)) {
+// holds runs some actions on a triplet, with commits at random places.
+func holds(t *testing.T, actions func(*triplet) map[string]func(*rapid.T)) {
 	db, run := open(t, t.TempDir()), uint64(0)
 	testenv.Property(t, func(t *rapid.T) {
 		run++
-		w := &twin{state.Num(run), db, state.New(nil), db.Begin()}
+		w := &triplet{state.Num(run), db, state.New(nil), memstore.New(), db.Begin()}
 		defer func() { w.saved.Close() }()
 		all := actions(w)
 		all["commit"] = w.commit
@@ -54,7 +58,7 @@ func TestATableIsASortedMap(t *testing.T) {
 	keys := rapid.StringOfN(rapid.SampledFrom([]rune("ab\x00é")), 0, 3, -1)
 	// The long value fills a generation of the cache by itself.
 	values := rapid.SampledFrom([]string{"", "1", "2", "3", "4", "5", "6", strings.Repeat("x", 256<<10)})
-	holds(t, func(w *twin) map[string]func(*rapid.T) {
+	holds(t, func(w *triplet) map[string]func(*rapid.T) {
 		table, model, used := state.Named[string](w.name), map[string]string{}, map[string]bool{}
 		return map[string]func(*rapid.T){
 			"put": func(t *rapid.T) {
@@ -104,7 +108,7 @@ func inRange(model map[string]string, r state.Range) []string {
 func TestASeriesIsSortedInWhateverOrderItGrew(t *testing.T) {
 	keys := rapid.SampledFrom([]string{"a", "a", "a", "ab"})
 	seqs := rapid.OneOf(rapid.Uint64Range(1, 4000), rapid.Uint64Range(1020, 1028))
-	holds(t, func(w *twin) map[string]func(*rapid.T) {
+	holds(t, func(w *triplet) map[string]func(*rapid.T) {
 		series, model := state.NewSeries[uint64](w.name, state.Name[string]), map[string][]uint64{}
 		return map[string]func(*rapid.T){
 			"add": func(t *rapid.T) {
@@ -146,7 +150,7 @@ func TestASeriesIsSortedInWhateverOrderItGrew(t *testing.T) {
 
 func TestASetFindsItsLeastValues(t *testing.T) {
 	values := rapid.Uint64Range(1, 12)
-	holds(t, func(w *twin) map[string]func(*rapid.T) {
+	holds(t, func(w *triplet) map[string]func(*rapid.T) {
 		// It is spelt in another order than it sorts in.
 		set, model := state.NewSet(w.name, func(n uint64) string { return state.Num(^n) }, cmp.Less[uint64]), map[uint64]bool{}
 		return map[string]func(*rapid.T){

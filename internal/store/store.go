@@ -77,7 +77,7 @@ func openBadger(dir string, log zerolog.Logger) (db *badger.DB, err error) {
 		WithLogger(badgerLog{log}).
 		WithSyncWrites(false).
 		WithDetectConflicts(false). // Each table has one writer.
-		WithMemTableSize(16 << 20). // A transaction may fill 15% of this: see MaxRows.
+		WithMemTableSize(8 << 20). // A transaction may fill 15% of this: see MaxRows.
 		WithValueThreshold(1 << 10).
 		WithNumMemtables(2).
 		WithNumCompactors(2).

@@ -2,11 +2,11 @@ package store
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/dgraph-io/badger/v4"
 
+	"github.com/keepword/keepword/internal/pack"
 	"github.com/keepword/keepword/internal/state"
 )
 
@@ -26,8 +26,8 @@ func (s *DB) Begin() *Tx {
 // Commit saves the changes, all or none, and moves tx on to a snapshot that has
 // them. After an error tx is good only for closing.
 func (tx *Tx) Commit() error {
-	var changes []*badger.Entry
-	err := tx.Save(func(key string, value []byte) { changes = append(changes, badger.NewEntry([]byte(key), value)) })
+	changes := make([]change, 0, tx.Unsaved())
+	err := tx.Save(func(key, value []byte) { changes = append(changes, change{key, value}) })
 	if err == nil {
 		err = tx.db.write(changes)
 	}
@@ -36,18 +36,21 @@ func (tx *Tx) Commit() error {
 	return err
 }
 
-// write applies changes, of which those with no value are deletions. If they
-// are too many for one transaction, it keeps readers out while it writes them in
-// parts, and marks the store so that a crash in between has it rebuilt.
-func (s *DB) write(changes []*badger.Entry) error {
+// A change with no value is a deletion.
+type change struct{ key, value []byte }
+
+// write applies changes. If they are too many for one transaction, it keeps
+// readers out while it writes them in parts, and marks the store so that a crash
+// in between has it rebuilt.
+func (s *DB) write(changes []change) error {
 	err := s.db.Update(func(txn *badger.Txn) error { return apply(txn, changes) })
 	if !errors.Is(err, badger.ErrTxnTooBig) {
 		return err
 	}
 	s.tearing.Lock()
 	defer s.tearing.Unlock()
-	mark := func(format int) *badger.Entry { return badger.NewEntry([]byte(formatKey), fmt.Append(nil, format)) }
-	for part := range slices.Chunk(slices.Concat([]*badger.Entry{mark(torn)}, changes, []*badger.Entry{mark(format)}), safeRows) {
+	mark := func(format int) []change { return []change{{[]byte(formatKey), pack.For[int]().Append(nil, &format)}} }
+	for part := range slices.Chunk(slices.Concat(mark(torn), changes, mark(format)), safeRows) {
 		if err := s.db.Update(func(txn *badger.Txn) error { return apply(txn, part) }); err != nil {
 			return err
 		}
@@ -58,12 +61,12 @@ func (s *DB) write(changes []*badger.Entry) error {
 // safeRows fit one transaction, however long their keys and values.
 const safeRows = 500
 
-func apply(txn *badger.Txn, changes []*badger.Entry) (err error) {
-	for _, change := range changes {
-		if change.Value == nil {
-			err = txn.Delete(change.Key)
+func apply(txn *badger.Txn, changes []change) (err error) {
+	for _, c := range changes {
+		if c.value == nil {
+			err = txn.Delete(c.key)
 		} else {
-			err = txn.Set(change.Key, change.Value)
+			err = txn.Set(c.key, c.value)
 		}
 		if err != nil {
 			return err
@@ -84,15 +87,15 @@ func (tx *Tx) Close() { tx.snap.txn.Discard() }
 // A snapshot implements [state.Source].
 type snapshot struct{ txn *badger.Txn }
 
-func (s *snapshot) Get(key string) ([]byte, error) {
-	item, err := s.txn.Get([]byte(key))
+func (s *snapshot) Get(key []byte) ([]byte, error) {
+	item, err := s.txn.Get(key)
 	if errors.Is(err, badger.ErrKeyNotFound) {
 		return nil, nil
 	}
 	if err != nil {
 		return nil, err
 	}
-	return item.ValueCopy(nil)
+	return item.ValueCopy([]byte{}) // An empty value is not nil.
 }
 
 func (s *snapshot) Scan(r state.Range, yield func(key string, value []byte) bool) error {

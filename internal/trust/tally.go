@@ -39,9 +39,9 @@ func (s source) key() string { return state.Key(s.scope.key(), strconv.FormatBoo
 
 // A tally is the evidence behind one score.
 type tally struct {
-	Pools    []pool          `json:"pools"`
-	Counts   Counts          `json:"counts"`
-	Restored *events.Balance `json:"restored,omitzero"`
+	Pools    []pool
+	Counts   Counts
+	Restored *events.Balance
 }
 
 // Counts say how much stands behind a score. What the operator voided is left out.
@@ -57,10 +57,10 @@ type Counts struct {
 
 // A pool is the sum of the attestations on one side that fade alike.
 type pool struct {
-	For      bool            `json:"for"`
-	HalfLife events.Duration `json:"half_life"`
-	Weight   float64         `json:"weight"`
-	AsOf     time.Time       `json:"as_of"`
+	For      bool
+	HalfLife events.Duration
+	Weight   float64
+	AsOf     time.Time
 }
 
 func poolOf(a events.Attestation) pool {
@@ -166,8 +166,8 @@ func changeSource(tx *state.Tx, key source, count int) int {
 // A claim counts the attestations that say a commitment was DONE, and those
 // that looked into it.
 type claim struct {
-	Done   int `json:"done"`
-	Looked int `json:"looked"`
+	Done   int
+	Looked int
 }
 
 // changeClaim returns how the numbers of DONEs and of verified DONEs change.

@@ -59,15 +59,16 @@ func hop(ctx context.Context, b *bus.Bus, from *bus.Stream, to string) error {
 	}
 	defer reader.Stop()
 	context.AfterFunc(ctx, reader.Stop)
-	var msgs []*nats.Msg
 	for r := range reader.Records {
-		if msgs = append(msgs, &nats.Msg{Subject: to, Data: r.Data}); len(reader.Records) > 0 && len(msgs) < bus.MaxBatch {
-			continue
+		var msgs []*nats.Msg
+		for more := true; more; r, more = reader.Behind(r) {
+			if msgs = append(msgs, &nats.Msg{Subject: to, Data: r.Data}); len(msgs) == bus.MaxBatch {
+				break
+			}
 		}
 		if _, err := b.Publish(ctx, msgs...); err != nil {
 			return err
 		}
-		msgs = nil
 	}
 	if errors.Is(reader.Err(), context.Canceled) {
 		return nil

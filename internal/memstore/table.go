@@ -1,0 +1,112 @@
+package memstore
+
+import (
+	"bytes"
+	"hash/maphash"
+	"slices"
+
+	"github.com/tidwall/btree"
+)
+
+// A slot is a row's place in a log, under the top bits of its key's hash. Zero is a free slot.
+type slot uint64
+
+const placeMask = 1<<placeBits - 1
+
+func (s slot) place() place { return place(s & placeMask) }
+
+// A table is a hash table with open addressing, over a log of rows. Go's map
+// would take twice the memory, and miss the cache more often.
+type table struct {
+	log
+	seed  maphash.Seed
+	slots []slot // A power of two, at most half of them in use.
+	used  int
+
+	// order has the place of each key's first row, from the first scan on.
+	order  *btree.BTreeG[place]
+	sought []byte // The key that place 0 stands for in order.
+}
+
+func newTable() *table { return &table{seed: maphash.MakeSeed(), slots: make([]slot, 16)} }
+
+// find returns the slot that a key has or would get, and the bits of its hash.
+func (t *table) find(key []byte) (*slot, slot) {
+	hash := slot(maphash.Bytes(t.seed, key)) &^ placeMask
+	for i := int(hash >> placeBits); ; i++ {
+		s := &t.slots[i&(len(t.slots)-1)]
+		if *s == 0 || *s&^placeMask == hash && bytes.Equal(t.key(s.place()), key) {
+			return s, hash
+		}
+	}
+}
+
+// get returns nil for a key that is absent or deleted.
+func (t *table) get(key []byte) (value []byte) {
+	if s, _ := t.find(key); *s != 0 {
+		_, value = t.row(s.place())
+	}
+	return value
+}
+
+func (t *table) put(key, value []byte) {
+	s, hash := t.find(key)
+	isNew := *s == 0
+	if *s = hash | slot(t.append(key, value)); !isNew {
+		return
+	}
+	if t.order != nil {
+		t.order.Set(s.place())
+	}
+	if t.used++; 2*t.used > len(t.slots) {
+		t.grow()
+	}
+}
+
+func (t *table) grow() {
+	old := t.slots
+	t.slots = make([]slot, 2*len(old))
+	for _, s := range old {
+		i, mask := int(s>>placeBits), len(t.slots)-1
+		for s != 0 && t.slots[i&mask] != 0 {
+			i++
+		}
+		t.slots[i&mask] |= s
+	}
+}
+
+func (t *table) key(at place) []byte {
+	if at == 0 {
+		return t.sought
+	}
+	key, _ := t.row(at)
+	return key
+}
+
+// from yields the rows from a key on, in either direction. A deleted row has a nil value.
+func (t *table) from(start []byte, reverse bool, yield func(key, value []byte) bool) {
+	if t.order == nil {
+		t.sort()
+	}
+	walk := t.order.Ascend
+	if t.sought = start; reverse {
+		walk = t.order.Descend
+	}
+	walk(0, func(at place) bool { return yield(t.key(at), t.get(t.key(at))) })
+}
+
+func (t *table) sort() {
+	compare := func(a, b place) int { return bytes.Compare(t.key(a), t.key(b)) }
+	places := make([]place, 0, t.used)
+	for _, s := range t.slots {
+		if s != 0 {
+			places = append(places, s.place())
+		}
+	}
+	slices.Sort(places) // Rows were mostly written in the order of their keys.
+	slices.SortFunc(places, compare)
+	t.order = btree.NewBTreeGOptions(func(a, b place) bool { return compare(a, b) < 0 }, btree.Options{NoLocks: true})
+	for _, at := range places {
+		t.order.Load(at)
+	}
+}
