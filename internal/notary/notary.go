@@ -28,7 +28,7 @@ const (
 	interval = 10 * time.Second
 	// Between checkpoints the trees are looked at this often, and grown if they
 	// are this far behind. That way a checkpoint never has much to wait for.
-	lookEvery = 500 * time.Millisecond
+	lookEvery = 250 * time.Millisecond
 	farBehind = 2000
 	// leavesAtOnce keeps a commit within what the store takes.
 	leavesAtOnce = 20000

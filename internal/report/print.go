@@ -40,7 +40,7 @@ func Title(kind events.FindingKind) string { return cmp.Or(titles[kind], string(
 func (r Report) Print(p *screen.Printer, all bool) {
 	w := writer{p, all}
 	summary := fmt.Sprintf("%s, %s, %s", screen.Count(r.Messages, "message"),
-		screen.Count(r.opened, "commitment"), screen.Count(len(r.Findings), "finding"))
+		screen.Count(len(r.Commitments)+r.Unlisted, "commitment"), screen.Count(len(r.Findings), "finding"))
 	if r.Duplicates > 0 {
 		summary += fmt.Sprintf("; %s dropped", screen.Count(r.Duplicates, "duplicate"))
 	}

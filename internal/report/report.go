@@ -25,7 +25,8 @@ type Report struct {
 	Trust        []trust.Score        `json:"trust"`
 	Refusals     []ledger.Head        `json:"refusals"`
 
-	opened uint64 // How many commitments there are, listed or not.
+	// Unlisted counts the commitments that the depth left out.
+	Unlisted int `json:"-"`
 }
 
 // A Depth says how much of the state to gather.
@@ -65,7 +66,7 @@ type Source interface {
 // Gather reads a source.
 func Gather(ctx context.Context, s Source, depth Depth) (Report, error) {
 	totals, err := s.Totals(ctx)
-	r := Report{AsOf: totals.Clock, Messages: totals.Messages, Duplicates: totals.Duplicates, opened: totals.Commitments}
+	r := Report{AsOf: totals.Clock, Messages: totals.Messages, Duplicates: totals.Duplicates}
 	for _, rejection := range all(ctx, &err, s.Rejections) {
 		r.Rejected = append(r.Rejected, Rejected{
 			Stream: rejection.Stream, Seq: rejection.Seq, Agent: rejection.Agent, Field: rejection.Field, Reason: rejection.Reason,
@@ -79,6 +80,8 @@ func Gather(ctx context.Context, s Source, depth Depth) (Report, error) {
 	})
 	if depth == Whole {
 		r.Attestations = all(ctx, &err, s.Attestations)
+	} else {
+		r.Unlisted = max(int(totals.Commitments)-len(r.Commitments), 0)
 	}
 	r.Findings = all(ctx, &err, s.Findings)
 	r.Trust = all(ctx, &err, s.Scores)

@@ -71,7 +71,7 @@ func (l *loop) applyRecorded(out bus.Record) error {
 	after.Done = max(after.Done, before.Done)
 	l.cursor.Partitions[partition] = after
 	l.stage.Apply(l.tx.Tx, partition, fact)
-	if l.round.bytes += len(out.Data); l.tx.Unsaved() >= store.MaxRows || l.round.bytes >= roundBytes {
+	if l.bytes += len(out.Data); l.tx.Unsaved() >= store.MaxRows || l.bytes >= commitBytes {
 		return l.save()
 	}
 	return nil

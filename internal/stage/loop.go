@@ -5,27 +5,17 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"time"
 
-	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
-
-	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/bus"
-	"github.com/keepword/keepword/internal/metrics"
 	"github.com/keepword/keepword/internal/store"
 )
 
-// A round ends when no input is waiting, or at any of these.
+// Under load a commit covers several rounds, up to any of these.
 const (
-	roundOutputs = bus.MaxBatch - MaxOutputs
-	roundBytes   = 4 << 20
-	roundTime    = 100 * time.Millisecond
+	commitBytes = 2 << 20 // Of outputs.
+	commitTime  = 400 * time.Millisecond
 )
-
-// crowdedTime is how long to avoid batches after one found no room.
-const crowdedTime = 30 * time.Second
 
 // A loop is a runner between one doubt and the next. Any error ends it.
 type loop struct {
@@ -33,19 +23,15 @@ type loop struct {
 	tx     *store.Tx
 	cursor cursor
 	share  bus.Share
-	round  round
+
+	round    round
+	inFlight *flight // The round before, until its outcome is known.
+	// Since the last commit: when work began, and the bytes of its outputs.
+	began time.Time
+	bytes int
 }
 
 var errNewShare = errors.New("the partitions have been shared out anew")
-
-// A round is what has been decided and applied, but not yet published.
-type round struct {
-	began time.Time
-	msgs  []*nats.Msg
-	facts []events.Fact
-	bytes int
-	last  [bus.Partitions]int // Each partition's last message, counted from 1.
-}
 
 func (l *loop) run(ctx context.Context) error {
 	if err := l.catchUp(ctx); err != nil {
@@ -99,25 +85,26 @@ func (l *loop) hear() error {
 
 // play decides one input and whatever is waiting behind it, without lingering.
 func (l *loop) play(ctx context.Context, in bus.Record, inputs *bus.Reader) error {
-	l.round.began = time.Now()
-	for more := true; more; {
+	l.began = time.Now()
+	l.round.began = l.began
+	for more := true; more; in, more = inputs.Behind(in) {
 		if err := l.decide(ctx, in); err != nil {
 			return err
 		}
-		l.cursor.pass(l.share, in.Seq)
-		if more = ctx.Err() == nil && !l.full(); more {
-			in, more = inputs.Behind(in)
+		if l.cursor.pass(l.share, in.Seq); ctx.Err() != nil || l.mustCommit() {
+			break
+		}
+		if l.roundIsReady() {
+			if err := l.send(ctx); err != nil {
+				return err
+			}
 		}
 	}
 	return l.finish(ctx)
 }
 
-func (l *loop) full() bool {
-	if len(l.round.msgs) > 0 && time.Since(l.crowded) < crowdedTime {
-		return true // An input with one output then needs no batch.
-	}
-	return len(l.round.msgs) >= roundOutputs || l.round.bytes >= roundBytes ||
-		l.tx.Unsaved() >= store.MaxRows || time.Since(l.round.began) >= roundTime
+func (l *loop) mustCommit() bool {
+	return l.tx.Unsaved() >= store.MaxRows || l.bytes >= commitBytes || time.Since(l.began) >= commitTime
 }
 
 func (l *loop) decide(ctx context.Context, in bus.Record) error {
@@ -136,60 +123,30 @@ func (l *loop) decide(ctx context.Context, in bus.Record) error {
 				return err
 			}
 		}
-		if again && l.full() {
-			if err := l.finish(ctx); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-// add applies an output and puts it in the round.
-func (l *loop) add(partition int, out events.Fact) error {
-	at := &l.cursor.Partitions[partition]
-	at.Count++
-	out.ID, out.Source = outputID(partition, at.Count), "keepword/"+l.stage.Name
-	msg, err := bus.FactMsg(l.stage.Out.Subject(partition), out)
-	if err != nil {
-		return bus.Permanent(err)
-	}
-	msg.Header.Set(bus.DoneHeader, strconv.FormatUint(at.Done, 10))
-	if l.round.last[partition] == 0 {
-		msg.Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(at.Written, 10))
-	}
-	l.round.msgs, l.round.facts = append(l.round.msgs, msg), append(l.round.facts, out)
-	l.round.last[partition] = len(l.round.msgs)
-	l.round.bytes += len(msg.Data)
-	l.stage.Apply(l.tx.Tx, partition, out)
-	return nil
-}
-
-// finish publishes the round and then commits it. If the process dies between
-// the two, the next finds the outputs in the stream and applies them.
-func (l *loop) finish(ctx context.Context) error {
-	if err := l.tx.Err(); err != nil {
-		return l.storeError(err) // What was decided rests on a failed read.
-	}
-	if n := len(l.round.msgs); n > 0 {
-		last, err := l.bus.Publish(context.WithoutCancel(ctx), l.round.msgs...)
-		if errors.Is(err, bus.ErrCrowded) {
-			l.crowded = time.Now()
+		switch {
+		case again && l.mustCommit():
+			err = l.finish(ctx)
+		case again && l.roundIsReady():
+			err = l.send(ctx)
 		}
 		if err != nil {
 			return err
 		}
-		metrics.Recorded(l.stage.Name, l.round.facts)
-		if l.cursor.Read == last-uint64(n) {
-			l.cursor.Read = last
-		}
-		for partition, nth := range l.round.last {
-			if nth > 0 {
-				l.cursor.Partitions[partition].Written = last - uint64(n-nth)
-			}
-		}
 	}
-	return l.commit()
+	return nil
+}
+
+// finish publishes what is decided and then commits it. If the process dies
+// between the two, the next finds the outputs in the stream and applies them.
+func (l *loop) finish(ctx context.Context) error {
+	err := l.send(ctx)
+	if err == nil {
+		err = l.land()
+	}
+	if err == nil {
+		err = l.commit()
+	}
+	return err
 }
 
 func (l *loop) commit() error {
@@ -205,7 +162,8 @@ func (l *loop) commit() error {
 }
 
 func (l *loop) save() error {
-	l.round = round{began: time.Now()}
+	l.began, l.bytes = time.Now(), 0
+	l.round.began = l.began
 	cursors.Put(l.tx.Tx, l.stage.Name, l.cursor)
 	if err := l.tx.Commit(); err != nil {
 		return l.storeError(err)

@@ -2,11 +2,12 @@
 // recorded exactly once, in order, whatever dies and whenever.
 //
 // One loop reads the inputs that are waiting, decides, publishes the outputs as
-// one atomic batch, and commits state and cursor in one transaction. The first
-// output for each partition names the sequence that it must follow, so a writer
-// that is behind is refused. After any doubt the loop drops what it has not
-// committed, applies the outputs that were recorded, and resumes after their
-// input.
+// one atomic batch, and commits state and cursor in one transaction. Under load
+// it decides the next batch while one is published, and commits several at once.
+// A batch's first output for each partition names the sequence that it must
+// follow, so a writer that is behind is refused. After any doubt the loop drops
+// what it has not committed, applies the outputs that were recorded, and resumes
+// after their input.
 //
 // Replicas share the partitions. Each decides for its own and applies the
 // outputs of the rest, so every store has the whole state.

@@ -28,7 +28,7 @@ const format = 1
 const torn = -1
 
 // MaxRows is how many changed rows of the usual size fit one transaction.
-const MaxRows = 6000
+const MaxRows = 8000
 
 var formats = state.Named[int]("format")
 
