@@ -167,7 +167,7 @@ func TestRelaysAndReaders(t *testing.T) {
 
 	s.wantStatus(202, "", http.MethodPost, "/v1/events", lines(msg("painter", events.WordDone, "j1")), relay...)
 	s.wantStatus(403, "speak as welder", http.MethodPost, "/v1/events", lines(msg("welder", events.WordDone, "j1")), relay...)
-	wantText(t, s.run("export").stdout, `\"sender\":\"painter\",\"via\":\"bridge\"`)
+	wantText(t, s.run("export").stdout, `\"agent\":\"painter\",\"accepted\":{`, `\"via\":\"bridge\"`)
 
 	s.grant("painter", "--channel", "*")
 	s.feed(lines(command("painter", "j5", inSupport, saying("the secret"))), "publish", "-").want(t, 0)

@@ -3,7 +3,6 @@
 package attestor
 
 import (
-	"bytes"
 	"context"
 	"runtime/debug"
 	"time"
@@ -26,10 +25,6 @@ import (
 // policyTimeout is when a user's policy finds its context done.
 const policyTimeout = 30 * time.Second
 
-// opening spares the attestor from decoding half of the tracker's facts, since
-// nothing is judged as it opens. Within a string these quotes would be escaped.
-var opening = []byte(`"state":"` + events.StateOpen + `"`)
-
 // Run runs the attestor until ctx is done. A nil policy is the default one.
 func Run(ctx context.Context, env daemon.Env, policy attest.Policy) error {
 	b := env.Bus
@@ -41,7 +36,7 @@ func Run(ctx context.Context, env daemon.Env, policy attest.Policy) error {
 		runner := stage.New(stage.Stage{
 			Name: "attestor", In: b.Lane(b.Commitments, "commitments"), Out: b.Lane(b.Attestations, "attestations"),
 			Decide: func(ctx context.Context, tx *state.Tx, partition int, r bus.Record) ([]events.Fact, bool, error) {
-				if bytes.Contains(r.Data, opening) {
+				if judge.Ignores(r.Data) {
 					return nil, false, nil
 				}
 				in, err := r.Fact()

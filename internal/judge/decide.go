@@ -1,6 +1,7 @@
 package judge
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -50,6 +51,13 @@ func (j Judge) Decide(ctx context.Context, tx *state.Tx, partition int, in event
 	}
 	return d.facts, nil
 }
+
+// Within a string these quotes would be escaped.
+var opening = []byte(`"state":"` + events.StateOpen + `"`)
+
+// Ignores reports whether nothing can follow from the tracker's fact that has
+// this text. It spares decoding half of them, since nothing is judged as it opens.
+func Ignores(fact []byte) bool { return bytes.Contains(fact, opening) }
 
 func (j Judge) transition(ctx context.Context, d *decision, t events.Transition) error {
 	d.checkWord(t)

@@ -28,7 +28,7 @@ const (
 	interval = 10 * time.Second
 	// Between checkpoints the trees are looked at this often, and grown if they
 	// are this far behind. That way a checkpoint never has much to wait for.
-	lookEvery = 250 * time.Millisecond
+	lookEvery = 500 * time.Millisecond
 	farBehind = 2000
 	// leavesAtOnce keeps a commit within what the store takes.
 	leavesAtOnce = 20000
@@ -71,36 +71,42 @@ func Run(ctx context.Context, env daemon.Env) error {
 // run signs now and then. A fault that stops it from signing leaves the other
 // services running, so that the operator can look into it.
 func (n *notary) run(ctx context.Context) error {
-	var said string
-	for {
-		_, err := n.checkpoint(ctx)
-		if err != nil && ctx.Err() == nil && err.Error() != said {
-			said = err.Error()
-			n.Log.Warn().Err(err).Msg("no checkpoint was signed")
+	var (
+		signed, grown uint64 // How many records there were in all, the last time that each was done.
+		due           time.Time
+		fault         error
+	)
+	for look := time.Tick(lookEvery); ; {
+		switch stored := n.stored(ctx); {
+		case time.Now().After(due) && (stored != signed || stored == 0 || fault != nil):
+			_, err := n.checkpoint(ctx)
+			if err != nil && ctx.Err() == nil && (fault == nil || err.Error() != fault.Error()) {
+				n.Log.Warn().Err(err).Msg("no checkpoint was signed")
+			}
+			signed, grown, due, fault = stored, stored, time.Now().Add(interval), err
+		case stored >= grown+farBehind && fault == nil:
+			_ = n.exclusively(ctx, func(bundle.Source) error { return nil }) // The next checkpoint will meet any fault again.
+			grown = stored
 		}
-		for due := time.Now().Add(interval); time.Now().Before(due); {
-			if err == nil && n.isFarBehind(ctx) {
-				err = n.exclusively(ctx, func(bundle.Source) error { return nil }) // The next checkpoint will meet any fault again.
-				continue
-			}
-			select {
-			case <-ctx.Done():
-				return nil
-			case <-time.After(lookEvery):
-			}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-look:
 		}
 	}
 }
 
-func (n *notary) isFarBehind(ctx context.Context) bool {
-	ends, _ := bundle.Source{Bus: n.Bus}.Ends(ctx)
-	behind, _ := store.View(n.db, func(tx *state.Tx) (behind int64) {
-		for stream, end := range ends {
-			behind += int64(end) - proof.Tree{Tx: tx, Stream: stream}.Size()
+// stored returns how many records the streams have in all, or 0 if it cannot
+// tell. It reads none, so an idle server can drop them from memory.
+func (n *notary) stored(ctx context.Context) (records uint64) {
+	for _, stream := range proof.Streams {
+		end, err := bundle.Source{Bus: n.Bus}.Stream(stream).End(ctx)
+		if err != nil {
+			return 0
 		}
-		return behind
-	})
-	return behind >= farBehind
+		records += end.Seq
+	}
+	return records
 }
 
 // refuse returns the error of a record that must not be signed.

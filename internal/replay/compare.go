@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -71,10 +72,13 @@ func older(recorded, ours string) bool {
 
 // is reports whether o says what f does, whichever rules it names.
 func (o output) is(f events.Fact) bool {
-	if o.Body == nil || o.Type() != f.Type() {
+	if o.Body == nil {
 		return false
 	}
-	f.ID, f.Source, f.Rules = o.ID, o.Source, o.Rules
+	if f.ID, f.Source, f.Rules = o.ID, o.Source, o.Rules; reflect.DeepEqual(&o.Fact, &f) {
+		return true
+	}
+	// Values that differ in memory, as nil and empty do, may still be written alike.
 	got, err1 := o.Encode()
 	want, err2 := f.Encode()
 	return err1 == nil && err2 == nil && bytes.Equal(got, want)
@@ -100,6 +104,10 @@ func difference(got output, want events.Fact) string {
 	fields := func(f events.Fact) (m map[string]jsontext.Value) {
 		text, _ := json.Marshal(f.Body, json.Deterministic(true))
 		_ = json.Unmarshal(text, &m) // A body is an object.
+		if stamp := m["accepted"]; stamp != nil {
+			delete(m, "accepted")
+			_ = json.Unmarshal(stamp, &m)
+		}
 		return m
 	}
 	was, is := fields(got.Fact), fields(want)

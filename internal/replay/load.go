@@ -11,7 +11,9 @@ import (
 	"strings"
 
 	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/ahead"
 	"github.com/keepword/keepword/internal/bundle"
+	"github.com/keepword/keepword/internal/judge"
 	"github.com/keepword/keepword/internal/proof"
 	"github.com/keepword/keepword/internal/state"
 )
@@ -37,7 +39,7 @@ func (r *run) load(ctx context.Context, in io.Reader) error {
 		trees[stream] = &tree{run: r, stream: stream}
 	}
 	var untrusted error // Why the newest checkpoint is not trusted.
-	for line, err := range bundle.Read(in) {
+	for line, err := range ahead.Of(bundle.Read(in), sizeOf) {
 		switch {
 		case err != nil:
 		case line.Header != nil:
@@ -78,6 +80,13 @@ func (r *run) load(ctx context.Context, in io.Reader) error {
 	return cmp.Or(r.shelf.flush(), r.spool.Commit())
 }
 
+func sizeOf(line *bundle.Line) int {
+	if line.Record == nil {
+		return 0
+	}
+	return len(line.Record.Text) + len(line.Record.Bytes)
+}
+
 func (r *run) addCheckpoint(c events.Checkpoint, trees map[string]*tree) error {
 	keys := r.Keys
 	if len(keys) == 0 {
@@ -94,14 +103,14 @@ func (r *run) addCheckpoint(c events.Checkpoint, trees map[string]*tree) error {
 }
 
 func (r *run) addRecord(leaf proof.Record) {
-	tx, seq := r.spool.Tx, state.Num(leaf.Seq)
+	tx := r.spool.Tx
 	r.Records++
 	r.Progress("reading", r.Records)
 	switch {
 	case leaf.IsOpen():
 		r.checkEnvelope(leaf)
 	case r.Selection.Opens(leaf.Envelope):
-		closed.Put(tx, state.Key(leaf.Stream, seq), leaf.Envelope) // Its redaction may come later.
+		closed.Put(tx, state.Key(leaf.Stream, state.Num(leaf.Seq)), leaf.Envelope) // Its redaction may come later.
 	default:
 		r.Closed++
 		r.Midway = r.Midway || leaf.Time.Before(r.Selection.Since) && leaf.Stream == events.StreamMessages
@@ -110,30 +119,42 @@ func (r *run) addRecord(leaf proof.Record) {
 		r.Through = leaf.Time
 	}
 	if leaf.Stream == events.StreamMessages || leaf.Stream == events.StreamRefusals {
-		r.inputs(leaf.Stream).add(leaf)
+		r.inputs(leaf.Stream).add(&leaf)
 	}
 	if leaf.Stream == proof.Commitments && (leaf.Kind == "accepted" || leaf.Kind == "transition") && !firstSaid.Has(tx, leaf.Channel) {
 		firstSaid.Put(tx, leaf.Channel, leaf.Input)
 	}
-	if leaf.Stream == proof.Commitments && slices.Contains(passedOn, leaf.Kind) {
-		r.inputs(leaf.Stream).add(leaf)
+	if leaf.Stream == proof.Commitments && slices.Contains(judged, leaf.Kind) && !judge.Ignores(leaf.Text) {
+		r.inputs(toAttestor).add(&leaf)
+	}
+	if leaf.Stream == proof.Commitments && slices.Contains(relayed, leaf.Kind) {
+		r.inputs(toRelay).add(&leaf)
 	}
 	if leaf.Stream != events.StreamMessages && (leaf.Stream != events.StreamRefusals || strings.Contains(leaf.Subject, ".refusals.relay.")) {
-		r.shelf.tape(partitionKey(leaf.Stream, partitionOf(leaf))).add(leaf)
-		furthest.Update(tx, partitionKey(leaf.Stream, partitionOf(leaf)), func(input uint64) uint64 { return max(input, leaf.Input) })
+		key := partitionKey(leaf.Stream, partitionOf(leaf))
+		r.shelf.tape(key).add(&leaf)
+		furthest.Update(tx, key, func(input uint64) uint64 { return max(input, leaf.Input) })
 	}
 	r.noteControl(leaf)
 }
 
-// inputs returns the tape of a stream's records that some stage reads.
-func (r *run) inputs(stream string) *tape { return r.shelf.tape(stream) }
+// inputs returns the tape of what a stage reads: MESSAGES, REFUSALS or one of these.
+func (r *run) inputs(name string) *tape { return r.shelf.tape(name) }
 
-// passedOn lists the tracker's facts that another stage acts on.
-var passedOn = []string{"transition", "review", "decline", "check.answer", "amendment", "settings", "balance", "redaction"}
+const (
+	toAttestor = "attestor"
+	toRelay    = "relay"
+)
+
+// The tracker's facts that the attestor and the relay act on.
+var (
+	judged  = []string{"transition", "review", "check.answer", "amendment", "settings", "balance"}
+	relayed = []string{"decline", "redaction"}
+)
 
 // checkEnvelope holds an open record to what its envelope says of it.
 func (r *run) checkEnvelope(leaf proof.Record) {
-	if !reflect.DeepEqual(bundle.EnvelopeOf(leaf.Stream, bundle.Stored(leaf)), leaf.Envelope) {
+	if e := bundle.EnvelopeOf(leaf.Stream, bundle.Stored(leaf)); e != leaf.Envelope && !reflect.DeepEqual(e, leaf.Envelope) {
 		r.fault(Fault{Altered, leaf.Stream, leaf.Seq, fmt.Sprintf("record %d of %s is not what its envelope says", leaf.Seq, leaf.Stream)})
 	}
 }

@@ -17,7 +17,7 @@ import (
 
 // A stage is one stage of the pipeline, to be run again beside its record.
 type stage struct {
-	in, out string // The streams of its inputs and its outputs.
+	in, out string // The tape of its inputs, and the stream of its outputs.
 	rules   string
 	tx      *store.Tx
 	// decide returns an input's facts, given those recorded for it. It reports
@@ -88,6 +88,9 @@ func (r *run) replay(ctx context.Context, s stage) error {
 			return err
 		}
 		note(r.compare(s, in, want, sighted, recorded))
+		if sighted && !r.Selection.Until.IsZero() {
+			standIn(recorded, want)
+		}
 		s.apply(in, recorded, want)
 		if err := ease(ctx, s.tx); err != nil {
 			return err
@@ -99,6 +102,20 @@ func (r *run) replay(ctx context.Context, s stage) error {
 		}
 	}
 	return s.tx.Commit()
+}
+
+// standIn puts the facts that an input should give in place of its last outputs,
+// if those are closed for having been stored after the bundle's end. The next
+// input may still be open, and must meet the state that they left.
+func standIn(recorded []output, want []events.Fact) {
+	for _, o := range recorded {
+		if o.leaf.IsOpen() && len(want) > 0 {
+			want = want[1:]
+		}
+	}
+	for i := len(recorded) - 1; i >= 0 && len(want) > 0 && !recorded[i].leaf.IsOpen(); i-- {
+		recorded[i].Fact, want = want[len(want)-1], want[:len(want)-1]
+	}
 }
 
 func stray(leaf proof.Record) *Fault {
@@ -120,12 +137,10 @@ func (r *run) tooLate(in proof.Record) bool {
 
 // partitionOf returns the partition of a record, from its subject.
 func partitionOf(leaf proof.Record) int {
-	tokens := strings.Split(leaf.Subject, ".")
-	token := tokens[len(tokens)-1]
+	token := leaf.Subject[strings.LastIndexByte(leaf.Subject, '.')+1:]
 	if leaf.Stream == events.StreamMessages {
-		if token = ""; len(tokens) > 2 && tokens[1] == "log" {
-			token = tokens[2]
-		}
+		_, rest, _ := strings.Cut(leaf.Subject, ".")
+		token, _, _ = strings.Cut(strings.TrimPrefix(rest, "log."), ".")
 	}
 	if partition, err := strconv.Atoi(token); err == nil && partition >= 0 && partition < bus.Partitions {
 		return partition

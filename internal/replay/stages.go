@@ -93,7 +93,7 @@ func fact(in proof.Record) (f events.Fact, ok bool) {
 
 func (r *run) attestorStage(ctx context.Context, tx *store.Tx, tracker *state.Tx) stage {
 	return stage{
-		in: proof.Commitments, out: proof.Attestations, rules: judge.Rules, tx: tx,
+		in: toAttestor, out: proof.Attestations, rules: judge.Rules, tx: tx,
 		decide: func(in proof.Record, _ []output) ([]events.Fact, bool, error) {
 			f, ok := fact(in)
 			if !ok {
@@ -115,12 +115,9 @@ func (r *run) attestorStage(ctx context.Context, tx *store.Tx, tracker *state.Tx
 
 func (r *run) relayStage(ctx context.Context, tx *store.Tx) stage {
 	return stage{
-		in: proof.Commitments, out: events.StreamRefusals, rules: ledger.Rules, tx: tx,
+		in: toRelay, out: events.StreamRefusals, rules: ledger.Rules, tx: tx,
 		apply: func(proof.Record, []output, []events.Fact) {},
 		decide: func(in proof.Record, _ []output) ([]events.Fact, bool, error) {
-			if in.Kind != "decline" && in.Kind != "redaction" {
-				return nil, true, nil
-			}
 			f, ok := fact(in)
 			switch body := f.Body.(type) {
 			case events.Redaction:

@@ -7,12 +7,13 @@ import (
 	"io"
 	"iter"
 	"os"
+	"slices"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-
+	"github.com/keepword/keepword/internal/pack"
 	"github.com/keepword/keepword/internal/proof"
 )
+
+const bufferBytes = 32 << 10
 
 // A shelf keeps the bundle's records on disk, on named tapes. It remembers the
 // first failure, after which its tapes read as empty.
@@ -20,12 +21,15 @@ type shelf struct {
 	dir   string
 	tapes map[string]*tape
 	err   error
+	room  []byte // To pack a record in.
 }
+
+var records = pack.For[proof.Record]()
 
 // A tape is records that are written once, and then read in order or by place.
 type tape struct {
 	*shelf
-	records, ends *spoolFile // JSON values; and where each ends, in eight bytes.
+	records, ends *spoolFile // Each packed, after its length in four bytes; and where each ends, in eight.
 	count, size   int64
 }
 
@@ -50,7 +54,7 @@ func (s *shelf) tape(name string) *tape {
 func (s *shelf) create() *spoolFile {
 	file, err := os.CreateTemp(s.dir, "tape-")
 	s.fail(err)
-	return &spoolFile{file, bufio.NewWriter(file)}
+	return &spoolFile{file, bufio.NewWriterSize(file, bufferBytes)}
 }
 
 // each calls do for every file that has been made.
@@ -68,16 +72,30 @@ func (s *shelf) flush() error { return s.each(func(f *spoolFile) error { return 
 
 func (s *shelf) close() error { return s.each((*spoolFile).Close) }
 
-func (t *tape) add(leaf proof.Record) {
+func (t *tape) add(leaf *proof.Record) {
 	if t.count == 0 {
 		t.records, t.ends = t.create(), t.create()
 	}
-	text, err := json.Marshal(leaf)
-	t.fail(err)
-	t.count, t.size = t.count+1, t.size+int64(len(text))
+	t.room = records.Append(append(t.room[:0], 0, 0, 0, 0), leaf)
+	binary.BigEndian.PutUint32(t.room, uint32(len(t.room)-4))
+	t.count, t.size = t.count+1, t.size+int64(len(t.room))
 	// A buffer keeps its failure for flush.
-	_, _ = t.records.buffer.Write(text)
-	_, _ = t.ends.buffer.Write(binary.BigEndian.AppendUint64(nil, uint64(t.size)))
+	_, _ = t.records.buffer.Write(t.room)
+	_, _ = t.ends.buffer.Write(binary.BigEndian.AppendUint64(t.room[:0], uint64(t.size)))
+}
+
+// readRecord reads one record, into room if it fits.
+func readRecord(in io.Reader, room *[]byte) (proof.Record, error) {
+	*room = append((*room)[:0], 0, 0, 0, 0)
+	if _, err := io.ReadFull(in, *room); err != nil {
+		return proof.Record{}, err
+	}
+	size := int(binary.BigEndian.Uint32(*room))
+	*room = slices.Grow((*room)[:0], size)[:size]
+	if _, err := io.ReadFull(in, *room); err != nil {
+		return proof.Record{}, err
+	}
+	return records.Unpack(*room)
 }
 
 // at returns the record at a place, from 0.
@@ -88,7 +106,10 @@ func (t *tape) at(place int64) (leaf proof.Record, ok bool) {
 	var span [16]byte // The end of the record before, and its own.
 	_, err := t.ends.ReadAt(span[8-min(place, 1)*8:], max(place-1, 0)*8)
 	from, to := int64(binary.BigEndian.Uint64(span[:])), int64(binary.BigEndian.Uint64(span[8:]))
-	t.fail(errors.Join(err, json.UnmarshalRead(io.NewSectionReader(t.records, from, to-from), &leaf)))
+	if err == nil {
+		leaf, err = readRecord(io.NewSectionReader(t.records, from, to-from), &t.room)
+	}
+	t.fail(err)
 	return leaf, t.err == nil
 }
 
@@ -124,7 +145,7 @@ func (t *tape) all() iter.Seq[proof.Record] {
 // A head reads a tape in order. While ok, leaf is the record under it.
 type head struct {
 	*tape
-	in   *jsontext.Decoder
+	in   *bufio.Reader
 	left int64
 	leaf proof.Record
 	ok   bool
@@ -133,7 +154,7 @@ type head struct {
 func (t *tape) rewound() *head {
 	h := &head{tape: t, left: t.count}
 	if t.count > 0 {
-		h.in = jsontext.NewDecoder(io.NewSectionReader(t.records, 0, t.size))
+		h.in = bufio.NewReaderSize(io.NewSectionReader(t.records, 0, t.size), bufferBytes)
 	}
 	h.advance()
 	return h
@@ -141,7 +162,9 @@ func (t *tape) rewound() *head {
 
 func (h *head) advance() {
 	if h.leaf, h.left = (proof.Record{}), h.left-1; h.left >= 0 {
-		h.fail(json.UnmarshalDecode(h.in, &h.leaf))
+		var err error
+		h.leaf, err = readRecord(h.in, &h.room)
+		h.fail(err)
 	}
 	h.ok = h.left >= 0 && h.err == nil
 }

@@ -13,7 +13,7 @@ import (
 
 // Under load a commit covers several rounds, up to any of these.
 const (
-	commitBytes = 2 << 20 // Of outputs.
+	commitBytes = 1 << 20 // Of outputs.
 	commitTime  = 400 * time.Millisecond
 )
 

@@ -6,13 +6,11 @@
 package store
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/dgraph-io/badger/v4"
 	"github.com/dgraph-io/badger/v4/options"
@@ -28,7 +26,7 @@ const format = 1
 const torn = -1
 
 // MaxRows is how many changed rows of the usual size fit one transaction.
-const MaxRows = 8000
+const MaxRows = 4000
 
 var formats = state.Named[int]("format")
 
@@ -77,16 +75,18 @@ func openBadger(dir string, log zerolog.Logger) (db *badger.DB, err error) {
 		WithLogger(badgerLog{log}).
 		WithSyncWrites(false).
 		WithDetectConflicts(false). // Each table has one writer.
-		WithMemTableSize(8 << 20). // A transaction may fill 15% of this: see MaxRows.
+		WithMemTableSize(4 << 20).  // A transaction may fill 15% of this: see MaxRows.
 		WithValueThreshold(1 << 10).
 		WithNumMemtables(2).
+		WithNumLevelZeroTables(8).
 		WithNumCompactors(2).
-		WithValueLogFileSize(64 << 20).
-		WithCompression(options.Snappy).
-		WithBlockCacheSize(8 << 20).
+		WithValueLogFileSize(8 << 20).
+		WithCompression(options.None). // Rows are packed already, and compressing triples what a compaction holds in memory.
+		WithBlockCacheSize(0).
 		WithChecksumVerificationMode(options.OnBlockRead).
 		WithVerifyValueChecksum(true).
 		WithMetricsEnabled(false)
+	opts.TableSizeMultiplier = 1 // A compaction holds twice a table's size in memory for each table that it writes.
 	// A kill can leave an empty memtable file and an empty value log. Opening
 	// fails on each of them once, and mends it in doing so.
 	for range 3 {
@@ -117,22 +117,6 @@ func (s *DB) checkFormat(log zerolog.Logger) error {
 
 // Close closes the store. Every Tx must be closed first.
 func (s *DB) Close() error { return s.db.Close() }
-
-// CollectGarbage reclaims space now and then, until ctx is done.
-func (s *DB) CollectGarbage(ctx context.Context) error {
-	for {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(5 * time.Minute):
-		}
-		for ctx.Err() == nil {
-			if s.db.RunValueLogGC(0.5) != nil {
-				break // Nothing more is worth rewriting.
-			}
-		}
-	}
-}
 
 // View runs read on a snapshot.
 func View[T any](s *DB, read func(*state.Tx) T) (T, error) {

@@ -59,7 +59,7 @@ func (s *DB) write(changes []change) error {
 }
 
 // safeRows fit one transaction, however long their keys and values.
-const safeRows = 500
+const safeRows = 250
 
 func apply(txn *badger.Txn, changes []change) (err error) {
 	for _, c := range changes {

@@ -98,6 +98,7 @@ func Run(ctx context.Context, o Options, beside func(context.Context, System) er
 		return err
 	}
 	defer unlock()
+	go daemon.Thrift(ctx)
 	listener, err := o.Door.Listen(o.HTTP)
 	if err != nil {
 		return err
