@@ -14,10 +14,10 @@ const (
 	gcPercent = 25
 
 	// A process is quiet if it allocates less than this between two looks.
-	quietBytes = 4 << 20
-	lookEvery  = 4 * time.Second
+	quietBytes = 12 << 20
+	lookEvery  = 3 * time.Second
 	// quietLooks outlasts the caches of NATS and Badger, which expire by themselves.
-	quietLooks = 6
+	quietLooks = 10
 )
 
 // Thrift keeps a service's heap small, and gives back what a burst of work has

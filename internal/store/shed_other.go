@@ -2,4 +2,4 @@
 
 package store
 
-func (*DB) shed() {}
+func (*DB) shed(bool) {}

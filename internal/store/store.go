@@ -11,6 +11,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/dgraph-io/badger/v4"
 	"github.com/dgraph-io/badger/v4/options"
@@ -37,6 +38,8 @@ type DB struct {
 	Dir     string
 	db      *badger.DB
 	tearing sync.RWMutex // Held while a commit is written in parts.
+	writing sync.RWMutex // Held for reading by each commit, so that they can be kept out.
+	commits atomic.Uint64
 }
 
 // Open opens the store in dir, making it if need be.

@@ -43,6 +43,9 @@ type change struct{ key, value []byte }
 // readers out while it writes them in parts, and marks the store so that a crash
 // in between has it rebuilt.
 func (s *DB) write(changes []change) error {
+	s.writing.RLock()
+	defer s.writing.RUnlock()
+	s.commits.Add(1)
 	err := s.db.Update(func(txn *badger.Txn) error { return apply(txn, changes) })
 	if !errors.Is(err, badger.ErrTxnTooBig) {
 		return err

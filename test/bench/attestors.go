@@ -24,7 +24,7 @@ func slowAttestorMain() int {
 
 // attestors measures what a second attestor adds when the policy is the slow part.
 func (b *bench) attestors(ctx context.Context) error {
-	lines := newTraffic().talk(b.size(30_000))
+	lines := newTraffic().talk(b.size(20_000))
 	with := func(replicas int) side {
 		return fresh(func() (*system, error) { return b.up(ctx, "--without", "attestor") }, func(s *system) (float64, error) {
 			for range replicas {

@@ -14,7 +14,10 @@ import (
 )
 
 // idleTime is how long a system is left alone before it counts as idle.
-const idleTime = 30 * time.Second
+const idleTime = 40 * time.Second
+
+// cacheTime outlasts the NATS server's cache of the blocks that it has read.
+const cacheTime = 12 * time.Second
 
 // A grown is a system with a history, and the traffic that goes on from there.
 type grown struct {
@@ -34,11 +37,17 @@ func (b *bench) grow(ctx context.Context, messages int) (grown, error) {
 // growth sets a system with a million messages beside one with a tenth of that,
 // and then measures its memory, its restarts and its disk.
 func (b *bench) growth(ctx context.Context) error {
-	large, err := b.grow(ctx, b.size(1_000_000))
+	large, err := b.grow(ctx, 0)
 	if err != nil {
 		return err
 	}
 	defer large.close()
+	if err := b.idle(ctx, "MiB when idle and empty", large.system); err != nil {
+		return err
+	}
+	if err := large.fill(ctx, large.traffic, b.size(1_000_000)); err != nil {
+		return err
+	}
 	for _, step := range []func(context.Context, grown) error{b.queries, b.slowdown, b.memory, b.restarts, b.disk} {
 		if err := step(ctx, large); err != nil {
 			return err
@@ -55,19 +64,18 @@ func (b *bench) queries(ctx context.Context, large grown) error {
 	}
 	defer small.close()
 	random := rand.New(rand.NewPCG(3, 4))
-	for _, q := range []struct {
-		name string
-		path func(events.Commitment) string
-	}{
+	receipt := func(c events.Commitment) string {
+		return "/v1/receipts/commitments/" + c.Channel + "/" + c.CorrelationID
+	}
+	for _, q := range []question{
 		{"a page of commitments", func(c events.Commitment) string {
 			return "/v1/commitments?channel=" + c.Channel + "&after=" + state.Num(c.ID)
-		}},
-		{"a trust score", func(c events.Commitment) string { return "/v1/trust/" + c.Obligor }},
-		{"a receipt", func(c events.Commitment) string {
-			return "/v1/receipts/commitments/" + c.Channel + "/" + c.CorrelationID
-		}},
+		}, 21, 0},
+		{"a trust score", func(c events.Commitment) string { return "/v1/trust/" + c.Obligor }, 21, 0},
+		{"a receipt after a pause", receipt, 1, b.span(cacheTime)},
+		{"a receipt among many", receipt, 21, 0},
 	} {
-		samples, err := b.inTurn(large.asking(ctx, random, q.path), small.asking(ctx, random, q.path))
+		samples, err := b.inTurn(large.asking(ctx, random, q), small.asking(ctx, random, q))
 		if err != nil {
 			return err
 		}
@@ -76,18 +84,27 @@ func (b *bench) queries(ctx context.Context, large grown) error {
 	return nil
 }
 
-// asking returns the side that gives the median milliseconds of some questions.
-func (s *system) asking(ctx context.Context, random *rand.Rand, path func(events.Commitment) string) side {
+// A question is asked about some commitments in a row, after a pause.
+type question struct {
+	name  string
+	path  func(events.Commitment) string
+	times int
+	pause time.Duration
+}
+
+// asking returns the side that gives a question's median milliseconds.
+func (s *system) asking(ctx context.Context, random *rand.Rand, q question) side {
 	return func() (float64, error) {
+		time.Sleep(q.pause)
 		var times sample
-		for len(times) < 21 {
+		for len(times) < q.times {
 			// The last tenth is left out, where a page may be short.
 			after := state.Num(random.Uint64N(uint64(s.sent)*9/10 + 1))
 			page, err := s.client.Commitments(ctx, listing.Filter{After: after, Limit: 1})
 			if err != nil || len(page.Rows) == 0 {
 				return 0, fmt.Errorf("find a commitment after %s: %w", after, err)
 			}
-			took, err := seconds(func() error { return s.get(ctx, path(page.Rows[0])) })
+			took, err := seconds(func() error { return s.get(ctx, q.path(page.Rows[0])) })
 			if err != nil {
 				return 0, err
 			}
@@ -133,7 +150,7 @@ func (b *bench) memory(ctx context.Context, large grown) error {
 
 func (b *bench) idle(ctx context.Context, label string, s *system) error {
 	select {
-	case <-time.After(time.Duration(b.size(int(idleTime)))):
+	case <-time.After(b.span(idleTime)):
 	case <-ctx.Done():
 		return ctx.Err()
 	}

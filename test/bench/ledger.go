@@ -15,7 +15,7 @@ func (b *bench) ledger(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	lines := newTraffic().refusals(b.size(50_000))
+	lines := newTraffic().refusals(b.size(30_000))
 	file := filepath.Join(b.dir, "refusals.jsonl")
 	if err := writeLines(file, func(yield func([]line) bool) { yield(lines) }); err != nil {
 		return err
@@ -23,11 +23,17 @@ func (b *bench) ledger(ctx context.Context) error {
 	for _, size := range []int{100, 1000} {
 		samples, err := b.inTurn(
 			fresh(func() (*system, error) { return b.up(ctx) }, func(s *system) (float64, error) { return s.handle(ctx, lines, size) }),
-			func() (float64, error) { return b.tessera(ctx, peer, file, size) })
+			func() (float64, error) { return b.tessera(ctx, peer, file, size) },
+			// Nothing reads REFUSALS on the relay's server.
+			fresh(func() (*system, error) { return b.relay(ctx) }, func(s *system) (float64, error) {
+				return rate(len(lines), func() error { return s.send(ctx, lines, size) })
+			}))
 		if err != nil {
 			return err
 		}
 		b.pair(fmt.Sprintf("keepword, entries a second in batches of %d", size), "Tessera", samples, atLeast(1, 2))
+		b.row("JetStream, only storing them once", samples[2])
+		b.row("  ratio to Tessera", samples[2].over(samples[1]))
 	}
 	return nil
 }

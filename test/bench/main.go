@@ -19,6 +19,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 )
 
 // A benchmark measures one thing, and prints its rows.
@@ -116,6 +117,9 @@ func choose(names []string) (chosen []benchmark, _ error) {
 
 // size returns a benchmark's size, scaled.
 func (b *bench) size(n int) int { return max(int(float64(n)*b.scale), 1) }
+
+// span returns a benchmark's wait, scaled.
+func (b *bench) span(d time.Duration) time.Duration { return time.Duration(float64(d) * b.scale) }
 
 // build builds the program in a folder of the checkout, and returns its path.
 func (b *bench) build(ctx context.Context, folder string) (string, error) {

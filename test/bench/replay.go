@@ -17,7 +17,7 @@ func (b *bench) replay(ctx context.Context) error {
 		return err
 	}
 	defer s.close()
-	if err := s.fill(ctx, newTraffic(), b.size(200_000)); err != nil {
+	if err := s.fill(ctx, newTraffic(), b.size(100_000)); err != nil {
 		return err
 	}
 	reading := func(streams ...*bus.Stream) side {
