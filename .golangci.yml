@@ -19,7 +19,7 @@ linters:
     - usetesting
   settings:
     misspell:
-      ignore-rules: [artefact, artefacts, contians]
+      ignore-rules: [artefact, artefacts, contians, magentic]
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -2,6 +2,7 @@ package bundle
 
 import (
 	"bytes"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -32,7 +33,7 @@ var afterChannel = []byte(`","correlation_id":"`)
 // readHeading reads a fact. Unless it is to read it whole, it stops after the channel.
 func readHeading(text []byte, whole bool) (h heading, ok bool) {
 	if start, _, found := bytes.Cut(text, afterChannel); found && !whole {
-		if json.Unmarshal(append(start[:len(start):len(start)], `"}}`...), &h) == nil {
+		if json.Unmarshal(append(slices.Clip(start), `"}}`...), &h) == nil {
 			return h, true
 		}
 		h = heading{} // They lay deeper in the data.

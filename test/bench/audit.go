@@ -23,7 +23,10 @@ func (b *bench) audit(ctx context.Context) error {
 	file := filepath.Join(b.dir, "messages.jsonl")
 	defer os.Remove(file)
 	err := writeLines(file, func(yield func([]line) bool) {
-		for i := 0; i < parts && yield(t.talk(part)); i++ {
+		for range parts {
+			if !yield(t.talk(part)) {
+				return
+			}
 		}
 	})
 	if err != nil {
