@@ -20,7 +20,8 @@ import (
 	"github.com/keepword/keepword/internal/state"
 )
 
-// format changes whenever a table's keys or rows do.
+// format changes whenever a table's keys do, or any field of a row's type, such
+// as one of a commitment.
 const format = 1
 
 // torn takes the place of the format while a commit is being written in parts.
@@ -82,6 +83,7 @@ func openBadger(dir string, log zerolog.Logger) (db *badger.DB, err error) {
 		WithValueThreshold(1 << 10).
 		WithNumMemtables(2).
 		WithNumLevelZeroTables(8).
+		WithBaseLevelSize(32 << 20). // Tables double in size with each level, and a compaction holds several in memory.
 		WithNumCompactors(2).
 		WithValueLogFileSize(8 << 20).
 		WithCompression(options.None). // Rows are packed already, and compressing triples what a compaction holds in memory.
@@ -89,7 +91,6 @@ func openBadger(dir string, log zerolog.Logger) (db *badger.DB, err error) {
 		WithChecksumVerificationMode(options.OnBlockRead).
 		WithVerifyValueChecksum(true).
 		WithMetricsEnabled(false)
-	opts.TableSizeMultiplier = 1 // A compaction holds twice a table's size in memory for each table that it writes.
 	// A kill can leave an empty memtable file and an empty value log. Opening
 	// fails on each of them once, and mends it in doing so.
 	for range 3 {
