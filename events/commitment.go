@@ -85,7 +85,7 @@ func (f Fact) Accepted() (Accepted, bool) {
 	case Transition:
 		return Accepted{body.Ref, body.Word, body.Agent, body.Stamp}, body.Stamp.Digest != ""
 	case Review:
-		return Accepted{body.Ref, WordReview, body.Reviewer, body.Stamp}, true
+		return Accepted{body.Ref, WordReview, body.Reviewer, body.Stamp}, body.Stamp.Digest != ""
 	}
 	return Accepted{}, false
 }

@@ -45,9 +45,9 @@ func TestItRunsOnlySoFarAhead(t *testing.T) {
 	for size, most := range map[int]int{0: 1024, 1 << 20: 4} {
 		synctest.Test(t, func(t *testing.T) {
 			var made int
-			for range ahead.Of(count(1e6, &made), func(*int) int { return size }) {
-				if synctest.Wait(); made > most {
-					t.Errorf("it made %d values of %d bytes ahead", made, size)
+			for _, err := range ahead.Of(count(1e6, &made), func(*int) int { return size }) {
+				if synctest.Wait(); made > most || err != nil {
+					t.Errorf("it made %d values of %d bytes ahead: %v", made, size, err)
 				}
 				break
 			}

@@ -63,9 +63,6 @@ func decodeOnOneCore(name string) error {
 		if err := e.UnmarshalJSON(lines.Bytes()); err != nil {
 			return err
 		}
-		if err := e.Validate(); err != nil {
-			return err
-		}
 	}
 	return lines.Err()
 }

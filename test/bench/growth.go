@@ -104,7 +104,7 @@ func (s *system) asking(ctx context.Context, random *rand.Rand, q question) side
 			if err != nil || len(page.Rows) == 0 {
 				return 0, fmt.Errorf("find a commitment after %s: %w", after, err)
 			}
-			took, err := seconds(func() error { return s.get(ctx, q.path(page.Rows[0])) })
+			took, err := seconds(func() error { return s.ask(ctx, q.path(page.Rows[0])) })
 			if err != nil {
 				return 0, err
 			}
@@ -176,7 +176,7 @@ func (b *bench) restarts(ctx context.Context, large grown) error {
 			if err := large.start(ctx); err != nil {
 				return err
 			}
-			return large.get(ctx, "/v1/totals")
+			return large.ask(ctx, "/v1/totals")
 		})
 	})
 	if err == nil {

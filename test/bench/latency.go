@@ -39,8 +39,8 @@ func (b *bench) latency(ctx context.Context) error {
 		fresh(func() (*system, error) { return b.relay(ctx) }, p99(1, func(r bus.Record) uint64 { return r.Seq })))
 	if err == nil {
 		b.row("keepword, median ms", medians[0])
-		b.row("the relay", medians[1])
-		b.pair("keepword, p99 ms", "the relay", samples, atMost(3, 1.5))
+		b.row("the relay, median ms", medians[1])
+		b.pair("keepword, p99 ms", "the relay, p99 ms", samples, atMost(3, 1.5))
 	}
 	return err
 }

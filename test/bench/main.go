@@ -20,6 +20,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/keepword/keepword/internal/screen"
 )
 
 // A benchmark measures one thing, and prints its rows.
@@ -88,8 +90,11 @@ func measure(ctx context.Context, args []string, out io.Writer) (err error) {
 			return err
 		}
 	}
-	fmt.Fprintf(out, "%s on %s/%s with %d cores. Each figure is the median of %d runs, with the least and the greatest.\n",
-		runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), b.runs)
+	fmt.Fprintf(out, "%s on %s/%s with %d cores, %s. A figure is the median, with the least and the greatest in brackets.\n",
+		runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), screen.Count(b.runs, "run"))
+	if b.scale < 1 {
+		fmt.Fprintln(out, "The targets hold at full scale, so none is judged.")
+	}
 	for _, c := range chosen {
 		fmt.Fprintf(out, "\n%s\n", c.name)
 		if err := c.run(b, ctx); err != nil {

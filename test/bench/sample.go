@@ -93,6 +93,10 @@ func (t target) judge(s sample) string {
 func (b *bench) row(label string, s sample) { fmt.Fprintf(b.out, "  %-58s %s\n", label, s) }
 
 func (b *bench) judged(label string, s sample, t target) {
+	if b.scale < 1 {
+		b.row(label, s)
+		return
+	}
 	fmt.Fprintf(b.out, "  %-58s %-26s %s\n", label, s, t.judge(s))
 }
 

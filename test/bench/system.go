@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"slices"
 	"syscall"
 
+	"github.com/go-json-experiment/json"
 	"github.com/nats-io/nats.go"
 
 	"github.com/keepword/keepword/internal/api"
@@ -87,25 +89,36 @@ func (s *system) send(ctx context.Context, lines []line, size int) error {
 }
 
 // get reads an answer to its end. It asks again for as long as a service is too far behind.
-func (s *system) get(ctx context.Context, path string) error {
+func (s *system) get(ctx context.Context, path string) ([]byte, error) {
 	for {
 		body, err := s.client.Stream(ctx, http.MethodGet, path, "", nil)
 		if problem, ok := errors.AsType[*api.Problem](err); ok && problem.Status == http.StatusGatewayTimeout {
 			continue
 		}
 		if err != nil {
-			return err
+			return nil, err
 		}
-		_, err = io.Copy(io.Discard, body)
-		return errors.Join(err, body.Close())
+		answer, err := io.ReadAll(body)
+		return answer, errors.Join(err, body.Close())
 	}
+}
+
+// ask is get for an answer that is not needed.
+func (s *system) ask(ctx context.Context, path string) error {
+	_, err := s.get(ctx, path)
+	return err
 }
 
 // settle returns once all that was sent is judged, in its ledger, and under a
 // signed checkpoint. It fails unless every message was accepted.
 func (s *system) settle(ctx context.Context) error {
-	if err := s.get(ctx, "/v1/checkpoint"); err != nil {
-		return err
+	var signed api.Signed
+	answer, err := s.get(ctx, "/v1/checkpoint")
+	if err == nil {
+		err = json.Unmarshal(answer, &signed)
+	}
+	if err != nil || signed.Stale != "" {
+		return cmp.Or(err, errors.New("no new checkpoint was signed: "+signed.Stale))
 	}
 	totals, err := s.client.Totals(ctx)
 	if err == nil && totals.Messages != uint64(s.sent) {
