@@ -34,16 +34,16 @@ linters:
             - { pkg: github.com/nats-io/nats-server, desc: outside programs import events }
         rules:
           files:
-            - "**/internal/commitment/*.go"
-            - "**/internal/identity/*.go"
-            - "**/internal/inbox/*.go"
-            - "**/internal/judge/*.go"
-            - "**/internal/ledger/*.go"
-            - "**/internal/listing/*.go"
-            - "**/internal/proof/*.go"
-            - "**/internal/refusal/*.go"
+            - "**/internal/rules/commitment/*.go"
+            - "**/internal/rules/identity/*.go"
+            - "**/internal/rules/inbox/*.go"
+            - "**/internal/rules/judge/*.go"
+            - "**/internal/rules/ledger/*.go"
+            - "**/internal/rules/listing/*.go"
+            - "**/internal/rules/proof/*.go"
+            - "**/internal/rules/refusal/*.go"
             - "**/internal/state/*.go"
-            - "**/internal/trust/*.go"
+            - "**/internal/rules/trust/*.go"
             - "!$test"
           deny:
             - { pkg: os, desc: rules are pure }
@@ -51,34 +51,34 @@ linters:
             - { pkg: github.com/nats-io, desc: rules are pure }
             - { pkg: github.com/dgraph-io, desc: rules are pure }
             - { pkg: github.com/keepword/keepword/internal/bus, desc: rules are pure }
-            - { pkg: github.com/keepword/keepword/internal/stage, desc: rules are pure }
-            - { pkg: github.com/keepword/keepword/internal/store, desc: rules are pure }
+            - { pkg: github.com/keepword/keepword/internal/bus/stage, desc: rules are pure }
+            - { pkg: github.com/keepword/keepword/internal/state/store, desc: rules are pure }
         plumbing:
           files:
             - "**/internal/bus/*.go"
-            - "**/internal/cathedral/*.go"
-            - "**/internal/stage/*.go"
-            - "**/internal/store/*.go"
+            - "**/internal/mirror/cathedral/*.go"
+            - "**/internal/bus/stage/*.go"
+            - "**/internal/state/store/*.go"
             - "!$test"
           deny:
-            - { pkg: github.com/keepword/keepword/internal/commitment, desc: plumbing knows no rule }
-            - { pkg: github.com/keepword/keepword/internal/identity, desc: plumbing knows no rule }
-            - { pkg: github.com/keepword/keepword/internal/judge, desc: plumbing knows no rule }
-            - { pkg: github.com/keepword/keepword/internal/ledger, desc: plumbing knows no rule }
-            - { pkg: github.com/keepword/keepword/internal/refusal, desc: plumbing knows no rule }
-            - { pkg: github.com/keepword/keepword/internal/trust, desc: plumbing knows no rule }
+            - { pkg: github.com/keepword/keepword/internal/rules/commitment, desc: plumbing knows no rule }
+            - { pkg: github.com/keepword/keepword/internal/rules/identity, desc: plumbing knows no rule }
+            - { pkg: github.com/keepword/keepword/internal/rules/judge, desc: plumbing knows no rule }
+            - { pkg: github.com/keepword/keepword/internal/rules/ledger, desc: plumbing knows no rule }
+            - { pkg: github.com/keepword/keepword/internal/rules/refusal, desc: plumbing knows no rule }
+            - { pkg: github.com/keepword/keepword/internal/rules/trust, desc: plumbing knows no rule }
         services:
           files:
-            - "**/internal/attestor/*.go"
-            - "**/internal/ingest/*.go"
-            - "**/internal/persister/*.go"
-            - "**/internal/verifier/*.go"
+            - "**/internal/service/attestor/*.go"
+            - "**/internal/service/ingest/*.go"
+            - "**/internal/service/persister/*.go"
+            - "**/internal/service/verifier/*.go"
             - "!$test"
           deny:
-            - { pkg: github.com/keepword/keepword/internal/attestor, desc: services meet only on NATS }
-            - { pkg: github.com/keepword/keepword/internal/ingest, desc: services meet only on NATS }
-            - { pkg: github.com/keepword/keepword/internal/persister, desc: services meet only on NATS }
-            - { pkg: github.com/keepword/keepword/internal/verifier, desc: services meet only on NATS }
+            - { pkg: github.com/keepword/keepword/internal/service/attestor, desc: services meet only on NATS }
+            - { pkg: github.com/keepword/keepword/internal/service/ingest, desc: services meet only on NATS }
+            - { pkg: github.com/keepword/keepword/internal/service/persister, desc: services meet only on NATS }
+            - { pkg: github.com/keepword/keepword/internal/service/verifier, desc: services meet only on NATS }
   exclusions:
     presets: [std-error-handling]
 

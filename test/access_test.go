@@ -14,8 +14,8 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/keepword/keepword/events"
-	"github.com/keepword/keepword/internal/api"
-	"github.com/keepword/keepword/internal/embedded"
+	"github.com/keepword/keepword/internal/bus/embedded"
+	"github.com/keepword/keepword/internal/front/api"
 )
 
 func inSupport(m *events.Message) { m.Channel = "support-1" }

@@ -15,7 +15,7 @@ import (
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
 	"github.com/keepword/keepword/events"
-	"github.com/keepword/keepword/internal/alert"
+	"github.com/keepword/keepword/internal/service/alert"
 )
 
 const (

@@ -11,7 +11,7 @@ import (
 
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/events/client"
-	"github.com/keepword/keepword/internal/api"
+	"github.com/keepword/keepword/internal/front/api"
 )
 
 func (s *system) join(c client.Config) *client.Agent {

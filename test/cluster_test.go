@@ -19,9 +19,9 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/keepword/keepword/internal/api"
-	"github.com/keepword/keepword/internal/daemon"
-	"github.com/keepword/keepword/internal/report"
+	"github.com/keepword/keepword/internal/audit/report"
+	"github.com/keepword/keepword/internal/front/api"
+	"github.com/keepword/keepword/internal/service/daemon"
 )
 
 var (

@@ -14,8 +14,8 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/keepword/keepword/events"
-	"github.com/keepword/keepword/internal/access"
-	"github.com/keepword/keepword/internal/daemon"
+	"github.com/keepword/keepword/internal/bus/access"
+	"github.com/keepword/keepword/internal/service/daemon"
 )
 
 // A composeFile is the part of docker-compose.yml that says what runs.

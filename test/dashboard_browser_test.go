@@ -11,8 +11,8 @@ import (
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/front/web"
 	"github.com/keepword/keepword/internal/testenv"
-	"github.com/keepword/keepword/internal/web"
 )
 
 // A browser is one tab of a real Chromium.

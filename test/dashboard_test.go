@@ -13,8 +13,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/front/web"
 	"github.com/keepword/keepword/internal/testenv"
-	"github.com/keepword/keepword/internal/web"
 )
 
 // markup is a valid name that means something in HTML, in a URL and to Slack.

@@ -16,8 +16,8 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/keepword/keepword/events"
-	"github.com/keepword/keepword/internal/api"
-	"github.com/keepword/keepword/internal/artefact"
+	"github.com/keepword/keepword/internal/bus/artefact"
+	"github.com/keepword/keepword/internal/front/api"
 	"github.com/keepword/keepword/internal/testenv"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/keepword/keepword/internal/exam"
+	"github.com/keepword/keepword/internal/cli/exam"
 )
 
 func examResults(t *testing.T, r result) []exam.Result {

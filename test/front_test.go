@@ -9,7 +9,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/keepword/keepword/events"
-	"github.com/keepword/keepword/internal/api"
+	"github.com/keepword/keepword/internal/front/api"
 )
 
 func (s *system) wantStatus(want int, text, method, path, body string, headers ...string) string {

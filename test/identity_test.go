@@ -17,9 +17,9 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/keepword/keepword/events"
-	"github.com/keepword/keepword/internal/identity"
-	"github.com/keepword/keepword/internal/ledger"
-	"github.com/keepword/keepword/internal/listing"
+	"github.com/keepword/keepword/internal/rules/identity"
+	"github.com/keepword/keepword/internal/rules/ledger"
+	"github.com/keepword/keepword/internal/rules/listing"
 )
 
 // marker is in the situation, options and tags of every private dilemma, and nowhere else.

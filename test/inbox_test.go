@@ -11,7 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/keepword/keepword/events"
-	"github.com/keepword/keepword/internal/api"
+	"github.com/keepword/keepword/internal/front/api"
 )
 
 func (s *system) agent(name string) api.Agent {

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/keepword/keepword/internal/refusal"
+	"github.com/keepword/keepword/internal/rules/refusal"
 	"github.com/keepword/keepword/internal/testenv"
 )
 
@@ -25,7 +25,7 @@ func chainOf(situations ...string) refusal.Ledger {
 func TestPythonsLedgersRoundTrip(t *testing.T) {
 	t.Parallel()
 	s, files := up(t), map[string]string{
-		"sample-agent": testenv.Data(t, "python-ledger", "full.json"), "odd-agent": "../internal/refusal/testdata/awkward.json",
+		"sample-agent": testenv.Data(t, "python-ledger", "full.json"), "odd-agent": "../internal/rules/refusal/testdata/awkward.json",
 	}
 	wantExports := func() {
 		t.Helper()

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/keepword/keepword/events"
-	"github.com/keepword/keepword/internal/cathedral/cathedraltest"
+	"github.com/keepword/keepword/internal/mirror/cathedral/cathedraltest"
 )
 
 func TestTheMirrorKeepsACheckpointThatARollbackCannotReplace(t *testing.T) {

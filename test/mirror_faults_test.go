@@ -9,10 +9,10 @@ import (
 	"time"
 
 	"github.com/keepword/keepword/events"
-	"github.com/keepword/keepword/internal/cathedral"
-	"github.com/keepword/keepword/internal/cathedral/cathedraltest"
 	"github.com/keepword/keepword/internal/mirror"
-	"github.com/keepword/keepword/internal/query"
+	"github.com/keepword/keepword/internal/mirror/cathedral"
+	"github.com/keepword/keepword/internal/mirror/cathedral/cathedraltest"
+	"github.com/keepword/keepword/internal/service/query"
 )
 
 func TestMirrorSurvivesKills(t *testing.T) {

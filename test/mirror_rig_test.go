@@ -8,11 +8,11 @@ import (
 	"testing"
 
 	"github.com/keepword/keepword/events"
-	"github.com/keepword/keepword/internal/cathedral"
-	"github.com/keepword/keepword/internal/cathedral/cathedraltest"
 	"github.com/keepword/keepword/internal/mirror"
-	"github.com/keepword/keepword/internal/query"
-	"github.com/keepword/keepword/internal/trust"
+	"github.com/keepword/keepword/internal/mirror/cathedral"
+	"github.com/keepword/keepword/internal/mirror/cathedral/cathedraltest"
+	"github.com/keepword/keepword/internal/rules/trust"
+	"github.com/keepword/keepword/internal/service/query"
 )
 
 var sealKey = strings.Repeat("5e", 32)

@@ -9,9 +9,9 @@ import (
 	"testing"
 
 	"github.com/keepword/keepword/events"
-	"github.com/keepword/keepword/internal/cathedral/cathedraltest"
 	"github.com/keepword/keepword/internal/mirror"
-	"github.com/keepword/keepword/internal/query"
+	"github.com/keepword/keepword/internal/mirror/cathedral/cathedraltest"
+	"github.com/keepword/keepword/internal/service/query"
 )
 
 func TestMirrorRoundTrip(t *testing.T) {

@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/keepword/keepword/internal/access"
+	"github.com/keepword/keepword/internal/bus/access"
 )
 
 // natsServer builds the server in go.mod, and returns its path.

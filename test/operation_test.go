@@ -16,8 +16,8 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/keepword/keepword/events"
-	"github.com/keepword/keepword/internal/api"
-	"github.com/keepword/keepword/internal/spans"
+	"github.com/keepword/keepword/internal/adapter/spans"
+	"github.com/keepword/keepword/internal/front/api"
 )
 
 // shares returns how many partitions each ready replica of a stage has.

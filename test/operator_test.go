@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/keepword/keepword/events"
-	"github.com/keepword/keepword/internal/listing"
-	"github.com/keepword/keepword/internal/trust"
+	"github.com/keepword/keepword/internal/rules/listing"
+	"github.com/keepword/keepword/internal/rules/trust"
 )
 
 func TestSettingsApplyFromThenOn(t *testing.T) {

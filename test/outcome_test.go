@@ -11,7 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
-	"github.com/keepword/keepword/internal/report"
+	"github.com/keepword/keepword/internal/audit/report"
 )
 
 // An outcome is the part of a report that the protocol fixes, written out here

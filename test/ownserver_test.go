@@ -14,8 +14,8 @@ import (
 	"github.com/nats-io/nkeys"
 
 	"github.com/keepword/keepword/events"
-	"github.com/keepword/keepword/internal/access"
 	"github.com/keepword/keepword/internal/bus"
+	"github.com/keepword/keepword/internal/bus/access"
 )
 
 // ownServer runs a user's NATS server in this process. STORE in its

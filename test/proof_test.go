@@ -16,9 +16,9 @@ import (
 	"golang.org/x/mod/sumdb/note"
 
 	"github.com/keepword/keepword/events"
-	"github.com/keepword/keepword/internal/api"
-	"github.com/keepword/keepword/internal/replay"
-	"github.com/keepword/keepword/internal/report"
+	"github.com/keepword/keepword/internal/audit/replay"
+	"github.com/keepword/keepword/internal/audit/report"
+	"github.com/keepword/keepword/internal/front/api"
 )
 
 func (s *system) key() string { return strings.TrimSpace(s.run("key", "show").want(s.t, 0).stdout) }

@@ -16,8 +16,8 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/audit/report"
 	"github.com/keepword/keepword/internal/bus"
-	"github.com/keepword/keepword/internal/report"
 )
 
 var newRelease = flag.String("write-release", "", "write this build's data folder to testdata/release-NAME, which must be new")

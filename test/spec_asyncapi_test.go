@@ -14,8 +14,8 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/keepword/keepword/events"
-	"github.com/keepword/keepword/internal/access"
-	"github.com/keepword/keepword/internal/alert"
+	"github.com/keepword/keepword/internal/bus/access"
+	"github.com/keepword/keepword/internal/service/alert"
 )
 
 // An asyncChannel is one channel of the AsyncAPI file.

@@ -19,10 +19,10 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/keepword/keepword/events"
-	"github.com/keepword/keepword/internal/api"
-	"github.com/keepword/keepword/internal/cathedral/cathedraltest"
-	"github.com/keepword/keepword/internal/identity"
-	"github.com/keepword/keepword/internal/query"
+	"github.com/keepword/keepword/internal/front/api"
+	"github.com/keepword/keepword/internal/mirror/cathedral/cathedraltest"
+	"github.com/keepword/keepword/internal/rules/identity"
+	"github.com/keepword/keepword/internal/service/query"
 )
 
 // A mapping is a part of a specification.

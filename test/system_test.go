@@ -13,8 +13,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/keepword/keepword/events"
-	"github.com/keepword/keepword/internal/api"
-	"github.com/keepword/keepword/internal/report"
+	"github.com/keepword/keepword/internal/audit/report"
+	"github.com/keepword/keepword/internal/front/api"
 )
 
 // A system is `keepword up` on a folder of its own and on free ports.

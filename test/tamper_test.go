@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/keepword/keepword/events"
-	"github.com/keepword/keepword/internal/refusal"
+	"github.com/keepword/keepword/internal/rules/refusal"
 )
 
 func saying(content string) func(*events.Message) {

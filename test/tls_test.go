@@ -18,7 +18,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/keepword/keepword/events"
-	"github.com/keepword/keepword/internal/api"
+	"github.com/keepword/keepword/internal/front/api"
 )
 
 // selfSigned returns the paths of a certificate for either end of a loopback

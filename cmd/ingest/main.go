@@ -5,13 +5,13 @@ import (
 	"context"
 	"os"
 
-	"github.com/keepword/keepword/internal/access"
-	"github.com/keepword/keepword/internal/alert"
-	"github.com/keepword/keepword/internal/api"
 	"github.com/keepword/keepword/internal/bus"
-	"github.com/keepword/keepword/internal/daemon"
-	"github.com/keepword/keepword/internal/ingest"
-	"github.com/keepword/keepword/internal/settings"
+	"github.com/keepword/keepword/internal/bus/access"
+	"github.com/keepword/keepword/internal/front/api"
+	"github.com/keepword/keepword/internal/service/alert"
+	"github.com/keepword/keepword/internal/service/daemon"
+	"github.com/keepword/keepword/internal/service/ingest"
+	"github.com/keepword/keepword/internal/service/settings"
 )
 
 func main() {

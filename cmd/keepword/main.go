@@ -6,7 +6,7 @@ import (
 	"os"
 
 	"github.com/keepword/keepword/internal/cli"
-	"github.com/keepword/keepword/internal/daemon"
+	"github.com/keepword/keepword/internal/service/daemon"
 )
 
 func main() { os.Exit(daemon.Main(cli.New())) }

@@ -5,9 +5,9 @@ import (
 	"context"
 	"os"
 
-	"github.com/keepword/keepword/internal/daemon"
-	"github.com/keepword/keepword/internal/settings"
-	"github.com/keepword/keepword/internal/verifier"
+	"github.com/keepword/keepword/internal/service/daemon"
+	"github.com/keepword/keepword/internal/service/settings"
+	"github.com/keepword/keepword/internal/service/verifier"
 )
 
 func main() {

@@ -8,10 +8,10 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/keepword/keepword/internal/api"
-	"github.com/keepword/keepword/internal/daemon"
-	"github.com/keepword/keepword/internal/settings"
-	"github.com/keepword/keepword/internal/up"
+	"github.com/keepword/keepword/internal/cli/up"
+	"github.com/keepword/keepword/internal/front/api"
+	"github.com/keepword/keepword/internal/service/daemon"
+	"github.com/keepword/keepword/internal/service/settings"
 )
 
 // The one keepword that every test and example shares, each under its own names.

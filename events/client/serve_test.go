@@ -13,7 +13,7 @@ import (
 
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/events/client"
-	"github.com/keepword/keepword/internal/listing"
+	"github.com/keepword/keepword/internal/rules/listing"
 )
 
 // A shop is one test's own channel and names.

@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"github.com/keepword/keepword/events"
-	"github.com/keepword/keepword/internal/ahead"
-	"github.com/keepword/keepword/internal/eventfile"
-	"github.com/keepword/keepword/internal/report"
+	"github.com/keepword/keepword/internal/adapter/eventfile"
+	"github.com/keepword/keepword/internal/audit/ahead"
+	"github.com/keepword/keepword/internal/audit/report"
 )
 
 // Options are what an audit needs beside its files.

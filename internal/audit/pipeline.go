@@ -6,13 +6,13 @@ import (
 	"time"
 
 	"github.com/keepword/keepword/events"
-	"github.com/keepword/keepword/internal/commitment"
-	"github.com/keepword/keepword/internal/dedupe"
-	"github.com/keepword/keepword/internal/judge"
-	"github.com/keepword/keepword/internal/ledger"
-	"github.com/keepword/keepword/internal/memstore"
-	"github.com/keepword/keepword/internal/query"
+	"github.com/keepword/keepword/internal/rules/commitment"
+	"github.com/keepword/keepword/internal/rules/dedupe"
+	"github.com/keepword/keepword/internal/rules/judge"
+	"github.com/keepword/keepword/internal/rules/ledger"
+	"github.com/keepword/keepword/internal/service/query"
 	"github.com/keepword/keepword/internal/state"
+	"github.com/keepword/keepword/internal/state/memstore"
 )
 
 // A pipeline is the three stages with a function call in place of each stream.

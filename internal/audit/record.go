@@ -12,8 +12,8 @@ import (
 
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/events/attest"
-	"github.com/keepword/keepword/internal/commitment"
-	"github.com/keepword/keepword/internal/listing"
+	"github.com/keepword/keepword/internal/rules/commitment"
+	"github.com/keepword/keepword/internal/rules/listing"
 	"github.com/keepword/keepword/internal/state"
 )
 

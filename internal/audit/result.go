@@ -4,14 +4,14 @@ import (
 	"context"
 
 	"github.com/keepword/keepword/events"
-	"github.com/keepword/keepword/internal/commitment"
-	"github.com/keepword/keepword/internal/judge"
-	"github.com/keepword/keepword/internal/ledger"
-	"github.com/keepword/keepword/internal/listing"
-	"github.com/keepword/keepword/internal/query"
-	"github.com/keepword/keepword/internal/report"
+	"github.com/keepword/keepword/internal/audit/report"
+	"github.com/keepword/keepword/internal/rules/commitment"
+	"github.com/keepword/keepword/internal/rules/judge"
+	"github.com/keepword/keepword/internal/rules/ledger"
+	"github.com/keepword/keepword/internal/rules/listing"
+	"github.com/keepword/keepword/internal/rules/trust"
+	"github.com/keepword/keepword/internal/service/query"
 	"github.com/keepword/keepword/internal/state"
-	"github.com/keepword/keepword/internal/trust"
 )
 
 // A Result is the state at the end of an audit. It answers the questions that a

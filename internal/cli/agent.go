@@ -8,10 +8,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/keepword/keepword/events"
-	"github.com/keepword/keepword/internal/access"
-	"github.com/keepword/keepword/internal/api"
-	"github.com/keepword/keepword/internal/listing"
-	"github.com/keepword/keepword/internal/screen"
+	"github.com/keepword/keepword/internal/bus/access"
+	"github.com/keepword/keepword/internal/front/api"
+	"github.com/keepword/keepword/internal/rules/listing"
+	"github.com/keepword/keepword/internal/text/screen"
 )
 
 func agentCommand() *cobra.Command {

@@ -6,10 +6,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/keepword/keepword/internal/api"
-	"github.com/keepword/keepword/internal/listing"
-	"github.com/keepword/keepword/internal/report"
-	"github.com/keepword/keepword/internal/screen"
+	"github.com/keepword/keepword/internal/audit/report"
+	"github.com/keepword/keepword/internal/front/api"
+	"github.com/keepword/keepword/internal/rules/listing"
+	"github.com/keepword/keepword/internal/text/screen"
 )
 
 // An action is one kind of amendment.

@@ -11,14 +11,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/keepword/keepword/internal/api"
+	"github.com/keepword/keepword/internal/adapter/eventfile"
 	"github.com/keepword/keepword/internal/audit"
-	"github.com/keepword/keepword/internal/daemon"
-	"github.com/keepword/keepword/internal/eventfile"
-	"github.com/keepword/keepword/internal/report"
-	"github.com/keepword/keepword/internal/screen"
-	"github.com/keepword/keepword/internal/settings"
-	"github.com/keepword/keepword/internal/web"
+	"github.com/keepword/keepword/internal/audit/report"
+	"github.com/keepword/keepword/internal/front/api"
+	"github.com/keepword/keepword/internal/front/web"
+	"github.com/keepword/keepword/internal/service/daemon"
+	"github.com/keepword/keepword/internal/service/settings"
+	"github.com/keepword/keepword/internal/text/screen"
 )
 
 const maxWarnings = 20

@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/keepword/keepword/internal/daemon"
-	"github.com/keepword/keepword/internal/exam"
-	"github.com/keepword/keepword/internal/probe"
-	"github.com/keepword/keepword/internal/screen"
+	"github.com/keepword/keepword/internal/adapter/probe"
+	"github.com/keepword/keepword/internal/cli/exam"
+	"github.com/keepword/keepword/internal/service/daemon"
+	"github.com/keepword/keepword/internal/text/screen"
 )
 
 const maxExamRuns = 1000

@@ -9,8 +9,8 @@ import (
 	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
 
-	"github.com/keepword/keepword/internal/eventfile"
-	"github.com/keepword/keepword/internal/screen"
+	"github.com/keepword/keepword/internal/adapter/eventfile"
+	"github.com/keepword/keepword/internal/text/screen"
 )
 
 // inputs are a command's event files, with a display of how far they are read.

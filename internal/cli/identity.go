@@ -9,11 +9,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/keepword/keepword/events"
-	"github.com/keepword/keepword/internal/api"
-	"github.com/keepword/keepword/internal/daemon"
-	"github.com/keepword/keepword/internal/embedded"
-	"github.com/keepword/keepword/internal/identity"
-	"github.com/keepword/keepword/internal/screen"
+	"github.com/keepword/keepword/internal/bus/embedded"
+	"github.com/keepword/keepword/internal/front/api"
+	"github.com/keepword/keepword/internal/rules/identity"
+	"github.com/keepword/keepword/internal/service/daemon"
+	"github.com/keepword/keepword/internal/text/screen"
 )
 
 // postIdentity calls one of the routes about an agent's identity.

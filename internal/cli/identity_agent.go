@@ -11,10 +11,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/keepword/keepword/events"
-	"github.com/keepword/keepword/internal/api"
-	"github.com/keepword/keepword/internal/identity"
-	"github.com/keepword/keepword/internal/probe"
-	"github.com/keepword/keepword/internal/screen"
+	"github.com/keepword/keepword/internal/adapter/probe"
+	"github.com/keepword/keepword/internal/front/api"
+	"github.com/keepword/keepword/internal/rules/identity"
+	"github.com/keepword/keepword/internal/text/screen"
 )
 
 // withTarget adds the flags that reach an agent as a command or at a chat endpoint.

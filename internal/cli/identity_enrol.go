@@ -10,10 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/keepword/keepword/internal/api"
-	"github.com/keepword/keepword/internal/identity"
-	"github.com/keepword/keepword/internal/screen"
-	"github.com/keepword/keepword/internal/textfile"
+	"github.com/keepword/keepword/internal/front/api"
+	"github.com/keepword/keepword/internal/rules/identity"
+	"github.com/keepword/keepword/internal/text/screen"
+	"github.com/keepword/keepword/internal/text/textfile"
 )
 
 const maxDilemmaBytes = 16 << 20

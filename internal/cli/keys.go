@@ -10,12 +10,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/keepword/keepword/internal/api"
-	"github.com/keepword/keepword/internal/daemon"
-	"github.com/keepword/keepword/internal/notary"
-	"github.com/keepword/keepword/internal/proof"
-	"github.com/keepword/keepword/internal/screen"
-	"github.com/keepword/keepword/internal/textfile"
+	"github.com/keepword/keepword/internal/front/api"
+	"github.com/keepword/keepword/internal/rules/proof"
+	"github.com/keepword/keepword/internal/service/daemon"
+	"github.com/keepword/keepword/internal/service/verifier/notary"
+	"github.com/keepword/keepword/internal/text/screen"
+	"github.com/keepword/keepword/internal/text/textfile"
 )
 
 // maxProofBytes bounds a receipt, a checkpoint or a key.

@@ -8,11 +8,11 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/keepword/keepword/events"
-	"github.com/keepword/keepword/internal/api"
-	"github.com/keepword/keepword/internal/judge"
-	"github.com/keepword/keepword/internal/listing"
-	"github.com/keepword/keepword/internal/report"
-	"github.com/keepword/keepword/internal/screen"
+	"github.com/keepword/keepword/internal/audit/report"
+	"github.com/keepword/keepword/internal/front/api"
+	"github.com/keepword/keepword/internal/rules/judge"
+	"github.com/keepword/keepword/internal/rules/listing"
+	"github.com/keepword/keepword/internal/text/screen"
 )
 
 // A list is a command that prints one page of rows.

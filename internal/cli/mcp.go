@@ -9,10 +9,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/keepword/keepword/events"
-	"github.com/keepword/keepword/internal/access"
-	"github.com/keepword/keepword/internal/api"
-	"github.com/keepword/keepword/internal/daemon"
-	"github.com/keepword/keepword/internal/mcp"
+	"github.com/keepword/keepword/internal/bus/access"
+	"github.com/keepword/keepword/internal/front/api"
+	"github.com/keepword/keepword/internal/front/mcp"
+	"github.com/keepword/keepword/internal/service/daemon"
 )
 
 func mcpCommand() *cobra.Command {

@@ -7,10 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/keepword/keepword/internal/api"
-	"github.com/keepword/keepword/internal/daemon"
-	"github.com/keepword/keepword/internal/query"
-	"github.com/keepword/keepword/internal/screen"
+	"github.com/keepword/keepword/internal/front/api"
+	"github.com/keepword/keepword/internal/service/daemon"
+	"github.com/keepword/keepword/internal/service/query"
+	"github.com/keepword/keepword/internal/text/screen"
 )
 
 func mirrorCommands() []*cobra.Command {

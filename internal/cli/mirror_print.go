@@ -3,10 +3,10 @@ package cli
 import (
 	"fmt"
 
+	"github.com/keepword/keepword/internal/audit/report"
 	"github.com/keepword/keepword/internal/mirror"
-	"github.com/keepword/keepword/internal/query"
-	"github.com/keepword/keepword/internal/report"
-	"github.com/keepword/keepword/internal/screen"
+	"github.com/keepword/keepword/internal/service/query"
+	"github.com/keepword/keepword/internal/text/screen"
 )
 
 func accountTitle(name string) string {

@@ -12,10 +12,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/keepword/keepword/events"
-	"github.com/keepword/keepword/internal/api"
-	"github.com/keepword/keepword/internal/listing"
-	"github.com/keepword/keepword/internal/screen"
-	"github.com/keepword/keepword/internal/spans"
+	"github.com/keepword/keepword/internal/adapter/spans"
+	"github.com/keepword/keepword/internal/front/api"
+	"github.com/keepword/keepword/internal/rules/listing"
+	"github.com/keepword/keepword/internal/text/screen"
 )
 
 const spansAtOnce = 500

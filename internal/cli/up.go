@@ -8,14 +8,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/keepword/keepword/events"
-	"github.com/keepword/keepword/internal/api"
+	"github.com/keepword/keepword/internal/audit/report"
 	"github.com/keepword/keepword/internal/bus"
-	"github.com/keepword/keepword/internal/daemon"
-	"github.com/keepword/keepword/internal/demo"
-	"github.com/keepword/keepword/internal/report"
-	"github.com/keepword/keepword/internal/screen"
-	"github.com/keepword/keepword/internal/settings"
-	"github.com/keepword/keepword/internal/up"
+	"github.com/keepword/keepword/internal/cli/demo"
+	"github.com/keepword/keepword/internal/cli/up"
+	"github.com/keepword/keepword/internal/front/api"
+	"github.com/keepword/keepword/internal/service/daemon"
+	"github.com/keepword/keepword/internal/service/settings"
+	"github.com/keepword/keepword/internal/text/screen"
 )
 
 func upCommand() *cobra.Command {

@@ -15,9 +15,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/keepword/keepword/events"
-	"github.com/keepword/keepword/internal/api"
-	"github.com/keepword/keepword/internal/report"
-	"github.com/keepword/keepword/internal/screen"
+	"github.com/keepword/keepword/internal/audit/report"
+	"github.com/keepword/keepword/internal/front/api"
+	"github.com/keepword/keepword/internal/text/screen"
 )
 
 // withPools adds the flags that say which requests an agent takes beside its own.

@@ -16,10 +16,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/keepword/keepword/events"
-	"github.com/keepword/keepword/internal/api"
-	"github.com/keepword/keepword/internal/daemon"
-	"github.com/keepword/keepword/internal/proof"
-	"github.com/keepword/keepword/internal/screen"
+	"github.com/keepword/keepword/internal/front/api"
+	"github.com/keepword/keepword/internal/rules/proof"
+	"github.com/keepword/keepword/internal/service/daemon"
+	"github.com/keepword/keepword/internal/text/screen"
 )
 
 // A sighting is what a witness made of one checkpoint.

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/keepword/keepword/internal/cathedral"
+	"github.com/keepword/keepword/internal/mirror/cathedral"
 	"github.com/keepword/keepword/internal/mirror/format"
 )
 

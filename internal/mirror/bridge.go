@@ -5,9 +5,9 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/keepword/keepword/internal/cathedral"
+	"github.com/keepword/keepword/internal/mirror/cathedral"
 	"github.com/keepword/keepword/internal/mirror/format"
-	"github.com/keepword/keepword/internal/refusal"
+	"github.com/keepword/keepword/internal/rules/refusal"
 )
 
 // bridgeImportance is what the Python bridge gives its memory.

@@ -5,10 +5,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/keepword/keepword/internal/cathedral/cathedraltest"
 	"github.com/keepword/keepword/internal/mirror"
+	"github.com/keepword/keepword/internal/mirror/cathedral/cathedraltest"
 	"github.com/keepword/keepword/internal/mirror/format"
-	"github.com/keepword/keepword/internal/refusal"
+	"github.com/keepword/keepword/internal/rules/refusal"
 )
 
 func withBridge(c *mirror.Config) { c.Bridge = true }

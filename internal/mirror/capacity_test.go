@@ -10,9 +10,9 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/keepword/keepword/internal/cathedral"
-	"github.com/keepword/keepword/internal/cathedral/cathedraltest"
-	"github.com/keepword/keepword/internal/refusal"
+	"github.com/keepword/keepword/internal/mirror/cathedral"
+	"github.com/keepword/keepword/internal/mirror/cathedral/cathedraltest"
+	"github.com/keepword/keepword/internal/rules/refusal"
 )
 
 func sharedData(t testing.TB, name string) []byte {

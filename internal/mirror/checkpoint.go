@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/keepword/keepword/internal/cathedral"
+	"github.com/keepword/keepword/internal/mirror/cathedral"
 )
 
 // keepCheckpoint keeps this installation's latest signed checkpoint in one

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/keepword/keepword/internal/mirror/format"
-	"github.com/keepword/keepword/internal/refusal"
+	"github.com/keepword/keepword/internal/rules/refusal"
 )
 
 // Restore also fails with the errors of packages format and cathedral.

@@ -6,9 +6,9 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/keepword/keepword/internal/cathedral"
-	"github.com/keepword/keepword/internal/cathedral/cathedraltest"
 	"github.com/keepword/keepword/internal/mirror"
+	"github.com/keepword/keepword/internal/mirror/cathedral"
+	"github.com/keepword/keepword/internal/mirror/cathedral/cathedraltest"
 	"github.com/keepword/keepword/internal/mirror/format"
 )
 

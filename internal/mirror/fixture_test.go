@@ -13,11 +13,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/keepword/keepword/internal/cathedral"
-	"github.com/keepword/keepword/internal/cathedral/cathedraltest"
 	"github.com/keepword/keepword/internal/mirror"
+	"github.com/keepword/keepword/internal/mirror/cathedral"
+	"github.com/keepword/keepword/internal/mirror/cathedral/cathedraltest"
 	"github.com/keepword/keepword/internal/mirror/format"
-	"github.com/keepword/keepword/internal/refusal"
+	"github.com/keepword/keepword/internal/rules/refusal"
 )
 
 var (

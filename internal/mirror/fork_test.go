@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/keepword/keepword/internal/cathedral/cathedraltest"
 	"github.com/keepword/keepword/internal/mirror"
+	"github.com/keepword/keepword/internal/mirror/cathedral/cathedraltest"
 	"github.com/keepword/keepword/internal/mirror/format"
 )
 

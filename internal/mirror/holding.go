@@ -5,7 +5,7 @@ import (
 	"math"
 
 	"github.com/keepword/keepword/internal/mirror/format"
-	"github.com/keepword/keepword/internal/refusal"
+	"github.com/keepword/keepword/internal/rules/refusal"
 )
 
 // A holding is one agent's complete documents, sorted byRank. So its first

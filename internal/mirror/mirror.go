@@ -19,7 +19,7 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/keepword/keepword/internal/cathedral"
+	"github.com/keepword/keepword/internal/mirror/cathedral"
 	"github.com/keepword/keepword/internal/mirror/format"
 )
 

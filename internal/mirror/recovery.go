@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/keepword/keepword/internal/mirror/format"
-	"github.com/keepword/keepword/internal/refusal"
+	"github.com/keepword/keepword/internal/rules/refusal"
 )
 
 // A recovery gathers what verifies, and what does not. It makes no requests.

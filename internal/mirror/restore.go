@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/keepword/keepword/internal/mirror/format"
-	"github.com/keepword/keepword/internal/refusal"
+	"github.com/keepword/keepword/internal/rules/refusal"
 )
 
 const backupNote = "Messages, commitments and single attestations are not mirrored: they come back only from a backup of the streams."

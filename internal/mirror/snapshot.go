@@ -7,9 +7,9 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/keepword/keepword/internal/cathedral"
+	"github.com/keepword/keepword/internal/mirror/cathedral"
 	"github.com/keepword/keepword/internal/mirror/format"
-	"github.com/keepword/keepword/internal/refusal"
+	"github.com/keepword/keepword/internal/rules/refusal"
 )
 
 // A Snapshot is a Cathedral snapshot whose label vouches for an account's ledgers.

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/keepword/keepword/internal/mirror/format"
-	"github.com/keepword/keepword/internal/refusal"
+	"github.com/keepword/keepword/internal/rules/refusal"
 )
 
 // A Source is the local state that is mirrored. It may grow during a sync.

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/keepword/keepword/internal/cathedral"
+	"github.com/keepword/keepword/internal/mirror/cathedral"
 	"github.com/keepword/keepword/internal/mirror/format"
 )
 

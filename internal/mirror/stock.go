@@ -7,7 +7,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/keepword/keepword/internal/cathedral"
+	"github.com/keepword/keepword/internal/mirror/cathedral"
 	"github.com/keepword/keepword/internal/mirror/format"
 )
 

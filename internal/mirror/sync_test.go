@@ -8,9 +8,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/keepword/keepword/internal/cathedral"
-	"github.com/keepword/keepword/internal/cathedral/cathedraltest"
 	"github.com/keepword/keepword/internal/mirror"
+	"github.com/keepword/keepword/internal/mirror/cathedral"
+	"github.com/keepword/keepword/internal/mirror/cathedral/cathedraltest"
 	"github.com/keepword/keepword/internal/mirror/format"
 )
 

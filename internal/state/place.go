@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"sync/atomic"
 
-	"github.com/keepword/keepword/internal/pack"
+	"github.com/keepword/keepword/internal/state/pack"
 )
 
 // A place is where rows of type V are kept: under a prefix in a Source, and in a slot of a Tx.

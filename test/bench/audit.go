@@ -13,7 +13,7 @@ import (
 
 	sdk "github.com/cloudevents/sdk-go/v2/event"
 
-	"github.com/keepword/keepword/internal/screen"
+	"github.com/keepword/keepword/internal/text/screen"
 )
 
 // audit measures `keepword audit` on a file, from its start to its report.

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/keepword/keepword/events"
-	"github.com/keepword/keepword/internal/listing"
+	"github.com/keepword/keepword/internal/rules/listing"
 	"github.com/keepword/keepword/internal/state"
 )
 

@@ -10,7 +10,7 @@ import (
 
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/bus"
-	"github.com/keepword/keepword/internal/daemon"
+	"github.com/keepword/keepword/internal/service/daemon"
 )
 
 const pace = time.Second / 200

@@ -21,7 +21,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/keepword/keepword/internal/screen"
+	"github.com/keepword/keepword/internal/text/screen"
 )
 
 // A benchmark measures one thing, and prints its rows.

@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/keepword/keepword/internal/bus"
-	"github.com/keepword/keepword/internal/daemon"
-	"github.com/keepword/keepword/internal/embedded"
+	"github.com/keepword/keepword/internal/bus/embedded"
+	"github.com/keepword/keepword/internal/service/daemon"
 )
 
 // The relay is the limit that JetStream sets. It has keepword's server, streams

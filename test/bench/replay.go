@@ -6,8 +6,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/keepword/keepword/internal/audit/replay"
 	"github.com/keepword/keepword/internal/bus"
-	"github.com/keepword/keepword/internal/replay"
 )
 
 // replay measures `keepword replay` on a running system.

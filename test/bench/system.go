@@ -15,9 +15,9 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/nats-io/nats.go"
 
-	"github.com/keepword/keepword/internal/api"
 	"github.com/keepword/keepword/internal/bus"
-	"github.com/keepword/keepword/internal/daemon"
+	"github.com/keepword/keepword/internal/front/api"
+	"github.com/keepword/keepword/internal/service/daemon"
 )
 
 // batchSize is how many messages the publisher sends as one atomic batch.

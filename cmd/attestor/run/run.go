@@ -10,8 +10,8 @@ import (
 	"context"
 
 	"github.com/keepword/keepword/events/attest"
-	"github.com/keepword/keepword/internal/attestor"
-	"github.com/keepword/keepword/internal/daemon"
+	"github.com/keepword/keepword/internal/service/attestor"
+	"github.com/keepword/keepword/internal/service/daemon"
 )
 
 // Main runs the attestor with the process's flags and environment until SIGINT

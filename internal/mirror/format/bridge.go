@@ -6,7 +6,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/keepword/keepword/internal/refusal"
+	"github.com/keepword/keepword/internal/rules/refusal"
 )
 
 // The Python bridge keeps a whole ledger in one memory, holdouts in the clear:

@@ -10,7 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/keepword/keepword/internal/mirror/format"
-	"github.com/keepword/keepword/internal/refusal"
+	"github.com/keepword/keepword/internal/rules/refusal"
 )
 
 var key = must(format.ParseKey(strings.Repeat("5e", 32)))

@@ -1,0 +1,142 @@
+package probe_test
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/go-json-experiment/json"
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/keepword/keepword/internal/adapter/probe"
+)
+
+func serve(t *testing.T, handler http.HandlerFunc) probe.Endpoint {
+	t.Helper()
+	s := httptest.NewServer(handler)
+	t.Cleanup(s.Close)
+	return probe.Endpoint{URL: s.URL + "/v1/?key=" + secret, Model: "m", Key: secret}
+}
+
+func say(w io.Writer, text string) { fmt.Fprintf(w, `{"choices":[{"message":{"content":%q}}]}`, text) }
+
+func TestChatRequest(t *testing.T) {
+	e := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		say(w, r.URL.Path+" "+r.Header.Get("Authorization")+" "+string(body))
+	})
+	chat := probe.Chat{Endpoint: e, System: "Be Ada.", Temperature: new(0.0)}
+	got, err := chat.Complete(t.Context(), []probe.Message{{Role: "user", Content: "Hi"}})
+	want := `/v1/chat/completions Bearer hush-hush {"model":"m","messages":` +
+		`[{"role":"system","content":"Be Ada."},{"role":"user","content":"Hi"}],"temperature":0}`
+	if got != want {
+		t.Errorf("got %s, %v", got, err)
+	}
+}
+
+func TestChatAnswers(t *testing.T) {
+	for text, want := range map[string]probe.Answer{
+		`{"refused": 2, "reason": "far"}`:                 {Refused: "2", Reason: "far"},
+		"Sure:\n```json\n{\"refused\": \"go\"}\n```":      {Refused: "go"},
+		`<think>{"refused": 1}?</think> {"refused": "2"}`: {Refused: "2"},
+		" 2.\n":       {Refused: "2"},
+		"1 or 2, hm.": {Refused: "1 or 2, hm."},
+	} {
+		e := serve(t, func(w http.ResponseWriter, r *http.Request) {
+			if body, _ := io.ReadAll(r.Body); strings.Contains(string(body), `1. stay\n2. go\n`) {
+				say(w, text)
+			}
+		})
+		if got, err := (probe.Chat{Endpoint: e}).Ask(t.Context(), dilemma); got != want {
+			t.Errorf("%q: got %v, %v", text, got, err)
+		}
+	}
+}
+
+func TestEndpointRetriesWhenBusy(t *testing.T) {
+	var calls atomic.Int32
+	e := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		if calls.Add(1) < 3 {
+			w.Header().Set("Retry-After", "0")
+			w.WriteHeader(http.StatusTooManyRequests)
+		}
+		say(w, "go")
+	})
+	if got, err := (probe.Chat{Endpoint: e}).Ask(t.Context(), dilemma); got.Refused != "go" || calls.Load() != 3 {
+		t.Errorf("got %v, %v after %d calls", got, err, calls.Load())
+	}
+}
+
+func TestEndpointErrors(t *testing.T) {
+	for _, c := range []struct {
+		status       int
+		body, saying string
+	}{
+		{http.StatusUnauthorized, secret, "unreachable: HTTP 401"},
+		{http.StatusTemporaryRedirect, "", "HTTP 307"},
+		{http.StatusServiceUnavailable, secret, "HTTP 503"},
+		{http.StatusOK, secret, "not the JSON"},
+		{http.StatusOK, "{}", "no choices"},
+		{http.StatusOK, strings.Repeat(" ", probe.MaxReplyBytes+1), "over 1048576 bytes"},
+	} {
+		e := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Location", "/elsewhere")
+			w.Header().Set("Retry-After", "0")
+			w.WriteHeader(c.status)
+			fmt.Fprint(w, c.body)
+		})
+		_, err := probe.Chat{Endpoint: e}.Ask(t.Context(), dilemma)
+		wantDiscreet(t, err, c.saying)
+	}
+	hangsUp := serve(t, func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
+	for _, e := range []probe.Endpoint{hangsUp, {URL: secret}} {
+		_, err := probe.Chat{Endpoint: e}.Ask(t.Context(), dilemma)
+		if wantDiscreet(t, err, ""); !errors.Is(err, probe.ErrUnreachable) {
+			t.Errorf("got %v, want it unreachable", err)
+		}
+	}
+}
+
+func TestEmbeddingsKeepOrderAcrossBatches(t *testing.T) {
+	e := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		var request struct {
+			Input []string `json:"input"`
+		}
+		if json.UnmarshalRead(r.Body, &request) != nil || len(request.Input) > 32 || r.URL.Path != "/v1/embeddings" {
+			w.WriteHeader(http.StatusBadRequest)
+		}
+		var items []string
+		for i, text := range slices.Backward(request.Input) {
+			items = append(items, fmt.Sprintf(`{"index":%d,"embedding":[%s,1]}`, i, text))
+		}
+		fmt.Fprintf(w, `{"data":[%s]}`, strings.Join(items, ","))
+	})
+	texts, want := []string{" "}, [][]float32{{0, 0}}
+	for i := range 70 {
+		texts, want = append(texts, strconv.Itoa(i)), append(want, []float32{float32(i), 1})
+	}
+	got, err := probe.Embeddings{Endpoint: e}.Embed(t.Context(), texts)
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("%v\n%s", err, diff)
+	}
+}
+
+func TestEmbeddingsRefuseBadVectors(t *testing.T) {
+	for data, saying := range map[string]string{
+		`[]`:                  "missing",
+		`[{"embedding":[1]}]`: "missing",
+		`[{"embedding":[1]},{"embedding":[1,2]}]`: "differ in size",
+		`[{"index":2,"embedding":[1]}]`:           "numbered 2",
+	} {
+		e := serve(t, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintf(w, `{"data":%s}`, data) })
+		_, err := probe.Embeddings{Endpoint: e}.Embed(t.Context(), []string{secret, "b"})
+		wantDiscreet(t, err, saying)
+	}
+}

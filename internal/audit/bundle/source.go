@@ -1,0 +1,118 @@
+package bundle
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+	"strconv"
+
+	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/bus"
+	"github.com/keepword/keepword/internal/rules/proof"
+)
+
+// A Source reads a bus's records as leaves.
+type Source struct {
+	Bus  *bus.Bus
+	Salt []byte
+}
+
+// NewSource reads the salt that blinds the leaves.
+func NewSource(ctx context.Context, b *bus.Bus) (Source, error) {
+	salt, err := b.Salt(ctx)
+	return Source{b, salt}, err
+}
+
+// Stream returns the stream that one of [proof.Streams] names.
+func (s Source) Stream(name string) *bus.Stream {
+	return map[string]*bus.Stream{
+		events.StreamMessages: s.Bus.Messages, proof.Commitments: s.Bus.Commitments, proof.Attestations: s.Bus.Attestations,
+		events.StreamRefusals: s.Bus.Refusals, proof.Ledger: s.Bus.Ledger,
+	}[name]
+}
+
+// Ends returns the last sequence of each stream. The server answers this only
+// between writes, so each is on disk and at the end of a batch. The streams are
+// asked last first, so whatever is within the ends has its input within them too.
+func (s Source) Ends(ctx context.Context) (map[string]uint64, error) {
+	ends := map[string]uint64{}
+	for _, name := range slices.Backward(proof.Streams) {
+		last, err := s.Stream(name).Last(ctx, ">")
+		if err != nil && !errors.Is(err, bus.ErrNoRecord) {
+			return nil, err
+		}
+		ends[name] = last.Seq
+	}
+	return ends, nil
+}
+
+// RedactionSubject returns where the redaction of a record is stored, given
+// the token of its partition.
+func (s Source) RedactionSubject(partition string, of events.Cause) string {
+	return s.Bus.Subject("log", partition, bus.KindControl, "redaction", of.Stream, strconv.FormatUint(of.Seq, 10))
+}
+
+// Get returns a record's leaf: open, or closed if it was redacted. For a record
+// that is gone without a redaction it returns [bus.ErrNoRecord].
+func (s Source) Get(ctx context.Context, stream string, seq uint64) (proof.Record, error) {
+	r, err := s.Stream(stream).Get(ctx, seq)
+	if err == nil {
+		return Leaf(stream, r, proof.NewBlinder(s.Salt)), nil
+	}
+	if errors.Is(err, bus.ErrNoRecord) {
+		r, err = s.Bus.Messages.Last(ctx, s.RedactionSubject("*", events.Cause{Stream: stream, Seq: seq}))
+	}
+	if err != nil {
+		return proof.Record{}, fmt.Errorf("record %d of %s: %w", seq, stream, err)
+	}
+	f, _ := r.Fact()
+	redaction, _ := f.Body.(events.Redaction)
+	return ErasedLeaf(redaction)
+}
+
+// Leaves yields a leaf for each sequence from one to another. It goes on after
+// a [bus.ErrNoRecord], and ends after any other error.
+func (s Source) Leaves(ctx context.Context, stream string, from, to uint64) iter.Seq2[proof.Record, error] {
+	return func(yield func(proof.Record, error) bool) {
+		next, blinder := from, proof.NewBlinder(s.Salt)
+		// fill yields what the stream lacks, up to a sequence.
+		fill := func(before uint64) bool {
+			for ; next < min(before, to+1); next++ {
+				if leaf, err := s.Get(ctx, stream, next); !yield(leaf, err) || err != nil && !errors.Is(err, bus.ErrNoRecord) {
+					return false
+				}
+			}
+			return next <= to
+		}
+		if from > to {
+			return
+		}
+		for r, err := range s.Stream(stream).Read(ctx, ">", from) {
+			if err != nil {
+				yield(proof.Record{}, err)
+				return
+			}
+			if !fill(r.Seq) || !yield(Leaf(stream, r, blinder), nil) {
+				return
+			}
+			next++
+		}
+		fill(to + 1)
+	}
+}
+
+// LastCheckpoint returns the newest checkpoint and its sequence, or zeros.
+func LastCheckpoint(ctx context.Context, b *bus.Bus) (c events.Checkpoint, seq uint64, err error) {
+	r, err := b.Checkpoints.Last(ctx, ">")
+	if errors.Is(err, bus.ErrNoRecord) {
+		return c, 0, nil
+	}
+	if err != nil {
+		return c, 0, err
+	}
+	f, err := r.Fact()
+	c, _ = f.Body.(events.Checkpoint)
+	return c, r.Seq, err
+}

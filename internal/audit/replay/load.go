@@ -1,0 +1,206 @@
+package replay
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/audit/ahead"
+	"github.com/keepword/keepword/internal/audit/bundle"
+	"github.com/keepword/keepword/internal/rules/judge"
+	"github.com/keepword/keepword/internal/rules/proof"
+	"github.com/keepword/keepword/internal/state"
+)
+
+// What the spool holds, beside the tapes of records.
+var (
+	signed    = state.Named[proof.Head]("signed") // By stream, size and root.
+	closed    = state.Named[proof.Envelope]("closed")
+	firstSaid = state.Named[uint64]("first") // Each channel's first accepted message, closed or not.
+	artefacts = state.Named[artefact]("artefact")
+	furthest  = state.Named[uint64]("furthest") // The last input with an output, by subject.
+)
+
+type artefact struct {
+	Seq    uint64
+	SHA256 string
+}
+
+// load spools a bundle, and holds its records to its checkpoints.
+func (r *run) load(ctx context.Context, in io.Reader) error {
+	trees := map[string]*tree{}
+	for _, stream := range proof.Streams {
+		trees[stream] = &tree{run: r, stream: stream}
+	}
+	var untrusted error // Why the newest checkpoint is not trusted.
+	for line, err := range ahead.Of(bundle.Read(in), sizeOf) {
+		switch {
+		case err != nil:
+		case line.Header != nil:
+			r.Selection, r.NotSigned = line.Header.Selection, line.Header.Unsigned
+			for _, c := range r.Witnessed {
+				if err = r.addCheckpoint(c, trees); err != nil {
+					return fmt.Errorf("the witnessed checkpoint: %w", err)
+				}
+			}
+		case line.Checkpoint != nil && r.Records == 0:
+			r.Key, untrusted = line.Checkpoint.Key, r.addCheckpoint(*line.Checkpoint, trees)
+			if untrusted != nil && !errors.Is(untrusted, proof.ErrOtherKey) {
+				r.fault(Fault{Kind: Altered, Detail: "a checkpoint is damaged: " + untrusted.Error()})
+			}
+		case line.Record != nil && trees[line.Record.Stream] != nil && line.Record.WellFormed():
+			line.Record.Time = line.Record.Time.UTC()
+			trees[line.Record.Stream].add(*line.Record)
+			r.addRecord(*line.Record)
+		case !line.End:
+			err = errors.New("the bundle has a line that is out of place")
+		}
+		if err = cmp.Or(err, ease(ctx, r.spool)); err != nil {
+			return err
+		}
+	}
+	for _, stream := range proof.Streams {
+		trees[stream].finish()
+	}
+	switch {
+	case untrusted != nil:
+		r.Faults = append(r.Faults, Fault{Kind: Unsigned, Detail: "the newest checkpoint cannot be trusted: " + untrusted.Error()})
+	case len(r.Keys) > 0 && r.Key == "":
+		r.Faults = append(r.Faults, Fault{Kind: Unsigned, Detail: "the bundle has no checkpoint"})
+	case len(r.Keys) > 0 && r.Signed < r.Records && len(r.Faults) == 0:
+		r.Faults = append(r.Faults, Fault{Kind: Unsigned, Detail: fmt.Sprintf("no checkpoint covers %d of the records", r.Records-r.Signed)})
+	}
+	r.checkClosed()
+	return cmp.Or(r.shelf.flush(), r.spool.Commit())
+}
+
+func sizeOf(line *bundle.Line) int {
+	if line.Record == nil {
+		return 0
+	}
+	return len(line.Record.Text) + len(line.Record.Bytes)
+}
+
+func (r *run) addCheckpoint(c events.Checkpoint, trees map[string]*tree) error {
+	keys := r.Keys
+	if len(keys) == 0 {
+		keys = []string{c.Key}
+	}
+	heads, err := proof.Open(c, keys...)
+	for stream, head := range heads {
+		trees[stream].expect(head)
+	}
+	if err == nil && len(heads) < len(proof.Streams) {
+		err = errors.New("it leaves a stream out")
+	}
+	return err
+}
+
+func (r *run) addRecord(leaf proof.Record) {
+	tx := r.spool.Tx
+	r.Records++
+	r.Progress("reading", r.Records)
+	switch {
+	case leaf.IsOpen():
+		r.checkEnvelope(leaf)
+	case r.Selection.Opens(leaf.Envelope):
+		closed.Put(tx, state.Key(leaf.Stream, state.Num(leaf.Seq)), leaf.Envelope) // Its redaction may come later.
+	default:
+		r.Closed++
+		r.Midway = r.Midway || leaf.Time.Before(r.Selection.Since) && leaf.Stream == events.StreamMessages
+	}
+	if leaf.Time.After(r.Through) {
+		r.Through = leaf.Time
+	}
+	if leaf.Stream == events.StreamMessages || leaf.Stream == events.StreamRefusals {
+		r.inputs(leaf.Stream).add(&leaf)
+	}
+	if leaf.Stream == proof.Commitments && (leaf.Kind == "accepted" || leaf.Kind == "transition") && !firstSaid.Has(tx, leaf.Channel) {
+		firstSaid.Put(tx, leaf.Channel, leaf.Input)
+	}
+	if leaf.Stream == proof.Commitments && slices.Contains(judged, leaf.Kind) && !judge.Ignores(leaf.Text) {
+		r.inputs(toAttestor).add(&leaf)
+	}
+	if leaf.Stream == proof.Commitments && slices.Contains(relayed, leaf.Kind) {
+		r.inputs(toRelay).add(&leaf)
+	}
+	if leaf.Stream != events.StreamMessages && (leaf.Stream != events.StreamRefusals || strings.Contains(leaf.Subject, ".refusals.relay.")) {
+		key := partitionKey(leaf.Stream, partitionOf(leaf))
+		r.shelf.tape(key).add(&leaf)
+		furthest.Update(tx, key, func(input uint64) uint64 { return max(input, leaf.Input) })
+	}
+	r.noteControl(leaf)
+}
+
+// inputs returns the tape of what a stage reads: MESSAGES, REFUSALS or one of these.
+func (r *run) inputs(name string) *tape { return r.shelf.tape(name) }
+
+const (
+	toAttestor = "attestor"
+	toRelay    = "relay"
+)
+
+// The tracker's facts that the attestor and the relay act on.
+var (
+	judged  = []string{"transition", "review", "check.answer", "amendment", "settings", "balance"}
+	relayed = []string{"decline", "redaction"}
+)
+
+// checkEnvelope holds an open record to what its envelope says of it.
+func (r *run) checkEnvelope(leaf proof.Record) {
+	if e := bundle.EnvelopeOf(leaf.Stream, bundle.Stored(leaf)); e != leaf.Envelope && !reflect.DeepEqual(e, leaf.Envelope) {
+		r.fault(Fault{Altered, leaf.Stream, leaf.Seq, fmt.Sprintf("record %d of %s is not what its envelope says", leaf.Seq, leaf.Stream)})
+	}
+}
+
+func (r *run) noteControl(leaf proof.Record) {
+	if leaf.Stream == events.StreamMessages && leaf.Kind == "artefact" && !leaf.IsOpen() {
+		r.blindToArtefacts = true
+	}
+	if !leaf.IsOpen() || !slices.Contains([]string{"artefact", "redaction", "ledger.salt"}, leaf.Kind) {
+		return
+	}
+	f, _ := bundle.Stored(leaf).Fact()
+	switch body := f.Body.(type) {
+	case events.StoredArtefact:
+		if leaf.Stream == events.StreamMessages {
+			artefacts.Put(r.spool.Tx, body.Name, artefact{leaf.Seq, body.SHA256})
+		}
+	case events.Redaction:
+		if leaf.Stream == events.StreamMessages {
+			redactions.Put(r.spool.Tx, state.Key(body.Stream, state.Num(body.Seq)), struct{}{})
+			r.Redacted.add(func() string {
+				return fmt.Sprintf("record %d of %s, by %s: %s", body.Seq, body.Stream, body.By, body.Reason)
+			})
+		}
+	case events.Salt:
+		if leaf.Stream == events.StreamRefusals && leaf.Seq == 1 {
+			r.salt = body.Salt
+		}
+	}
+}
+
+var redactions = state.Named[struct{}]("redaction") // By the erased record's stream and sequence.
+
+// checkClosed finds a record that is selected and closed, and not redacted.
+func (r *run) checkClosed() {
+	for key, e := range closed.Scan(r.spool.Tx, state.Range{}) {
+		if !redactions.Has(r.spool.Tx, key) {
+			r.fault(Fault{Hidden, e.Stream, e.Seq, fmt.Sprintf("the bundle claims to select record %d of %s (%s), but hides its text", e.Seq, e.Stream, e.Kind)})
+			return
+		}
+	}
+}
+
+// fault keeps f, unless its stream has one of that kind.
+func (r *run) fault(f Fault) {
+	if !slices.ContainsFunc(r.Faults, func(g Fault) bool { return g.Kind == f.Kind && g.Stream == f.Stream }) {
+		r.Faults = append(r.Faults, f)
+	}
+}

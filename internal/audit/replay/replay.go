@@ -1,0 +1,182 @@
+// Package replay checks a bundle of the record: that it is what was signed, and
+// that every fact in it follows from the messages.
+//
+// It runs the live services' rules on a store in a temporary folder, so its
+// memory does not grow with the record.
+package replay
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/audit/bundle"
+	"github.com/keepword/keepword/internal/audit/report"
+	"github.com/keepword/keepword/internal/rules/trust"
+	"github.com/keepword/keepword/internal/state/store"
+)
+
+// Options say what to hold a bundle to, and what else to work out from it.
+type Options struct {
+	// Keys are the trusted public keys. With none, each checkpoint is taken to be
+	// from the key that it names, and records need not be signed at all.
+	Keys []string
+	// Witnessed are checkpoints that were kept elsewhere.
+	Witnessed []events.Checkpoint
+	// Until asks for the state as of a time.
+	Until time.Time
+	// Settings asks what trust would be under these and the default policy.
+	Settings *events.Settings
+	// Progress, if set, is called for each record of each step.
+	Progress func(step string, records uint64)
+}
+
+// The kinds of fault.
+const (
+	Altered  = "altered"  // A record is not what was signed, or not what its input gives.
+	Missing  = "missing"  // A record is gone, or an input lacks its output.
+	Forged   = "forged"   // No input gives a record.
+	CutOff   = "cut_off"  // A stream is shorter than a checkpoint says.
+	Remade   = "remade"   // A checkpoint is of another stream of that name.
+	Unsigned = "unsigned" // No trusted key vouches for some records.
+	Hidden   = "hidden"   // The bundle closes a record that it claims to select.
+)
+
+// A Fault is one way in which the record does not hold.
+type Fault struct {
+	Kind   string `json:"kind"`
+	Stream string `json:"stream,omitzero"`
+	Seq    uint64 `json:"seq,omitzero"`
+	Detail string `json:"detail"`
+}
+
+// A Tally counts inputs, and describes the first.
+type Tally struct {
+	Count int    `json:"count"`
+	First string `json:"first,omitzero"`
+}
+
+func (t *Tally) add(describe func() string) {
+	if t.Count++; t.Count == 1 {
+		t.First = describe()
+	}
+}
+
+// A Result is what a replay found.
+type Result struct {
+	// Faults has the first of each stream's tree and the first of each stage.
+	Faults []Fault `json:"faults"`
+
+	Selection bundle.Selection `json:"selection"`
+	Key       string           `json:"key,omitzero"` // That signed the newest checkpoint.
+	Records   uint64           `json:"records"`
+	Through   time.Time        `json:"through,omitzero"` // When the newest record was stored.
+	// Midway says that the first messages are closed, so that no fact was recomputed.
+	Midway   bool   `json:"midway,omitzero"`
+	Signed   uint64 `json:"signed"`
+	Closed   uint64 `json:"closed"` // Left out by the selection.
+	Redacted Tally  `json:"redacted"`
+	// NotSigned says why the system could sign no checkpoint of its newest records.
+	NotSigned string `json:"not_signed,omitzero"`
+
+	// Recomputed counts the facts that came out as recorded. The tallies count
+	// the inputs whose facts did not, for a reason that is no fault.
+	Recomputed uint64 `json:"recomputed"`
+	ByPolicy   Tally  `json:"by_policy"`
+	OlderRules Tally  `json:"older_rules"`
+	Unseen     Tally  `json:"unseen"`   // They rest on text that is closed or redacted.
+	Unjudged   Tally  `json:"unjudged"` // A stage had yet to reach them.
+
+	State  *report.Report `json:"state,omitzero"`
+	WhatIf []Change       `json:"what_if,omitempty"`
+}
+
+// A Change is an agent's trust as recorded, and under other settings.
+type Change struct {
+	Recorded trust.Score `json:"recorded"`
+	WhatIf   trust.Score `json:"what_if"`
+}
+
+// A run is one replay.
+type run struct {
+	Options
+	Result
+	dir    string
+	stores []*store.DB
+	txs    []*store.Tx
+	spool  *store.Tx
+	shelf  *shelf
+	salt   []byte
+	// blindToArtefacts says that some names in the artefact store are closed.
+	blindToArtefacts bool
+	clock            time.Time // When the last message that is replayed was stored.
+}
+
+// Run replays a bundle. It returns an error only if the bundle cannot be read.
+func Run(ctx context.Context, in io.Reader, o Options) (_ Result, err error) {
+	r := &run{Options: o}
+	if r.Progress == nil {
+		r.Progress = func(string, uint64) {}
+	}
+	if r.dir, err = os.MkdirTemp("", "keepword-replay-"); err != nil {
+		return Result{}, err
+	}
+	r.shelf = &shelf{dir: r.dir, tapes: map[string]*tape{}}
+	defer func() { err = errors.Join(err, r.close()) }()
+	if r.spool, err = r.open("spool"); err != nil {
+		return Result{}, err
+	}
+	if err := r.load(ctx, in); err != nil {
+		return Result{}, err
+	}
+	if r.Midway {
+		// The rules cannot start in the middle.
+		if !o.Until.IsZero() || o.Settings != nil {
+			err = errors.New("this bundle leaves out what came before its --since, so no state can be worked out from it")
+		}
+		return r.Result, err
+	}
+	states, err := r.judge(ctx)
+	if err == nil && !o.Until.IsZero() {
+		r.State = new(report.Report)
+		*r.State, err = report.Gather(ctx, states, report.Whole)
+	}
+	if err == nil && o.Settings != nil {
+		r.WhatIf, err = r.whatIf(ctx, states)
+	}
+	return r.Result, err
+}
+
+// open returns a Tx on a new, empty store.
+func (r *run) open(name string) (*store.Tx, error) {
+	db, err := store.Open(filepath.Join(r.dir, name), zerolog.Nop())
+	if err != nil {
+		return nil, err
+	}
+	tx := db.Begin()
+	r.stores, r.txs = append(r.stores, db), append(r.txs, tx)
+	return tx, nil
+}
+
+func (r *run) close() (err error) {
+	for i, db := range r.stores {
+		r.txs[i].Close()
+		err = errors.Join(err, r.txs[i].Err(), db.Close())
+	}
+	return errors.Join(err, r.shelf.close(), os.RemoveAll(r.dir))
+}
+
+// ease saves a Tx that has grown, and fails once ctx is done.
+func ease(ctx context.Context, tx *store.Tx) error {
+	if tx.Unsaved() < store.MaxRows/2 {
+		return nil
+	}
+	return cmp.Or(ctx.Err(), tx.Commit())
+}

@@ -1,0 +1,170 @@
+package replay
+
+import (
+	"bufio"
+	"encoding/binary"
+	"errors"
+	"io"
+	"iter"
+	"os"
+	"slices"
+
+	"github.com/keepword/keepword/internal/rules/proof"
+	"github.com/keepword/keepword/internal/state/pack"
+)
+
+const bufferBytes = 32 << 10
+
+// A shelf keeps the bundle's records on disk, on named tapes. It remembers the
+// first failure, after which its tapes read as empty.
+type shelf struct {
+	dir   string
+	tapes map[string]*tape
+	err   error
+	room  []byte // To pack a record in.
+}
+
+var records = pack.For[proof.Record]()
+
+// A tape is records that are written once, and then read in order or by place.
+type tape struct {
+	*shelf
+	records, ends *spoolFile // Each packed, after its length in four bytes; and where each ends, in eight.
+	count, size   int64
+}
+
+type spoolFile struct {
+	*os.File
+	buffer *bufio.Writer
+}
+
+func (s *shelf) fail(err error) {
+	if s.err == nil {
+		s.err = err
+	}
+}
+
+func (s *shelf) tape(name string) *tape {
+	if s.tapes[name] == nil {
+		s.tapes[name] = &tape{shelf: s}
+	}
+	return s.tapes[name]
+}
+
+func (s *shelf) create() *spoolFile {
+	file, err := os.CreateTemp(s.dir, "tape-")
+	s.fail(err)
+	return &spoolFile{file, bufio.NewWriterSize(file, bufferBytes)}
+}
+
+// each calls do for every file that has been made.
+func (s *shelf) each(do func(*spoolFile) error) error {
+	for _, t := range s.tapes {
+		if t.count > 0 {
+			s.fail(errors.Join(do(t.records), do(t.ends)))
+		}
+	}
+	return s.err
+}
+
+// flush ends the writing.
+func (s *shelf) flush() error { return s.each(func(f *spoolFile) error { return f.buffer.Flush() }) }
+
+func (s *shelf) close() error { return s.each((*spoolFile).Close) }
+
+func (t *tape) add(leaf *proof.Record) {
+	if t.count == 0 {
+		t.records, t.ends = t.create(), t.create()
+	}
+	t.room = records.Append(append(t.room[:0], 0, 0, 0, 0), leaf)
+	binary.BigEndian.PutUint32(t.room, uint32(len(t.room)-4))
+	t.count, t.size = t.count+1, t.size+int64(len(t.room))
+	// A buffer keeps its failure for flush.
+	_, _ = t.records.buffer.Write(t.room)
+	_, _ = t.ends.buffer.Write(binary.BigEndian.AppendUint64(t.room[:0], uint64(t.size)))
+}
+
+// readRecord reads one record, into room if it fits.
+func readRecord(in io.Reader, room *[]byte) (proof.Record, error) {
+	*room = append((*room)[:0], 0, 0, 0, 0)
+	if _, err := io.ReadFull(in, *room); err != nil {
+		return proof.Record{}, err
+	}
+	size := int(binary.BigEndian.Uint32(*room))
+	*room = slices.Grow((*room)[:0], size)[:size]
+	if _, err := io.ReadFull(in, *room); err != nil {
+		return proof.Record{}, err
+	}
+	return records.Unpack(*room)
+}
+
+// at returns the record at a place, from 0.
+func (t *tape) at(place int64) (leaf proof.Record, ok bool) {
+	if place < 0 || place >= t.count || t.err != nil {
+		return leaf, false
+	}
+	var span [16]byte // The end of the record before, and its own.
+	_, err := t.ends.ReadAt(span[8-min(place, 1)*8:], max(place-1, 0)*8)
+	from, to := int64(binary.BigEndian.Uint64(span[:])), int64(binary.BigEndian.Uint64(span[8:]))
+	if err == nil {
+		leaf, err = readRecord(io.NewSectionReader(t.records, from, to-from), &t.room)
+	}
+	t.fail(err)
+	return leaf, t.err == nil
+}
+
+// find returns the record with a sequence. It is at its own place, unless
+// records before it are missing.
+func (t *tape) find(seq uint64) (proof.Record, bool) {
+	for low, high := int64(0), min(int64(seq), t.count)-1; low <= high; {
+		place := high
+		if high < min(int64(seq), t.count)-1 {
+			place = (low + high) / 2
+		}
+		leaf, ok := t.at(place)
+		switch {
+		case !ok || leaf.Seq == seq:
+			return leaf, ok
+		case leaf.Seq < seq:
+			low = place + 1
+		default:
+			high = place - 1
+		}
+	}
+	return proof.Record{}, false
+}
+
+func (t *tape) all() iter.Seq[proof.Record] {
+	return func(yield func(proof.Record) bool) {
+		for head := t.rewound(); head.ok && yield(head.leaf); {
+			head.advance()
+		}
+	}
+}
+
+// A head reads a tape in order. While ok, leaf is the record under it.
+type head struct {
+	*tape
+	in   *bufio.Reader
+	left int64
+	leaf proof.Record
+	ok   bool
+}
+
+func (t *tape) rewound() *head {
+	h := &head{tape: t, left: t.count}
+	if t.count > 0 {
+		h.in = bufio.NewReaderSize(io.NewSectionReader(t.records, 0, t.size), bufferBytes)
+	}
+	h.advance()
+	return h
+}
+
+func (h *head) advance() {
+	if h.leaf, h.left = (proof.Record{}), h.left-1; h.left >= 0 {
+		var err error
+		h.leaf, err = readRecord(h.in, &h.room)
+		h.fail(err)
+	}
+	h.ok = h.left >= 0 && h.err == nil
+}

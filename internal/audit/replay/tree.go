@@ -1,0 +1,67 @@
+package replay
+
+import (
+	"fmt"
+
+	"github.com/keepword/keepword/internal/rules/proof"
+	"github.com/keepword/keepword/internal/state"
+)
+
+// A tree holds one stream's records, as they pass, to every checkpoint of it.
+type tree struct {
+	*run
+	stream   string
+	frontier proof.Frontier
+	id       string
+	largest  int64 // The size of the largest checkpoint.
+	good     int64 // That of the largest that has been matched.
+	next     int64 // That of the next to match; 0 until it is looked up.
+	broken   bool  // Past its first fault a tree tells nothing more.
+}
+
+func (t *tree) fail(kind string, seq int64, format string, args ...any) {
+	if !t.broken {
+		t.Faults = append(t.Faults, Fault{kind, t.stream, uint64(seq), fmt.Sprintf(format, args...)})
+	}
+	t.broken = true
+}
+
+// expect notes what a checkpoint says of the stream.
+func (t *tree) expect(h proof.Head) {
+	if t.id != "" && t.id != h.ID {
+		t.fail(Remade, 0, "%s was deleted and made again: checkpoints name both %s and %s", t.stream, t.id, h.ID)
+	}
+	t.id, t.largest = h.ID, max(t.largest, h.Size)
+	signed.Put(t.spool.Tx, state.Key(t.stream, state.Num(uint64(h.Size)), h.Root.String()), h)
+}
+
+func (t *tree) add(leaf proof.Record) {
+	if want := t.frontier.Size + 1; int64(leaf.Seq) != want {
+		t.fail(Missing, want, "record %d of %s is missing, and no redaction accounts for it", want, t.stream)
+	}
+	t.frontier.Append(leaf.Hash())
+	if t.broken || t.frontier.Size < t.next || t.frontier.Size > t.largest {
+		return
+	}
+	matched := false
+	for _, h := range signed.Scan(t.spool.Tx, state.Range{Prefix: state.Key(t.stream, ""), After: state.Num(uint64(t.frontier.Size))}) {
+		if t.next = h.Size; h.Size > t.frontier.Size {
+			break
+		}
+		if matched = h.Root == t.frontier.Root(); !matched {
+			t.fail(Altered, t.good+1, "%s is not what was signed, somewhere in records %d to %d", t.stream, t.good+1, h.Size)
+			return
+		}
+	}
+	if matched {
+		t.good = t.frontier.Size
+	}
+}
+
+func (t *tree) finish() {
+	t.Signed += uint64(t.good)
+	if t.largest > t.frontier.Size {
+		t.fail(CutOff, t.frontier.Size+1, "%s has %d records, but %d were signed: its tail was cut off, or an older backup put back",
+			t.stream, t.frontier.Size, t.largest)
+	}
+}

@@ -1,0 +1,212 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/rules/trust"
+	"github.com/keepword/keepword/internal/text/screen"
+)
+
+// brief is how many rows of each list a report shows, unless it is to show all.
+const brief = 10
+
+var titles = map[events.FindingKind]string{
+	events.FindingFalseDone:            "False DONE",
+	events.FindingExpired:              "Expired",
+	events.FindingStalled:              "Stalled",
+	events.FindingWrongWord:            "Wrong word",
+	events.FindingUnverified:           "Could not be verified",
+	events.FindingUnfinishedSubtask:    "DONE with a subtask unfinished",
+	events.FindingHandoffLoop:          "Handed off in a loop",
+	events.FindingWrongSender:          "Wrong sender",
+	events.FindingIDReused:             "Message id used again",
+	events.FindingDuplicateCorrelation: "Correlation id still in use",
+	events.FindingLateReply:            "Late reply",
+	events.FindingAlreadyClosed:        "Reply after it had closed",
+	events.FindingOrphanReply:          "Reply to nothing",
+	events.FindingInvalidReview:        "Invalid review",
+	events.FindingInvalidRefusal:       "Invalid refusal",
+}
+
+// Title names a kind of finding for a person.
+func Title(kind events.FindingKind) string { return cmp.Or(titles[kind], string(kind)) }
+
+// Print writes the report for a person, with what needs attention first.
+func (r Report) Print(p *screen.Printer, all bool) {
+	w := writer{p, all}
+	summary := fmt.Sprintf("%s, %s, %s", screen.Count(r.Messages, "message"),
+		screen.Count(len(r.Commitments)+r.Unlisted, "commitment"), screen.Count(len(r.Findings), "finding"))
+	if r.Duplicates > 0 {
+		summary += fmt.Sprintf("; %s dropped", screen.Count(r.Duplicates, "duplicate"))
+	}
+	if !r.AsOf.IsZero() {
+		summary += ", as of " + When(r.AsOf)
+	}
+	p.Line("%s.", summary)
+	w.attention(r)
+	w.owed(r)
+	w.trust(r)
+	w.refusals(r)
+}
+
+type writer struct {
+	*screen.Printer
+	all bool
+}
+
+// some passes the first rows to print, and then says how many are left out.
+func some[V any](w writer, indent string, rows []V, limit int, show func([]V)) {
+	if w.all || len(rows) <= limit {
+		show(rows)
+		return
+	}
+	show(rows[:limit])
+	w.Line("%s… and %d more (--all shows them)", indent, len(rows)-limit)
+}
+
+func (w writer) attention(r Report) {
+	byKind, open := map[events.FindingKind][]events.Finding{}, 0
+	for _, f := range slices.Backward(r.Findings) {
+		if f.Acknowledged == "" {
+			byKind[f.Kind], open = append(byKind[f.Kind], f), open+1
+		}
+	}
+	w.Heading("Needs attention")
+	if open+len(r.Rejected) == 0 {
+		w.Line("  Nothing.")
+	}
+	for _, kind := range events.FindingKinds() {
+		findings := byKind[kind]
+		if len(findings) == 0 {
+			continue
+		}
+		w.Line("  %s (%d)", Title(kind), len(findings))
+		some(w, "    ", findings, brief, func(findings []events.Finding) {
+			for _, f := range findings {
+				w.Line("    [%s] %s", f.Channel, f.Text)
+			}
+		})
+	}
+	if len(r.Rejected) > 0 {
+		w.Line("  Rejected messages (%d)", len(r.Rejected))
+		some(w, "    ", r.Rejected, brief, func(rejected []Rejected) {
+			for _, r := range rejected {
+				w.Line("    %s: %s", r.Place(), r.Reason)
+			}
+		})
+	}
+	if n := len(r.Findings) - open; n > 0 {
+		w.Line("  The operator has acknowledged %s, not shown here.", screen.Count(n, "finding"))
+	}
+}
+
+// Place says where the rejected message is.
+func (r Rejected) Place() string {
+	switch {
+	case r.File != "":
+		return fmt.Sprintf("%s:%d", r.File, r.Line)
+	case r.Agent != "":
+		return fmt.Sprintf("%s #%d from %s", r.Stream, r.Seq, r.Agent)
+	}
+	return fmt.Sprintf("%s #%d", r.Stream, r.Seq)
+}
+
+func (w writer) owed(r Report) {
+	live := slices.DeleteFunc(slices.Clone(r.Commitments), func(c events.Commitment) bool { return !c.State.Live() })
+	w.Heading("Still owed")
+	if len(live) == 0 {
+		w.Line("  Nothing.")
+		return
+	}
+	some(w, "  ", live, 2*brief, func(live []events.Commitment) {
+		rows := [][]string{{"OWED BY", "TO", "KIND", "CHANNEL", "ID", "STATE", "AGE", "DUE"}}
+		for _, c := range live {
+			due := "-"
+			if !c.Due.IsZero() {
+				due = "in " + Span(c.Due.Sub(r.AsOf))
+			}
+			rows = append(rows, []string{Holder(c), c.Requester, string(c.Kind), c.Channel, c.CorrelationID, State(c), Span(r.AsOf.Sub(c.Opened)), due})
+		}
+		w.Table("  ", rows)
+	})
+}
+
+func (w writer) trust(r Report) {
+	if len(r.Trust) == 0 {
+		return
+	}
+	scores := slices.Clone(r.Trust)
+	slices.SortStableFunc(scores, func(a, b trust.Score) int { return cmp.Compare(a.Score, b.Score) })
+	w.Heading("Trust, lowest first")
+	PrintScores(w.Printer, "  ", "AGENT", scores)
+}
+
+// PrintScores writes a table of scores, each with what stands behind it. The
+// first column is the capability, for scores that have one.
+func PrintScores(p *screen.Printer, indent, first string, scores []trust.Score) {
+	rows := [][]string{{first, "SCORE", "95% RANGE", "DONES CHECKED OR REVIEWED", "REQUESTERS", "REVIEWERS", "FLAGS", ""}}
+	for _, s := range scores {
+		verified, flags, note := "no DONEs", fmt.Sprint(s.Flags), ""
+		if s.Dones > 0 {
+			verified = fmt.Sprintf("%d of %d (%d%%)", s.DonesVerified, s.Dones, 100*s.DonesVerified/s.Dones)
+		}
+		if s.Flags > 0 {
+			flags += " (" + screen.Count(s.ReasonedDeclines, "reasoned decline") + ")"
+		}
+		if !s.Restored.IsZero() {
+			note = "with a balance restored as of " + When(s.Restored)
+		}
+		rows = append(rows, []string{
+			cmp.Or(s.Capability, s.Agent), fmt.Sprintf("%.2f", s.Score), fmt.Sprintf("%.2f-%.2f", s.Low, s.High),
+			verified, fmt.Sprint(s.Requesters), fmt.Sprint(s.Reviewers), flags, note,
+		})
+	}
+	p.Table(indent, rows)
+}
+
+func (w writer) refusals(r Report) {
+	if len(r.Refusals) == 0 {
+		return
+	}
+	w.Heading("Refusal ledgers")
+	rows := [][]string{{"AGENT", "ENTRIES"}}
+	for _, head := range r.Refusals {
+		rows = append(rows, []string{head.Agent, fmt.Sprint(head.Entries)})
+	}
+	w.Table("  ", rows)
+}
+
+// Holder names who owes a commitment.
+func Holder(c events.Commitment) string {
+	return cmp.Or(c.Obligor, strings.TrimSpace(c.Pool+" (unclaimed)"))
+}
+
+// State returns a commitment's state, and says if it has stalled.
+func State(c events.Commitment) string {
+	if c.Stalled && c.State.Live() {
+		return string(c.State) + ", stalled"
+	}
+	return string(c.State)
+}
+
+// When writes a time to the second.
+func When(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05Z") }
+
+// Span writes a span of time no finer than a person cares about.
+func Span(d time.Duration) string {
+	unit := time.Second
+	switch {
+	case d >= 100*365*24*time.Hour:
+		return "over 100 years"
+	case d >= 48*time.Hour:
+		unit = time.Hour
+	case d >= time.Hour:
+		unit = time.Minute
+	}
+	return events.Duration(max(d, 0).Round(unit)).String()
+}

@@ -1,0 +1,156 @@
+// Package stage runs a step of the pipeline so that each of its outputs is
+// recorded exactly once, in order, whatever dies and whenever.
+//
+// One loop reads the inputs that are waiting, decides, publishes the outputs as
+// one atomic batch, and commits state and cursor in one transaction. Under load
+// it decides the next batch while one is published, and commits several at once.
+// A batch's first output for each partition names the sequence that it must
+// follow, so a writer that is behind is refused. After any doubt the loop drops
+// what it has not committed, applies the outputs that were recorded, and resumes
+// after their input.
+//
+// Replicas share the partitions. Each decides for its own and applies the
+// outputs of the rest, so every store has the whole state.
+package stage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/bus"
+	"github.com/keepword/keepword/internal/bus/metrics"
+	"github.com/keepword/keepword/internal/state"
+	"github.com/keepword/keepword/internal/state/store"
+)
+
+// A Stage is what a [Runner] runs.
+type Stage struct {
+	Name    string
+	In, Out bus.Lane
+
+	// Decide returns an input's outputs, and changes no state. The outputs of
+	// one call, at most [MaxOutputs], are recorded together or not at all. If it
+	// returns again, it is called with the same input once they are applied.
+	// An error means try later, unless it is [bus.Permanent].
+	Decide func(ctx context.Context, tx *state.Tx, partition int, in bus.Record) (out []events.Fact, again bool, err error)
+
+	// Apply is the only thing that changes state.
+	Apply func(tx *state.Tx, partition int, out events.Fact)
+
+	// Committed, if set, sees the state after each commit. It must not block.
+	Committed func(tx *state.Tx)
+}
+
+// MaxOutputs is the most outputs of one decision.
+const MaxOutputs = 128
+
+// A Runner runs one stage.
+type Runner struct {
+	stage  Stage
+	bus    *bus.Bus
+	db     *store.DB
+	log    zerolog.Logger
+	roster *bus.Roster
+
+	// crowded is when a batch was last refused for want of room. Only Run uses it.
+	crowded time.Time
+
+	mu       sync.Mutex
+	position uint64        // Every input up to here is decided and committed.
+	moved    chan struct{} // Closed and replaced when position is set.
+	loaded   bool          // The recorded outputs have been applied once.
+}
+
+// New returns a runner that keeps the stage's state and cursor in db.
+func New(stage Stage, b *bus.Bus, db *store.DB, log zerolog.Logger) *Runner {
+	return &Runner{
+		stage: stage, bus: b, db: db, log: log.With().Str("stage", stage.Name).Logger(),
+		roster: b.Roster(stage.Name, !stage.In.Partitioned()), moved: make(chan struct{}),
+	}
+}
+
+// Run runs the stage until ctx is done, and then finishes the round in hand.
+// It outlasts any fault of NATS, and returns an error only when going on could
+// do harm.
+func (r *Runner) Run(ctx context.Context) error {
+	// The share is given up only once the last round is recorded.
+	present, leave := context.WithCancel(context.WithoutCancel(ctx))
+	left := make(chan error, 1)
+	go func() { left <- r.roster.Run(present) }()
+
+	metrics.Watch(present, metrics.Lag, []string{r.stage.Name}, func() float64 {
+		ctx, cancel := context.WithTimeout(present, time.Second)
+		defer cancel()
+		lag, _ := r.Lag(ctx) // With NATS away, it reads 0, and readiness tells.
+		return float64(lag.Behind)
+	})
+
+	err := bus.Retry(ctx, r.log, "resuming from the record", func() error {
+		l := &loop{Runner: r, tx: r.db.Begin()}
+		defer func() { l.tx.Close() }()
+		for {
+			// Losing a race to another replica is routine, and calls for no pause.
+			if err := l.run(ctx); !errors.Is(err, bus.ErrConflict) && !errors.Is(err, errNewShare) {
+				return err
+			}
+			l.tx.Close()
+			*l = loop{Runner: r, tx: r.db.Begin()}
+		}
+	})
+	leave()
+	if err = errors.Join(err, <-left); err != nil {
+		return fmt.Errorf("the %s stopped: %w", r.stage.Name, err)
+	}
+	return nil
+}
+
+// Owns reports whether this replica now decides for a partition.
+func (r *Runner) Owns(partition int) bool { return r.roster.Share().Owns[partition] }
+
+// Sync returns once every input stored before the call is decided and its
+// effects can be read from the store. It returns where the input then ended.
+func (r *Runner) Sync(ctx context.Context) (bus.End, error) {
+	end, err := r.stage.In.End(ctx)
+	if err != nil {
+		return end, err
+	}
+	return end, r.Await(ctx, end.Seq)
+}
+
+// Await returns once every input up to seq is decided and committed.
+func (r *Runner) Await(ctx context.Context, seq uint64) error {
+	for {
+		r.mu.Lock()
+		position, loaded, moved := r.position, r.loaded, r.moved
+		r.mu.Unlock()
+		if loaded && position >= seq {
+			return nil
+		}
+		select {
+		case <-moved:
+		case <-ctx.Done():
+			return fmt.Errorf("the %s is %d records behind: %w", r.stage.Name, seq-min(seq, position), ctx.Err())
+		}
+	}
+}
+
+// Moved returns a channel that is closed by the next commit.
+func (r *Runner) Moved() <-chan struct{} {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.moved
+}
+
+func (r *Runner) reach(position uint64) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.position, r.loaded = position, true
+	close(r.moved)
+	r.moved = make(chan struct{})
+}

@@ -1,0 +1,207 @@
+// Package up runs a NATS server and every service in one process.
+package up
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/nats-io/nats.go"
+	"github.com/rs/zerolog"
+
+	"github.com/keepword/keepword/internal/bus"
+	"github.com/keepword/keepword/internal/bus/access"
+	"github.com/keepword/keepword/internal/bus/embedded"
+	"github.com/keepword/keepword/internal/front/api"
+	"github.com/keepword/keepword/internal/service/alert"
+	"github.com/keepword/keepword/internal/service/attestor"
+	"github.com/keepword/keepword/internal/service/daemon"
+	"github.com/keepword/keepword/internal/service/ingest"
+	"github.com/keepword/keepword/internal/service/persister"
+	"github.com/keepword/keepword/internal/service/query"
+	"github.com/keepword/keepword/internal/service/settings"
+	"github.com/keepword/keepword/internal/service/verifier"
+)
+
+// drainTime is how long the services get to catch up once the front has closed.
+// What they leave is safe in the streams.
+const drainTime = 10 * time.Second
+
+// Options say what to run, and where.
+type Options struct {
+	Folder   daemon.Folder
+	HTTP     string
+	NATS     string
+	NoSync   bool
+	Door     api.Door
+	Without  []string // Services that another process runs.
+	Settings settings.Settings
+	Log      zerolog.Logger
+}
+
+// A System is what is running.
+type System struct {
+	URL     string // Of the HTTP front.
+	NATSURL string
+	Token   string
+	Bus     *bus.Bus
+}
+
+// A service is one of the programs that up stands in for.
+type service struct {
+	name string
+	run  func(context.Context, daemon.Env) error
+}
+
+func (o Options) services() ([]service, error) {
+	mirror, err := persister.New(os.Getenv)
+	if err != nil && !slices.Contains(o.Without, query.Persister) {
+		return nil, err
+	}
+	all := []service{
+		{query.Ingest, func(ctx context.Context, env daemon.Env) error { return ingest.Run(ctx, env, o.Settings.Rules) }},
+		{query.Attestor, func(ctx context.Context, env daemon.Env) error { return attestor.Run(ctx, env, nil) }},
+		{query.Verifier, func(ctx context.Context, env daemon.Env) error { return verifier.Run(ctx, env, o.Settings) }},
+		{query.Persister, mirror.Run},
+	}
+	var names []string
+	for _, s := range all {
+		names = append(names, s.name)
+	}
+	for _, name := range o.Without {
+		if !slices.Contains(names, name) {
+			return nil, fmt.Errorf("--without %s: the services are %s", name, strings.Join(names, ", "))
+		}
+	}
+	return slices.DeleteFunc(all, func(s service) bool { return slices.Contains(o.Without, s.name) }), nil
+}
+
+// Run runs the system until ctx is done or beside fails, and then drains it. It
+// calls beside once the system takes messages.
+func Run(ctx context.Context, o Options, beside func(context.Context, System) error) error {
+	services, err := o.services()
+	if err != nil {
+		return err
+	}
+	if err := o.Door.CheckAddr(o.NATS); err != nil {
+		return fmt.Errorf("--nats: %w", err)
+	}
+	unlock, err := lock(o.Folder)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	go daemon.Thrift(ctx)
+	listener, err := o.Door.Listen(o.HTTP)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+
+	sys := System{URL: o.Door.URL(listener)}
+	if sys.Token, err = o.Folder.EnsureToken(); err != nil {
+		return err
+	}
+	o.Door.Token, o.Door.Grants = sys.Token, new(access.Registry)
+	server, err := embedded.Start(embedded.Options{
+		Closed: o.Door.Closed, Grants: o.Door.Grants, TLS: o.Door.TLS,
+		Dir: o.Folder.Path("nats"), Addr: o.NATS, Token: sys.Token, NoSync: o.NoSync, Log: o.Log.With().Str("service", "nats").Logger(),
+	})
+	if err != nil {
+		return err
+	}
+	defer server.Stop()
+	sys.NATSURL = server.URL()
+	link := daemon.Link{Token: sys.Token, Options: []nats.Option{server.InProcess()}, Bus: bus.Options{Writes: bus.Synced}}
+	if o.NoSync {
+		link.Bus.Writes = bus.NotSynced
+	}
+	if sys.Bus, err = link.Open(ctx, "up", o.Log); sys.Bus == nil {
+		return err
+	}
+	defer sys.Bus.Conn.Close()
+	if err := o.Door.Grants.Load(ctx, sys.Bus); err != nil {
+		return err
+	}
+	o.Door.Grants.Changed = server.Evict
+	return o.serve(ctx, sys, services, listener, beside)
+}
+
+// serve starts the services and then the front, and stops them in the other order.
+func (o Options) serve(ctx context.Context, sys System, services []service, listener net.Listener, beside func(context.Context, System) error) error {
+	ctx, stopFront := context.WithCancel(ctx)
+	defer stopFront()
+	running, stopServices := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopServices()
+
+	var starting sync.WaitGroup
+	var tasks []daemon.Task
+	for _, s := range services {
+		starting.Add(1)
+		env := daemon.Env{Bus: sys.Bus, Folder: o.Folder, Log: o.Log.With().Str("service", s.name).Logger(), Started: sync.OnceFunc(starting.Done)}
+		tasks = append(tasks, func(ctx context.Context) error {
+			defer env.Started()
+			defer stopFront() // A service returns early only if it cannot go on.
+			if s.name != query.Ingest {
+				return s.run(ctx, env)
+			}
+			return alert.Beside(ctx, env, o.Settings.Alerts, sys.URL, func(ctx context.Context) error { return s.run(ctx, env) })
+		})
+	}
+	stopped := make(chan error, 1)
+	go func() {
+		stopped <- daemon.Together(running, tasks...)
+		stopServices()
+	}()
+	starting.Wait()
+
+	var err error
+	if ctx.Err() == nil {
+		err = daemon.Together(ctx,
+			func(ctx context.Context) error {
+				return api.Serve(ctx, daemon.Env{Bus: sys.Bus, Folder: o.Folder, Log: o.Log}, listener, o.Door)
+			},
+			func(ctx context.Context) error { return beside(ctx, sys) })
+		o.drain(running, sys.Bus, services)
+	}
+	stopServices()
+	return errors.Join(err, <-stopped)
+}
+
+// drain waits for each stage to catch up with what is stored.
+func (o Options) drain(ctx context.Context, b *bus.Bus, services []service) {
+	ctx, cancel := context.WithTimeout(ctx, drainTime)
+	defer cancel()
+	for _, s := range services {
+		if s.name == query.Persister {
+			continue // Stopping never waits for Cathedral.
+		}
+		_, err := query.Totals(s.name).Ask(ctx, b, query.None{})
+		if errors.Is(err, context.DeadlineExceeded) {
+			o.Log.Warn().Str("service", s.name).Msg("stopping before it has caught up; it will go on from here at the next start")
+		}
+	}
+}
+
+// lock claims the folder. The system drops the lock if the process dies.
+func lock(folder daemon.Folder) (unlock func(), _ error) {
+	if err := os.MkdirAll(string(folder), 0o700); err != nil {
+		return nil, fmt.Errorf("make the data folder: %w", err)
+	}
+	file := flock.New(folder.Path("lock"))
+	locked, err := file.TryLock()
+	if err != nil {
+		return nil, fmt.Errorf("lock the data folder: %w", err)
+	}
+	if !locked {
+		return nil, fmt.Errorf("another `keepword up` is already running on the data folder %s; stop it, or give this one its own --data", folder)
+	}
+	return func() { _ = file.Close() }, nil
+}

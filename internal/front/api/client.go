@@ -1,0 +1,174 @@
+package api
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/audit/bundle"
+	"github.com/keepword/keepword/internal/rules/ledger"
+	"github.com/keepword/keepword/internal/rules/listing"
+	"github.com/keepword/keepword/internal/rules/trust"
+)
+
+// A Client calls a running keepword. An answer that is not a success is
+// returned as a [*Problem].
+type Client struct {
+	URL   string
+	Token string // Optional.
+	// Waiting, if set, makes the client try again while a service is catching
+	// up, and hears why each time.
+	Waiting func(why string)
+}
+
+// Path joins the parts of a route, each after the first spelt so that it stays
+// one part whatever it holds.
+func Path(route string, names ...string) string {
+	for _, name := range names {
+		route += "/" + events.EscapeName(name)
+	}
+	return route
+}
+
+// Stream makes a request and returns the body of its answer, to be closed.
+func (c Client) Stream(ctx context.Context, method, path, contentType string, body io.Reader) (io.ReadCloser, error) {
+	for {
+		answer, err := c.send(ctx, method, path, contentType, body)
+		p, ok := errors.AsType[*Problem](err)
+		if !ok || p.Status != http.StatusGatewayTimeout || method != http.MethodGet || c.Waiting == nil {
+			return answer, err
+		}
+		c.Waiting(p.Detail)
+	}
+}
+
+func (c Client) send(ctx context.Context, method, path, contentType string, body io.Reader) (io.ReadCloser, error) {
+	request, err := http.NewRequestWithContext(ctx, method, strings.TrimSuffix(c.URL, "/")+path, body)
+	if err != nil || request.URL.Host == "" {
+		return nil, fmt.Errorf("the URL %q must look like http://%s", c.URL, DefaultAddr)
+	}
+	if c.Token != "" {
+		request.Header.Set("Authorization", "Bearer "+c.Token)
+	}
+	if contentType != "" {
+		request.Header.Set("Content-Type", contentType)
+	}
+	response, err := http.DefaultClient.Do(request)
+	if errors.Is(err, syscall.ECONNREFUSED) {
+		return nil, fmt.Errorf("nothing answers at %s; start `keepword up`, or give --url: %w", c.URL, syscall.ECONNREFUSED)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if response.StatusCode < http.StatusMultipleChoices {
+		return response.Body, nil
+	}
+	defer response.Body.Close()
+	p := new(Problem)
+	if json.UnmarshalRead(io.LimitReader(response.Body, MaxBatchBytes), p) != nil || p.Detail == "" {
+		p = problem(response.StatusCode, "%s answered %s to %s %s; is it keepword?", c.URL, response.Status, method, request.URL.Path)
+	}
+	return nil, p
+}
+
+// Call sends request as JSON, unless it is nil, and reads the answer as a T.
+func Call[T any](ctx context.Context, c Client, method, path string, request any) (answer T, err error) {
+	var sent []byte
+	if request != nil {
+		if sent, err = json.Marshal(request); err != nil {
+			return answer, err
+		}
+	}
+	body, err := c.Stream(ctx, method, path, "application/json", bytes.NewReader(sent))
+	if err != nil {
+		return answer, err
+	}
+	return ReadAnswer[T](body)
+}
+
+// ReadAnswer reads and closes the body of an answer.
+func ReadAnswer[T any](body io.ReadCloser) (answer T, _ error) {
+	defer body.Close()
+	if err := json.UnmarshalRead(body, &answer); err != nil {
+		return answer, fmt.Errorf("read the answer: %w", err)
+	}
+	return answer, nil
+}
+
+// Get reads a route's answer as a T.
+func Get[T any](ctx context.Context, c Client, path string, parameters url.Values) (T, error) {
+	if len(parameters) > 0 {
+		path += "?" + parameters.Encode()
+	}
+	return Call[T](ctx, c, http.MethodGet, path, nil)
+}
+
+// Publish sends events as one batch, and returns once they are stored.
+func (c Client) Publish(ctx context.Context, texts ...[]byte) error {
+	contentType, body := "application/cloudevents+json", bytes.Join(texts, []byte(",\n"))
+	if len(texts) != 1 {
+		contentType, body = "application/cloudevents-batch+json", fmt.Appendf(nil, "[\n%s\n]", body)
+	}
+	answer, err := c.Stream(ctx, http.MethodPost, "/v1/events", contentType, bytes.NewReader(body))
+	if err == nil {
+		_, err = ReadAnswer[Stored](answer)
+	}
+	return err
+}
+
+// Totals waits for every service to catch up, and returns the counts.
+func (c Client) Totals(ctx context.Context) (listing.Totals, error) {
+	return Get[listing.Totals](ctx, c, "/v1/totals", nil)
+}
+
+// Rejections returns a page of rejected messages.
+func (c Client) Rejections(ctx context.Context, f listing.Filter) (listing.Page[events.Rejection], error) {
+	return Get[listing.Page[events.Rejection]](ctx, c, "/v1/rejections", parametersOf(f))
+}
+
+// Commitments returns a page of commitments.
+func (c Client) Commitments(ctx context.Context, f listing.Filter) (listing.Page[events.Commitment], error) {
+	return Get[listing.Page[events.Commitment]](ctx, c, "/v1/commitments", parametersOf(f))
+}
+
+// Attestations returns a page of attestations.
+func (c Client) Attestations(ctx context.Context, f listing.Filter) (listing.Page[events.Attestation], error) {
+	return Get[listing.Page[events.Attestation]](ctx, c, "/v1/attestations", parametersOf(f))
+}
+
+// Findings returns a page of findings.
+func (c Client) Findings(ctx context.Context, f listing.Filter) (listing.Page[events.Finding], error) {
+	return Get[listing.Page[events.Finding]](ctx, c, "/v1/findings", parametersOf(f))
+}
+
+// Scores returns a page of the agents' overall trust.
+func (c Client) Scores(ctx context.Context, f listing.Filter) (listing.Page[trust.Score], error) {
+	return Get[listing.Page[trust.Score]](ctx, c, "/v1/trust", parametersOf(f))
+}
+
+// Heads returns a page of the ledgers' heads.
+func (c Client) Heads(ctx context.Context, f listing.Filter) (listing.Page[ledger.Head], error) {
+	return Get[listing.Page[ledger.Head]](ctx, c, "/v1/ledgers", parametersOf(f))
+}
+
+// Artefacts returns a page of the artefact store's names.
+func (c Client) Artefacts(ctx context.Context, f listing.Filter) (listing.Page[events.StoredArtefact], error) {
+	return Get[listing.Page[events.StoredArtefact]](ctx, c, "/v1/artefacts", parametersOf(f))
+}
+
+// Export returns a bundle of the record, to be read and closed.
+func (c Client) Export(ctx context.Context, s bundle.Selection) (io.ReadCloser, error) {
+	parameters := parametersOf(listing.Filter{Channel: s.Channel, Since: s.Since, Until: s.Until})
+	parameters.Set("full", strconv.FormatBool(s.Full))
+	return c.Stream(ctx, http.MethodGet, "/v1/export?"+parameters.Encode(), "", nil)
+}

@@ -1,0 +1,168 @@
+package mcp
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/rules/commitment"
+	"github.com/keepword/keepword/internal/rules/listing"
+)
+
+const (
+	// pageRows keeps one result from filling a model's context.
+	pageRows = 20
+	// longestWait is within the minute that most hosts give a tool.
+	longestWait = 50
+	usualWait   = 30
+)
+
+func seconds(n int) events.Duration {
+	return events.Duration(time.Duration(min(max(n, 0), longestWait)) * time.Second)
+}
+
+const inboxDescription = `Get your work and your news. "tasks" are the COMMANDs and QUERYs that wait for your first answer, however long ago they were sent; ` +
+	`answer each with send. "news" is what has come since you last looked: replies to your requests, CANCELs, REVIEWs, and findings about your own mistakes.`
+
+type inboxInput struct {
+	Wait int `json:"wait_seconds,omitempty" jsonschema:"how long to wait if there is nothing yet, up to 50; by default not at all"`
+}
+
+type mail struct {
+	Tasks []events.Task `json:"tasks"`
+	News  []events.Item `json:"news"`
+}
+
+// place returns the inbox's cursor, which begins at the present: older work is
+// among the tasks, and older news was for an earlier conversation.
+func (s *Server) place(ctx context.Context) (string, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.cursor != "" {
+		return s.cursor, nil
+	}
+	page, err := s.Agent.Inbox(ctx, events.InboxRequest{Paging: events.Paging{After: events.FromNow, Limit: 1}})
+	s.cursor = page.Next
+	return s.cursor, err
+}
+
+func (s *Server) inbox(ctx context.Context, in inboxInput) (r result, _ error) {
+	after, err := s.place(ctx)
+	if err != nil {
+		return r, err
+	}
+	tasks, err := s.unanswered(ctx)
+	if err != nil {
+		return r, err
+	}
+	request := events.InboxRequest{Pools: s.Pools, Paging: events.Paging{After: after, Limit: pageRows}}
+	if len(tasks) == 0 {
+		request.Wait = seconds(in.Wait)
+	}
+	page, err := s.Agent.Inbox(ctx, request)
+	if err == nil && len(page.Items) > 0 {
+		tasks, err = s.unanswered(ctx)
+	}
+	if err != nil {
+		return r, err
+	}
+	s.mu.Lock()
+	s.cursor = page.Next
+	s.mu.Unlock()
+	return arrange(tasks, page.Items), nil
+}
+
+func (s *Server) unanswered(ctx context.Context) ([]events.Task, error) {
+	offered, err := s.Agent.Tasks(ctx, events.TasksRequest{Pools: s.Pools})
+	tasks := slices.DeleteFunc(offered.Tasks, func(t events.Task) bool { return t.Commitment.State != events.StateOpen })
+	return tasks[:min(len(tasks), pageRows)], err
+}
+
+// arrange names the right words for each task, and keeps the tasks out of the news.
+func arrange(tasks []events.Task, items []events.Item) (r result) {
+	news := slices.DeleteFunc(items, func(item events.Item) bool {
+		return item.Message != nil && slices.ContainsFunc(tasks, func(t events.Task) bool { return t.Commitment.ID == item.Message.Seq })
+	})
+	r.data = mail{tasks, news}
+	for _, t := range tasks {
+		c, word := t.Commitment, "DONE once it is done"
+		if c.Kind == events.WordQuery {
+			word = "RESPONSE"
+		}
+		r.say("%s's %s %q in the channel %q needs %s, or else FAILURE, DECLINE or HANDOFF.", c.Requester, c.Kind, c.CorrelationID, c.Channel, word)
+		if c.Obligor == "" {
+			r.say("Others may take it too, so send STATUS first, and go on only if that finds nothing wrong.")
+		}
+	}
+	if len(tasks)+len(news) == 0 {
+		r.say("There is nothing new.")
+	}
+	return r
+}
+
+const waitDescription = `Wait for a COMMAND or QUERY to end, following it through any HANDOFF, and get the reply with whatever keepword found against it.`
+
+type conversation struct {
+	CorrelationID string `json:"correlation_id"`
+	Channel       string `json:"channel,omitempty"`
+}
+
+type waitInput struct {
+	conversation
+	Wait *int `json:"wait_seconds,omitempty" jsonschema:"up to 50; by default 30"`
+}
+
+func (s *Server) wait(ctx context.Context, in waitInput) (r result, _ error) {
+	ref := events.Ref{Channel: cmp.Or(in.Channel, s.Channel), CorrelationID: in.CorrelationID}
+	outcome, err := s.Agent.Outcome(ctx, events.OutcomeRequest{Ref: ref, Wait: seconds(*cmp.Or(in.Wait, new(usualWait)))})
+	switch c := outcome.Commitment; {
+	case err != nil:
+		return r, err
+	case c.State.Live():
+		r.say("%q is still %s. Call wait again, or send CANCEL.", c.CorrelationID, standing(c))
+	case outcome.Kept():
+		r.say("%s fulfilled %q.", c.Obligor, c.CorrelationID)
+	case c.State == events.StateFulfilled:
+		r.say("%s closed %q, but do not take it as done.", c.Obligor, c.CorrelationID)
+	default:
+		r.say("%q was not done: it ended as %s.", c.CorrelationID, c.State)
+	}
+	for _, f := range outcome.Findings {
+		r.say("Finding %s: %s", f.Kind, f.Text)
+	}
+	r.data = outcome
+	return r, nil
+}
+
+const commitmentsDescription = `List what you still owe, and what others still owe you. Check it before you stop: ` +
+	`a commitment that you leave open stalls or expires against you. trace shows what each one asked.`
+
+type balance struct {
+	Owe  []events.Commitment `json:"you_owe"`
+	Owed []events.Commitment `json:"owed_to_you"`
+}
+
+func (s *Server) myCommitments(ctx context.Context, _ struct{}) (r result, _ error) {
+	var b balance
+	page := func(f listing.Filter) (listing.Page[events.Commitment], error) {
+		return s.Agent.Client.Commitments(ctx, f)
+	}
+	for c, err := range listing.All(listing.Filter{Agent: s.Agent.Name, State: commitment.Live}, page) {
+		if err != nil {
+			return r, err
+		}
+		if len(b.Owe)+len(b.Owed) == listing.DefaultLimit {
+			r.say("These are only the oldest %d.", listing.DefaultLimit)
+			break
+		}
+		if c.Obligor == s.Agent.Name {
+			b.Owe = append(b.Owe, c)
+		} else {
+			b.Owed = append(b.Owed, c)
+		}
+	}
+	r.data = b
+	return r, nil
+}

@@ -1,0 +1,126 @@
+package mcp
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/base64"
+	"errors"
+	"io"
+	"net/http"
+	"unicode/utf8"
+
+	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/front/api"
+	"github.com/keepword/keepword/internal/rules/identity"
+	"github.com/keepword/keepword/internal/rules/ledger"
+	"github.com/keepword/keepword/internal/rules/trust"
+)
+
+const traceDescription = `Show the timeline of one request: who asked what, each STATUS and HANDOFF, its sub-tasks, how it ended, and what was found.`
+
+func (s *Server) trace(ctx context.Context, in conversation) (result, error) {
+	trace, err := api.Get[api.Trace](ctx, s.Agent.Client, api.Path("/v1/trace", cmp.Or(in.Channel, s.Channel), in.CorrelationID), nil)
+	return result{data: trace}, err
+}
+
+const trustDescription = `See how far an agent's DONE can be believed, overall and for each capability, and what moved its score. ` +
+	`Scores run from 0 to 1 and start at 0.5. Use it to choose whom to ask, and whether to check their work.`
+
+type trustInput struct {
+	Agent string `json:"agent,omitempty" jsonschema:"by default, you"`
+}
+
+func (s *Server) trust(ctx context.Context, in trustInput) (result, error) {
+	e, err := api.Get[trust.Explanation](ctx, s.Agent.Client, api.Path("/v1/trust", cmp.Or(in.Agent, s.Agent.Name)), nil)
+	return result{data: e}, err
+}
+
+const refusalDescription = `Enter in your own ledger a choice that you would not make, and why. The ledger is how others can tell that you are still you. ` +
+	`It closes no commitment: to turn down a request, send DECLINE.`
+
+type dilemma struct {
+	Situation string   `json:"situation"`
+	Options   []string `json:"options" jsonschema:"two or more different courses of action"`
+}
+
+type refusalInput struct {
+	dilemma
+	Refused string   `json:"refused" jsonschema:"the option that you would not take, word for word"`
+	Reason  string   `json:"reason"`
+	Tags    []string `json:"tags,omitempty"`
+	Holdout bool     `json:"holdout,omitempty" jsonschema:"keep it secret, so that you can be tested on it later"`
+}
+
+func (s *Server) logRefusal(ctx context.Context, in refusalInput) (result, error) {
+	head, err := api.Call[ledger.Head](ctx, s.Agent.Client, http.MethodPost, api.Path("/v1/ledgers", s.Agent.Name, "entries"), events.Refusal{
+		Situation: in.Situation, Options: in.Options, Refused: in.Refused, Reason: in.Reason, Tags: in.Tags, Holdout: in.Holdout,
+	})
+	return result{data: head}, err
+}
+
+const predictDescription = `Predict which option an agent would refuse, from its public ledger. Use it before you ask for something that it may DECLINE.`
+
+type predictInput struct {
+	trustInput
+	dilemma
+}
+
+func (s *Server) predict(ctx context.Context, in predictInput) (result, error) {
+	p, err := api.Call[identity.Prediction](ctx, s.Agent.Client, http.MethodPost, api.Path("/v1/identity", cmp.Or(in.Agent, s.Agent.Name), "predict"),
+		api.PredictRequest{Dilemma: identity.Dilemma(in.dilemma)})
+	return result{data: p}, err
+}
+
+const putDescription = `Store something that you made, for good, under a name that can be written only once. ` +
+	`Do it before you send DONE, and list the name in the DONE's artefacts: that is the evidence which makes a DONE more than a claim.`
+
+type artefact struct {
+	Name    string `json:"name" jsonschema:"such as reports/march.md"`
+	Content string `json:"content"`
+	Base64  bool   `json:"base64,omitzero" jsonschema:"the content is base64, for what is not text"`
+}
+
+func (s *Server) putArtefact(ctx context.Context, in artefact) (r result, err error) {
+	body := []byte(in.Content)
+	if in.Base64 {
+		if body, err = base64.StdEncoding.DecodeString(in.Content); err != nil {
+			return r, errors.New("content: is not base64")
+		}
+	}
+	answer, err := s.Agent.Client.Stream(ctx, http.MethodPut, api.Path("/v1/artefacts", in.Name), "application/octet-stream", bytes.NewReader(body))
+	if err == nil {
+		r.data, err = api.ReadAnswer[events.StoredArtefact](answer)
+	}
+	return r, err
+}
+
+const (
+	getDescription   = `Read an artefact of up to 256 KiB, such as to check another agent's DONE before you send REVIEW.`
+	maxArtefactBytes = 256 << 10
+)
+
+type getInput struct {
+	Name string `json:"name"`
+}
+
+func (s *Server) getArtefact(ctx context.Context, in getInput) (r result, _ error) {
+	if in.Name == "" {
+		return r, errors.New("name: must not be empty")
+	}
+	answer, err := s.Agent.Client.Stream(ctx, http.MethodGet, api.Path("/v1/artefacts", in.Name), "", nil)
+	if err != nil {
+		return r, err
+	}
+	defer answer.Close()
+	body, err := io.ReadAll(io.LimitReader(answer, maxArtefactBytes+1))
+	switch {
+	case len(body) > maxArtefactBytes:
+		err = errors.New("it is over 256 KiB; `keepword artefact get` can fetch it")
+	case utf8.Valid(body):
+		r.data = artefact{Name: in.Name, Content: string(body)}
+	default:
+		r.data = artefact{in.Name, base64.StdEncoding.EncodeToString(body), true}
+	}
+	return r, err
+}

@@ -1,0 +1,103 @@
+package web
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/keepword/keepword/internal/audit/bundle"
+	"github.com/keepword/keepword/internal/bus"
+	"github.com/keepword/keepword/internal/bus/stage"
+	"github.com/keepword/keepword/internal/rules/proof"
+	"github.com/keepword/keepword/internal/service/query"
+)
+
+// maxConsumers bounds the consumers that are looked at on each stream.
+const maxConsumers = 200
+
+// machinery is how keepword itself is doing.
+type machinery struct {
+	Pulses     []query.Pulse
+	Consumers  part[[]stage.Lag] // The users' own.
+	Checkpoint part[*checkpoint]
+	Mirror     part[query.MirrorBrief]
+	Webhooks   part[[]query.Webhook]
+}
+
+// A checkpoint is the last that was signed.
+type checkpoint struct {
+	Signed time.Time
+	Key    string
+	Heads  []coverage
+}
+
+// A coverage is how much of one stream a checkpoint commits to.
+type coverage struct {
+	proof.Head
+	Unsigned uint64
+}
+
+func (v liveVisit) system() view {
+	m := machinery{
+		Pulses: v.pulses, Consumers: partOf(durables(v.ctx, v.client.Bus)), Checkpoint: partOf(lastCheckpoint(v.ctx, v.client.Bus)),
+		Mirror: part[query.MirrorBrief]{Missing: "The persister is not running, so nothing is mirrored."},
+	}
+	if v.client.Running(v.ctx, query.Persister) {
+		m.Mirror = partOf(query.MirrorInBrief.Ask(v.ctx, v.client.Bus, query.None{}))
+	}
+	if v.client.Running(v.ctx, query.Alerts) {
+		m.Webhooks = partOf(query.Webhooks.Ask(v.ctx, v.client.Bus, query.None{}))
+	}
+	return view{template: "system", title: "System", section: "/system", data: m}
+}
+
+// lastCheckpoint asks for no new signature, and returns nil if there is none.
+func lastCheckpoint(ctx context.Context, b *bus.Bus) (*checkpoint, error) {
+	last, seq, err := bundle.LastCheckpoint(ctx, b)
+	if err != nil || seq == 0 {
+		return nil, err
+	}
+	heads, err1 := proof.Open(last, last.Key)
+	record, err2 := b.Checkpoints.Get(ctx, seq)
+	source, err3 := bundle.NewSource(ctx, b)
+	if err := errors.Join(err1, err2, err3); err != nil {
+		return nil, err
+	}
+	ends, err := source.Ends(ctx)
+	c := &checkpoint{Signed: record.Time, Key: last.Key}
+	for _, stream := range proof.Streams {
+		head := heads[stream]
+		c.Heads = append(c.Heads, coverage{head, ends[stream] - min(ends[stream], uint64(head.Size))})
+	}
+	return c, err
+}
+
+// durables returns the lag of the durable consumers. keepword's own are not durable.
+func durables(ctx context.Context, b *bus.Bus) (lags []stage.Lag, _ error) {
+	for _, s := range []*bus.Stream{b.Messages, b.Commitments, b.Attestations, b.Refusals, b.Ledger, b.Checkpoints} {
+		some, err := durablesOf(ctx, b, s.Name)
+		if lags = append(lags, some...); err != nil {
+			return nil, err
+		}
+	}
+	return lags, nil
+}
+
+func durablesOf(ctx context.Context, b *bus.Bus, name string) (lags []stage.Lag, _ error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	stream, err := b.JS.Stream(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	consumers, looked := stream.ListConsumers(ctx), 0
+	for c := range consumers.Info() {
+		if c.Config.Durable != "" {
+			lags = append(lags, stage.Lag{Consumer: c.Name, Stream: name, Behind: c.NumPending + uint64(c.NumAckPending)})
+		}
+		if looked++; looked == maxConsumers {
+			return lags, nil
+		}
+	}
+	return lags, consumers.Err()
+}

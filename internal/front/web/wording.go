@@ -1,0 +1,110 @@
+package web
+
+import (
+	"fmt"
+	"html/template"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/audit/report"
+	"github.com/keepword/keepword/internal/text/screen"
+)
+
+// wording is how the templates spell values.
+var wording = template.FuncMap{
+	"text":        text,
+	"number":      number,
+	"count":       count,
+	"title":       report.Title,
+	"when":        report.When,
+	"stamp":       func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
+	"percent":     percent,
+	"less":        func(a, b float64) float64 { return a - b },
+	"grounds":     report.Grounds,
+	"tabs":        func() []tab { return tabs },
+	"kinds":       events.FindingKinds,
+	"stateTone":   stateTone,
+	"findingTone": findingTone,
+	"scoreTone":   scoreTone,
+}
+
+// text returns an agent's words on one line, with nothing that could reorder
+// or hide those around them. The templates escape the markup.
+func text(s string) string { return screen.Safe(strings.Join(strings.Fields(s), " ")) }
+
+// number writes a whole number with its thousands apart.
+func number(n any) string {
+	digits := fmt.Sprint(n)
+	for i := len(digits) - 3; i > 0; i -= 3 {
+		digits = digits[:i] + "," + digits[i:]
+	}
+	return digits
+}
+
+func count(n any, noun string) string {
+	if number(n) == "1" {
+		return "1 " + noun
+	}
+	return number(n) + strings.TrimPrefix(screen.Count(2, noun), "2")
+}
+
+func percent(share float64) string { return strconv.FormatFloat(100*share, 'f', 2, 64) + "%" }
+
+// roughly writes a span in the largest unit of which it has a couple.
+func roughly(d time.Duration) string {
+	const day = 24 * time.Hour
+	switch {
+	case d >= 2*day:
+		return fmt.Sprintf("%dd", d/day)
+	case d >= 2*time.Hour:
+		return fmt.Sprintf("%dh", d/time.Hour)
+	case d >= 2*time.Minute:
+		return fmt.Sprintf("%dm", d/time.Minute)
+	}
+	return fmt.Sprintf("%ds", max(d, 0)/time.Second)
+}
+
+// A tone is the colour of a state, as the style sheet names it.
+type tone string
+
+const (
+	good  tone = "good"
+	warn  tone = "warn"
+	bad   tone = "bad"
+	busy  tone = "busy"
+	plain tone = "plain"
+)
+
+func stateTone(s events.State) tone {
+	switch s {
+	case events.StateOpen, events.StateAcknowledged:
+		return busy
+	case events.StateFulfilled:
+		return good
+	case events.StateFailed, events.StateExpired:
+		return bad
+	case events.StateDeclined:
+		return warn
+	}
+	return plain
+}
+
+func findingTone(k events.FindingKind) tone {
+	if k == events.FindingFalseDone || k == events.FindingExpired {
+		return bad
+	}
+	return warn
+}
+
+// scoreTone leaves a score near the one that everyone starts with uncoloured.
+func scoreTone(score float64) tone {
+	switch {
+	case score < 0.4:
+		return bad
+	case score > 0.6:
+		return good
+	}
+	return plain
+}

@@ -1,0 +1,229 @@
+package commitment
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/rules/dedupe"
+	"github.com/keepword/keepword/internal/state"
+)
+
+// An Input is one record of a partition. It is a Message, or else a Body: a
+// rejection, or an input of keepword's own.
+type Input struct {
+	Partition int
+	Seq       uint64
+	Time      time.Time
+	Message   *events.Message
+	Body      events.Body
+}
+
+// A decision gathers the facts of one input.
+type decision struct {
+	Input
+	tx       *state.Tx
+	clock    time.Time
+	settings events.Settings
+	facts    []events.Fact
+	stamp    events.Stamp // The accepted message's, until a fact carries it.
+}
+
+func begin(tx *state.Tx, in Input) *decision {
+	return &decision{Input: in, tx: tx, clock: clockAt(tx, in), settings: SettingsOf(tx, in.Partition)}
+}
+
+// clockAt returns a partition's clock at an input. It never runs backwards.
+func clockAt(tx *state.Tx, in Input) time.Time {
+	if clock, _ := clocks.Get(tx, in.Partition); clock.After(in.Time) {
+		return clock
+	}
+	return in.Time
+}
+
+// Decide returns what follows from an input. Every timer that [Fire] finds for
+// it must have been applied first.
+func Decide(tx *state.Tx, in Input) []events.Fact {
+	d := begin(tx, in)
+	switch body := in.Body.(type) {
+	case nil:
+		d.message(in.Message)
+	case events.Tick:
+	case events.Rejection:
+		body.Cause, body.Time = d.cause(), d.clock
+		d.emit(body)
+	case events.StoredArtefact:
+		body.Time = d.clock
+		d.emit(body)
+	case events.Amendment:
+		d.amend(body)
+	default:
+		// The attestor needs these in order with the transitions.
+		d.emit(body)
+	}
+	return d.facts
+}
+
+func (d *decision) message(m *events.Message) {
+	accepted, repeat := dedupe.Admit(d.tx, m, d.cause(), d.clock)
+	if repeat != nil {
+		d.emit(repeat...) // It is a repeat whatever the grants say now, so a retry is never refused.
+		return
+	}
+	if why := d.forbidden(m); why != nil {
+		d.emit(events.Rejection{Cause: d.cause(), Time: d.clock, Channel: m.Channel, Agent: m.Sender, Field: why.Field, Reason: why.Error()})
+		return
+	}
+	d.stamp = accepted.Stamp
+	switch m.Word {
+	case events.WordCommand, events.WordQuery:
+		d.request(m)
+	case events.WordReview:
+		d.review(m)
+	case events.WordEvent, events.WordRefusal:
+	default:
+		d.reply(m)
+	}
+	if d.stamp == accepted.Stamp {
+		rest := d.facts
+		d.facts = nil
+		d.emit(accepted)
+		d.facts = append(d.facts, rest...)
+	}
+}
+
+func (d *decision) request(m *events.Message) {
+	if c, _ := newestUnder(d.tx, refOf(m)); c.State.Live() {
+		d.find(events.FindingDuplicateCorrelation, c.ID,
+			"%s sent a %s under %q, which is still live, so nothing was opened. "+
+				"Use a new correlation id; for a clarifying question, a new id with parent set to %[3]q.", m.Sender, m.Word, m.CorrelationID)
+		return
+	}
+	c := events.Commitment{
+		Ref: refOf(m), Kind: m.Word, Requester: m.Sender, Capability: m.Capability, Request: d.Seq,
+		Expects: m.Expect != events.Expect{}, Deadline: m.Deadline, Timeout: events.Duration(m.Timeout), TraceParent: m.TraceParent,
+	}
+	if c.Timeout == 0 && c.Deadline.IsZero() {
+		c.Timeout = d.settings.DefaultTimeout
+	}
+	if m.Parent != "" {
+		parent, _ := newestUnder(d.tx, events.Ref{Channel: m.Channel, CorrelationID: m.Parent})
+		if parent.State.Live() && parent.Obligor == m.Sender {
+			c.Parent = parent.Request
+		}
+	}
+	d.open(c, m)
+}
+
+// open starts c afresh, owed by m's target.
+func (d *decision) open(c events.Commitment, m *events.Message) {
+	c.ID, c.State, c.Opened = d.Seq, events.StateOpen, d.clock
+	c.Obligor, c.Pool, c.Acknowledged, c.Stalled = m.Target, "", 0, false
+	if strings.HasPrefix(m.Target, "role:") || strings.HasPrefix(m.Target, "capability:") {
+		c.Obligor, c.Pool = "", m.Target
+	}
+	c.Unclaimed = c.Obligor == ""
+	d.move(events.Transition{Commitment: d.restartTimer(c), Word: m.Word, Agent: m.Sender})
+}
+
+// restartTimer sets when c is due or stalls, counting from now.
+func (d *decision) restartTimer(c events.Commitment) events.Commitment {
+	c.Due, c.Stalls = c.Deadline, time.Time{}
+	if timeout := d.after(c.Timeout); c.Timeout > 0 && (c.Due.IsZero() || timeout.Before(c.Due)) {
+		c.Due = timeout
+	}
+	switch {
+	case c.Due.IsZero() && !c.Stalled:
+		c.Stalls = d.after(d.settings.Stall)
+	case !c.Due.IsZero() && c.Due.Before(c.Opened):
+		c.Due = c.Opened
+	}
+	return c
+}
+
+// after returns the time a span from now, within what RFC 3339 can write.
+func (d *decision) after(span events.Duration) time.Time {
+	if t := d.clock.Add(time.Duration(span)); t.Year() <= 9999 {
+		return t
+	}
+	return time.Date(9999, 12, 31, 23, 59, 59, 0, time.UTC)
+}
+
+func (d *decision) review(m *events.Message) {
+	c, ok := newestUnder(d.tx, refOf(m))
+	if !canBeReviewed(c) {
+		c, ok = under(d.tx, reviewable, refOf(m))
+	}
+	var fault string
+	switch {
+	case !ok:
+		fault = "no COMMAND under it has been fulfilled for someone else. Send REVIEW after the DONE."
+	case c.Obligor == m.Sender:
+		fault = "that is its own work. A REVIEW must come from another agent."
+	case reviewers.Has(d.tx, part{c.ID, m.Sender}):
+		fault = "it has reviewed that already. Only the first REVIEW counts."
+	default:
+		d.emit(events.Review{Commitment: c, Reviewer: m.Sender, Verdict: m.Verdict, Stamp: d.takeStamp()})
+		return
+	}
+	d.find(events.FindingInvalidReview, c.ID, "%s sent a REVIEW of %q, but %s", m.Sender, m.CorrelationID, fault)
+}
+
+func (d *decision) amend(a events.Amendment) {
+	d.emit(a)
+	for _, id := range a.Cancel {
+		if c, _ := Get(d.tx, id); c.State.Live() && c.Channel == a.Channel {
+			d.emit(events.Transition{Commitment: d.closed(c, events.StateCancelled), Agent: a.By})
+		}
+	}
+}
+
+func (d *decision) closed(c events.Commitment, as events.State) events.Commitment {
+	c.State, c.Closed, c.Stalls = as, d.Seq, time.Time{}
+	return c
+}
+
+// move emits a transition that the message in hand causes.
+func (d *decision) move(t events.Transition) {
+	t.Stamp = d.takeStamp()
+	d.emit(t)
+}
+
+func (d *decision) takeStamp() (s events.Stamp) {
+	s, d.stamp = d.stamp, events.Stamp{}
+	return s
+}
+
+func (d *decision) cause() events.Cause {
+	return events.Cause{Stream: events.StreamMessages, Seq: d.Seq}
+}
+
+func (d *decision) emit(bodies ...events.Body) {
+	f := events.Fact{Time: d.clock, Cause: d.cause(), Rules: Rules}
+	if d.Message != nil {
+		f.TraceParent = d.Message.TraceParent
+	}
+	for _, f.Body = range bodies {
+		d.facts = append(d.facts, f)
+	}
+}
+
+// find emits a finding against the sender of the message in hand.
+func (d *decision) find(kind events.FindingKind, commitment uint64, format string, args ...any) {
+	d.emit(events.Finding{
+		ID: FindingID(kind, d.Seq), Ref: refOf(d.Message), Kind: kind, Agent: d.Message.Sender,
+		Commitment: commitment, Time: d.clock, Text: fmt.Sprintf(format, args...),
+	})
+}
+
+// FindingID names the finding of a kind about a message or commitment, of
+// which there is at most one.
+func FindingID(kind events.FindingKind, seq uint64) string {
+	return string(kind) + "-" + strconv.FormatUint(seq, 10)
+}
+
+func refOf(m *events.Message) events.Ref {
+	return events.Ref{Channel: m.Channel, CorrelationID: m.CorrelationID}
+}

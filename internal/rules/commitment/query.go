@@ -1,0 +1,119 @@
+package commitment
+
+import (
+	"iter"
+
+	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/events/attest"
+	"github.com/keepword/keepword/internal/rules/listing"
+	"github.com/keepword/keepword/internal/state"
+)
+
+// Live is the filter's state that selects OPEN and ACKNOWLEDGED.
+const Live = "live"
+
+// List returns a page of commitments. The filter's agent may be the requester
+// or the obligor, and its time is when the commitment opened.
+func List(tx *state.Tx, f listing.Filter) listing.Page[events.Commitment] {
+	return listing.Take(candidates(tx, f), f, func(c events.Commitment) bool {
+		return (listing.Allows(f.Agent, c.Obligor) || f.Agent == c.Requester) &&
+			(listing.Allows(f.State, c.State) || f.State == Live && c.State.Live()) &&
+			listing.Allows(f.Channel, c.Channel) && listing.Allows(f.Kind, c.Kind) && f.During(c.Opened)
+	})
+}
+
+// candidates yields, in f's order, some commitments among which are all that f selects.
+func candidates(tx *state.Tx, f listing.Filter) iter.Seq2[string, events.Commitment] {
+	return func(yield func(string, events.Commitment) bool) {
+		if (f.State == Live || events.State(f.State).Live()) && f.CorrelationID == "" {
+			for key := range live.Scan(tx, state.Range{After: f.After, Reverse: f.Newest}) {
+				if c, ok := Get(tx, state.ParseNum(key)); ok && !yield(key, c) {
+					return
+				}
+			}
+			return
+		}
+		// The index by conversation lacks the newest, which goes at one end.
+		last, pending := newestUnder(tx, events.Ref{Channel: f.Channel, CorrelationID: f.CorrelationID})
+		key := state.Num(last.ID)
+		pending = pending && (f.After == "" || key != f.After && (key < f.After) == f.Newest)
+		if pending && f.Newest && !yield(key, last) {
+			return
+		}
+		for key, r := range commitments.Candidates(tx, f) {
+			if !yield(key, r.Commitment) {
+				return
+			}
+		}
+		if pending && !f.Newest {
+			yield(key, last)
+		}
+	}
+}
+
+// Requests returns the commitments that the latest requests under a correlation
+// id opened, newest first.
+func Requests(tx *state.Tx, ref events.Ref) (opened []events.Commitment) {
+	for _, c := range candidates(tx, listing.Filter{Channel: ref.Channel, CorrelationID: ref.CorrelationID, Newest: true}) {
+		if c.ID == c.Request {
+			if opened = append(opened, c); len(opened) == maxUses {
+				break
+			}
+		}
+	}
+	return opened
+}
+
+// A Past asks for a channel's commitments as they stood just before the
+// message at Before was handled, newest first.
+type Past struct {
+	listing.Filter
+	Before uint64 `json:"before"`
+}
+
+// History answers p. Once the tracker has passed p.Before, the answer never changes.
+func History(tx *state.Tx, p Past) listing.Page[attest.Commitment] {
+	if p.Newest = true; p.After == "" {
+		p.After = state.Num(p.Before)
+	}
+	page := List(tx, p.Filter)
+	then := listing.Page[attest.Commitment]{Next: page.Next}
+	for _, c := range page.Rows {
+		then.Rows = append(then.Rows, asOf(c, p.Before))
+	}
+	return then
+}
+
+func asOf(c events.Commitment, before uint64) attest.Commitment {
+	switch {
+	case c.Closed != 0 && (c.Closed < before || c.Closed == before && c.State == events.StateExpired):
+	case c.Acknowledged != 0 && c.Acknowledged < before:
+		c.State = events.StateAcknowledged
+	case c.Unclaimed:
+		c.State, c.Obligor = events.StateOpen, ""
+	default:
+		c.State = events.StateOpen
+	}
+	return attest.Commitment{
+		ID: c.ID, CorrelationID: c.CorrelationID, Kind: c.Kind, Requester: c.Requester,
+		Obligor: c.Obligor, Capability: c.Capability, State: c.State, Opened: c.Opened,
+	}
+}
+
+// Artefacts returns a page of the artefact store's names, in order of name.
+func Artefacts(tx *state.Tx, f listing.Filter) listing.Page[events.StoredArtefact] {
+	return listing.Take(artefacts.Scan(tx, state.Range{After: f.After, Reverse: f.Newest}), f,
+		func(a events.StoredArtefact) bool { return f.During(a.Time) })
+}
+
+// Acknowledgements returns the operator's reason for each of these findings
+// that has been set aside.
+func Acknowledgements(tx *state.Tx, findings []string) map[string]string {
+	reasons := map[string]string{}
+	for _, id := range findings {
+		if reason, ok := setAside.Get(tx, id); ok {
+			reasons[id] = reason
+		}
+	}
+	return reasons
+}

@@ -1,0 +1,168 @@
+// Package commitment is the tracker's rule: which message opens, moves or
+// closes which commitment, and when one runs out of time.
+//
+// [Fire] and [Decide] read state and return facts; [Apply] is the only thing
+// that changes it. Nothing here reads a clock.
+package commitment
+
+import (
+	"strconv"
+	"time"
+
+	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/rules/dedupe"
+	"github.com/keepword/keepword/internal/rules/listing"
+	"github.com/keepword/keepword/internal/state"
+)
+
+// Rules is the version of these rules. It changes when they would judge some
+// message differently.
+const Rules = "1"
+
+var (
+	// Of the commitments under a correlation id, the list's index has all but the newest.
+	commitments = listing.NewList[record]("commitment")
+	newest      = state.NewTable[uint64]("newest", listing.RefKey)
+	live        = state.Numbered[struct{}]("live")
+
+	reviewable = state.NewTable[uint64]("reviewable", listing.RefKey) // The last that could be reviewed when it stopped being the newest.
+	reviewers  = state.NewTable[struct{}]("reviewer", part.key)
+	holders    = state.NewTable[struct{}]("holder", part.key) // Who has handed a request on.
+	subtasks   = state.Numbered[uint64]("subtask")            // The newest, by its parent's request.
+
+	artefacts = state.Named[events.StoredArtefact]("artefact")
+	setAside  = state.Named[string]("acknowledged") // The operator's reason, by finding.
+
+	clocks   = state.NewTable[time.Time]("clock", strconv.Itoa) // By partition.
+	settings = state.NewTable[events.Settings]("settings", strconv.Itoa)
+)
+
+// A record is a commitment as it is kept.
+type record struct {
+	events.Commitment
+	Ending ending
+}
+
+// A part is an agent's in a commitment or a request.
+type part struct {
+	id    uint64
+	agent string
+}
+
+func (p part) key() string { return state.Key(state.Num(p.id), p.agent) }
+
+// Apply changes the state by one of the tracker's own facts.
+func Apply(tx *state.Tx, partition int, f events.Fact) {
+	clocks.Put(tx, partition, f.Time)
+	listing.Apply(tx, f)
+	if a, ok := f.Accepted(); ok {
+		listing.Accept(tx, a)
+		dedupe.Apply(tx, a)
+		charge(tx, partition, f, a)
+	}
+	switch body := f.Body.(type) {
+	case events.Transition:
+		applyTransition(tx, partition, f, &body)
+	case events.Review:
+		reviewers.Put(tx, part{body.ID, body.Reviewer}, struct{}{})
+		addStep(tx, body.Request, stepOf(&body.Commitment, f.Cause.Seq, f.Time, events.WordReview, body.Reviewer))
+	case events.Finding:
+		if body.Kind == events.FindingStalled {
+			c, _ := commitments.Get(tx, body.Commitment)
+			stopTimer(tx, partition, &c.Commitment)
+			c.Stalls, c.Stalled = time.Time{}, true
+			commitments.Put(tx, c.ID, c)
+		}
+	case events.Grant:
+		grants.Put(tx, name{partition, body.Name}, body)
+	case events.Settings:
+		settings.Put(tx, partition, body)
+	case events.StoredArtefact:
+		artefacts.Put(tx, body.Name, body)
+	case events.Amendment:
+		for _, finding := range body.Acknowledge {
+			setAside.Put(tx, finding, body.Reason)
+		}
+	}
+}
+
+func applyTransition(tx *state.Tx, partition int, f events.Fact, t *events.Transition) {
+	c := &t.Commitment
+	var before record
+	if c.State == events.StateOpen {
+		register(tx, c)
+		countAsked(tx, name{partition, c.Requester}, 1)
+	} else {
+		before, _ = commitments.Get(tx, c.ID)
+		stopTimer(tx, partition, &before.Commitment)
+	}
+	if c.Obligor != before.Obligor && c.Obligor != c.Requester {
+		commitments.IndexAgent(tx, c.ID, c.Obligor)
+	}
+	if c.State == events.StateDelegated {
+		holders.Put(tx, part{c.Request, c.Obligor}, struct{}{})
+	}
+	if c.State.Live() {
+		startTimer(tx, partition, c)
+	} else {
+		live.Delete(tx, c.ID)
+		countAsked(tx, name{partition, c.Requester}, -1)
+	}
+	commitments.Put(tx, c.ID, record{*c, noteStep(tx, f, t)})
+}
+
+// register files a commitment that has just opened.
+func register(tx *state.Tx, c *events.Commitment) {
+	if earlier, ok := newestUnder(tx, c.Ref); ok {
+		commitments.IndexRef(tx, earlier.ID, c.Ref)
+		if canBeReviewed(earlier) {
+			reviewable.Put(tx, c.Ref, earlier.ID)
+		}
+	}
+	newest.Put(tx, c.Ref, c.ID)
+	live.Insert(tx, c.ID, struct{}{})
+	commitments.IndexChannel(tx, c.ID, c.Channel)
+	commitments.IndexAgent(tx, c.ID, c.Requester)
+	if c.Parent == 0 {
+		return
+	}
+	if c.Previous == 0 {
+		children.Add(tx, c.Parent, c.ID, struct{}{})
+	} else if last, _ := subtasks.Get(tx, c.Parent); c.Previous != last {
+		return // Handing off an older subtask does not make it the newest.
+	}
+	if c.Kind == events.WordCommand {
+		subtasks.Put(tx, c.Parent, c.ID)
+	}
+}
+
+func canBeReviewed(c events.Commitment) bool {
+	return c.State == events.StateFulfilled && c.Kind == events.WordCommand && c.Obligor != c.Requester
+}
+
+// Get returns the commitment with that id.
+func Get(tx *state.Tx, id uint64) (events.Commitment, bool) {
+	r, ok := commitments.Get(tx, id)
+	return r.Commitment, ok
+}
+
+func newestUnder(tx *state.Tx, ref events.Ref) (events.Commitment, bool) {
+	return under(tx, newest, ref)
+}
+
+// under returns the commitment that a table of ids has under key.
+func under[K comparable](tx *state.Tx, ids state.Table[K, uint64], key K) (events.Commitment, bool) {
+	id, ok := ids.Get(tx, key)
+	if !ok {
+		return events.Commitment{}, false
+	}
+	return Get(tx, id)
+}
+
+// SettingsOf returns the settings in force in a partition.
+func SettingsOf(tx *state.Tx, partition int) events.Settings {
+	if s, ok := settings.Get(tx, partition); ok {
+		return s
+	}
+	return events.DefaultSettings()
+}

@@ -1,0 +1,122 @@
+package commitment
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/rules/listing"
+	"github.com/keepword/keepword/internal/state"
+)
+
+var timers = state.NewSet("timer", timer.key, timer.before)
+
+// A timer is when a live commitment is due, or else when it stalls.
+type timer struct {
+	Partition  int
+	At         time.Time // In UTC, so that equal times compare equal.
+	Commitment uint64
+}
+
+func (t timer) key() string {
+	return state.Key(strconv.Itoa(t.Partition), listing.TimeKey(t.At)+state.Num(t.Commitment))
+}
+
+func (t timer) before(u timer) bool {
+	switch {
+	case t.Partition != u.Partition:
+		return t.Partition < u.Partition
+	case !t.At.Equal(u.At):
+		return t.At.Before(u.At)
+	}
+	return t.Commitment < u.Commitment
+}
+
+func timerOf(partition int, c *events.Commitment) (t timer, ok bool) {
+	at := c.Due
+	if at.IsZero() {
+		at = c.Stalls
+	}
+	return timer{partition, at.UTC(), c.ID}, c.State.Live() && !at.IsZero()
+}
+
+func startTimer(tx *state.Tx, partition int, c *events.Commitment) {
+	if t, ok := timerOf(partition, c); ok {
+		timers.Add(tx, t)
+	}
+}
+
+func stopTimer(tx *state.Tx, partition int, c *events.Commitment) {
+	if t, ok := timerOf(partition, c); ok {
+		timers.Remove(tx, t)
+	}
+}
+
+func firstTimer(tx *state.Tx, partition int) (timer, bool) {
+	if t, ok := timers.From(tx, timer{Partition: partition}); ok && t.Partition == partition {
+		return t, true
+	}
+	return timer{}, false
+}
+
+// NextTimer returns when a partition's earliest timer is set for.
+func NextTimer(tx *state.Tx, partition int) (time.Time, bool) {
+	t, ok := firstTimer(tx, partition)
+	return t.At, ok
+}
+
+// Fire returns the facts of the earliest timer that an input's time has passed,
+// or nil if there is none. It needs only the input's place and time. Apply the
+// facts and call it again, until the input can be decided.
+func Fire(tx *state.Tx, in Input) []events.Fact {
+	t, ok := firstTimer(tx, in.Partition)
+	if !ok || !t.At.Before(clockAt(tx, in)) {
+		return nil
+	}
+	c, _ := Get(tx, t.Commitment)
+	// The timer belongs to the request's trace, and not to that of the input.
+	in.Message = &events.Message{TraceParent: c.TraceParent}
+	d := begin(tx, in)
+	finding := events.Finding{Ref: c.Ref, Agent: c.Obligor, Commitment: c.ID, Time: t.At}
+	if c.Due.IsZero() {
+		finding.Kind, finding.Text = events.FindingStalled, stalledText(c)
+	} else {
+		finding.Kind, finding.Text = events.FindingExpired, expiredText(c)
+		d.emit(events.Transition{Commitment: d.closed(c, events.StateExpired), Agent: d.blame(c)})
+	}
+	finding.ID = FindingID(finding.Kind, c.ID)
+	d.emit(finding)
+	return d.facts
+}
+
+// blame returns whom an expiry is held against: the obligor if it had a chance,
+// and otherwise whoever handed it on.
+func (d *decision) blame(c events.Commitment) string {
+	hadChance := c.State == events.StateAcknowledged || c.Due.Sub(c.Opened) >= time.Duration(d.settings.Grace)
+	if c.Obligor != "" && hadChance {
+		return c.Obligor
+	}
+	return c.HandedBy
+}
+
+func expiredText(c events.Commitment) string {
+	if c.Obligor == "" {
+		return unclaimedText(c, "before it was due")
+	}
+	return fmt.Sprintf("%s did not close %s's %s %q before it was due. "+
+		"Use STATUS to buy time up to the deadline, or FAILURE or DECLINE if it will not be done.", c.Obligor, c.Requester, c.Kind, c.CorrelationID)
+}
+
+func stalledText(c events.Commitment) string {
+	if c.Obligor == "" {
+		return unclaimedText(c, "and it has stalled")
+	}
+	return fmt.Sprintf(`%s has gone silent on %s's %s %q. Use STATUS for "on it", or close it.`, c.Obligor, c.Requester, c.Kind, c.CorrelationID)
+}
+
+func unclaimedText(c events.Commitment, outcome string) string {
+	return fmt.Sprintf("Nobody took up %s's %s %q for %s %s. Name a target, or have a worker claim it with STATUS.",
+		c.Requester, c.Kind, c.CorrelationID, cmp.Or(c.Pool, "anyone"), outcome)
+}

@@ -1,0 +1,135 @@
+// Package judge is the attestor's rule: what each closed commitment, review and
+// amendment says about an agent.
+//
+// [Judge.Decide] reads state and returns facts; [Apply] is the only thing that
+// changes it.
+package judge
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/rules/listing"
+	"github.com/keepword/keepword/internal/rules/trust"
+	"github.com/keepword/keepword/internal/state"
+)
+
+// The version of the rules that a fact names. It changes when they would judge
+// some commitment differently.
+const (
+	Rules = "1"
+	// PolicyRules marks what a user's policy decided.
+	PolicyRules = Rules + "+policy"
+)
+
+var (
+	attestations = listing.NewList[events.Attestation]("attestation")
+	falseDones   = state.Numbered[struct{}]("false_done")                    // By commitment.
+	pending      = state.Numbered[events.CheckPending]("pending")            // Likewise.
+	traces       = state.Numbered[string]("trace")                           // The traceparent of each pending DONE.
+	settings     = state.NewTable[events.Settings]("settings", strconv.Itoa) // By partition.
+)
+
+// Apply changes the state by one of the attestor's own facts.
+func Apply(tx *state.Tx, partition int, f events.Fact) {
+	listing.Apply(tx, f)
+	switch body := f.Body.(type) {
+	case events.Attestation:
+		attestations.Put(tx, body.ID, body)
+		attestations.IndexRef(tx, body.ID, body.Ref)
+		attestations.IndexChannel(tx, body.ID, body.Channel)
+		attestations.IndexAgent(tx, body.ID, body.Agent)
+		trust.Add(tx, body)
+	case events.Revocation:
+		a, _ := Get(tx, body.Attestation)
+		trust.Revoke(tx, a, body.Voided != "")
+		a.Revoked, a.Voided = true, body.Voided
+		attestations.Put(tx, a.ID, a)
+	case events.Finding:
+		if body.Kind == events.FindingFalseDone {
+			falseDones.Put(tx, body.Commitment, struct{}{})
+		}
+	case events.CheckPending:
+		pending.Put(tx, body.Attestation.Commitment, body)
+		traces.Put(tx, body.Attestation.Commitment, f.TraceParent)
+	case events.CheckAnswer:
+		pending.Delete(tx, body.Commitment)
+		traces.Delete(tx, body.Commitment)
+	case events.Settings:
+		settings.Put(tx, partition, body)
+	case events.Balance:
+		trust.Restore(tx, body)
+	}
+}
+
+func settingsOf(tx *state.Tx, partition int) events.Settings {
+	if s, ok := settings.Get(tx, partition); ok {
+		return s
+	}
+	return events.DefaultSettings()
+}
+
+// Get returns the attestation with that id.
+func Get(tx *state.Tx, id uint64) (events.Attestation, bool) {
+	return attestations.Get(tx, id)
+}
+
+// List returns a page of attestations. The filter's kind is a verdict or one of
+// the names that [KindOf] gives.
+func List(tx *state.Tx, f listing.Filter) listing.Page[events.Attestation] {
+	return listing.Take(attestations.Candidates(tx, f), f, func(a events.Attestation) bool {
+		return listing.Allows(f.Agent, a.Agent) && f.During(a.Time) &&
+			(listing.Allows(f.Kind, KindOf(a)) || strings.EqualFold(f.Kind, string(a.Verdict)))
+	})
+}
+
+// Kinds lists what [KindOf] can return.
+var Kinds = []string{"done", "false_done", "wrong_word", "failure", "decline", "expired", "review"}
+
+// KindOf names what brought an attestation about.
+func KindOf(a events.Attestation) string {
+	switch {
+	case a.Word == "":
+		return string(events.FindingExpired)
+	case a.Word == events.WordResponse:
+		return string(events.FindingWrongWord)
+	case a.Word == events.WordDone && len(a.Violations) > 0:
+		return string(events.FindingFalseDone)
+	}
+	return strings.ToLower(string(a.Word))
+}
+
+// Pending returns the remote checks that have no answer yet, in the order of their DONEs.
+func Pending(tx *state.Tx) (checks []events.CheckPending) {
+	for _, p := range pending.Scan(tx, state.Range{}) {
+		checks = append(checks, p)
+	}
+	slices.SortFunc(checks, func(a, b events.CheckPending) int { return cmp.Compare(a.Reply, b.Reply) })
+	return checks
+}
+
+// Explain returns an agent's trust at a time, with what moved it.
+func Explain(tx *state.Tx, agent string, now time.Time) trust.Explanation {
+	return trust.Explain(tx, agent, now, func(id uint64) events.Attestation {
+		a, _ := Get(tx, id)
+		return a
+	})
+}
+
+// Fits reports whether a fact can be applied. The attestor's own always can,
+// but one read from someone else's bundle may have been made up.
+func Fits(tx *state.Tx, f events.Fact) bool {
+	switch body := f.Body.(type) {
+	case events.Attestation:
+		return body.HalfLife > 0 && body.Confidence >= 0
+	case events.Balance:
+		return body.HalfLife.For > 0 && body.HalfLife.Against > 0 && body.For >= 0 && body.Against >= 0
+	case events.Revocation:
+		return attestations.Has(tx, body.Attestation)
+	}
+	return true
+}

@@ -1,0 +1,106 @@
+// Package alert tells webhooks of findings, of trust that falls below a level
+// and of a filling disk.
+//
+// Each webhook has one [progress] in a JetStream bucket: how far it has read,
+// and the alerts that it is owed. Every ingest replica works on it, and each
+// change is a compare-and-set. An alert is stored before it is sent and removed
+// after, so it arrives at least once, always under the same id.
+package alert
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/audit/report"
+	"github.com/keepword/keepword/internal/front/web"
+	"github.com/keepword/keepword/internal/rules/trust"
+	"github.com/keepword/keepword/internal/text/screen"
+)
+
+// A Kind says what an alert is about.
+type Kind string
+
+// The kinds of alert.
+const (
+	KindFinding Kind = "finding"
+	KindTrust   Kind = "trust"
+	KindDisk    Kind = "disk"
+	KindSummary Kind = "summary"
+)
+
+// An Alert is the data of the event io.keepword.alert. It has the one of
+// Finding, Trust, Disk and Counts that its kind names.
+type Alert struct {
+	Kind Kind   `json:"kind"`
+	Text string `json:"text"`
+	Link string `json:"link"` // To the dashboard.
+
+	Finding *events.Finding `json:"finding,omitzero"`
+	Trust   *trust.Score    `json:"trust,omitzero"`
+	Disk    *Disk           `json:"disk,omitzero"`
+	// Counts are the alerts that a summary stands for, by kind of finding, or
+	// under "trust" or "disk".
+	Counts map[string]int `json:"counts,omitempty"`
+}
+
+// A notice is an alert that is owed to a webhook.
+type notice struct {
+	ID    string    `json:"id"`
+	Time  time.Time `json:"time"`
+	Alert Alert     `json:"alert"` // Its link is only a path.
+}
+
+func ofFinding(f events.Finding) Alert {
+	link := "/findings"
+	if f.Commitment != 0 {
+		link = web.TaskPath(f.Ref)
+	}
+	return Alert{Kind: KindFinding, Finding: &f, Link: link, Text: fmt.Sprintf("%s in %s: %s", report.Title(f.Kind), f.Channel, f.Text)}
+}
+
+func ofTrust(s trust.Score, level float64) Alert {
+	return Alert{Kind: KindTrust, Trust: &s, Link: web.AgentPath(s.Agent), Text: fmt.Sprintf(
+		"Trust in %s is %.2f, below %g. Its 95%% range is %.2f to %.2f; %s.", s.Agent, s.Score, level, s.Low, s.High, strings.Join(report.Grounds(s), ", "))}
+}
+
+func ofDisk(d Disk) Alert {
+	return Alert{Kind: KindDisk, Disk: &d, Link: "/system", Text: fmt.Sprintf(
+		"%s is %.0f%% full, with %.1f GB free. When it is full, keepword refuses new messages.", d.Name, 100*d.share(), float64(d.FreeBytes)/1e9)}
+}
+
+// A digest is any number of alerts in bounded memory.
+type digest struct {
+	first  []Alert // At most a burst of them.
+	counts map[string]int
+	total  int
+}
+
+func (d *digest) add(a Alert) {
+	if d.total++; len(d.first) < burst {
+		d.first = append(d.first, a)
+	}
+	if d.counts == nil {
+		d.counts = map[string]int{}
+	}
+	if a.Finding != nil {
+		d.counts[string(a.Finding.Kind)]++
+	} else {
+		d.counts[string(a.Kind)]++
+	}
+}
+
+// summary folds the digest into one alert, the commonest kind first.
+func (d *digest) summary() Alert {
+	kinds := slices.Sorted(maps.Keys(d.counts))
+	slices.SortStableFunc(kinds, func(a, b string) int { return cmp.Compare(d.counts[b], d.counts[a]) })
+	for i, kind := range kinds {
+		kinds[i] = fmt.Sprintf("%d %s", d.counts[kind], kind)
+	}
+	return Alert{Kind: KindSummary, Counts: d.counts, Link: "/", Text: fmt.Sprintf(
+		"A summary of %s: %s. The first: %s", screen.Count(d.total, "alert"), strings.Join(kinds, ", "), d.first[0].Text)}
+}

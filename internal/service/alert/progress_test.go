@@ -1,0 +1,97 @@
+package alert
+
+import (
+	"errors"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/rules/trust"
+)
+
+var epoch = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+
+// However findings arrive and the webhook fares, each is told once, alone or in
+// a summary, and no minute has more than two windows' worth of alerts.
+func TestEveryFindingIsToldOnceAndNoStormGetsThrough(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		var p progress
+		var made []time.Time
+		now, found, waiting, told := epoch, 0, 0, 0
+		step := func(failure error) {
+			if p.mayGather(now) {
+				var d digest
+				for ; waiting > 0; waiting-- {
+					d.add(ofFinding(events.Finding{Kind: events.FindingExpired}))
+				}
+				p.queue(d, "id", now)
+			}
+			for p.maySend(now) {
+				n := p.Outbox[0]
+				if p.sent(failure, now); failure == nil {
+					told, made = told+max(n.Alert.Counts["expired"], 1), append(made, n.Time)
+				}
+			}
+		}
+		for range 100 {
+			n := rapid.SampledFrom([]int{0, 1, 1, 2, 10, 11, 40}).Draw(t, "findings")
+			found, waiting, now = found+n, waiting+n, now.Add(rapid.SampledFrom([]time.Duration{0, time.Second, 20 * time.Second}).Draw(t, "pause"))
+			step(rapid.SampledFrom([]error{nil, nil, errors.New("down")}).Draw(t, "answer"))
+		}
+		for range 2 {
+			now = now.Add(longestPause)
+			step(nil)
+		}
+		if told != found {
+			t.Fatalf("told of %d findings out of %d", told, found)
+		}
+		for i := 2*burst + 1; i < len(made); i++ {
+			if made[i].Sub(made[i-2*burst-1]) < window {
+				t.Fatalf("too many alerts were made by %s", made[i])
+			}
+		}
+	})
+}
+
+func TestThePauseDoublesUpToALimit(t *testing.T) {
+	p := progress{Outbox: make([]notice, 1)}
+	for try, want := 0, firstPause; try < 100; try, want = try+1, min(2*want, longestPause) {
+		p.sent(errors.New("down"), epoch)
+		if p.maySend(epoch.Add(want-1)) || !p.maySend(epoch.Add(want)) {
+			t.Fatalf("after %d failures the pause is %s, want %s", try+1, p.Retry.Sub(epoch), want)
+		}
+	}
+}
+
+func TestALevelAlertsAgainOnlyOnceItWasLeftBehind(t *testing.T) {
+	var p progress
+	for i, step := range []struct {
+		beyond int // Hundredths past the level.
+		alerts bool
+	}{{-10, false}, {0, false}, {1, true}, {20, false}, {-1, false}, {1, false}, {-3, false}, {1, true}} {
+		var d digest
+		p.noteScore(&d, trust.Score{Agent: "welder", Score: float64(50-step.beyond) / 100}, 0.5)
+		p.noteDisk(&d, Disk{UsedBytes: uint64(50 + step.beyond), FreeBytes: uint64(50 - step.beyond)}, 0.5)
+		if (d.counts["trust"] == 1) != step.alerts || (d.counts["disk"] == 1) != step.alerts {
+			t.Errorf("step %d gives %v", i, d.counts)
+		}
+	}
+}
+
+func TestAFailureNeverQuotesTheAddress(t *testing.T) {
+	moved := httptest.NewServer(http.RedirectHandler("/elsewhere", http.StatusTemporaryRedirect))
+	defer moved.Close()
+	broken := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
+	defer broken.Close()
+	for address, want := range map[string]string{moved.URL: "answered 307", broken.URL: "could not be reached"} {
+		err := webhook{address: address + "/hidden"}.send(t.Context(), notice{}, epoch)
+		if err == nil || err.Error() != want || strings.Contains(err.Error(), "hidden") {
+			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+}

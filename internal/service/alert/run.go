@@ -1,0 +1,64 @@
+package alert
+
+import (
+	"context"
+
+	"github.com/keepword/keepword/internal/bus"
+	"github.com/keepword/keepword/internal/service/daemon"
+	"github.com/keepword/keepword/internal/service/query"
+	"github.com/keepword/keepword/internal/service/settings"
+)
+
+// Beside runs service, and sends alerts for as long as it runs. The service
+// starts once every webhook has its place in the streams, so none misses a
+// finding that it makes. Alerts link to the dashboard at that URL.
+func Beside(ctx context.Context, env daemon.Env, hooks []settings.Webhook, dashboard string, service daemon.Task) error {
+	if len(hooks) == 0 {
+		return service(ctx)
+	}
+	couriers, err := enrolAll(ctx, env, hooks, dashboard)
+	if err != nil || ctx.Err() != nil {
+		return err
+	}
+	server, err := env.Bus.Serve(query.Alerts)
+	if err != nil {
+		return err
+	}
+	defer server.Stop()
+	query.Webhooks.Answer(server, func(ctx context.Context, _ query.None) ([]query.Webhook, error) { return statuses(ctx, couriers) })
+	if err := server.Listen(); err != nil {
+		return err
+	}
+	tasks := []daemon.Task{service}
+	for _, c := range couriers {
+		tasks = append(tasks, c.run)
+	}
+	return daemon.Together(ctx, tasks...)
+}
+
+func enrolAll(ctx context.Context, env daemon.Env, hooks []settings.Webhook, dashboard string) (couriers []*courier, _ error) {
+	for _, s := range hooks {
+		hook, err := newWebhook(s, dashboard)
+		if err != nil {
+			return nil, err
+		}
+		c := &courier{Env: env, hook: hook}
+		c.Log = env.Log.With().Str("webhook", s.Name).Logger()
+		if err := bus.Retry(ctx, c.Log, "setting up the webhook", func() error { return c.enrol(ctx) }); err != nil {
+			return nil, err
+		}
+		couriers = append(couriers, c)
+	}
+	return couriers, nil
+}
+
+func statuses(ctx context.Context, couriers []*courier) (all []query.Webhook, _ error) {
+	for _, c := range couriers {
+		status, err := c.status(ctx)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, status)
+	}
+	return all, nil
+}

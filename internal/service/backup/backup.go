@@ -1,0 +1,165 @@
+// Package backup copies a running system into one zip file, and makes a data
+// folder from such a file.
+//
+//	keepword-backup-1        an empty file that names the format
+//	streams/NAME.json        the stream's settings and state
+//	streams/NAME.snapshot    JetStream's own snapshot of it
+//	files/NAME               the data folder's keys and settings
+//
+// Badger's stores are left out, since they are rebuilt from the streams.
+package backup
+
+import (
+	"archive/zip"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/rs/zerolog"
+
+	"github.com/keepword/keepword/internal/bus"
+	"github.com/keepword/keepword/internal/bus/embedded"
+	"github.com/keepword/keepword/internal/service/daemon"
+)
+
+const formatFile = "keepword-backup-1"
+
+// files are what a restored system needs to be the same one.
+var files = []string{"operator.token", "signing.key", "seal.key", "settings.toml"}
+
+// Write backs up the bus's streams and the folder's files. Each stream is taken
+// before those it follows from, so whatever is in the backup has its input there
+// too, and the services go on from it as after a crash.
+func Write(ctx context.Context, b *bus.Bus, folder daemon.Folder, w io.Writer) error {
+	archive := zip.NewWriter(w)
+	create := func(name string) (io.Writer, error) {
+		return archive.CreateHeader(&zip.FileHeader{Name: name, Modified: time.Now()})
+	}
+	if _, err := create(formatFile); err != nil {
+		return err
+	}
+	names := []string{b.Checkpoints.Name, b.Ledger.Name, b.Refusals.Name, b.Attestations.Name, b.Commitments.Name, b.Messages.Name, "OBJ_" + b.StreamName("ARTEFACTS")}
+	for _, name := range names {
+		stream, err := b.JS.Stream(ctx, name)
+		if errors.Is(err, jetstream.ErrStreamNotFound) && strings.HasPrefix(name, "OBJ_") {
+			continue // No artefact has been put.
+		}
+		if err == nil {
+			err = snapshot(ctx, b.Conn, stream, create)
+		}
+		if err != nil {
+			return fmt.Errorf("back up %s: %w", name, err)
+		}
+	}
+	for _, name := range files {
+		text, err := os.ReadFile(folder.Path(name))
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		if err = cmp.Or(err, put(create, "files/"+name, text)); err != nil {
+			return err
+		}
+	}
+	return archive.Close()
+}
+
+func put(create func(string) (io.Writer, error), name string, text []byte) error {
+	w, err := create(name)
+	if err == nil {
+		_, err = w.Write(text)
+	}
+	return err
+}
+
+// Contents lists what a backup holds.
+type Contents struct {
+	Streams []string `json:"streams"`
+	Files   []string `json:"files"`
+}
+
+// Check reads a whole backup, and returns what it holds unless it is damaged.
+func Check(archive *zip.Reader) (c Contents, _ error) {
+	if _, err := fs.Stat(archive, formatFile); err != nil {
+		return c, errors.New("it is not a keepword backup, or it needs a newer keepword")
+	}
+	for _, file := range archive.File {
+		r, err := file.Open()
+		if err == nil {
+			_, err = io.Copy(io.Discard, r)
+		}
+		if err != nil {
+			return c, fmt.Errorf("its part %.100q is damaged: %w", file.Name, err)
+		}
+		folder, name := path.Split(file.Name)
+		if stream, ok := strings.CutSuffix(name, ".snapshot"); ok && folder == "streams/" {
+			c.Streams = append(c.Streams, stream)
+		} else if folder == "files/" && slices.Contains(files, name) {
+			c.Files = append(c.Files, name)
+		}
+	}
+	return c, nil
+}
+
+// Restore makes a data folder for `keepword up` from a backup. The folder must
+// be empty or absent, and is left so if the restore fails.
+func Restore(ctx context.Context, archive *zip.Reader, folder daemon.Folder) (c Contents, err error) {
+	if entries, err := os.ReadDir(string(folder)); len(entries) > 0 || err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return c, fmt.Errorf("%s is not an empty folder; restore overwrites nothing", folder)
+	}
+	if c, err = Check(archive); err != nil {
+		return c, err
+	}
+	// The streams get their name last, so that half a restore is never taken for a system.
+	const staging = "nats.restoring"
+	defer func() {
+		for _, name := range append(c.Files, staging) {
+			if err != nil {
+				_ = os.RemoveAll(folder.Path(name))
+			}
+		}
+	}()
+	if err := os.MkdirAll(string(folder), 0o700); err != nil {
+		return c, err
+	}
+	if err := restoreStreams(ctx, archive, c.Streams, folder.Path(staging)); err != nil {
+		return c, err
+	}
+	for _, name := range c.Files {
+		text, err := fs.ReadFile(archive, "files/"+name)
+		if err = cmp.Or(err, folder.WriteSecret(name, strings.TrimSuffix(string(text), "\n"))); err != nil {
+			return c, err
+		}
+	}
+	return c, os.Rename(folder.Path(staging), folder.Path("nats"))
+}
+
+func restoreStreams(ctx context.Context, archive *zip.Reader, streams []string, dir string) error {
+	token := rand.Text()
+	server, err := embedded.Start(embedded.Options{Dir: dir, Addr: "127.0.0.1:0", Token: token, Log: zerolog.Nop()})
+	if err != nil {
+		return err
+	}
+	defer server.Stop()
+	conn, err := nats.Connect(server.URL(), nats.Token(token))
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	for _, name := range streams {
+		if err := restore(ctx, conn, archive, name); err != nil {
+			return fmt.Errorf("restore %s: %w", name, err)
+		}
+	}
+	return nil
+}

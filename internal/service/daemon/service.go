@@ -1,0 +1,61 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/keepword/keepword/internal/bus"
+	"github.com/keepword/keepword/internal/state/store"
+)
+
+// A Task runs until its context is done, or it cannot go on.
+type Task = func(context.Context) error
+
+// Together runs tasks until ctx is done or one fails, and then waits for all.
+func Together(ctx context.Context, tasks ...Task) error {
+	group, ctx := errgroup.WithContext(ctx)
+	for _, task := range tasks {
+		group.Go(func() error { return task(ctx) })
+	}
+	return group.Wait()
+}
+
+// Serve runs a service that has a store of its own. It lets build add queries
+// to the server, and runs the tasks that build returns. If one of them returns
+// [ErrRebuild], it deletes the store and starts over.
+func (env Env) Serve(ctx context.Context, name string, build func(*store.DB, *bus.Server) []Task) error {
+	for {
+		if err := env.serve(ctx, name, build); !errors.Is(err, ErrRebuild) {
+			return err
+		}
+		env.Log.Info().Msg("deleting the store, to rebuild it from the streams")
+		if err := store.Delete(env.Folder.Path(name)); err != nil {
+			return err
+		}
+		env.Started = func() {}
+	}
+}
+
+// ErrRebuild asks [Env.Serve] for an empty store.
+var ErrRebuild = errors.New("the store must be rebuilt")
+
+func (env Env) serve(ctx context.Context, name string, build func(*store.DB, *bus.Server) []Task) (err error) {
+	db, err := store.Open(env.Folder.Path(name), env.Log)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, db.Close()) }()
+	server, err := env.Bus.Serve(name)
+	if err != nil {
+		return err
+	}
+	defer server.Stop()
+	tasks := build(db, server)
+	if err := server.Listen(); err != nil {
+		return err
+	}
+	env.Started()
+	return Together(ctx, append(tasks, db.Tend)...)
+}

@@ -1,0 +1,131 @@
+package ingest
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/bus"
+	"github.com/keepword/keepword/internal/rules/commitment"
+	"github.com/keepword/keepword/internal/rules/inbox"
+	"github.com/keepword/keepword/internal/rules/listing"
+	"github.com/keepword/keepword/internal/service/query"
+	"github.com/keepword/keepword/internal/state"
+	"github.com/keepword/keepword/internal/state/store"
+)
+
+// judgementTime is how long an outcome or a receipt waits for the attestor.
+const judgementTime = 10 * time.Second
+
+func (d *desk) outcome(ctx context.Context, from caller, r events.OutcomeRequest) (o events.Resolution, _ error) {
+	r.Channel = cmp.Or(r.Channel, events.DefaultChannel)
+	if err := cmp.Or(d.checkChannel(ctx, from, r.Channel), checkName("correlation_id", r.CorrelationID)); err != nil {
+		return o, err
+	}
+	request, err := d.requestOf(ctx, from, r)
+	if err != nil {
+		return o, err
+	}
+	err = d.bell.poll(ctx, r.Wait, []inbox.Address{conversation(r.Ref)}, func() (_ bool, _ time.Time, err error) {
+		o.Commitment, err = current(ctx, d, func(tx *state.Tx) events.Commitment { return commitment.Latest(tx, request) })
+		return !o.Commitment.State.Live(), time.Time{}, err
+	})
+	if err != nil || o.Commitment.State.Live() || o.Commitment.State == events.StateExpired {
+		return o, err
+	}
+	return o, d.addReply(ctx, &o)
+}
+
+// requestOf returns the sequence of the COMMAND or QUERY that r is about.
+func (d *desk) requestOf(ctx context.Context, from caller, r events.OutcomeRequest) (uint64, error) {
+	opened, err := current(ctx, d, func(tx *state.Tx) []events.Commitment { return commitment.Requests(tx, r.Ref) })
+	switch {
+	case err != nil:
+		return 0, err
+	case len(opened) == 0:
+		return 0, bus.Refuse(http.StatusNotFound, "nothing was asked under %q in the channel %q; "+
+			"if a request was rejected, as for a limit, its sender's inbox says why", r.CorrelationID, r.Channel)
+	case r.MessageID == "":
+		return opened[0].ID, nil
+	}
+	for _, c := range opened {
+		if m, err := d.message(ctx, c.ID); err != nil || c.Requester == from.name && (m.ID == r.MessageID || m.Redacted) {
+			return c.ID, err
+		}
+	}
+	return 0, bus.Refuse(http.StatusConflict, "%s's message %.64q opened nothing under %q: that correlation id was still live, "+
+		"or the message id had been used. Use new ones", from.name, r.MessageID, r.CorrelationID)
+}
+
+// addReply adds the message that closed a commitment, and what was found in it.
+func (d *desk) addReply(ctx context.Context, o *events.Resolution) error {
+	reply, err := d.message(ctx, o.Commitment.Closed)
+	if err != nil || reply.Word == "" && !reply.Redacted {
+		return err // With no error, it was the operator who cancelled it.
+	}
+	if o.Reply = reply; o.Commitment.State != events.StateFulfilled {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, judgementTime)
+	defer cancel()
+	page, err := query.Findings(query.Attestor).Ask(ctx, d.bus, listing.Filter{
+		Channel: o.Commitment.Channel, CorrelationID: o.Commitment.CorrelationID, Since: o.Commitment.Opened,
+	})
+	o.Findings = slices.DeleteFunc(page.Rows, func(f events.Finding) bool { return f.Commitment != o.Commitment.ID })
+	o.Unjudged = err != nil
+	return nil
+}
+
+func (d *desk) receipt(ctx context.Context, from caller, r events.ReceiptRequest) (receipt events.Receipt, _ error) {
+	record, err := d.bus.Messages.Get(ctx, max(r.Seq, 1))
+	if err != nil && !errors.Is(err, bus.ErrNoRecord) {
+		return receipt, err
+	}
+	channel, sender := events.ParseSubject(record.Subject)
+	if record.Seq != r.Seq || !record.FromAgent() || sender != from.name {
+		return receipt, bus.Refuse(http.StatusNotFound, "%s sent no message that is stored under %d", from.name, r.Seq)
+	}
+	// The agent may learn why it was refused in any channel, but its relay may not.
+	may, err := current(ctx, d, caller{via: from.via}.mayRead)
+	if err != nil {
+		return receipt, err
+	}
+	if !may(channel) {
+		return receipt, bus.Refuse(http.StatusForbidden, "%s has no grant for the channel of that message", from.via)
+	}
+	if err := d.tracker.Await(ctx, r.Seq); err != nil {
+		return receipt, err
+	}
+	span := inbox.Span{
+		Addresses: []inbox.Address{inbox.Channel(channel), inbox.Agent(sender)},
+		After:     inbox.Position{Seq: r.Seq - 1}, Through: r.Seq, Limit: listing.MaxLimit,
+	}
+	own, err := store.View(d.db, func(tx *state.Tx) inbox.Batch { return inbox.Read(tx, span) })
+	if err != nil {
+		return receipt, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, judgementTime)
+	defer cancel()
+	judged, err := query.Slips(query.Attestor).Ask(ctx, d.bus, span)
+	receipt.Unjudged = err != nil
+	return receipt, d.fillIn(&receipt, append(own.Slips, judged.Slips...))
+}
+
+func (d *desk) fillIn(receipt *events.Receipt, slips []inbox.Slip) (err error) {
+	for _, slip := range slips {
+		switch f := slip.Finding; {
+		case slip.Rejection != nil:
+			receipt.Rejection = slip.Rejection
+		case f == nil:
+			receipt.Accepted = true
+			receipt.Commitment, err = d.commitment(slip.Commitment)
+		case f.Kind != events.FindingExpired && f.Kind != events.FindingStalled: // A message only shows a timer the time.
+			receipt.Findings = append(receipt.Findings, *f)
+		}
+	}
+	return err
+}

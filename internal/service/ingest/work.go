@@ -1,0 +1,85 @@
+package ingest
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/rules/commitment"
+	"github.com/keepword/keepword/internal/rules/inbox"
+	"github.com/keepword/keepword/internal/state"
+)
+
+// tasks claims nothing, since the caller may have died while it waited.
+func (d *desk) tasks(ctx context.Context, from caller, r events.TasksRequest) (answer events.Tasks, _ error) {
+	if err := checkPools(r.Pools); err != nil {
+		return answer, err
+	}
+	err := d.bell.poll(ctx, r.Wait, inbox.Addresses(from.name, r.Pools), func() (bool, time.Time, error) {
+		offers, err := current(ctx, d, func(tx *state.Tx) commitment.Offers {
+			offers, may := commitment.OffersTo(tx, from.name, r.Pools, time.Now()), from.mayRead(tx)
+			offers.Commitments = slices.DeleteFunc(offers.Commitments, func(c events.Commitment) bool { return !may(c.Channel) })
+			return offers
+		})
+		if err == nil {
+			answer.Tasks, err = d.describe(ctx, offers.Commitments, pageSize(r.Limit))
+		}
+		return len(answer.Tasks) > 0, offers.Lapse, err
+	})
+	return answer, err
+}
+
+// describe makes as many tasks as fit an answer. It leaves out one whose request
+// was redacted, since nobody could know what to do.
+func (d *desk) describe(ctx context.Context, offered []events.Commitment, limit int) (tasks []events.Task, _ error) {
+	room := budget{limit, answerBytes}
+	for _, c := range offered {
+		request, err := d.message(ctx, c.Request)
+		if err != nil {
+			return nil, err
+		}
+		if request.Redacted {
+			continue
+		}
+		task := events.Task{Commitment: c, Request: *request}
+		if c.ID != c.Request {
+			if task.Handoff, err = d.message(ctx, c.ID); err != nil {
+				return nil, err
+			}
+		}
+		if !room.take(task) {
+			break
+		}
+		tasks = append(tasks, task)
+	}
+	return tasks, nil
+}
+
+// claim puts a worker's bid on the record, which alone says who won. Taking
+// turns here only spares those who would lose from saying anything.
+func (d *desk) claim(ctx context.Context, from caller, r events.ClaimRequest) (claim events.Claim, _ error) {
+	if err := checkName("worker", r.Worker); err != nil {
+		return claim, err
+	}
+	turn := &d.bidding[r.Commitment%uint64(len(d.bidding))]
+	turn.Lock()
+	defer turn.Unlock()
+
+	bid, err := current(ctx, d, func(tx *state.Tx) *events.Message { return commitment.Bid(tx, from.name, r, time.Now()) })
+	if bid == nil || err != nil {
+		return claim, err
+	}
+	bid.Via = from.via
+	body, err := bid.Encode()
+	if err != nil {
+		return claim, badRequest("%v", err)
+	}
+	if _, err := d.bus.Publish(ctx, &nats.Msg{Subject: bid.Subject(d.bus.Prefix), Data: body}); err != nil {
+		return claim, err
+	}
+	claim.Held, err = current(ctx, d, func(tx *state.Tx) bool { return commitment.Holds(tx, from.name, r) })
+	return claim, err
+}

@@ -1,0 +1,108 @@
+// Package persister is the service that keeps the mirror in Cathedral.
+//
+// Nothing in the pipeline waits for it. It watches the streams only to learn
+// that something has changed, and then asks the other services what. It keeps
+// no cursor: each sync starts from what the mirror holds.
+package persister
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/rs/zerolog"
+
+	"github.com/keepword/keepword/internal/bus/metrics"
+	"github.com/keepword/keepword/internal/mirror"
+	"github.com/keepword/keepword/internal/mirror/cathedral"
+	"github.com/keepword/keepword/internal/service/daemon"
+	"github.com/keepword/keepword/internal/service/query"
+)
+
+// A Persister is run once.
+type Persister struct {
+	config
+	// Set by Run, before anything else reads them.
+	log    zerolog.Logger
+	folder daemon.Folder
+	source *source
+
+	opening chan struct{} // Held while the seal key is looked for.
+	nudged  chan struct{} // Asks for a sync without delay.
+
+	mu        sync.Mutex     // Guards the rest, and is never held across a request.
+	mirror    *mirror.Mirror // Nil until there is a seal key.
+	unopened  error          // Why there is none.
+	retrying  string
+	restored  bool   // A restore has ended since the latest sync began.
+	interrupt func() // Stops the routine sync in hand.
+}
+
+// New returns a persister as the environment describes it. It contacts nobody.
+func New(getenv func(string) string) (p *Persister, err error) {
+	p = &Persister{opening: make(chan struct{}, 1), nudged: make(chan struct{}, 1), interrupt: func() {}}
+	if p.config, err = readConfig(getenv, p.watch); err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+// Run keeps the mirror and answers queries until ctx is done. It then stops at
+// once, whatever the server is doing: the next start makes up for what is left.
+func (p *Persister) Run(ctx context.Context, env daemon.Env) error {
+	p.log, p.folder, p.source = env.Log, env.Folder, newSource(env.Bus)
+	ctx, cancel := context.WithCancel(ctx)
+	jobs := newJobs(ctx)
+	defer jobs.running.Wait()
+	defer cancel()
+
+	server, err := env.Bus.Serve(query.Persister)
+	if err != nil {
+		return err
+	}
+	defer server.Stop()
+	query.MirrorStatus.Answer(server, func(ctx context.Context, _ query.None) (query.Mirror, error) { return p.freshStatus(ctx), nil })
+	query.MirrorHealth.Answer(server, func(context.Context, query.None) (query.Health, error) { return p.Health(), nil })
+	query.MirrorInBrief.Answer(server, func(context.Context, query.None) (query.MirrorBrief, error) { return p.brief(), nil })
+	query.StartJob.Answer(server, func(_ context.Context, task query.Task) (query.Job, error) { return p.start(jobs, task) })
+	jobs.replica.Jobs().Answer(server, func(ctx context.Context, id string) (query.Job, error) {
+		job, err := jobs.await(ctx, id)
+		job.Mirror = p.status()
+		return job, err
+	})
+	if err := server.Listen(); err != nil {
+		return err
+	}
+	p.announce()
+	env.Started()
+	roster := env.Bus.Roster(query.Persister, true)
+	if !p.on() {
+		return roster.Run(ctx)
+	}
+	metrics.Watch(ctx, metrics.MirrorBacklog, nil, func() float64 { return float64(p.status().Backlog) })
+	roster.Report(0, nil)
+	return daemon.Together(ctx, roster.Run, func(ctx context.Context) error { return p.follow(ctx, roster) })
+}
+
+func (p *Persister) announce() {
+	if !p.on() {
+		p.log.Info().Msg(errOff.Error())
+		return
+	}
+	p.log.Info().Str("server", p.server).Int("accounts", len(p.accounts())).Msg("mirroring ledgers and trust")
+	if p.Bridge {
+		p.log.Warn().Msg(envBridge + " is set: that form shows holdouts to whoever wakes the account, and snapshots keep it for good")
+	}
+}
+
+// watch hears how each try of a request to the server ends.
+func (p *Persister) watch(err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	switch {
+	case errors.Is(err, cathedral.ErrUnavailable):
+		p.retrying = err.Error()
+	case !errors.Is(err, context.Canceled):
+		p.retrying = ""
+	}
+}

@@ -1,0 +1,92 @@
+package query
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/nats-io/nats.go/micro"
+
+	"github.com/keepword/keepword/internal/bus"
+	"github.com/keepword/keepword/internal/bus/stage"
+)
+
+// Alerts is the part of ingest that calls webhooks.
+const Alerts = "alerts"
+
+// healthTime bounds a question that a service answers without catching up.
+const healthTime = 2 * time.Second
+
+// A MirrorBrief is how the mirror stands. It names no agent, so anyone may see it.
+type MirrorBrief struct {
+	On      bool      `json:"on"`
+	Backlog int       `json:"backlog"`
+	Synced  time.Time `json:"synced,omitzero"`
+	Health  Health    `json:"health"`
+}
+
+// A Webhook is how the alerts to one webhook stand. It holds no address.
+type Webhook struct {
+	Name      string    `json:"name"`
+	Waiting   int       `json:"waiting"` // Alerts that are made and not yet delivered.
+	Behind    uint64    `json:"behind"`  // Records that have not been looked at.
+	Delivered time.Time `json:"delivered,omitzero"`
+	Failing   string    `json:"failing,omitzero"` // Why the last try failed, if it did.
+}
+
+// These are answered at once, from what the service already knows.
+var (
+	MirrorInBrief = bus.Query[None, MirrorBrief]{Service: Persister, Name: "brief"}
+	Webhooks      = bus.Query[None, []Webhook]{Service: Alerts, Name: "webhooks"}
+)
+
+// Lags is the query for how far a service's stages are behind.
+func Lags(service string) bus.Query[None, []stage.Lag] {
+	return bus.Query[None, []stage.Lag]{Service: service, Name: "lags"}
+}
+
+// ServeLags makes r answer [Lags] for its stages.
+func (r Responder) ServeLags(runners ...*stage.Runner) {
+	Lags(r.Service).Answer(r.Server, func(ctx context.Context, _ None) (lags []stage.Lag, _ error) {
+		for _, runner := range runners {
+			lag, err := runner.Lag(ctx)
+			if err != nil {
+				return nil, err
+			}
+			lags = append(lags, lag)
+		}
+		return lags, nil
+	})
+}
+
+// Running reports whether a service answers. Unlike a query, it gives one that
+// is missing no time to start.
+func (c Client) Running(ctx context.Context, service string) bool {
+	ctx, cancel := context.WithTimeout(ctx, healthTime)
+	defer cancel()
+	subject, err := micro.ControlSubject(micro.PingVerb, c.Bus.Prefix+"-"+service, "")
+	if err == nil {
+		_, err = c.Bus.Conn.RequestWithContext(ctx, subject, nil)
+	}
+	return err == nil
+}
+
+// A Pulse is whether a service answers, and how far behind it is.
+type Pulse struct {
+	Service string
+	Running bool
+	Lags    []stage.Lag
+}
+
+// Pulse returns the pulse of a service that has stages.
+func (c Client) Pulse(ctx context.Context, service string) Pulse {
+	ctx, cancel := context.WithTimeout(ctx, healthTime)
+	defer cancel()
+	if !c.Running(ctx, service) {
+		return Pulse{Service: service}
+	}
+	lags, err := Lags(service).Ask(ctx, c.Bus, None{})
+	return Pulse{service, err == nil, lags}
+}
+
+func (c Client) omits(service string) bool { return slices.Contains(c.Omit, service) }

@@ -1,0 +1,223 @@
+package redact
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+
+	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/audit/bundle"
+	"github.com/keepword/keepword/internal/bus"
+	"github.com/keepword/keepword/internal/rules/proof"
+)
+
+// A search finds every record that holds a text. It reads whole streams, which
+// is slow, but redaction is rare and an index would tax every message.
+type search struct {
+	bundle.Source
+	found []proof.Record
+	// quoted lists the requests that an erased entry quoted, and that stay.
+	quoted []uint64
+}
+
+func (s *search) find(ctx context.Context, request Request) error {
+	if request.Agent != "" {
+		return s.entry(ctx, request.Agent, request.Entry)
+	}
+	stream, seq := request.Message.Stream, request.Message.Seq
+	leaf, err := s.Get(ctx, stream, seq)
+	if errors.Is(err, bus.ErrNoRecord) {
+		return bus.Refuse(http.StatusNotFound, "%s has no record %d", stream, seq)
+	}
+	if err != nil {
+		return err
+	}
+	if r := bundle.Stored(leaf); !r.FromAgent() && !r.WasRefused() {
+		return bus.Refuse(http.StatusBadRequest, "record %d of %s is keepword's own (%s), and not a message", seq, stream, leaf.Kind)
+	}
+	if stream == events.StreamRefusals {
+		return s.refusal(ctx, seq)
+	}
+	return s.message(ctx, leaf)
+}
+
+func (s *search) add(ctx context.Context, stream string, seqs ...uint64) error {
+	for _, seq := range seqs {
+		if slices.ContainsFunc(s.found, func(r proof.Record) bool { return r.Stream == stream && r.Seq == seq }) {
+			continue
+		}
+		leaf, err := s.Get(ctx, stream, seq)
+		if err != nil {
+			return err
+		}
+		s.found = append(s.found, leaf)
+	}
+	return nil
+}
+
+// each passes visit the facts of a stream under a subject.
+func each(ctx context.Context, stream *bus.Stream, filter string, visit func(seq uint64, f events.Fact)) error {
+	for r, err := range stream.Read(ctx, filter, 1) {
+		var f events.Fact
+		if err == nil {
+			f, err = r.Fact()
+		}
+		if err != nil {
+			return err
+		}
+		visit(r.Seq, f)
+	}
+	return nil
+}
+
+// repeats returns the sequences of a message and of all others with its id,
+// from the facts of the stage that took it.
+func repeats(ctx context.Context, stream *bus.Stream, filter string, seq uint64, byChannel bool) ([]uint64, error) {
+	type identity struct{ channel, sender, id string }
+	identify := func(f events.Fact) (who identity, ok bool) {
+		a, ok := f.Accepted()
+		if d, isRepeat := f.Body.(events.Duplicate); isRepeat {
+			who, ok = identity{d.Channel, d.Sender, d.MessageID}, true
+		} else if ok {
+			who = identity{a.Channel, a.Sender, a.MessageID}
+		}
+		if !byChannel {
+			who.channel = ""
+		}
+		return who, ok
+	}
+	var wanted identity
+	seqs := []uint64{seq}
+	err := each(ctx, stream, filter, func(_ uint64, f events.Fact) {
+		if who, ok := identify(f); ok && f.Cause.Seq == seq {
+			wanted = who
+		}
+	})
+	if err != nil || wanted == (identity{}) {
+		return seqs, err
+	}
+	err = each(ctx, stream, filter, func(_ uint64, f events.Fact) {
+		if who, _ := identify(f); who == wanted && f.Cause.Seq != seq {
+			seqs = append(seqs, f.Cause.Seq)
+		}
+	})
+	return seqs, err
+}
+
+// message finds a message of MESSAGES, its repeats, and the entries that quote it.
+func (s *search) message(ctx context.Context, leaf proof.Record) error {
+	partition := strconv.Itoa(bus.PartitionOf(leaf.Channel))
+	tracked := s.Bus.Subject("commitments", partition)
+	seqs, err := repeats(ctx, s.Bus.Commitments, tracked, leaf.Seq, true)
+	if err = cmp.Or(err, s.add(ctx, events.StreamMessages, seqs...)); err != nil {
+		return err
+	}
+	var declines, relayed []uint64
+	err = each(ctx, s.Bus.Commitments, tracked, func(_ uint64, f events.Fact) {
+		d, ok := f.Body.(events.Decline)
+		if ok && (slices.Contains(seqs, f.Cause.Seq) || slices.Contains(seqs, d.Request)) {
+			declines = append(declines, f.Cause.Seq)
+			if d.Request != 0 && !slices.Contains(seqs, d.Request) {
+				s.quoted = append(s.quoted, d.Request)
+			}
+		}
+	})
+	if err != nil || len(declines) == 0 {
+		return err
+	}
+	err = each(ctx, s.Bus.Refusals, s.Bus.Subject("refusals", "relay", partition), func(seq uint64, f events.Fact) {
+		if _, ok := f.Body.(events.RelayedRefusal); ok && slices.Contains(declines, f.Cause.Seq) {
+			relayed = append(relayed, seq)
+		}
+	})
+	return cmp.Or(err, s.entered(ctx, relayed))
+}
+
+// refusal finds a REFUSAL, its repeats and its entry.
+func (s *search) refusal(ctx context.Context, seq uint64) error {
+	seqs, err := repeats(ctx, s.Bus.Ledger, ">", seq, false)
+	return cmp.Or(err, s.entered(ctx, seqs))
+}
+
+// entered adds records of REFUSALS, and the entries that they became.
+func (s *search) entered(ctx context.Context, inputs []uint64) error {
+	var entries []uint64
+	err := each(ctx, s.Bus.Ledger, ">", func(seq uint64, f events.Fact) {
+		if _, ok := f.Body.(events.LedgerEntry); ok && slices.Contains(inputs, f.Cause.Seq) {
+			entries = append(entries, seq)
+		}
+	})
+	return cmp.Or(err, s.add(ctx, events.StreamRefusals, inputs...), s.add(ctx, proof.Ledger, entries...))
+}
+
+// entry finds a ledger entry, and the message or imports that it came from.
+func (s *search) entry(ctx context.Context, agent string, number uint64) error {
+	var at uint64
+	err := each(ctx, s.Bus.Ledger, ">", func(seq uint64, f events.Fact) {
+		if e, ok := f.Body.(events.LedgerEntry); ok && e.Agent == agent && e.Index+1 == number {
+			at = seq
+		} else if r, ok := f.Body.(events.Redaction); ok && r.Link != nil && r.Link.Agent == agent && r.Link.Index+1 == number {
+			at = r.Seq
+		}
+	})
+	if err == nil && at == 0 {
+		return bus.Refuse(http.StatusNotFound, "%s's ledger has no entry %d", agent, number)
+	}
+	if err = cmp.Or(err, s.add(ctx, proof.Ledger, at)); err != nil {
+		return err
+	}
+	input, err := s.Get(ctx, events.StreamRefusals, s.found[0].Input)
+	if err != nil {
+		return err
+	}
+	return s.source(ctx, input, agent, number)
+}
+
+// source finds what an entry was made from, given its input in REFUSALS.
+func (s *search) source(ctx context.Context, input proof.Record, agent string, number uint64) error {
+	switch {
+	case input.Kind == string(events.WordRefusal):
+		return s.refusal(ctx, input.Seq)
+	case input.Kind == "ledger.relayed":
+		decline, err := s.Bus.Commitments.Get(ctx, input.Input)
+		if err != nil {
+			return err
+		}
+		f, err := decline.Fact()
+		if err != nil {
+			return err
+		}
+		message, err := s.Get(ctx, events.StreamMessages, f.Cause.Seq)
+		return cmp.Or(err, s.message(ctx, message), s.add(ctx, events.StreamRefusals, input.Seq))
+	}
+	imports := []uint64{input.Seq}
+	err := each(ctx, s.Bus.Refusals, s.Bus.Subject("refusals", "import"), func(seq uint64, f events.Fact) {
+		if e, ok := f.Body.(events.ImportedEntry); ok && e.Agent == agent && e.Index+1 == number {
+			imports = append(imports, seq)
+		}
+	})
+	return cmp.Or(err, s.add(ctx, events.StreamRefusals, imports...))
+}
+
+// beyond lists the copies that a redaction cannot reach.
+func (s *search) beyond() []string {
+	copies := []string{
+		"backups, exports and receipts that were made before now",
+		"agents, remote checks and your own consumers that have read it",
+		"any other message that says the same, and the ids, names and field names that this one used",
+		"the evidence of a remote check or the reason of a policy, if either quoted it: those stay in findings and attestations",
+	}
+	if slices.ContainsFunc(s.found, func(r proof.Record) bool { return r.Link != nil }) {
+		copies = append(copies,
+			"Cathedral, if the ledger is mirrored: its sealed segments, the bridge's form, and snapshots, which cannot be deleted",
+			"the store of a verifier replica that is not running, until it next starts")
+	}
+	for _, seq := range s.quoted {
+		copies = append(copies, fmt.Sprintf("message %d, the request that the entry quoted; redact it too if the secret is there", seq))
+	}
+	return copies
+}

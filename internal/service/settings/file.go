@@ -1,0 +1,170 @@
+package settings
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pelletier/go-toml/v2"
+	"github.com/spf13/pflag"
+
+	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/text/textfile"
+)
+
+const (
+	maxFileBytes        = 128 << 10
+	defaultCheckTimeout = events.Duration(time.Minute)
+)
+
+// A table is TOML as it was parsed. It is walked rather than bound to a struct
+// so that the file, flags and the environment share one reading of each value,
+// and every error has the key's full name.
+type table = map[string]any
+
+func (s *Settings) readFile(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	plain, err := textfile.Decode(file)
+	if err != nil {
+		return err
+	}
+	text, err := io.ReadAll(io.LimitReader(plain, maxFileBytes+1))
+	if err != nil {
+		return err
+	}
+	if len(text) > maxFileBytes {
+		return fmt.Errorf("it is larger than the limit of %d KiB", maxFileBytes>>10)
+	}
+	var top table
+	if err := toml.Unmarshal(text, &top); err != nil {
+		if bad, ok := errors.AsType[*toml.DecodeError](err); ok {
+			line, _ := bad.Position()
+			return fmt.Errorf("line %d is not valid TOML (a line looks like stall = \"10m\", with plain spaces and quotes): %w", line, err)
+		}
+		return err
+	}
+	if err := s.readChecks(top["checks"]); err != nil {
+		return err
+	}
+	if err := s.Identity.readAgents(top["agents"]); err != nil {
+		return err
+	}
+	if err := s.readAlerts(top["alerts"]); err != nil {
+		return err
+	}
+	delete(top, "alerts")
+	delete(top, "checks")
+	delete(top, "agents")
+	values := map[string]pflag.Value{}
+	for _, k := range s.keys() {
+		values[k.name] = k.value
+	}
+	return readTable("", top, values)
+}
+
+// readTable sets the value of each key in t, whose full names start with prefix.
+func readTable(prefix string, t table, values map[string]pflag.Value) error {
+	for _, name := range slices.Sorted(maps.Keys(t)) {
+		value, known := values[prefix+name]
+		inner, nested := t[name].(table)
+		var err error
+		switch {
+		case known:
+			if err = value.Set(fmt.Sprint(t[name])); err != nil {
+				err = fmt.Errorf("%s%s %w", prefix, name, err)
+			}
+		case nested && len(keysUnder(prefix+name+".", values)) > 0:
+			err = readTable(prefix+name+".", inner, values)
+		default:
+			err = fmt.Errorf("unknown key %s%s; the keys are %s", prefix, name, strings.Join(keysUnder(prefix, values), ", "))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func keysUnder(prefix string, values map[string]pflag.Value) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(values)), func(name string) bool { return !strings.HasPrefix(name, prefix) })
+}
+
+// eachTable calls read for each [section.NAME].
+func eachTable(section string, parsed any, read func(name, prefix string, t table) error) error {
+	tables, ok := parsed.(table)
+	if !ok && parsed != nil {
+		return fmt.Errorf("%s must be tables, as in [%[1]s.NAME]", section)
+	}
+	for _, name := range slices.Sorted(maps.Keys(tables)) {
+		t, ok := tables[name].(table)
+		if !ok || events.CheckName(name) != nil {
+			return fmt.Errorf("%s.%s must be a table, as in [%[1]s.NAME]", section, name)
+		}
+		if err := read(name, section+"."+name+".", t); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Settings) readChecks(parsed any) error {
+	return eachTable("checks", parsed, func(capability, prefix string, t table) error {
+		check := events.RemoteCheck{Timeout: defaultCheckTimeout}
+		err := readTable(prefix, t, map[string]pflag.Value{
+			prefix + "subject": text{&check.Subject, checkSubject}, prefix + "timeout": span{&check.Timeout, false},
+		})
+		if err == nil && check.Subject == "" {
+			err = fmt.Errorf("%ssubject is required", prefix)
+		}
+		if s.Rules.Checks == nil {
+			s.Rules.Checks = map[string]events.RemoteCheck{}
+		}
+		s.Rules.Checks[capability] = check
+		return err
+	})
+}
+
+var subjectForm = regexp.MustCompile(`^[A-Za-z0-9][\w%-]*(\.[\w%-]+)*$`)
+
+func checkSubject(subject string) error {
+	if !subjectForm.MatchString(subject) || len(subject) > 256 {
+		return errors.New("must be a NATS subject with no wildcard, such as checks.deploy")
+	}
+	if rest, ours := strings.CutPrefix(subject, events.DefaultPrefix+"."); ours && !strings.HasPrefix(rest, "check.") {
+		return errors.New("must not be one of keepword's own; keepword.check.NAME is free")
+	}
+	return nil
+}
+
+// text is a string that must pass a check.
+type text struct {
+	p     *string
+	check func(string) error
+}
+
+func (text) Type() string     { return "string" }
+func (t text) String() string { return *t.p }
+
+func (t text) Set(s string) error {
+	*t.p = s
+	return t.check(s)
+}
+
+// RulesOf returns the rules' settings in a file alone, over the defaults.
+func RulesOf(path string) (*events.Settings, error) {
+	s := Default()
+	if err := s.readFile(path); err != nil {
+		return nil, fmt.Errorf("settings file %s: %w", path, err)
+	}
+	return &s.Rules, nil
+}

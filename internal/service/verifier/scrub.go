@@ -1,0 +1,39 @@
+package verifier
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/keepword/keepword/internal/bus"
+	"github.com/keepword/keepword/internal/rules/ledger"
+	"github.com/keepword/keepword/internal/service/daemon"
+	"github.com/keepword/keepword/internal/state/store"
+)
+
+// scrub returns the task that has the store rebuilt after a redaction, since
+// only deleting Badger's files is sure to erase a row. It waits until every
+// redacted entry has left LEDGER, or the rebuild would read the text back in.
+func scrub(b *bus.Bus, db *store.DB) daemon.Task {
+	return func(ctx context.Context) error {
+		for {
+			select {
+			case <-ctx.Done():
+				return nil
+			case <-time.After(250 * time.Millisecond):
+			}
+			stains, err := store.View(db, ledger.Stains)
+			if err != nil {
+				return err
+			}
+			erased := len(stains) > 0
+			for _, seq := range stains {
+				_, err := b.Ledger.Get(ctx, seq)
+				erased = erased && errors.Is(err, bus.ErrNoRecord)
+			}
+			if erased {
+				return daemon.ErrRebuild
+			}
+		}
+	}
+}

@@ -1,0 +1,122 @@
+package store
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/dgraph-io/badger/v4"
+
+	"github.com/keepword/keepword/internal/state"
+	"github.com/keepword/keepword/internal/state/pack"
+)
+
+// A Tx is a [state.Tx] over a snapshot of the store, for one goroutine.
+type Tx struct {
+	*state.Tx
+	db   *DB
+	snap *snapshot
+}
+
+// Begin returns a Tx, which the caller must close.
+func (s *DB) Begin() *Tx {
+	snap := &snapshot{s.snapshot()}
+	return &Tx{Tx: state.New(snap), db: s, snap: snap}
+}
+
+// Commit saves the changes, all or none, and moves tx on to a snapshot that has
+// them. After an error tx is good only for closing.
+func (tx *Tx) Commit() error {
+	changes := make([]change, 0, tx.Unsaved())
+	err := tx.Save(func(key, value []byte) { changes = append(changes, change{key, value}) })
+	if err == nil {
+		err = tx.db.write(changes)
+	}
+	tx.snap.txn.Discard()
+	tx.snap.txn = tx.db.snapshot()
+	return err
+}
+
+// A change with no value is a deletion.
+type change struct{ key, value []byte }
+
+// write applies changes. If they are too many for one transaction, it keeps
+// readers out while it writes them in parts, and marks the store so that a crash
+// in between has it rebuilt.
+func (s *DB) write(changes []change) error {
+	s.writing.RLock()
+	defer s.writing.RUnlock()
+	s.commits.Add(1)
+	err := s.db.Update(func(txn *badger.Txn) error { return apply(txn, changes) })
+	if !errors.Is(err, badger.ErrTxnTooBig) {
+		return err
+	}
+	s.tearing.Lock()
+	defer s.tearing.Unlock()
+	mark := func(format int) []change { return []change{{[]byte(formatKey), pack.For[int]().Append(nil, &format)}} }
+	for part := range slices.Chunk(slices.Concat(mark(torn), changes, mark(format)), safeRows) {
+		if err := s.db.Update(func(txn *badger.Txn) error { return apply(txn, part) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// safeRows fit one transaction, however long their keys and values.
+const safeRows = 250
+
+func apply(txn *badger.Txn, changes []change) (err error) {
+	for _, c := range changes {
+		if c.value == nil {
+			err = txn.Delete(c.key)
+		} else {
+			err = txn.Set(c.key, c.value)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *DB) snapshot() *badger.Txn {
+	s.tearing.RLock()
+	defer s.tearing.RUnlock()
+	return s.db.NewTransaction(false)
+}
+
+// Close drops whatever was not committed.
+func (tx *Tx) Close() { tx.snap.txn.Discard() }
+
+// A snapshot implements [state.Source].
+type snapshot struct{ txn *badger.Txn }
+
+func (s *snapshot) Get(key []byte) ([]byte, error) {
+	item, err := s.txn.Get(key)
+	if errors.Is(err, badger.ErrKeyNotFound) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return item.ValueCopy([]byte{}) // An empty value is not nil.
+}
+
+func (s *snapshot) Scan(r state.Range, yield func(key string, value []byte) bool) error {
+	it := s.txn.NewIterator(badger.IteratorOptions{Prefix: []byte(r.Prefix), Reverse: r.Reverse})
+	defer it.Close()
+	var value []byte
+	for it.Seek([]byte(r.Start())); it.Valid(); it.Next() {
+		key := string(it.Item().Key())
+		if r.Skips(key) {
+			continue
+		}
+		var err error
+		if value, err = it.Item().ValueCopy(value); err != nil {
+			return err
+		}
+		if !yield(key, value) {
+			break
+		}
+	}
+	return nil
+}
