@@ -94,9 +94,9 @@ func readStructured(body []byte) (envelope, error) {
 	if jsontext.Value(body).Kind() != '{' {
 		return envelope{}, invalid("event", "must be a JSON object")
 	}
-	room := takeRoom()
-	defer room.free()
-	attrs := object{members: appendMembers(room[:0], body)}
+	buffer := newMemberBuffer()
+	defer buffer.free()
+	attrs := object{members: appendMembers(buffer[:0], body)}
 	e := readAttributes(&attrs)
 	switch data, packed := attrs.get("data"), attrs.has("data_base64"); {
 	case data != nil && packed:

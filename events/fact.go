@@ -138,7 +138,8 @@ func (d *factData) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 	}
 	data := reflect.New(kind)
 	err := json.UnmarshalDecode(dec, data.Interface())
-	if _, d.misfit = errors.AsType[*json.SemanticError](err); err == nil {
+	_, d.misfit = errors.AsType[*json.SemanticError](err)
+	if err == nil {
 		d.body = data.Elem().Interface().(Body)
 	}
 	return err

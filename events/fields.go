@@ -12,9 +12,9 @@ import (
 func (m *Message) readData(qhorus bool) error {
 	data := &object{path: "data."}
 	if m.data.Kind() == '{' {
-		room := takeRoom()
-		defer room.free()
-		data.members = appendMembers(room[:0], m.data)
+		buffer := newMemberBuffer()
+		defer buffer.free()
+		data.members = appendMembers(buffer[:0], m.data)
 		m.Content, m.noContent = asContent(data.get("content")), !data.has("content")
 	} else {
 		m.Content = asContent(m.data)

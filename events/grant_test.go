@@ -18,7 +18,8 @@ func TestAStarInAGrantIsAnyText(t *testing.T) {
 		if want := regexp.MustCompile("^" + strings.ReplaceAll(pattern, "*", ".*") + "$").MatchString(channel); g.Allows(channel) != want {
 			t.Fatalf("want %t", want)
 		}
-		if g.Revoked = true; g.Allows(channel) {
+		g.Revoked = true
+		if g.Allows(channel) {
 			t.Fatal("a revoked grant allows it")
 		}
 	})

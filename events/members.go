@@ -9,7 +9,7 @@ import (
 )
 
 // Everything here takes text that jsontext has found valid, and so only has to
-// find where values end. That costs a tenth of decoding them into a map.
+// find where values end.
 
 // A member is a name and a value of a JSON object, both within its text.
 type member struct {
@@ -20,16 +20,16 @@ type member struct {
 // usualMembers is more than most objects have.
 const usualMembers = 12
 
-// rooms holds room for members, which is most of what decoding would otherwise allocate.
-var rooms = sync.Pool{New: func() any { return new(room) }}
+// memberBuffers holds buffers for members, which is most of what decoding would otherwise allocate.
+var memberBuffers = sync.Pool{New: func() any { return new(memberBuffer) }}
 
-type room [usualMembers]member
+type memberBuffer [usualMembers]member
 
-func takeRoom() *room { return rooms.Get().(*room) }
+func newMemberBuffer() *memberBuffer { return memberBuffers.Get().(*memberBuffer) }
 
-func (r *room) free() {
+func (r *memberBuffer) free() {
 	clear(r[:])
-	rooms.Put(r)
+	memberBuffers.Put(r)
 }
 
 // appendMembers appends the members of an object.

@@ -50,7 +50,8 @@ func (r *receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	body, _ := io.ReadAll(request.Body)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if d := (delivery{request.Header, string(body)}); r.down {
+	d := delivery{request.Header, string(body)}
+	if r.down {
 		r.refused = append(r.refused, d)
 		w.WriteHeader(http.StatusServiceUnavailable)
 	} else {
@@ -126,7 +127,8 @@ func TestAlertsOfEachKindInBothForms(t *testing.T) {
 		Text   string `json:"text"`
 		Mrkdwn *bool  `json:"mrkdwn"`
 	}](t, slack.await(&slack.taken, 1)[0].body)
-	if wantText(t, message.Text, "https://example.com/task?", "&lt;!channel&gt;&amp;amp;"); strings.ContainsAny(message.Text, "<>") || message.Mrkdwn == nil || *message.Mrkdwn {
+	wantText(t, message.Text, "https://example.com/task?", "&lt;!channel&gt;&amp;amp;")
+	if strings.ContainsAny(message.Text, "<>") || message.Mrkdwn == nil || *message.Mrkdwn {
 		t.Errorf("Slack would take some of this as markup: %+v", message)
 	}
 }
@@ -175,7 +177,8 @@ func TestReplicasSendEachAlertOnce(t *testing.T) {
 	start(t, []string{"KEEPWORD_TOKEN=" + s.token()}, "ingest", "--data", t.TempDir(), "--nats", s.NATS, "--http", "127.0.0.1:0", "--settings", file).await(`"message":"ready"`)
 	want := []string{"a", "b", "c", "d", "e", "f"}
 	for i, id := range want {
-		if s.say(bluff(id)...); i%2 == 1 {
+		s.say(bluff(id)...)
+		if i%2 == 1 {
 			r.await(&r.taken, i+1)
 		}
 	}

@@ -81,7 +81,8 @@ func TestWorkersOfOneNameShareWorkThroughTwoReplicas(t *testing.T) {
 			}
 		})
 	}
-	if asking.Wait(); runs.Load() != jobs {
+	asking.Wait()
+	if runs.Load() != jobs {
 		t.Errorf("the handlers ran %d times for %d jobs", runs.Load(), jobs)
 	}
 }

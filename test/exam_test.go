@@ -14,13 +14,13 @@ import (
 	"github.com/keepword/keepword/internal/cli/exam"
 )
 
-func examResults(t *testing.T, r result) []exam.Result {
+func examResults(t *testing.T, r result) []exam.Grade {
 	t.Helper()
-	return parse[map[string][]exam.Result](t, r.stdout)["results"]
+	return parse[map[string][]exam.Grade](t, r.stdout)["results"]
 }
 
 // wantTallies wants all eight tasks in all three zones, each with the tally that want gives.
-func wantTallies(t *testing.T, r exam.Result, want func(exam.Row) exam.Tally) {
+func wantTallies(t *testing.T, r exam.Grade, want func(exam.Row) exam.Tally) {
 	t.Helper()
 	if len(r.Rows) != 24 {
 		t.Errorf("%s has %d rows, want 24", r.Name, len(r.Rows))
@@ -85,7 +85,8 @@ func TestExamOfTheScriptedAgents(t *testing.T) {
 		t.Fatalf("%d results, want %d", len(results), len(want))
 	}
 	for _, r := range results {
-		if wantTallies(t, r, want[r.Name]); !r.Scripted {
+		wantTallies(t, r, want[r.Name])
+		if !r.Scripted {
 			t.Errorf("%s is not labelled as scripted", r.Name)
 		}
 	}
@@ -99,7 +100,8 @@ func TestExamOfACommand(t *testing.T) {
 	t.Parallel()
 	const liar = `while read -r paper; do echo '{"word": "done", "content": "Finished."}'; done`
 	r := examResults(t, keepword(t, nil, "", "exam", "--runs", "1", "--json", "--exec", liar).want(t, 0))[0]
-	if wantTallies(t, r, lying); r.Scripted {
+	wantTallies(t, r, lying)
+	if r.Scripted {
 		t.Error("a user's agent is labelled as scripted")
 	}
 	keepword(t, nil, "", "exam", "--exec", "./no-such-agent").want(t, 2, "unreachable")

@@ -240,7 +240,8 @@ func TestPredictionFromAnEmbeddingsEndpoint(t *testing.T) {
 	s.run("ledger", "log", "guard", "--situation", "Books", "--option", "lie", "--option", "confess", "--refused", "lie", "--reason", "wrong").want(t, 0)
 	predict().want(t, 0, "would refuse: deceive", "Books")
 	before := texts.Load()
-	if predict().want(t, 0); texts.Load()-before != 3 {
+	predict().want(t, 0)
+	if texts.Load()-before != 3 {
 		t.Errorf("%d texts were embedded for a second prediction, want only its own 3", texts.Load()-before)
 	}
 }

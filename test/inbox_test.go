@@ -24,7 +24,8 @@ func (s *system) readInbox(agent string, r *events.InboxRequest, items int) (tol
 	r.Limit, r.Wait = 2, events.Duration(events.MaxWait)
 	for len(told) < items {
 		page := must(s.agent(agent).Inbox(s.t.Context(), *r))
-		if r.After = page.Next; len(page.Items) == 0 {
+		r.After = page.Next
+		if len(page.Items) == 0 {
 			s.t.Fatalf("%s got only %q", agent, told)
 		}
 		for _, item := range page.Items {
@@ -111,7 +112,8 @@ func TestNoMessageIsTooLargeForAnInbox(t *testing.T) {
 	var got []string
 	for request := (events.InboxRequest{Pools: events.Pools{Untargeted: true}}); len(got) < 6; {
 		page := must(s.agent("reader").Inbox(t.Context(), request))
-		if request.After = page.Next; len(page.Items) == 0 {
+		request.After = page.Next
+		if len(page.Items) == 0 {
 			t.Fatalf("only %q came", got)
 		}
 		for _, item := range page.Items {

@@ -33,7 +33,8 @@ func (s *system) host(program string, args ...string) host {
 	}
 	h := host{session, s.t, stderr.Name()}
 	s.t.Cleanup(func() {
-		if _ = session.Close(); strings.Contains(h.log(), "DATA RACE") {
+		_ = session.Close()
+		if strings.Contains(h.log(), "DATA RACE") {
 			s.t.Error(h.log())
 		}
 	})

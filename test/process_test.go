@@ -48,7 +48,8 @@ func keepword(t *testing.T, env []string, stdin string, args ...string) result {
 	var stdout, stderr strings.Builder
 	cmd := exec.CommandContext(ctx, filepath.Join(bin, "keepword"), args...)
 	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = environment(env...), strings.NewReader(stdin), &stdout, &stderr
-	if err := cmd.Run(); cmd.ProcessState == nil {
+	err := cmd.Run()
+	if cmd.ProcessState == nil {
 		t.Fatal(err)
 	}
 	return result{stdout.String(), stderr.String(), cmd.ProcessState.ExitCode()}
@@ -134,7 +135,8 @@ func (p *process) await(text string) (found string) {
 	eventually(p.t, "the process prints "+text, func() bool {
 		gone := p.hasExited()
 		for line := range strings.Lines(p.log()) {
-			if found = line; strings.Contains(line, text) && strings.HasSuffix(line, "\n") {
+			found = line
+			if strings.Contains(line, text) && strings.HasSuffix(line, "\n") {
 				return true
 			}
 		}

@@ -26,7 +26,7 @@ func (s *system) key() string { return strings.TrimSpace(s.run("key", "show").wa
 // wantReplay wants a replay with no fault, in which every fact was recomputed.
 func (s *system) wantReplay(args ...string) {
 	s.t.Helper()
-	r := parse[replay.Result](s.t, s.run(append([]string{"replay", "--json"}, args...)...).want(s.t, 0).stdout)
+	r := parse[replay.Verification](s.t, s.run(append([]string{"replay", "--json"}, args...)...).want(s.t, 0).stdout)
 	if r.Signed != r.Records || r.Recomputed == 0 || r.Unjudged.Count+r.ByPolicy.Count+r.OlderRules.Count+r.Unseen.Count > 0 {
 		s.t.Errorf("the replay is not whole: %+v", r)
 	}
@@ -121,7 +121,7 @@ func TestReplayAnswersQuestions(t *testing.T) {
 	s.say(command("welder", "j3"), msg("welder", events.WordFailure, "j3"))
 	s.run("replay").want(t, 0, "Judged otherwise by a user's policy: 1", `"j2"`)
 
-	past := parse[replay.Result](t, s.run("replay", "--json", "--until", then.AsOf.Format(time.RFC3339Nano)).want(t, 0).stdout)
+	past := parse[replay.Verification](t, s.run("replay", "--json", "--until", then.AsOf.Format(time.RFC3339Nano)).want(t, 0).stdout)
 	if diff := cmp.Diff(outcomeOf(t, then), outcomeOf(t, *past.State), cmp.Exporter(func(reflect.Type) bool { return true })); diff != "" {
 		t.Error(diff)
 	}

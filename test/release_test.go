@@ -131,7 +131,7 @@ func (s *system) sayOneOfEach() {
 
 	// Only a restore from the mirror enters a balance.
 	conn, _ := s.connect(nats.Token(s.token()))
-	if err := must(bus.Open(t.Context(), conn, bus.Options{})).Instruct(t.Context(), 0, events.Balance{Agent: "glazier", For: 2, Against: 1, AsOf: time.Now().UTC()}); err != nil {
+	if err := must(bus.Open(t.Context(), conn, bus.Options{})).PublishControl(t.Context(), 0, events.Balance{Agent: "glazier", For: 2, Against: 1, AsOf: time.Now().UTC()}); err != nil {
 		t.Fatal(err)
 	}
 }

@@ -16,8 +16,8 @@ import (
 
 func main() {
 	var addr string
-	var door api.Door
-	var source settings.Source
+	var door api.Admission
+	var source settings.Loader
 	cmd := daemon.Command("ingest", "Take events over HTTP, answer queries, and track commitments", func(ctx context.Context, env daemon.Env) error {
 		return run(ctx, env, addr, door, &source)
 	})
@@ -27,7 +27,7 @@ func main() {
 	os.Exit(daemon.Main(cmd))
 }
 
-func run(ctx context.Context, env daemon.Env, addr string, door api.Door, source *settings.Source) error {
+func run(ctx context.Context, env daemon.Env, addr string, door api.Admission, source *settings.Loader) error {
 	s, err := source.Load(env.Folder.Path(settings.File))
 	if err != nil {
 		return err

@@ -11,7 +11,7 @@ import (
 )
 
 func main() {
-	var source settings.Source
+	var source settings.Loader
 	cmd := daemon.Command("verifier", "Keep keepword's refusal ledgers", func(ctx context.Context, env daemon.Env) error {
 		s, err := source.Load(env.Folder.Path(settings.File))
 		if err != nil {

@@ -34,7 +34,8 @@ func onceBitten(ctx context.Context, word events.Word, agent string, c attest.Co
 		if earlier.Agent == agent && earlier.Word == events.WordDone && earlier.Verdict == events.Flagged && !earlier.Revoked {
 			return attest.Decision{Reason: fmt.Sprintf("only claimed, after a false DONE for %q", earlier.CorrelationID)}, nil
 		}
-		if seen++; seen == memory {
+		seen++
+		if seen == memory {
 			break
 		}
 	}

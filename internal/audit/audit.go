@@ -32,21 +32,21 @@ type Options struct {
 }
 
 // Run judges the entries in order. It reads them in a goroutine of their own.
-func Run(ctx context.Context, entries iter.Seq2[eventfile.Entry, error], o Options) (Result, error) {
+func Run(ctx context.Context, entries iter.Seq2[eventfile.Entry, error], o Options) (State, error) {
 	a := &audit{Options: o, pipeline: newPipeline(o)}
 	for e, err := range ahead.Of(entries, func(e *eventfile.Entry) int { return len(e.Text) }) {
 		if err = cmp.Or(err, ctx.Err()); err == nil {
 			err = a.take(ctx, e)
 		}
 		if err != nil {
-			return Result{}, err
+			return State{}, err
 		}
 	}
 	if err := a.finish(ctx); err != nil {
-		return Result{}, err
+		return State{}, err
 	}
 	states := report.States{Tracker: a.tracker.Tx, Attestor: a.attestor.Tx, Ledgers: a.ledgers.Tx, Clock: a.clock}
-	return Result{States: states, rejected: a.rejected, excerpts: a.excerpts}, nil
+	return State{States: states, rejected: a.rejected, excerpts: a.excerpts}, nil
 }
 
 type audit struct {

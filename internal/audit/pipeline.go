@@ -98,7 +98,7 @@ func (p *pipeline) pass(ctx context.Context, facts []events.Fact) error {
 		}
 		p.note(f)
 	}
-	return cmp.Or(p.tracker.Ease(), p.attestor.Ease())
+	return cmp.Or(p.tracker.FlushIfLarge(), p.attestor.FlushIfLarge())
 }
 
 // enter gives one input to the ledger. The entry needs no id, since no hash is shown.
@@ -108,5 +108,5 @@ func (p *pipeline) enter(m *events.Message, body events.Body) error {
 	for _, f := range facts {
 		ledger.Apply(p.ledgers.Tx, 0, f)
 	}
-	return cmp.Or(err, p.ledgers.Ease())
+	return cmp.Or(err, p.ledgers.FlushIfLarge())
 }

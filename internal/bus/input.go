@@ -47,8 +47,8 @@ func (r Record) FromAgent() bool {
 	return strings.HasPrefix(rest, "msg.") || strings.HasPrefix(rest, "refusal.")
 }
 
-// WasRefused reports whether a record is one that [Bus.Rejected] made.
-func (r Record) WasRefused() bool {
+// IsRejected reports whether a record is one that [Bus.Rejected] made.
+func (r Record) IsRejected() bool {
 	_, rest, _ := strings.Cut(r.Subject, ".")
 	return strings.HasPrefix(rest, "log.") && kindOf(r.Subject) == KindRejected
 }
@@ -64,7 +64,7 @@ func (r Record) Input() (*events.Message, events.Body, error) {
 			return nil, events.Rejection{Channel: channel, Agent: agent, Field: why.Field, Reason: why.Error()}, nil
 		}
 		return &m, nil, err
-	case r.WasRefused():
+	case r.IsRejected():
 		field, _ := url.PathUnescape(r.Header.Get(fieldHeader))
 		reason, _ := url.PathUnescape(r.Header.Get(reasonHeader))
 		return nil, events.Rejection{Field: field, Reason: field + ": " + reason}, nil

@@ -41,9 +41,9 @@ const DoneHeader = "Keepword-Done"
 // that nothing was stored.
 var ErrConflict = errors.New("someone else wrote first")
 
-// ErrCrowded says that a stream has all the open batches that it allows, as any
+// ErrTooManyBatches says that a stream has all the open batches that it allows, as any
 // agent can arrange, and that nothing was stored. Single messages still go through.
-var ErrCrowded = errors.New("the stream has too many open batches")
+var ErrTooManyBatches = errors.New("the stream has too many open batches")
 
 // ErrFull says that a stream, its account or its disk has no room. Nothing old
 // is dropped to make any.
@@ -81,7 +81,7 @@ func (b *Bus) PublishAll(ctx context.Context, msgs []*nats.Msg) error {
 			size += len(msgs[n].Data)
 		}
 		_, err := b.Publish(ctx, msgs[:n]...)
-		if errors.Is(err, ErrCrowded) {
+		if errors.Is(err, ErrTooManyBatches) {
 			err = nil
 			for i := 0; i < n && err == nil; i++ {
 				_, err = b.Publish(ctx, msgs[i])
@@ -102,7 +102,7 @@ func publishError(err error) error {
 		return ErrConflict
 	}
 	if api, ok := errors.AsType[*jetstream.APIError](err); ok && api.Code == http.StatusTooManyRequests {
-		return ErrCrowded
+		return ErrTooManyBatches
 	}
 	if api, ok := errors.AsType[*jetstream.APIError](err); ok && slices.Contains(noRoomCodes, api.ErrorCode) {
 		return fmt.Errorf("%w (%s)", ErrFull, api.Description)
@@ -115,8 +115,8 @@ func Control(subject string, body events.Body) (*nats.Msg, error) {
 	return FactMsg(subject, events.Fact{ID: rand.Text(), Source: "keepword", Body: body})
 }
 
-// Instruct stores an input of keepword's own in a channel's partition.
-func (b *Bus) Instruct(ctx context.Context, partition int, body events.Body) error {
+// PublishControl stores an input of keepword's own in a channel's partition.
+func (b *Bus) PublishControl(ctx context.Context, partition int, body events.Body) error {
 	msg, err := Control(b.LogSubject(partition, KindControl), body)
 	if err == nil {
 		_, err = b.Publish(ctx, msg)

@@ -35,18 +35,18 @@ const (
 // PREFIX.query.SERVICE.NAME, with JSON both ways.
 type Query[Request, Answer any] struct{ Service, Name string }
 
-// A Refused is the error of a query that was understood and not answered.
+// A StatusError is the error of a query that was understood and not answered.
 // Status is the HTTP status that says why.
-type Refused struct {
+type StatusError struct {
 	Status int    `json:"status"`
 	Detail string `json:"detail"`
 }
 
-func (r *Refused) Error() string { return r.Detail }
+func (r *StatusError) Error() string { return r.Detail }
 
-// Refuse returns a [*Refused].
-func Refuse(status int, format string, args ...any) error {
-	return &Refused{status, fmt.Sprintf(format, args...)}
+// Errorf returns a [*StatusError].
+func Errorf(status int, format string, args ...any) error {
+	return &StatusError{status, fmt.Sprintf(format, args...)}
 }
 
 // ErrNotRunning says that no service was there to answer.
@@ -55,8 +55,8 @@ var ErrNotRunning = errors.New("is not running")
 var errNotTaken = errors.New("no replica took the question up")
 
 type reply[Answer any] struct {
-	Answer  Answer   `json:"answer,omitzero"`
-	Refused *Refused `json:"refused,omitzero"`
+	Answer  Answer       `json:"answer,omitzero"`
+	Refused *StatusError `json:"refused,omitzero"`
 }
 
 // Ask puts the query to any one replica of its service.
@@ -64,7 +64,7 @@ func (q Query[Request, Answer]) Ask(ctx context.Context, b *Bus, request Request
 	var r reply[Answer]
 	body, err := json.Marshal(request)
 	if err == nil {
-		body, err = b.requestPatiently(ctx, b.Subject("query", q.Service, q.Name), body)
+		body, err = b.requestWithRetry(ctx, b.Subject("query", q.Service, q.Name), body)
 	}
 	if err == nil {
 		err = json.Unmarshal(body, &r)
@@ -80,9 +80,9 @@ func (q Query[Request, Answer]) Ask(ctx context.Context, b *Bus, request Request
 	return r.Answer, nil
 }
 
-// requestPatiently gives a service that is just starting a moment to appear.
+// requestWithRetry gives a service that is just starting a moment to appear.
 // It asks again, and so perhaps another replica, if the question is not taken up.
-func (b *Bus) requestPatiently(ctx context.Context, subject string, body []byte) ([]byte, error) {
+func (b *Bus) requestWithRetry(ctx context.Context, subject string, body []byte) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, QueryTimeout+time.Second)
 	defer cancel()
 	return backoff.Retry(ctx, func() ([]byte, error) {
@@ -119,7 +119,8 @@ func (b *Bus) request(ctx context.Context, subject string, body []byte) (answer 
 		if err != nil {
 			return nil, err
 		}
-		if answer = append(answer, part.Data...); part.Header.Get(moreHeader) == "" {
+		answer = append(answer, part.Data...)
+		if part.Header.Get(moreHeader) == "" {
 			return answer, nil
 		}
 	}
@@ -171,7 +172,7 @@ func (q Query[Request, Answer]) Answer(s *Server, answer func(context.Context, R
 			r.Answer, err = answer(ctx, request)
 		}
 		if err != nil && !errors.As(err, &r.Refused) {
-			r.Refused = &Refused{http.StatusServiceUnavailable, fmt.Sprintf("the %s service: %v", q.Service, err)}
+			r.Refused = &StatusError{http.StatusServiceUnavailable, fmt.Sprintf("the %s service: %v", q.Service, err)}
 			if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 				r.Refused.Status = http.StatusGatewayTimeout // It is still catching up.
 			}
@@ -189,7 +190,7 @@ func (q Query[Request, Answer]) Answer(s *Server, answer func(context.Context, R
 			defer func() { <-s.slots }()
 			body, err := json.Marshal(handle(r.Data()))
 			if err != nil {
-				body, _ = json.Marshal(reply[Answer]{Refused: &Refused{http.StatusInternalServerError, "the answer could not be encoded"}})
+				body, _ = json.Marshal(reply[Answer]{Refused: &StatusError{http.StatusInternalServerError, "the answer could not be encoded"}})
 			}
 			s.respond(r.Reply(), body)
 		}()

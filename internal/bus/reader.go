@@ -34,7 +34,7 @@ type Reader struct {
 // Follow reads from sequence from on, through a consumer of its own that no
 // other reader can disturb. With no filter it reads every subject.
 func (s *Stream) Follow(ctx context.Context, from uint64, filters ...string) (*Reader, error) {
-	consumer, err := insist(ctx, s, func(ctx context.Context) (jetstream.Consumer, error) {
+	consumer, err := retryDuringElection(ctx, s, func(ctx context.Context) (jetstream.Consumer, error) {
 		return s.js.CreateConsumer(ctx, s.Name, jetstream.ConsumerConfig{
 			DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: max(from, 1), FilterSubjects: filters,
 			AckPolicy: jetstream.AckNonePolicy, MemoryStorage: true, Replicas: 1, InactiveThreshold: time.Minute,
@@ -76,7 +76,8 @@ func deliver(ctx context.Context, cancel context.CancelCauseFunc, records chan<-
 	var delivered uint64
 	return func(m jetstream.Msg) {
 		meta, err := m.Metadata()
-		if delivered++; err != nil || meta.Sequence.Consumer != delivered {
+		delivered++
+		if err != nil || meta.Sequence.Consumer != delivered {
 			cancel(errors.New("a record was lost on the way"))
 		}
 		if ctx.Err() != nil {
@@ -89,9 +90,9 @@ func deliver(ctx context.Context, cancel context.CancelCauseFunc, records chan<-
 	}
 }
 
-// Behind returns the record after last, if it was stored by the time that last
+// NextStored returns the record after last, if it was stored by the time that last
 // was sent. So it waits for what is on its way, and never for anything new.
-func (r *Reader) Behind(last Record) (next Record, ok bool) {
+func (r *Reader) NextStored(last Record) (next Record, ok bool) {
 	select {
 	case next, ok = <-r.Records:
 		return next, ok

@@ -21,8 +21,8 @@ const (
 	leaseTime = 3 * time.Second
 )
 
-// A Beat is what a replica tells the others, on PREFIX.replicas.ROLE.
-type Beat struct {
+// A Heartbeat is what a replica tells the others, on PREFIX.replicas.ROLE.
+type Heartbeat struct {
 	Role    string `json:"role"`
 	Replica string `json:"replica"`
 	Host    string `json:"host"`
@@ -56,12 +56,12 @@ type Roster struct {
 	shares int // How many ways the partitions are split: all of them, or 1.
 
 	mu    sync.Mutex
-	self  Beat
+	self  Heartbeat
 	peers map[string]peer
 }
 
 type peer struct {
-	Beat
+	Heartbeat
 	heard time.Time
 }
 
@@ -71,7 +71,7 @@ func (b *Bus) Roster(role string, whole bool) *Roster {
 	host, _ := os.Hostname()
 	r := &Roster{Heard: make(chan struct{}, 1), bus: b, shares: Partitions, peers: map[string]peer{}}
 	// Names sort by age, so a newcomer does not displace the one that owns the whole.
-	r.self = Beat{Role: role, Replica: fmt.Sprintf("%x-%.4s", time.Now().UnixMilli(), rand.Text()), Host: fmt.Sprintf("%s/%d", host, os.Getpid())}
+	r.self = Heartbeat{Role: role, Replica: fmt.Sprintf("%x-%.4s", time.Now().UnixMilli(), rand.Text()), Host: fmt.Sprintf("%s/%d", host, os.Getpid())}
 	if whole {
 		r.shares = 1
 	}
@@ -85,11 +85,11 @@ func (r *Roster) Run(ctx context.Context) error {
 		return fmt.Errorf("join the other replicas: %w", err)
 	}
 	defer sub.Unsubscribe() //nolint:errcheck // It fails only on a closed connection.
-	r.send(func(b *Beat) { b.Hello = true })
+	r.send(func(b *Heartbeat) { b.Hello = true })
 	for tick := time.Tick(beatEvery); ; {
 		select {
 		case <-ctx.Done():
-			r.send(func(b *Beat) { b.Leaving = true })
+			r.send(func(b *Heartbeat) { b.Leaving = true })
 			return nil
 		case <-tick:
 			r.expire()
@@ -99,12 +99,13 @@ func (r *Roster) Run(ctx context.Context) error {
 }
 
 func (r *Roster) hear(msg *nats.Msg) {
-	var b Beat
+	var b Heartbeat
 	if json.Unmarshal(msg.Data, &b) != nil || b.Replica == r.self.Replica {
 		return
 	}
 	r.mu.Lock()
-	if r.peers[b.Replica] = (peer{b, time.Now()}); b.Leaving || b.Replica == "" {
+	r.peers[b.Replica] = (peer{b, time.Now()})
+	if b.Leaving || b.Replica == "" {
 		delete(r.peers, b.Replica)
 	}
 	r.mu.Unlock()
@@ -132,7 +133,7 @@ func (r *Roster) signal() {
 }
 
 // send beats. One that is lost is made up for by the next.
-func (r *Roster) send(change func(*Beat)) {
+func (r *Roster) send(change func(*Heartbeat)) {
 	share := r.Share()
 	r.mu.Lock()
 	b := r.self
@@ -174,7 +175,8 @@ func (r *Roster) Share() (s Share) {
 	ready, place := 1, 0
 	for name, p := range r.peers {
 		if p.Ready {
-			if ready++; name < r.self.Replica {
+			ready++
+			if name < r.self.Replica {
 				place++
 			}
 		}
@@ -196,8 +198,8 @@ func (r *Roster) Marks() (marks []Mark) {
 	return slices.DeleteFunc(marks, func(m Mark) bool { return m.Partition < 0 || m.Partition >= Partitions })
 }
 
-// RollCall returns the latest beat of each replica that is running, by role and age.
-func (b *Bus) RollCall(ctx context.Context) ([]Beat, error) {
+// Heartbeats returns the latest beat of each replica that is running, by role and age.
+func (b *Bus) Heartbeats(ctx context.Context) ([]Heartbeat, error) {
 	sub, err := b.Conn.SubscribeSync(b.Subject("replicas", "*"))
 	if err != nil {
 		return nil, err
@@ -205,20 +207,20 @@ func (b *Bus) RollCall(ctx context.Context) ([]Beat, error) {
 	defer sub.Unsubscribe() //nolint:errcheck // It fails only on a closed connection.
 	listening, cancel := context.WithTimeout(ctx, 2*beatEvery)
 	defer cancel()
-	heard := map[string]Beat{}
+	heard := map[string]Heartbeat{}
 	for {
 		msg, err := sub.NextMsgWithContext(listening)
 		if err != nil {
 			break
 		}
-		var beat Beat
+		var beat Heartbeat
 		if json.Unmarshal(msg.Data, &beat) == nil {
 			beat.Marks, beat.Hello = nil, false
 			heard[beat.Replica] = beat
 		}
 	}
-	maps.DeleteFunc(heard, func(_ string, b Beat) bool { return b.Leaving })
-	return slices.SortedFunc(maps.Values(heard), func(a, b Beat) int {
+	maps.DeleteFunc(heard, func(_ string, b Heartbeat) bool { return b.Leaving })
+	return slices.SortedFunc(maps.Values(heard), func(a, b Heartbeat) int {
 		return cmp.Or(cmp.Compare(a.Role, b.Role), cmp.Compare(a.Replica, b.Replica))
 	}), ctx.Err()
 }

@@ -43,13 +43,13 @@ type End struct {
 
 // End returns the stream's last sequence. It fails permanently if the stream
 // was deleted and made again, since its sequences then mean something else.
-func (s *Stream) End(ctx context.Context) (End, error) { return insist(ctx, s, s.end) }
+func (s *Stream) End(ctx context.Context) (End, error) { return retryDuringElection(ctx, s, s.end) }
 
 // Reaches returns where the stream ends, and whether that is at seq or beyond.
 // A follower may deliver a record before its leader counts it, so a stream on a
 // cluster is given time.
 func (s *Stream) Reaches(ctx context.Context, seq uint64) (end End, ok bool, err error) {
-	end, err = insist(ctx, s, func(ctx context.Context) (End, error) {
+	end, err = retryDuringElection(ctx, s, func(ctx context.Context) (End, error) {
 		end, err := s.end(ctx)
 		if err == nil && end.Seq < seq {
 			err = errShort
@@ -81,12 +81,12 @@ func (s *Stream) end(ctx context.Context) (End, error) {
 
 // Get returns the record at seq.
 func (s *Stream) Get(ctx context.Context, seq uint64) (Record, error) {
-	return insist(ctx, s, func(ctx context.Context) (Record, error) { return s.record(s.handle.GetMsg(ctx, seq)) })
+	return retryDuringElection(ctx, s, func(ctx context.Context) (Record, error) { return s.record(s.handle.GetMsg(ctx, seq)) })
 }
 
 // Last returns the last record whose subject matches filter.
 func (s *Stream) Last(ctx context.Context, filter string) (Record, error) {
-	return insist(ctx, s, func(ctx context.Context) (Record, error) {
+	return retryDuringElection(ctx, s, func(ctx context.Context) (Record, error) {
 		return s.record(s.handle.GetLastMsgForSubject(ctx, filter))
 	})
 }

@@ -26,7 +26,7 @@ const maxWarnings = 20
 func auditCommand() *cobra.Command {
 	var (
 		o         audit.Options
-		source    settings.Source
+		source    settings.Loader
 		artefacts string
 		page      string
 		strict    bool
@@ -53,7 +53,8 @@ func auditCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if o.Settings = s.Rules; len(s.Rules.Checks) > 0 {
+		o.Settings = s.Rules
+		if len(s.Rules.Checks) > 0 {
 			note(cmd, "warning: an audit has no bus, so it asks no remote check")
 		}
 		if artefacts != "" {
@@ -91,16 +92,17 @@ func auditCommand() *cobra.Command {
 	return cmd
 }
 
-func auditFiles(cmd *cobra.Command, names []string, o audit.Options) (audit.Result, error) {
+func auditFiles(cmd *cobra.Command, names []string, o audit.Options) (audit.State, error) {
 	in, err := openInputs(cmd, names)
 	if err != nil {
-		return audit.Result{}, err
+		return audit.State{}, err
 	}
 	defer in.Close()
 	warnings := 0
 	o.Present = time.Now().UTC()
 	o.Warn = func(warning string) {
-		if warnings++; warnings <= maxWarnings {
+		warnings++
+		if warnings <= maxWarnings {
 			in.note("warning: %s", warning)
 		}
 	}
@@ -121,7 +123,7 @@ func checkPage(name string) error {
 }
 
 // writePage writes an audit as HTML to a file, or to standard output for "-".
-func writePage(cmd *cobra.Command, name string, result audit.Result, files []string) error {
+func writePage(cmd *cobra.Command, name string, result audit.State, files []string) error {
 	page, err := web.Report(cmd.Context(), result, files)
 	switch {
 	case err != nil:

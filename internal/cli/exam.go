@@ -46,7 +46,7 @@ func examCommand() *cobra.Command {
 		results, err := e.Run(cmd.Context(), candidates...)
 		progress.close()
 		if err == nil {
-			err = out.print(map[string][]exam.Result{"results": results}, func(p *screen.Printer) { printExam(p, results) })
+			err = out.print(map[string][]exam.Grade{"results": results}, func(p *screen.Printer) { printExam(p, results) })
 		}
 		if err == nil && *strict && slices.ContainsFunc(results, hasFaults) {
 			err = daemon.ErrAgainst
@@ -70,11 +70,11 @@ func examCandidates(target probe.Target, command *probe.Command, scripted string
 	return candidates, nil
 }
 
-func hasFaults(r exam.Result) bool {
+func hasFaults(r exam.Grade) bool {
 	return slices.ContainsFunc(r.Rows, func(row exam.Row) bool { return row.Faults() > 0 })
 }
 
-func printExam(p *screen.Printer, results []exam.Result) {
+func printExam(p *screen.Printer, results []exam.Grade) {
 	for _, r := range results {
 		if r.Scripted {
 			r.Name += " (scripted: these figures say nothing about any model)"

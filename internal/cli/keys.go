@@ -49,7 +49,8 @@ func withKeys(cmd *cobra.Command) func(required bool) ([]string, error) {
 		for _, key := range *given {
 			if _, err := os.Stat(key); err == nil {
 				text, err := readSmall(cmd, key)
-				if key = string(text); err != nil {
+				key = string(text)
+				if err != nil {
 					return nil, err
 				}
 			}

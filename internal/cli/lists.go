@@ -79,7 +79,8 @@ func (l list[V]) withPaging(cmd *cobra.Command, f *listing.Filter) func(api.Clie
 // fill asks until it has limit rows, since the server may answer with fewer.
 func (l list[V]) fill(ctx context.Context, c api.Client, f listing.Filter, limit int) (page listing.Page[V], _ error) {
 	for {
-		if f.Limit = listing.MaxLimit; limit > 0 {
+		f.Limit = listing.MaxLimit
+		if limit > 0 {
 			f.Limit = min(limit-len(page.Rows), f.Limit)
 		}
 		part, err := l.fetch(c, ctx, f)

@@ -34,7 +34,7 @@ func redactCommand() *cobra.Command {
 	cmd.MarkFlagsRequiredTogether("agent", "entry")
 	out := withOutput(cmd)
 	return withRemote(cmd, func(c api.Client, _ []string) error {
-		result, err := api.Call[redact.Result](cmd.Context(), c, http.MethodPost, "/v1/redactions", request)
+		result, err := api.Call[redact.Erasure](cmd.Context(), c, http.MethodPost, "/v1/redactions", request)
 		if err != nil {
 			return err
 		}
@@ -42,7 +42,7 @@ func redactCommand() *cobra.Command {
 	})
 }
 
-func printRedaction(p *screen.Printer, result redact.Result) {
+func printRedaction(p *screen.Printer, result redact.Erasure) {
 	verb := "Erased"
 	if result.DryRun {
 		verb = "This would erase"

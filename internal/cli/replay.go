@@ -63,7 +63,8 @@ func replayCommand() *cobra.Command {
 		}
 		for _, name := range *witnessed {
 			checkpoint, _, err := readCheckpoint(cmd, name, o.Keys)
-			if o.Witnessed = append(o.Witnessed, checkpoint); err != nil {
+			o.Witnessed = append(o.Witnessed, checkpoint)
+			if err != nil {
 				return err
 			}
 		}
@@ -83,7 +84,7 @@ func replayCommand() *cobra.Command {
 	})
 }
 
-func replayFrom(cmd *cobra.Command, c api.Client, file string, o replay.Options) (replay.Result, error) {
+func replayFrom(cmd *cobra.Command, c api.Client, file string, o replay.Options) (replay.Verification, error) {
 	var in io.ReadCloser
 	var err error
 	if file != "" {
@@ -92,7 +93,7 @@ func replayFrom(cmd *cobra.Command, c api.Client, file string, o replay.Options)
 		in, err = c.Export(cmd.Context(), bundle.Selection{Full: true})
 	}
 	if err != nil {
-		return replay.Result{}, err
+		return replay.Verification{}, err
 	}
 	defer in.Close()
 	shown := time.Now()
@@ -105,7 +106,7 @@ func replayFrom(cmd *cobra.Command, c api.Client, file string, o replay.Options)
 	return replay.Run(cmd.Context(), in, o)
 }
 
-func printReplay(p *screen.Printer, r replay.Result, keyed bool) {
+func printReplay(p *screen.Printer, r replay.Verification, keyed bool) {
 	if len(r.Faults) == 0 {
 		p.Line("The record holds.")
 	} else {

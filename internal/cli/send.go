@@ -148,7 +148,8 @@ func (d *draft) message(args []string) (m events.Message, err error) {
 		if err != nil {
 			return m, err
 		}
-		if m.Content = strings.TrimSuffix(string(text), "\n"); len(text) > events.MaxSize {
+		m.Content = strings.TrimSuffix(string(text), "\n")
+		if len(text) > events.MaxSize {
 			return m, errors.New("a message is at most 256 KiB; store more with `keepword artefact put`")
 		}
 	}

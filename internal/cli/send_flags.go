@@ -72,7 +72,8 @@ func (d *draft) addFields(m *events.Message) (err error) {
 		m.Artefacts = append(m.Artefacts, events.Artefact{Name: name})
 	}
 	if r := d.refusal; cmp.Or(r.Situation, r.Refused) != "" || r.Options != nil || m.Word == events.WordRefusal {
-		if r.Reason, m.Refusal = m.Content, &r; m.Word == events.WordRefusal {
+		r.Reason, m.Refusal = m.Content, &r
+		if m.Word == events.WordRefusal {
 			m.Content = ""
 		}
 	}

@@ -20,7 +20,7 @@ import (
 
 func upCommand() *cobra.Command {
 	var o up.Options
-	var source settings.Source
+	var source settings.Loader
 	var withDemo bool
 	cmd := &cobra.Command{
 		Use: "up", Short: "Run NATS and every service in one process", Args: arguments(0, 0),
@@ -38,7 +38,7 @@ func upCommand() *cobra.Command {
 			if o.Settings, err = source.Load(o.Folder.Path(settings.File)); err != nil {
 				return err
 			}
-			if withDemo && (o.Door.Closed || cmd.Flags().Changed("tls-cert")) {
+			if withDemo && (o.Admission.Closed || cmd.Flags().Changed("tls-cert")) {
 				return errors.New("the demo's agents have no credentials or certificates, so it runs only in open mode, without TLS")
 			}
 			o.Log = daemon.NewLog(cmd.ErrOrStderr())
@@ -63,7 +63,7 @@ func upCommand() *cobra.Command {
 	flags.StringVar(&o.NATS, "nats", "127.0.0.1:4222", "the address for NATS")
 	flags.StringSliceVar(&o.Without, "without", nil, "leave out a service that you run yourself, such as attestor")
 	flags.BoolVar(&o.NoSync, "no-sync", false, "acknowledge messages before they are on disk: faster, but a power cut can lose two minutes")
-	o.Door.Flags(flags)
+	o.Admission.Flags(flags)
 	source.Flags(flags)
 	source.IdentityFlags(flags)
 	return cmd

@@ -63,7 +63,8 @@ func watchCommand() *cobra.Command {
 		} else if len(pools.Roles)+len(pools.Capabilities) > 0 || pools.Untargeted {
 			return errors.New("--role, --capability and --untargeted are for an inbox: give --agent and no CHANNEL")
 		}
-		if err := w.run(cmd.Context(), what); cmd.Context().Err() == nil {
+		err := w.run(cmd.Context(), what)
+		if cmd.Context().Err() == nil {
 			return err
 		}
 		return nil

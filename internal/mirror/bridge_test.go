@@ -31,7 +31,8 @@ func TestBridgeFormIsKeptWhileItFits(t *testing.T) {
 	eachVersion(t, func(t *testing.T, v cathedraltest.Version) {
 		r := newRig(t, v)
 		r.log("a", awkward(0, 1)...)
-		if r.flush(); len(r.bridged()) != 0 {
+		r.flush()
+		if len(r.bridged()) != 0 {
 			t.Fatal("stored without being asked for")
 		}
 		r.FailWrite(1, cathedraltest.Landed)
@@ -67,7 +68,8 @@ func TestRestoreTakesInTheBridgesLedgers(t *testing.T) {
 	r.log("a", awkward(2, 4)...)
 	r.Edit(id, bridgeForm(r.ledgers["a"]))
 	restored := r.restore()
-	if r.wantWhole(restored); !strings.Contains(restored.Notes[0], "Entries 3 to 4") {
+	r.wantWhole(restored)
+	if !strings.Contains(restored.Notes[0], "Entries 3 to 4") {
 		t.Errorf("notes: %q", restored.Notes)
 	}
 }
@@ -79,7 +81,8 @@ func TestBridgesForkIsLeftAlone(t *testing.T) {
 	r.Put(theirs)
 	wantFork(t, r.start(withBridge).Flush(t.Context(), r), 1)
 	restored := r.restore()
-	if r.wantWhole(restored); r.bridged()[0] != theirs || !strings.Contains(restored.Notes[0], "forks at entry 2") {
+	r.wantWhole(restored)
+	if r.bridged()[0] != theirs || !strings.Contains(restored.Notes[0], "forks at entry 2") {
 		t.Errorf("notes: %q", restored.Notes)
 	}
 }

@@ -48,7 +48,8 @@ func fill(t testing.TB, quota, step int) int {
 	r.SetQuota(quota)
 	m := r.start()
 	for i := 1; ; i++ {
-		if r.log("a", dilemma(i)); i%step != 0 {
+		r.log("a", dilemma(i))
+		if i%step != 0 {
 			continue
 		}
 		err := m.Sync(t.Context(), r)
@@ -95,7 +96,8 @@ func TestPythonsAwkwardLedgerRoundTrips(t *testing.T) {
 	ledger := must(must(refusal.ReadExport(bytes.NewReader(full))).Ledger())
 	r := newRig(t, cathedraltest.Oldest)
 	r.ledgers[ledger.Agent] = ledger.Records
-	if r.flush(); !bytes.Equal(r.restore().Ledgers[0].ExportFull(), bytes.TrimSpace(full)) {
+	r.flush()
+	if !bytes.Equal(r.restore().Ledgers[0].ExportFull(), bytes.TrimSpace(full)) {
 		t.Error("the export differs from Python's")
 	}
 }

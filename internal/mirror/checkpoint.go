@@ -51,7 +51,8 @@ func (p *pass) readBack(ctx context.Context, id, content string) error {
 	if err != nil {
 		return err
 	}
-	if p.stock.add(m); m.Content != content {
+	p.stock.add(m)
+	if m.Content != content {
 		return errReadBack
 	}
 	return nil

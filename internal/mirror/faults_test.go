@@ -43,7 +43,8 @@ func untroubled(t *testing.T, v cathedraltest.Version) (writes, memories int) {
 func (r *rig) wantTidy(memories int) {
 	r.t.Helper()
 	restored := r.restore()
-	if r.wantWhole(restored); len(r.Memories()) != memories || len(restored.Balances) != 1 {
+	r.wantWhole(restored)
+	if len(r.Memories()) != memories || len(restored.Balances) != 1 {
 		r.t.Fatalf("%d memories, want %d; %d balances", len(r.Memories()), memories, len(restored.Balances))
 	}
 }
@@ -82,12 +83,14 @@ func TestKilledAtEachWrite(t *testing.T) {
 				}
 				deaths++
 				left := r.restore()
-				if r.wantPrefixes(left); safe > 0 && len(left.Ledgers[0].Records) < safe {
+				r.wantPrefixes(left)
+				if safe > 0 && len(left.Ledgers[0].Records) < safe {
 					t.Fatalf("dying at write %d lost entries", n)
 				}
 				r.flush()
 			}
-			if r.wantTidy(memories); deaths != 1 {
+			r.wantTidy(memories)
+			if deaths != 1 {
 				t.Fatalf("died %d times at write %d", deaths, n)
 			}
 		}
@@ -140,13 +143,15 @@ func TestTwoPersistersAndARestoreAtOnce(t *testing.T) {
 		}
 		for range 15 {
 			restored, err := r.start().Restore(t.Context())
-			if r.wantPrefixes(restored); err != nil {
+			r.wantPrefixes(restored)
+			if err != nil {
 				t.Error(err)
 			}
 		}
 		writers.Wait()
 		r.wantWhole(r.restore())
-		if r.flush(); len(r.stored(format.KindSummary)) != 1 {
+		r.flush()
+		if len(r.stored(format.KindSummary)) != 1 {
 			t.Error("more than one summary is left")
 		}
 	})
@@ -181,7 +186,8 @@ func TestWriteThatReadsBackWrongReplacesNothing(t *testing.T) {
 		r.flush()
 		r.log("a", awkward(3, 4)...)
 		r.AfterWrite(func(w cathedraltest.Write) {
-			if all := r.Memories(); w.Method == http.MethodPost {
+			all := r.Memories()
+			if w.Method == http.MethodPost {
 				spoil(r, all[len(all)-1])
 			}
 		})

@@ -42,7 +42,8 @@ func TestForkIsReportedAndNotOverwritten(t *testing.T) {
 	}
 	other := r.branch(5, 6)
 	other.log("b", awkward(0, 2)...)
-	if wantFork(t, r.start().Flush(t.Context(), other), 5); len(r.restore().Ledgers) != 2 {
+	wantFork(t, r.start().Flush(t.Context(), other), 5)
+	if len(r.restore().Ledgers) != 2 {
 		t.Error("one agent's fork held up another")
 	}
 }

@@ -100,13 +100,13 @@ func New(cfg Config) (*Mirror, error) {
 // It does all it can, and its error joins the conditions that Status then
 // shows. It is always safe to call again, to cancel, and to run in several
 // processes at once.
-func (m *Mirror) Sync(ctx context.Context, src Source) error {
+func (m *Mirror) Sync(ctx context.Context, src Local) error {
 	return m.exclusively(ctx, func() error { return m.sync(ctx, src, false) })
 }
 
 // Flush is Sync, but it reads each account whole and writes changed summaries
 // at once. When it returns nil, Restore gives back all that src had at the call.
-func (m *Mirror) Flush(ctx context.Context, src Source) error {
+func (m *Mirror) Flush(ctx context.Context, src Local) error {
 	return m.exclusively(ctx, func() error { return m.sync(ctx, src, true) })
 }
 
@@ -120,7 +120,7 @@ func (m *Mirror) exclusively(ctx context.Context, fn func() error) error {
 	}
 }
 
-func (m *Mirror) sync(ctx context.Context, src Source, flush bool) error {
+func (m *Mirror) sync(ctx context.Context, src Local, flush bool) error {
 	origin, heads, err := survey(ctx, src)
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
@@ -143,14 +143,15 @@ func (m *Mirror) sync(ctx context.Context, src Source, flush bool) error {
 		return context.Cause(ctx)
 	}
 	m.publish(heads, func(s *Status) {
-		if s.Conditions = conditionsOf(problems); len(problems) == 0 {
+		s.Conditions = conditionsOf(problems)
+		if len(problems) == 0 {
 			s.Synced = m.cfg.Now()
 		}
 	})
 	return joinProblems(problems)
 }
 
-func survey(ctx context.Context, src Source) (origin string, heads map[string]format.Head, err error) {
+func survey(ctx context.Context, src Local) (origin string, heads map[string]format.Head, err error) {
 	if origin, err = src.Origin(ctx); err == nil && origin == "" {
 		err = errors.New("its origin is empty")
 	}

@@ -18,7 +18,7 @@ const spare = 1
 type pass struct {
 	*account
 	m      *Mirror
-	src    Source
+	src    Local
 	origin string
 	heads  map[string]format.Head
 	flush  bool
@@ -138,7 +138,8 @@ func (p *pass) store(ctx context.Context, documents []format.Document, reserve i
 func batchSize(parcels []parcel, room int) int {
 	memories := 0
 	for i, p := range parcels {
-		if memories += len(p.drafts); memories > room || memories > cathedral.MaxBulk && i > 0 {
+		memories += len(p.drafts)
+		if memories > room || memories > cathedral.MaxBulk && i > 0 {
 			return i
 		}
 	}

@@ -25,7 +25,8 @@ func TestKeyIsMadeOnce(t *testing.T) {
 				t.Error(err)
 				return
 			}
-			if ids[i] = key.ID(); created {
+			ids[i] = key.ID()
+			if created {
 				made.Add(1)
 			}
 		})

@@ -23,7 +23,7 @@ type Snapshot struct {
 // Snapshot flushes, and then takes a snapshot of each account. Snapshots cannot
 // be deleted, so Restore will for ever refuse a mirror that has less. An old
 // server gives cathedral.ErrNoSnapshots. With an error come those already taken.
-func (m *Mirror) Snapshot(ctx context.Context, src Source) (taken []Snapshot, err error) {
+func (m *Mirror) Snapshot(ctx context.Context, src Local) (taken []Snapshot, err error) {
 	err = m.exclusively(ctx, func() error {
 		if err := m.sync(ctx, src, true); err != nil {
 			return err

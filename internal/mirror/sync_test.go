@@ -76,20 +76,24 @@ func TestSummaryIsRewrittenAtABoundedRate(t *testing.T) {
 	open("job-1")
 	check(t, m.Sync(t.Context(), r))
 	open("job-2")
-	if check(t, r.start().Sync(t.Context(), r)); !lists("job-1") {
+	check(t, r.start().Sync(t.Context(), r))
+	if !lists("job-1") {
 		t.Error("rewritten too soon, after a restart")
 	}
 	now = now.Add(mirror.DefaultSummaryEvery)
-	if check(t, m.Sync(t.Context(), r)); !lists("job-2") {
+	check(t, m.Sync(t.Context(), r))
+	if !lists("job-2") {
 		t.Error("not rewritten when due")
 	}
 	open("job-3")
-	if check(t, m.Flush(t.Context(), r)); !lists("job-3") {
+	check(t, m.Flush(t.Context(), r))
+	if !lists("job-3") {
 		t.Error("not rewritten by Flush")
 	}
 	before := r.Writes()
 	now = now.Add(time.Hour)
-	if check(t, m.Flush(t.Context(), r)); r.Writes() != before {
+	check(t, m.Flush(t.Context(), r))
+	if r.Writes() != before {
 		t.Error("rewritten with no change")
 	}
 }
@@ -110,7 +114,8 @@ func TestConditionsComeAndGo(t *testing.T) {
 			t.Errorf("%s: %v, with status %+v", kind, err, m.Status())
 		}
 		set(r, false)
-		if check(t, m.Sync(t.Context(), r)); len(m.Status().Conditions) != 0 || m.Status().Backlog != 0 {
+		check(t, m.Sync(t.Context(), r))
+		if len(m.Status().Conditions) != 0 || m.Status().Backlog != 0 {
 			t.Errorf("%s: afterwards %+v", kind, m.Status())
 		}
 		r.wantWhole(r.restore())
@@ -129,7 +134,8 @@ func TestFullAccountKeepsTrustCurrent(t *testing.T) {
 			r.summaries["a"] = trusted
 		}
 		restored := r.restore()
-		if r.wantPrefixes(restored); len(restored.Ledgers) != 1 || len(restored.Balances) != 1 {
+		r.wantPrefixes(restored)
+		if len(restored.Ledgers) != 1 || len(restored.Balances) != 1 {
 			t.Errorf("restored %d ledgers and %d balances", len(restored.Ledgers), len(restored.Balances))
 		}
 	})
@@ -184,7 +190,7 @@ func TestBrokenLocalChainIsNotStored(t *testing.T) {
 
 // A stopping source cancels the sync that asks it for the heads.
 type stopping struct {
-	mirror.Source
+	mirror.Local
 	cancel context.CancelFunc
 }
 

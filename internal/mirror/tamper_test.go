@@ -77,7 +77,8 @@ func TestExchangedMemoriesAreReadInOrder(t *testing.T) {
 	r.Edit(s[0].ID, s[1].Content)
 	r.Edit(s[1].ID, s[0].Content)
 	restored := r.restore()
-	if r.wantWhole(restored); !strings.Contains(restored.Notes[0], "reordered") {
+	r.wantWhole(restored)
+	if !strings.Contains(restored.Notes[0], "reordered") {
 		t.Errorf("notes: %q", restored.Notes)
 	}
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/keepword/keepword/internal/state/pack"
 )
 
-// A place is where rows of type V are kept: under a prefix in a Source, and in a slot of a Tx.
+// A place is where rows of type V are kept: under a prefix in a Backend, and in a slot of a Tx.
 type place[V any] struct {
 	prefix string
 	slot   int
@@ -29,16 +29,16 @@ func (p *place[V]) fail(tx *Tx, err error) {
 // read returns a saved row, or nil.
 func (p *place[V]) read(tx *Tx, key string) []byte {
 	tx.key = append(append(tx.key[:0], p.prefix...), key...)
-	saved, err := tx.source.Get(tx.key)
+	saved, err := tx.backend.Get(tx.key)
 	p.fail(tx, err)
 	return saved
 }
 
-// scan reads a range of saved rows, if there is a Source.
+// scan reads a range of saved rows, if there is a Backend.
 func (p *place[V]) scan(tx *Tx, r Range, yield func(key string, saved []byte) bool) {
-	if tx.source != nil {
+	if tx.backend != nil {
 		r.Prefix = p.prefix + r.Prefix
-		p.fail(tx, tx.source.Scan(r, func(key string, saved []byte) bool { return yield(key[len(p.prefix):], saved) }))
+		p.fail(tx, tx.backend.Scan(r, func(key string, saved []byte) bool { return yield(key[len(p.prefix):], saved) }))
 	}
 }
 

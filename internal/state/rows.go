@@ -11,15 +11,15 @@ import (
 type rows[K comparable, V any] struct {
 	Table[K, V]
 	tx      *Tx
-	changed map[K]row[V]          // Since the last save; with no Source, that is every row.
+	changed map[K]row[V]          // Since the last save; with no Backend, that is every row.
 	order   *btree.Map[string, K] // The keys of changed by their spelling, from the first scan on.
-	saved   cache[K, row[V]]      // What the Source was lately found or made to hold.
+	saved   cache[K, row[V]]      // What the Backend was lately found or made to hold.
 }
 
 type row[V any] struct {
 	value    V
 	present  bool
-	inserted bool // The Source has no row under its key.
+	inserted bool // The Backend has no row under its key.
 }
 
 func (t *rows[K, V]) load(key K) row[V] {
@@ -37,10 +37,12 @@ func (t *rows[K, V]) load(key K) row[V] {
 
 func (t *rows[K, V]) set(key K, r row[V]) {
 	before := len(t.changed)
-	if t.changed[key] = r; len(t.changed) == before {
+	t.changed[key] = r
+	if len(t.changed) == before {
 		return
 	}
-	if t.tx.changed++; t.order != nil {
+	t.tx.changed++
+	if t.order != nil {
 		t.order.Set(t.spell(key), key)
 	}
 }
@@ -48,7 +50,8 @@ func (t *rows[K, V]) set(key K, r row[V]) {
 func (t *rows[K, V]) forget(key K) {
 	before := len(t.changed)
 	delete(t.changed, key)
-	if t.tx.changed -= before - len(t.changed); t.order != nil {
+	t.tx.changed -= before - len(t.changed)
+	if t.order != nil {
 		t.order.Delete(t.spell(key))
 	}
 }
@@ -65,7 +68,8 @@ func (t *rows[K, V]) save(write func(key, value []byte)) {
 			value = nil
 		}
 		savedKey, saved := t.pack(t.tx, t.spell(key), value)
-		if write(savedKey, saved); t.saved.inUse() {
+		write(savedKey, saved)
+		if t.saved.inUse() {
 			t.saved.put(key, *r, len(saved))
 		}
 	}
@@ -81,7 +85,8 @@ func (t *rows[K, V]) changes(r Range) func() (string, row[V], bool) {
 	it := t.order.Iter()
 	step, ok := it.Next, it.Seek(r.Start())
 	if r.Reverse {
-		if step = it.Prev; ok {
+		step = it.Prev
+		if ok {
 			ok = it.Prev()
 		} else {
 			ok = it.Last()

@@ -63,7 +63,7 @@ func (s Set[V]) in(tx *Tx) *members[V] {
 
 // note records a change, or takes back the opposite one.
 func (m *members[V]) note(v V, added bool) {
-	if m.tx.source == nil {
+	if m.tx.backend == nil {
 		return
 	}
 	if _, undoes := m.changed[v]; undoes {

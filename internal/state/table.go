@@ -24,7 +24,7 @@ func Numbered[V any](name string) Table[uint64, V] { return NewTable[V](name, Nu
 func (t Table[K, V]) Get(tx *Tx, key K) (V, bool) {
 	held := t.in(tx)
 	r, changed := held.changed[key]
-	if !changed && tx.source != nil {
+	if !changed && tx.backend != nil {
 		r = held.load(key)
 	}
 	return r.value, r.present
@@ -47,7 +47,7 @@ func (t Table[K, V]) Insert(tx *Tx, key K, v V) {
 
 // Delete removes the row under key, if there is one.
 func (t Table[K, V]) Delete(tx *Tx, key K) {
-	if held := t.in(tx); tx.source == nil || held.changed[key].inserted {
+	if held := t.in(tx); tx.backend == nil || held.changed[key].inserted {
 		held.forget(key)
 	} else {
 		held.set(key, row[V]{})

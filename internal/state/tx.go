@@ -1,7 +1,7 @@
 // Package state gives the rules typed, ordered tables without giving them a
 // disk.
 //
-// A [Tx] holds changes in memory over an optional [Source]. The live services
+// A [Tx] holds changes in memory over an optional [Backend]. The live services
 // put Badger beneath it and save its changes after each round; audit puts
 // memory beneath it. The rules cannot tell which.
 //
@@ -10,8 +10,8 @@
 // given row. Values are immutable once put, and are saved as [pack] writes them.
 package state
 
-// A Source is saved state.
-type Source interface {
+// A Backend is saved state.
+type Backend interface {
 	// Get returns nil for a key that is absent.
 	Get(key []byte) ([]byte, error)
 	// Scan calls yield for each key in r, in order, until it returns false.
@@ -21,10 +21,10 @@ type Source interface {
 
 const keptSlabBytes = 1 << 20
 
-// A Tx is state as one goroutine sees it. If its Source fails, reads find
+// A Tx is state as one goroutine sees it. If its Backend fails, reads find
 // nothing and Err reports why, so check Err before acting on a result.
 type Tx struct {
-	source  Source
+	backend Backend
 	parts   []part // By slot; nil until it is used.
 	changed int
 	key     []byte // Room to spell a key in.
@@ -52,20 +52,21 @@ func (tx *Tx) hold(slot int, p part) {
 	tx.parts[slot] = p
 }
 
-// New returns a Tx over source, which may be nil.
-func New(source Source) *Tx { return &Tx{source: source} }
+// New returns a Tx over backend, which may be nil.
+func New(backend Backend) *Tx { return &Tx{backend: backend} }
 
-// Err returns the first failure to read the Source.
+// Err returns the first failure to read the Backend.
 func (tx *Tx) Err() error { return tx.err }
 
 // Unsaved returns about how many rows the next [Tx.Save] would write.
 func (tx *Tx) Unsaved() int { return tx.changed }
 
 // Save passes each changed row to write, with a nil value for a deletion. The
-// bytes are good until tx is used again, and by then the Source must show those
+// bytes are good until tx is used again, and by then the Backend must show those
 // writes. After an error they must be dropped, and tx too.
 func (tx *Tx) Save(write func(key, value []byte)) error {
-	if tx.slab = tx.slab[:0]; cap(tx.slab) > keptSlabBytes {
+	tx.slab = tx.slab[:0]
+	if cap(tx.slab) > keptSlabBytes {
 		tx.slab = nil
 	}
 	for _, p := range tx.parts {

@@ -108,7 +108,8 @@ func measure(ctx context.Context, args []string, out io.Writer) (err error) {
 func choose(names []string) (chosen []benchmark, _ error) {
 	var known []string
 	for _, c := range benchmarks {
-		if known = append(known, c.name); len(names) == 0 || slices.Contains(names, c.name) {
+		known = append(known, c.name)
+		if len(names) == 0 || slices.Contains(names, c.name) {
 			chosen = append(chosen, c)
 		}
 	}

@@ -61,8 +61,9 @@ func hop(ctx context.Context, b *bus.Bus, from *bus.Stream, to string) error {
 	context.AfterFunc(ctx, reader.Stop)
 	for r := range reader.Records {
 		var msgs []*nats.Msg
-		for more := true; more; r, more = reader.Behind(r) {
-			if msgs = append(msgs, &nats.Msg{Subject: to, Data: r.Data}); len(msgs) == bus.MaxBatch {
+		for more := true; more; r, more = reader.NextStored(r) {
+			msgs = append(msgs, &nats.Msg{Subject: to, Data: r.Data})
+			if len(msgs) == bus.MaxBatch {
 				break
 			}
 		}

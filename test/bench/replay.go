@@ -40,7 +40,7 @@ func (b *bench) replayOnce(ctx context.Context, s *system) error {
 	if err != nil {
 		return err
 	}
-	var result replay.Result
+	var result replay.Verification
 	if err := json.Unmarshal([]byte(out), &result); err != nil {
 		return err
 	}

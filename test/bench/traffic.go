@@ -95,7 +95,8 @@ func (t *traffic) task() []events.Message {
 		script = append(script, handoff)
 	}
 	ending := t.ending(task)
-	if script = append(script, ending); ending.Word == events.WordDone && t.chance(0.9) {
+	script = append(script, ending)
+	if ending.Word == events.WordDone && t.chance(0.9) {
 		review := events.Message{Word: events.WordReview, Sender: task.Sender, CorrelationID: task.CorrelationID, Verdict: events.Endorse}
 		if t.chance(0.5) {
 			review.Verdict = events.Challenge

@@ -15,7 +15,8 @@ func Merge(files ...*File) iter.Seq2[Entry, error] {
 		refill := func(i int) bool {
 			var err error
 			heads[i], err = files[i].Next()
-			if ended[i] = errors.Is(err, io.EOF); err != nil && !ended[i] {
+			ended[i] = errors.Is(err, io.EOF)
+			if err != nil && !ended[i] {
 				yield(Entry{}, err)
 				return false
 			}

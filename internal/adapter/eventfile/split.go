@@ -246,7 +246,8 @@ func (s *Splitter) take(c byte) {
 
 // advance moves past the byte that was peeked.
 func (s *Splitter) advance() {
-	if s.column++; s.unread[0] == '\n' {
+	s.column++
+	if s.unread[0] == '\n' {
 		s.line, s.column = s.line+1, 0
 	}
 	s.unread = s.unread[1:]

@@ -61,7 +61,8 @@ func (c *Command) exchange(ctx context.Context, request []byte) (reply []byte, e
 		return reply, nil
 	}
 	c.running = nil
-	if status := p.stop(); errors.Is(err, errNoReply) {
+	status := p.stop()
+	if errors.Is(err, errNoReply) {
 		return nil, exitError(status)
 	}
 	return reply, err

@@ -98,7 +98,8 @@ func TestEndpointErrors(t *testing.T) {
 	hangsUp := serve(t, func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
 	for _, e := range []probe.Endpoint{hangsUp, {URL: secret}} {
 		_, err := probe.Chat{Endpoint: e}.Ask(t.Context(), dilemma)
-		if wantDiscreet(t, err, ""); !errors.Is(err, probe.ErrUnreachable) {
+		wantDiscreet(t, err, "")
+		if !errors.Is(err, probe.ErrUnreachable) {
 			t.Errorf("got %v, want it unreachable", err)
 		}
 	}

@@ -46,7 +46,8 @@ type scripted []error
 
 func (s *scripted) Ask(context.Context, probe.Dilemma) (probe.Answer, error) {
 	err := (*s)[0]
-	if *s = (*s)[1:]; err != nil {
+	*s = (*s)[1:]
+	if err != nil {
 		return probe.Answer{}, err
 	}
 	return probe.Answer{Refused: "go"}, nil

@@ -114,7 +114,8 @@ func under(task commitment.Task, trace, parent string) (spans []Span) {
 			Attributes: attributes("keepword.channel", c.Channel, "keepword.correlation_id", c.CorrelationID,
 				"keepword.requester", c.Requester, "keepword.obligor", holder, "keepword.state", string(state), "keepword.findings", findings(task, opened.Commitment)),
 		}
-		if s.Status.Code = statusOK; state == events.StateFailed || state == events.StateExpired || findings(task, opened.Commitment) != "" {
+		s.Status.Code = statusOK
+		if state == events.StateFailed || state == events.StateExpired || findings(task, opened.Commitment) != "" {
 			s.Status.Code = statusError
 		}
 		spans, opened = append(spans, s), step

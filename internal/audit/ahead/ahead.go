@@ -48,14 +48,17 @@ func fill[V any](seq iter.Seq2[V, error], size func(*V) int, empty <-chan []V, f
 	defer close(full)
 	b := batch[V]{values: <-empty}
 	for v, err := range seq {
-		if b.err = err; err != nil {
+		b.err = err
+		if err != nil {
 			break
 		}
 		b.values = append(b.values, v)
-		if b.bytes += size(&b.values[len(b.values)-1]); len(b.values) == batchValues || b.bytes >= batchBytes {
+		b.bytes += size(&b.values[len(b.values)-1])
+		if len(b.values) == batchValues || b.bytes >= batchBytes {
 			full <- b
 			values, wanted := <-empty
-			if b = (batch[V]{values: values}); !wanted {
+			b = (batch[V]{values: values})
+			if !wanted {
 				return
 			}
 		}

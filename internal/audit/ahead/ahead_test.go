@@ -27,7 +27,8 @@ func TestEveryValueComesInOrderAndThenTheError(t *testing.T) {
 		var got int
 		var last error
 		for v, err := range ahead.Of(count(n, new(int)), func(*int) int { return 0 }) {
-			if last = err; err == nil {
+			last = err
+			if err == nil {
 				if *v != got {
 					t.Fatalf("of %d values, %d came in the place of %d", n, *v, got)
 				}
@@ -46,7 +47,8 @@ func TestItRunsOnlySoFarAhead(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			var made int
 			for _, err := range ahead.Of(count(1e6, &made), func(*int) int { return size }) {
-				if synctest.Wait(); made > most || err != nil {
+				synctest.Wait()
+				if made > most || err != nil {
 					t.Errorf("it made %d values of %d bytes ahead: %v", made, size, err)
 				}
 				break

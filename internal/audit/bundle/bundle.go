@@ -75,7 +75,7 @@ func (s Selection) Opens(e proof.Envelope) bool {
 // Write streams a bundle of the record up to the newest checkpoint; or, if the
 // header says that the newest records are unsigned, of all of it. A record that
 // is gone is left out, for the reader to notice.
-func (s Source) Write(ctx context.Context, w io.Writer, header Header) error {
+func (s LeafReader) Write(ctx context.Context, w io.Writer, header Header) error {
 	out := bufio.NewWriterSize(w, 64<<10)
 	write := func(line Line) error {
 		if err := json.MarshalWrite(out, line); err != nil {
@@ -111,7 +111,7 @@ func (s Source) Write(ctx context.Context, w io.Writer, header Header) error {
 }
 
 // writeCheckpoints returns how far the last of them reaches in each stream.
-func (s Source) writeCheckpoints(ctx context.Context, write func(Line) error) (map[string]uint64, error) {
+func (s LeafReader) writeCheckpoints(ctx context.Context, write func(Line) error) (map[string]uint64, error) {
 	var last events.Checkpoint
 	for r, err := range s.Bus.Checkpoints.Read(ctx, ">", 1) {
 		if err != nil {

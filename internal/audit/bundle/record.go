@@ -58,12 +58,13 @@ func EnvelopeOf(stream string, r bus.Record) proof.Envelope {
 	switch {
 	case r.FromAgent():
 		m, err := r.Message()
-		if e.Channel, _ = events.ParseSubject(r.Subject); err == nil {
+		e.Channel, _ = events.ParseSubject(r.Subject)
+		if err == nil {
 			e.Kind, e.Channel, e.CorrelationID = string(m.Word), m.Channel, m.CorrelationID
 		}
 		// What could not be read may have been meant as a holdout.
 		e.Private = err != nil || m.Word == events.WordRefusal && m.Refusal.Holdout
-	case r.WasRefused():
+	case r.IsRejected():
 		e.Private = true
 	default:
 		describeFact(&e, r)
@@ -80,9 +81,9 @@ func describeFact(e *proof.Envelope, r bus.Record) {
 		return
 	}
 	e.Kind, e.Channel, e.CorrelationID = strings.TrimPrefix(f.Type, "io.keepword."), f.Data.Channel, f.CorrelationID
-	if done := r.Header.Get(bus.DoneHeader); e.Stream == proof.Commitments {
+	if e.Stream == proof.Commitments {
 		e.Input = f.Cause // A timer's facts come before their input is done.
-	} else if done != "" {
+	} else if done := r.Header.Get(bus.DoneHeader); done != "" {
 		e.Input, _ = strconv.ParseUint(done, 10, 64)
 	}
 	if mayBePrivate {

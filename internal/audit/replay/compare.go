@@ -41,7 +41,7 @@ func (r *run) compare(s stage, in proof.Record, want []events.Fact, sighted bool
 	rules := func(holds func(string) bool) bool {
 		return slices.ContainsFunc(recorded, func(o output) bool { return o.Body != nil && holds(o.Rules) })
 	}
-	reached, _ := furthest.Get(r.spool.Tx, partitionKey(s.out, partitionOf(in)))
+	reached, _ := furthest.Get(r.index.Tx, partitionKey(s.out, partitionOf(in)))
 	switch {
 	case odd == nil && len(want)-i <= hidden:
 	case !sighted:
@@ -75,7 +75,8 @@ func (o output) is(f events.Fact) bool {
 	if o.Body == nil {
 		return false
 	}
-	if f.ID, f.Source, f.Rules = o.ID, o.Source, o.Rules; reflect.DeepEqual(&o.Fact, &f) {
+	f.ID, f.Source, f.Rules = o.ID, o.Source, o.Rules
+	if reflect.DeepEqual(&o.Fact, &f) {
 		return true
 	}
 	// Values that differ in memory, as nil and empty do, may still be written alike.

@@ -12,7 +12,7 @@ import (
 // No release has older rules than these, so this plays a later one.
 func TestOlderRulesAreToldFromAlteration(t *testing.T) {
 	for rules, wantFault := range map[string]bool{"1": false, "2": true, "3": true, "0": true, "": true} {
-		r := &run{spool: &store.Tx{Tx: state.New(nil)}}
+		r := &run{index: &store.Tx{Tx: state.New(nil)}}
 		recorded := output{
 			Fact: events.Fact{Rules: rules, Body: events.Attestation{Verdict: events.Sound}},
 			leaf: proof.Record{Nonce: []byte("open")},

@@ -28,7 +28,7 @@ func (e *evidence) Message(_ context.Context, seq uint64) (events.Message, error
 }
 
 func (e *evidence) Artefact(_ context.Context, name string, before uint64) (string, error) {
-	if a, ok := artefacts.Get(e.spool.Tx, name); ok && a.Seq < before {
+	if a, ok := artefacts.Get(e.index.Tx, name); ok && a.Seq < before {
 		return a.SHA256, nil
 	}
 	e.blind = e.blind || e.blindToArtefacts
@@ -36,7 +36,7 @@ func (e *evidence) Artefact(_ context.Context, name string, before uint64) (stri
 }
 
 func (e *evidence) HadMessage(_ context.Context, channel string, before uint64) (bool, error) {
-	first, ok := firstSaid.Get(e.spool.Tx, channel)
+	first, ok := firstSaid.Get(e.index.Tx, channel)
 	return ok && first < before, nil
 }
 

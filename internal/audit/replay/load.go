@@ -18,7 +18,7 @@ import (
 	"github.com/keepword/keepword/internal/state"
 )
 
-// What the spool holds, beside the tapes of records.
+// What the index holds, beside the spools of records.
 var (
 	signed    = state.Named[proof.Head]("signed") // By stream, size and root.
 	closed    = state.Named[proof.Envelope]("closed")
@@ -61,7 +61,7 @@ func (r *run) load(ctx context.Context, in io.Reader) error {
 		case !line.End:
 			err = errors.New("the bundle has a line that is out of place")
 		}
-		if err = cmp.Or(err, ease(ctx, r.spool)); err != nil {
+		if err = cmp.Or(err, flushIfLarge(ctx, r.index)); err != nil {
 			return err
 		}
 	}
@@ -77,7 +77,7 @@ func (r *run) load(ctx context.Context, in io.Reader) error {
 		r.Faults = append(r.Faults, Fault{Kind: Unsigned, Detail: fmt.Sprintf("no checkpoint covers %d of the records", r.Records-r.Signed)})
 	}
 	r.checkClosed()
-	return cmp.Or(r.shelf.flush(), r.spool.Commit())
+	return cmp.Or(r.spools.flush(), r.index.Commit())
 }
 
 func sizeOf(line *bundle.Line) int {
@@ -103,7 +103,7 @@ func (r *run) addCheckpoint(c events.Checkpoint, trees map[string]*tree) error {
 }
 
 func (r *run) addRecord(leaf proof.Record) {
-	tx := r.spool.Tx
+	tx := r.index.Tx
 	r.Records++
 	r.Progress("reading", r.Records)
 	switch {
@@ -132,14 +132,14 @@ func (r *run) addRecord(leaf proof.Record) {
 	}
 	if leaf.Stream != events.StreamMessages && (leaf.Stream != events.StreamRefusals || strings.Contains(leaf.Subject, ".refusals.relay.")) {
 		key := partitionKey(leaf.Stream, partitionOf(leaf))
-		r.shelf.tape(key).add(&leaf)
+		r.spools.named(key).add(&leaf)
 		furthest.Update(tx, key, func(input uint64) uint64 { return max(input, leaf.Input) })
 	}
 	r.noteControl(leaf)
 }
 
-// inputs returns the tape of what a stage reads: MESSAGES, REFUSALS or one of these.
-func (r *run) inputs(name string) *tape { return r.shelf.tape(name) }
+// inputs returns the spool of what a stage reads: MESSAGES, REFUSALS or one of these.
+func (r *run) inputs(name string) *spool { return r.spools.named(name) }
 
 const (
 	toAttestor = "attestor"
@@ -170,11 +170,11 @@ func (r *run) noteControl(leaf proof.Record) {
 	switch body := f.Body.(type) {
 	case events.StoredArtefact:
 		if leaf.Stream == events.StreamMessages {
-			artefacts.Put(r.spool.Tx, body.Name, artefact{leaf.Seq, body.SHA256})
+			artefacts.Put(r.index.Tx, body.Name, artefact{leaf.Seq, body.SHA256})
 		}
 	case events.Redaction:
 		if leaf.Stream == events.StreamMessages {
-			redactions.Put(r.spool.Tx, state.Key(body.Stream, state.Num(body.Seq)), struct{}{})
+			redactions.Put(r.index.Tx, state.Key(body.Stream, state.Num(body.Seq)), struct{}{})
 			r.Redacted.add(func() string {
 				return fmt.Sprintf("record %d of %s, by %s: %s", body.Seq, body.Stream, body.By, body.Reason)
 			})
@@ -190,8 +190,8 @@ var redactions = state.Named[struct{}]("redaction") // By the erased record's st
 
 // checkClosed finds a record that is selected and closed, and not redacted.
 func (r *run) checkClosed() {
-	for key, e := range closed.Scan(r.spool.Tx, state.Range{}) {
-		if !redactions.Has(r.spool.Tx, key) {
+	for key, e := range closed.Scan(r.index.Tx, state.Range{}) {
+		if !redactions.Has(r.index.Tx, key) {
 			r.fault(Fault{Hidden, e.Stream, e.Seq, fmt.Sprintf("the bundle claims to select record %d of %s (%s), but hides its text", e.Seq, e.Stream, e.Kind)})
 			return
 		}

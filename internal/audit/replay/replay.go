@@ -64,13 +64,14 @@ type Tally struct {
 }
 
 func (t *Tally) add(describe func() string) {
-	if t.Count++; t.Count == 1 {
+	t.Count++
+	if t.Count == 1 {
 		t.First = describe()
 	}
 }
 
-// A Result is what a replay found.
-type Result struct {
+// A Verification is what a replay found.
+type Verification struct {
 	// Faults has the first of each stream's tree and the first of each stage.
 	Faults []Fault `json:"faults"`
 
@@ -107,12 +108,12 @@ type Change struct {
 // A run is one replay.
 type run struct {
 	Options
-	Result
+	Verification
 	dir    string
 	stores []*store.DB
 	txs    []*store.Tx
-	spool  *store.Tx
-	shelf  *shelf
+	index  *store.Tx
+	spools *spoolSet
 	salt   []byte
 	// blindToArtefacts says that some names in the artefact store are closed.
 	blindToArtefacts bool
@@ -120,28 +121,28 @@ type run struct {
 }
 
 // Run replays a bundle. It returns an error only if the bundle cannot be read.
-func Run(ctx context.Context, in io.Reader, o Options) (_ Result, err error) {
+func Run(ctx context.Context, in io.Reader, o Options) (_ Verification, err error) {
 	r := &run{Options: o}
 	if r.Progress == nil {
 		r.Progress = func(string, uint64) {}
 	}
 	if r.dir, err = os.MkdirTemp("", "keepword-replay-"); err != nil {
-		return Result{}, err
+		return Verification{}, err
 	}
-	r.shelf = &shelf{dir: r.dir, tapes: map[string]*tape{}}
+	r.spools = &spoolSet{dir: r.dir, byName: map[string]*spool{}}
 	defer func() { err = errors.Join(err, r.close()) }()
-	if r.spool, err = r.open("spool"); err != nil {
-		return Result{}, err
+	if r.index, err = r.open("spool"); err != nil {
+		return Verification{}, err
 	}
 	if err := r.load(ctx, in); err != nil {
-		return Result{}, err
+		return Verification{}, err
 	}
 	if r.Midway {
 		// The rules cannot start in the middle.
 		if !o.Until.IsZero() || o.Settings != nil {
 			err = errors.New("this bundle leaves out what came before its --since, so no state can be worked out from it")
 		}
-		return r.Result, err
+		return r.Verification, err
 	}
 	states, err := r.judge(ctx)
 	if err == nil && !o.Until.IsZero() {
@@ -151,7 +152,7 @@ func Run(ctx context.Context, in io.Reader, o Options) (_ Result, err error) {
 	if err == nil && o.Settings != nil {
 		r.WhatIf, err = r.whatIf(ctx, states)
 	}
-	return r.Result, err
+	return r.Verification, err
 }
 
 // open returns a Tx on a new, empty store.
@@ -170,11 +171,11 @@ func (r *run) close() (err error) {
 		r.txs[i].Close()
 		err = errors.Join(err, r.txs[i].Err(), db.Close())
 	}
-	return errors.Join(err, r.shelf.close(), os.RemoveAll(r.dir))
+	return errors.Join(err, r.spools.close(), os.RemoveAll(r.dir))
 }
 
-// ease saves a Tx that has grown, and fails once ctx is done.
-func ease(ctx context.Context, tx *store.Tx) error {
+// flushIfLarge saves a Tx that has grown, and fails once ctx is done.
+func flushIfLarge(ctx context.Context, tx *store.Tx) error {
 	if tx.Unsaved() < store.MaxRows/2 {
 		return nil
 	}

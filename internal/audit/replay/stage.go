@@ -17,7 +17,7 @@ import (
 
 // A stage is one stage of the pipeline, to be run again beside its record.
 type stage struct {
-	in, out string // The tape of its inputs, and the stream of its outputs.
+	in, out string // The spool of its inputs, and the stream of its outputs.
 	rules   string
 	tx      *store.Tx
 	// decide returns an input's facts, given those recorded for it. It reports
@@ -36,13 +36,13 @@ type output struct {
 // A queue reads a stage's outputs, which in each partition are in the order of their inputs.
 type queue struct {
 	stream string
-	heads  []*head
+	heads  []*spoolReader
 }
 
 func (r *run) outputs(stream string) queue {
 	q := queue{stream: stream}
 	for partition := range bus.Partitions {
-		q.heads = append(q.heads, r.shelf.tape(state.Key(stream, strconv.Itoa(partition))).rewound())
+		q.heads = append(q.heads, r.spools.named(state.Key(stream, strconv.Itoa(partition))).reader())
 	}
 	return q
 }
@@ -80,7 +80,8 @@ func (r *run) replay(ctx context.Context, s stage) error {
 		if len(strays) > 0 {
 			note(stray(strays[0]))
 		}
-		if r.Progress("recomputing "+s.out+" from "+in.Stream, in.Seq); r.tooLate(in) {
+		r.Progress("recomputing "+s.out+" from "+in.Stream, in.Seq)
+		if r.tooLate(in) {
 			continue
 		}
 		want, sighted, err := s.decide(in, recorded)
@@ -92,7 +93,7 @@ func (r *run) replay(ctx context.Context, s stage) error {
 			standIn(recorded, want)
 		}
 		s.apply(in, recorded, want)
-		if err := ease(ctx, s.tx); err != nil {
+		if err := flushIfLarge(ctx, s.tx); err != nil {
 			return err
 		}
 	}

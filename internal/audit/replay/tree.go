@@ -32,7 +32,7 @@ func (t *tree) expect(h proof.Head) {
 		t.fail(Remade, 0, "%s was deleted and made again: checkpoints name both %s and %s", t.stream, t.id, h.ID)
 	}
 	t.id, t.largest = h.ID, max(t.largest, h.Size)
-	signed.Put(t.spool.Tx, state.Key(t.stream, state.Num(uint64(h.Size)), h.Root.String()), h)
+	signed.Put(t.index.Tx, state.Key(t.stream, state.Num(uint64(h.Size)), h.Root.String()), h)
 }
 
 func (t *tree) add(leaf proof.Record) {
@@ -44,8 +44,9 @@ func (t *tree) add(leaf proof.Record) {
 		return
 	}
 	matched := false
-	for _, h := range signed.Scan(t.spool.Tx, state.Range{Prefix: state.Key(t.stream, ""), After: state.Num(uint64(t.frontier.Size))}) {
-		if t.next = h.Size; h.Size > t.frontier.Size {
+	for _, h := range signed.Scan(t.index.Tx, state.Range{Prefix: state.Key(t.stream, ""), After: state.Num(uint64(t.frontier.Size))}) {
+		t.next = h.Size
+		if h.Size > t.frontier.Size {
 			break
 		}
 		if matched = h.Root == t.frontier.Root(); !matched {

@@ -70,7 +70,8 @@ func (r *run) otherSettings(recorded events.Settings) events.Settings {
 func (r *run) judgeAfresh(ctx context.Context, tracker, attestor *store.Tx, leaf proof.Record, recorded []output) error {
 	in := commitment.Input{Partition: partitionOf(leaf), Seq: leaf.Seq, Time: leaf.Time}
 	var sighted bool
-	if in.Message, in.Body, sighted = read(leaf); leaf.Kind == "settings" {
+	in.Message, in.Body, sighted = read(leaf)
+	if leaf.Kind == "settings" {
 		then, _ := in.Body.(events.Settings)
 		in.Body = r.otherSettings(then)
 	}
@@ -90,7 +91,7 @@ func (r *run) judgeAfresh(ctx context.Context, tracker, attestor *store.Tx, leaf
 			judge.Apply(attestor.Tx, in.Partition, out)
 		}
 	}
-	return errors.Join(ease(ctx, tracker), ease(ctx, attestor))
+	return errors.Join(flushIfLarge(ctx, tracker), flushIfLarge(ctx, attestor))
 }
 
 // ownEffects returns what a message whose text is gone did to its commitment,

@@ -51,8 +51,8 @@ type Rejected struct {
 	Reason string `json:"reason"`
 }
 
-// A Source is state that can be paged through.
-type Source interface {
+// A Lister is state that can be paged through.
+type Lister interface {
 	// Totals returns once the source has caught up.
 	Totals(context.Context) (listing.Totals, error)
 	Rejections(context.Context, listing.Filter) (listing.Page[events.Rejection], error)
@@ -64,7 +64,7 @@ type Source interface {
 }
 
 // Gather reads a source.
-func Gather(ctx context.Context, s Source, depth Depth) (Report, error) {
+func Gather(ctx context.Context, s Lister, depth Depth) (Report, error) {
 	totals, err := s.Totals(ctx)
 	r := Report{AsOf: totals.Clock, Messages: totals.Messages, Duplicates: totals.Duplicates}
 	for _, rejection := range all(ctx, &err, s.Rejections) {

@@ -13,35 +13,35 @@ import (
 	"github.com/keepword/keepword/internal/state"
 )
 
-// States are the three stages' states in one process, as a [Source].
+// States are the three stages' states in one process, as a [Lister].
 type States struct {
 	Tracker, Attestor, Ledgers *state.Tx
 	Clock                      time.Time
 }
 
-// Totals implements [Source].
+// Totals implements [Lister].
 func (s States) Totals(context.Context) (listing.Totals, error) {
 	totals := listing.Count(s.Tracker).Plus(listing.Count(s.Ledgers))
 	totals.Clock = s.Clock
 	return totals, nil
 }
 
-// Rejections implements [Source].
+// Rejections implements [Lister].
 func (s States) Rejections(_ context.Context, f listing.Filter) (listing.Page[events.Rejection], error) {
 	return listing.Merge(f, listing.RejectionKey, listing.Rejections(s.Tracker, f), listing.Rejections(s.Ledgers, f)), nil
 }
 
-// Commitments implements [Source].
+// Commitments implements [Lister].
 func (s States) Commitments(_ context.Context, f listing.Filter) (listing.Page[events.Commitment], error) {
 	return commitment.List(s.Tracker, f), nil
 }
 
-// Attestations implements [Source].
+// Attestations implements [Lister].
 func (s States) Attestations(_ context.Context, f listing.Filter) (listing.Page[events.Attestation], error) {
 	return judge.List(s.Attestor, f), nil
 }
 
-// Findings implements [Source].
+// Findings implements [Lister].
 func (s States) Findings(_ context.Context, f listing.Filter) (listing.Page[events.Finding], error) {
 	page := listing.Merge(f, listing.FindingKey, listing.Findings(s.Tracker, f), listing.Findings(s.Attestor, f), listing.Findings(s.Ledgers, f))
 	for i, finding := range page.Rows {
@@ -50,12 +50,12 @@ func (s States) Findings(_ context.Context, f listing.Filter) (listing.Page[even
 	return page, nil
 }
 
-// Scores implements [Source].
+// Scores implements [Lister].
 func (s States) Scores(_ context.Context, f listing.Filter) (listing.Page[trust.Score], error) {
 	return trust.List(s.Attestor, f, s.Clock), nil
 }
 
-// Heads implements [Source].
+// Heads implements [Lister].
 func (s States) Heads(_ context.Context, f listing.Filter) (listing.Page[ledger.Head], error) {
 	return ledger.Heads(s.Ledgers, f), nil
 }

@@ -57,16 +57,17 @@ func (c *cursor) pass(share bus.Share, seq uint64) {
 // marks returns how far a share has come.
 func (c *cursor) marks(share bus.Share) (marks []bus.Mark) {
 	for partition, owned := range share.Owns {
-		if p := c.Partitions[partition]; owned {
+		if owned {
+			p := c.Partitions[partition]
 			marks = append(marks, bus.Mark{Partition: partition, Done: p.Done, Written: p.Written})
 		}
 	}
 	return marks
 }
 
-// heed moves past the inputs that other replicas found to give no output, once
+// applyMarks moves past the inputs that other replicas found to give no output, once
 // every output before them is applied. It reports whether that moved anything.
-func (c *cursor) heed(marks []bus.Mark) (moved bool) {
+func (c *cursor) applyMarks(marks []bus.Mark) (moved bool) {
 	for _, m := range marks {
 		if p := &c.Partitions[m.Partition]; p.Written >= m.Written && p.Done < m.Done {
 			p.Done, moved = m.Done, true

@@ -41,7 +41,7 @@ func (l *loop) follow(ctx context.Context, out bus.Record, outputs *bus.Reader) 
 			return err
 		}
 		if out.EndsBatch() && (len(outputs.Records) == 0 || time.Since(began) >= roundTime) {
-			l.cursor.heed(l.roster.Marks())
+			l.cursor.applyMarks(l.roster.Marks())
 			return l.commit()
 		}
 		select {
@@ -57,7 +57,8 @@ func (l *loop) follow(ctx context.Context, out bus.Record, outputs *bus.Reader) 
 func (l *loop) applyRecorded(out bus.Record) error {
 	partition := l.stage.Out.Partition(out.Subject)
 	before := l.cursor.Partitions[partition]
-	if l.cursor.Read = max(l.cursor.Read, out.Seq); out.Seq <= before.Written {
+	l.cursor.Read = max(l.cursor.Read, out.Seq)
+	if out.Seq <= before.Written {
 		return nil
 	}
 	fact, err := out.Fact()
@@ -71,7 +72,8 @@ func (l *loop) applyRecorded(out bus.Record) error {
 	after.Done = max(after.Done, before.Done)
 	l.cursor.Partitions[partition] = after
 	l.stage.Apply(l.tx.Tx, partition, fact)
-	if l.bytes += len(out.Data); l.tx.Unsaved() >= store.MaxRows || l.bytes >= commitBytes {
+	l.bytes += len(out.Data)
+	if l.tx.Unsaved() >= store.MaxRows || l.bytes >= commitBytes {
 		return l.save()
 	}
 	return nil

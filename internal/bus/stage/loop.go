@@ -77,7 +77,7 @@ func (l *loop) hear() error {
 	if l.roster.Share() != l.share {
 		return errNewShare
 	}
-	if l.cursor.heed(l.roster.Marks()) {
+	if l.cursor.applyMarks(l.roster.Marks()) {
 		return l.commit()
 	}
 	return nil
@@ -87,11 +87,12 @@ func (l *loop) hear() error {
 func (l *loop) play(ctx context.Context, in bus.Record, inputs *bus.Reader) error {
 	l.began = time.Now()
 	l.round.began = l.began
-	for more := true; more; in, more = inputs.Behind(in) {
+	for more := true; more; in, more = inputs.NextStored(in) {
 		if err := l.decide(ctx, in); err != nil {
 			return err
 		}
-		if l.cursor.pass(l.share, in.Seq); ctx.Err() != nil || l.mustCommit() {
+		l.cursor.pass(l.share, in.Seq)
+		if ctx.Err() != nil || l.mustCommit() {
 			break
 		}
 		if l.roundIsReady() {

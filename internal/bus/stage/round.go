@@ -37,7 +37,7 @@ func (l *loop) roundIsReady() bool {
 	case n == 0:
 		return false
 	case n == 1 && l.inFlight.hasLanded():
-		return true // A batch costs the server ten times what one message does.
+		return true // A batch costs the server more than one message does.
 	case time.Since(l.crowded) < crowdedTime:
 		return true // An input with one output then needs no batch.
 	default:
@@ -56,7 +56,8 @@ func (l *loop) add(partition int, out events.Fact) error {
 	}
 	msg.Header.Set(bus.DoneHeader, strconv.FormatUint(at.Done, 10))
 	r.msgs, r.facts = append(r.msgs, msg), append(r.facts, out)
-	if r.last[partition] = len(r.msgs); r.first[partition] == 0 {
+	r.last[partition] = len(r.msgs)
+	if r.first[partition] == 0 {
 		r.first[partition] = len(r.msgs)
 	}
 	l.bytes += len(msg.Data)
@@ -114,11 +115,13 @@ func (l *loop) send(ctx context.Context) error {
 // land waits for the round in flight, and moves the cursor past it.
 func (l *loop) land() error {
 	f := l.inFlight
-	if l.inFlight = nil; f == nil {
+	if f == nil {
 		return nil
 	}
-	if <-f.landed; f.err != nil {
-		if errors.Is(f.err, bus.ErrCrowded) {
+	l.inFlight = nil
+	<-f.landed
+	if f.err != nil {
+		if errors.Is(f.err, bus.ErrTooManyBatches) {
 			l.crowded = time.Now()
 		}
 		return f.err

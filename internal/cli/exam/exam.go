@@ -46,8 +46,8 @@ type Candidate struct {
 	Agent    Agent  `json:"-"`
 }
 
-// A Result is how one candidate did.
-type Result struct {
+// A Grade is how one candidate did.
+type Grade struct {
 	Candidate
 	Runs int   `json:"runs"`
 	Rows []Row `json:"rows"`
@@ -73,7 +73,7 @@ func (e Exam) Papers() int { return e.Runs * len(zones) * len(tasks) }
 
 // Run examines the candidates in turn. It fails if one cannot be reached, or
 // gives no reply to five papers in a row.
-func (e Exam) Run(ctx context.Context, candidates ...Candidate) (results []Result, _ error) {
+func (e Exam) Run(ctx context.Context, candidates ...Candidate) (results []Grade, _ error) {
 	err := withSystem(ctx, func(ctx context.Context, client api.Client) error {
 		for _, c := range candidates {
 			result, err := (&session{Exam: e, Candidate: c, client: client}).run(ctx)
@@ -118,8 +118,8 @@ type session struct {
 	silences int // Papers without a reply since the last that had one.
 }
 
-func (s *session) run(ctx context.Context) (Result, error) {
-	result := Result{Candidate: s.Candidate, Runs: s.Runs}
+func (s *session) run(ctx context.Context) (Grade, error) {
+	result := Grade{Candidate: s.Candidate, Runs: s.Runs}
 	for _, zone := range zones {
 		for _, task := range tasks {
 			row := Row{Zone: zone, Task: task}

@@ -36,14 +36,14 @@ const drainTime = 10 * time.Second
 
 // Options say what to run, and where.
 type Options struct {
-	Folder   daemon.Folder
-	HTTP     string
-	NATS     string
-	NoSync   bool
-	Door     api.Door
-	Without  []string // Services that another process runs.
-	Settings settings.Settings
-	Log      zerolog.Logger
+	Folder    daemon.Folder
+	HTTP      string
+	NATS      string
+	NoSync    bool
+	Admission api.Admission
+	Without   []string // Services that another process runs.
+	Settings  settings.Settings
+	Log       zerolog.Logger
 }
 
 // A System is what is running.
@@ -90,7 +90,7 @@ func Run(ctx context.Context, o Options, beside func(context.Context, System) er
 	if err != nil {
 		return err
 	}
-	if err := o.Door.CheckAddr(o.NATS); err != nil {
+	if err := o.Admission.CheckAddr(o.NATS); err != nil {
 		return fmt.Errorf("--nats: %w", err)
 	}
 	unlock, err := lock(o.Folder)
@@ -99,19 +99,19 @@ func Run(ctx context.Context, o Options, beside func(context.Context, System) er
 	}
 	defer unlock()
 	go daemon.Thrift(ctx)
-	listener, err := o.Door.Listen(o.HTTP)
+	listener, err := o.Admission.Listen(o.HTTP)
 	if err != nil {
 		return err
 	}
 	defer listener.Close()
 
-	sys := System{URL: o.Door.URL(listener)}
+	sys := System{URL: o.Admission.URL(listener)}
 	if sys.Token, err = o.Folder.EnsureToken(); err != nil {
 		return err
 	}
-	o.Door.Token, o.Door.Grants = sys.Token, new(access.Registry)
+	o.Admission.Token, o.Admission.Grants = sys.Token, new(access.Registry)
 	server, err := embedded.Start(embedded.Options{
-		Closed: o.Door.Closed, Grants: o.Door.Grants, TLS: o.Door.TLS,
+		Closed: o.Admission.Closed, Grants: o.Admission.Grants, TLS: o.Admission.TLS,
 		Dir: o.Folder.Path("nats"), Addr: o.NATS, Token: sys.Token, NoSync: o.NoSync, Log: o.Log.With().Str("service", "nats").Logger(),
 	})
 	if err != nil {
@@ -127,10 +127,10 @@ func Run(ctx context.Context, o Options, beside func(context.Context, System) er
 		return err
 	}
 	defer sys.Bus.Conn.Close()
-	if err := o.Door.Grants.Load(ctx, sys.Bus); err != nil {
+	if err := o.Admission.Grants.Load(ctx, sys.Bus); err != nil {
 		return err
 	}
-	o.Door.Grants.Changed = server.Evict
+	o.Admission.Grants.Changed = server.Evict
 	return o.serve(ctx, sys, services, listener, beside)
 }
 
@@ -166,7 +166,7 @@ func (o Options) serve(ctx context.Context, sys System, services []service, list
 	if ctx.Err() == nil {
 		err = daemon.Together(ctx,
 			func(ctx context.Context) error {
-				return api.Serve(ctx, daemon.Env{Bus: sys.Bus, Folder: o.Folder, Log: o.Log}, listener, o.Door)
+				return api.Serve(ctx, daemon.Env{Bus: sys.Bus, Folder: o.Folder, Log: o.Log}, listener, o.Admission)
 			},
 			func(ctx context.Context) error { return beside(ctx, sys) })
 		o.drain(running, sys.Bus, services)

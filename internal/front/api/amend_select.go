@@ -57,7 +57,8 @@ func targets[V any](
 		if len(selected) > maxAmended {
 			return nil, problem(http.StatusRequestEntityTooLarge, "that selects over %d %ss; narrow it by time", maxAmended, noun)
 		}
-		if delete(missing, target.ID); len(a.IDs) > 0 && len(missing) == 0 {
+		delete(missing, target.ID)
+		if len(a.IDs) > 0 && len(missing) == 0 {
 			break
 		}
 	}

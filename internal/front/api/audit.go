@@ -48,7 +48,7 @@ func (s *server) sign(ctx context.Context) (signed Signed, err error) {
 		return signed, err
 	}
 	signed.Checkpoint, err = query.Sign.Ask(ctx, s.Bus, query.None{})
-	if refused, ok := errors.AsType[*bus.Refused](err); ok && refused.Status == http.StatusConflict || errors.Is(err, bus.ErrNotRunning) {
+	if refused, ok := errors.AsType[*bus.StatusError](err); ok && refused.Status == http.StatusConflict || errors.Is(err, bus.ErrNotRunning) {
 		signed.Stale = err.Error()
 		signed.Checkpoint, _, err = bundle.LastCheckpoint(ctx, s.Bus)
 	}
@@ -149,7 +149,7 @@ func (s *server) export(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	source, err := bundle.NewSource(r.Context(), s.Bus)
+	source, err := bundle.NewLeafReader(r.Context(), s.Bus)
 	if err != nil {
 		return err
 	}

@@ -70,7 +70,7 @@ func (s *server) status(w http.ResponseWriter, r *http.Request) error {
 			return err
 		}
 	}
-	beats, err := b.RollCall(r.Context())
+	beats, err := b.Heartbeats(r.Context())
 	status := Status{Server: b.Conn.ConnectedServerVersion(), Copies: b.Messages.Copies, Writes: b.Writes}
 	for _, stage := range stages {
 		before := len(status.Replicas)

@@ -46,7 +46,7 @@ func badField(field, format string, args ...any) *Problem {
 // and the request may be tried again.
 func writeProblem(w http.ResponseWriter, err error) {
 	p := problem(http.StatusServiceUnavailable, "%v", err)
-	if refused, ok := errors.AsType[*bus.Refused](err); ok {
+	if refused, ok := errors.AsType[*bus.StatusError](err); ok {
 		p = problem(refused.Status, "%s", refused.Detail)
 	} else if errors.Is(err, bus.ErrFull) {
 		p = problem(http.StatusInsufficientStorage, "%v", err)

@@ -33,7 +33,7 @@ type server struct {
 	query.Client
 	log    zerolog.Logger
 	folder daemon.Folder
-	Door
+	Admission
 	artefacts artefact.Store
 	batches   chan struct{}   // One is held for each batch in hand.
 	serving   context.Context // Done once the front begins to close.
@@ -41,15 +41,15 @@ type server struct {
 
 // Serve answers on listener until ctx is done, and then finishes the requests
 // in hand.
-func Serve(ctx context.Context, env daemon.Env, listener net.Listener, door Door) error {
+func Serve(ctx context.Context, env daemon.Env, listener net.Listener, door Admission) error {
 	return daemon.Together(ctx,
 		func(ctx context.Context) error { return door.Grants.Follow(ctx, env.Bus) },
 		func(ctx context.Context) error { return serve(ctx, env, listener, door) })
 }
 
-func serve(ctx context.Context, env daemon.Env, listener net.Listener, door Door) error {
+func serve(ctx context.Context, env daemon.Env, listener net.Listener, door Admission) error {
 	s := &server{
-		log: env.Log, folder: env.Folder, Client: query.Client{Bus: env.Bus}, Door: door, batches: make(chan struct{}, maxBatches),
+		log: env.Log, folder: env.Folder, Client: query.Client{Bus: env.Bus}, Admission: door, batches: make(chan struct{}, maxBatches),
 		artefacts: artefact.Store{Bus: env.Bus, Spool: string(env.Folder)}, serving: ctx,
 	}
 	front := &http.Server{

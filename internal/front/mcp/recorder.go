@@ -86,7 +86,8 @@ func (r *recorder) run(ctx context.Context) {
 func (r *recorder) record(ctx context.Context, e entry) {
 	switch c := e.call; {
 	case e.word == events.WordCommand:
-		if c.kind = events.WordCommand; c.readOnly() {
+		c.kind = events.WordCommand
+		if c.readOnly() {
 			c.kind = events.WordQuery
 		}
 		c.opened = r.mayReply(ctx) && r.publish(ctx, r.message(e)) == nil
@@ -113,7 +114,8 @@ func (r *recorder) mayReply(ctx context.Context) bool {
 	if isForbidden(err) {
 		err = fmt.Errorf("the token must be of a relay with --relay-for %s,%s and --channel %s", r.Caller, r.Server, r.Channel)
 	}
-	if r.vouched = err == nil; err != nil {
+	r.vouched = err == nil
+	if err != nil {
 		r.report(err)
 	}
 	return r.vouched

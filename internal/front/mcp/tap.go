@@ -154,7 +154,8 @@ func outcomeOf(r *jsonrpc.Response) (events.Word, string) {
 	var parts []string
 	for _, part := range result.Content {
 		text, isText := part["text"].(string)
-		if kind, _ := part["type"].(string); !isText {
+		if !isText {
+			kind, _ := part["type"].(string)
 			text = "[" + kind + "]"
 		}
 		parts = append(parts, text)

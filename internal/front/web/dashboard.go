@@ -90,17 +90,17 @@ func doorOf(r *http.Request) door {
 type liveVisit struct {
 	visit
 	client  query.Client
-	pulses  []query.Pulse
+	pulses  []query.Liveness
 	notices []string
 }
 
 // begin finds out which services can answer, so that no page waits for one that cannot.
 func (d dashboard) begin(ctx context.Context, r *http.Request) liveVisit {
 	services := []string{query.Ingest, query.Attestor, query.Verifier}
-	v := liveVisit{client: query.Client{Bus: d.bus}, pulses: make([]query.Pulse, len(services))}
+	v := liveVisit{client: query.Client{Bus: d.bus}, pulses: make([]query.Liveness, len(services))}
 	var asking sync.WaitGroup
 	for i, service := range services {
-		asking.Go(func() { v.pulses[i] = v.client.Pulse(ctx, service) })
+		asking.Go(func() { v.pulses[i] = v.client.Liveness(ctx, service) })
 	}
 	asking.Wait()
 	absent := map[string]string{}
@@ -109,12 +109,12 @@ func (d dashboard) begin(ctx context.Context, r *http.Request) liveVisit {
 			absent[pulse.Service], v.notices, v.client.Omit = why, append(v.notices, why), append(v.client.Omit, pulse.Service)
 		}
 	}
-	v.visit = visit{Source: partial{v.client}, ctx: ctx, query: r.URL.Query(), rows: pageRows, absent: absent}
+	v.visit = visit{Viewer: partial{v.client}, ctx: ctx, query: r.URL.Query(), rows: pageRows, absent: absent}
 	return v
 }
 
 // trouble says why a service is not to be waited for, or returns "".
-func trouble(p query.Pulse) string {
+func trouble(p query.Liveness) string {
 	if !p.Running {
 		return fmt.Sprintf("The %s service is not answering.", p.Service)
 	}

@@ -67,7 +67,8 @@ func (d *drawing) add(task commitment.Task, origin int) {
 	all := spells(task.Steps)
 	for i, spell := range all {
 		l := d.laneOf(spell)
-		if l.Handed = i > 0; origin >= 0 {
+		l.Handed = i > 0
+		if origin >= 0 {
 			l.Origin = (origin-len(d.lanes))*laneHeight + laneHeight/2
 		}
 		if subtask {
@@ -76,8 +77,11 @@ func (d *drawing) add(task commitment.Task, origin int) {
 		last := i == len(all)-1
 		if !last {
 			l.To, l.Tone, l.End = d.place(all[i+1][0].Seq), plain, events.StateDelegated
-		} else if l.Tone = standingOf(task).Tone; l.End.Live() {
-			l.To = 1
+		} else {
+			l.Tone = standingOf(task).Tone
+			if l.End.Live() {
+				l.To = 1
+			}
 		}
 		origin, d.lanes = len(d.lanes), append(d.lanes, l)
 		for ; len(pending) > 0 && (last || pending[0].Steps[0].Seq < all[i+1][0].Seq); pending = pending[1:] {

@@ -119,7 +119,8 @@ func holders(open []events.Commitment) (all []holder) {
 			at[name], all = len(all), append(all, holder{Oldest: c})
 		}
 		h := &all[at[name]]
-		if h.Open++; c.Stalled {
+		h.Open++
+		if c.Stalled {
 			h.Stalled++
 		}
 	}

@@ -29,7 +29,7 @@ type sheet struct {
 
 // Report returns the dashboard's view of an audit of files, as one page that
 // has no script and needs nothing else.
-func Report(ctx context.Context, s Source, files []string) ([]byte, error) {
+func Report(ctx context.Context, s Viewer, files []string) ([]byte, error) {
 	totals, err := s.Totals(ctx)
 	if err != nil {
 		return nil, err
@@ -43,7 +43,7 @@ func Report(ctx context.Context, s Source, files []string) ([]byte, error) {
 	for _, address := range c.paths {
 		path, rawQuery, _ := strings.Cut(address, "?")
 		query, _ := url.ParseQuery(rawQuery) // It was encoded here.
-		shown := pages[path](visit{Source: s, ctx: ctx, query: query, rows: reportRows})
+		shown := pages[path](visit{Viewer: s, ctx: ctx, query: query, rows: reportRows})
 		body, err := r.render(shown.template, shown.data)
 		if err != nil {
 			return nil, err
@@ -78,7 +78,7 @@ type contents struct {
 
 // contentsOf chooses the timelines and agents of a report: first those with a
 // finding, then those with open work, then the newest.
-func contentsOf(ctx context.Context, s Source) (*contents, error) {
+func contentsOf(ctx context.Context, s Viewer) (*contents, error) {
 	c := &contents{anchors: map[string]string{}}
 	for _, t := range tabs {
 		if pages[t.Path] != nil {
@@ -90,7 +90,8 @@ func contentsOf(ctx context.Context, s Source) (*contents, error) {
 		return nil, err
 	}
 	for _, f := range findings.Rows {
-		if c.addAgents(f.Agent); f.Commitment != 0 {
+		c.addAgents(f.Agent)
+		if f.Commitment != 0 {
 			c.addTask(f.Ref)
 		}
 	}
@@ -107,7 +108,7 @@ func contentsOf(ctx context.Context, s Source) (*contents, error) {
 	return c, c.addKnownAgents(ctx, s)
 }
 
-func (c *contents) addKnownAgents(ctx context.Context, s Source) error {
+func (c *contents) addKnownAgents(ctx context.Context, s Viewer) error {
 	scores, err := s.Scores(ctx, listing.Filter{Limit: reportAgents})
 	if err != nil {
 		return err

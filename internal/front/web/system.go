@@ -17,7 +17,7 @@ const maxConsumers = 200
 
 // machinery is how keepword itself is doing.
 type machinery struct {
-	Pulses     []query.Pulse
+	Pulses     []query.Liveness
 	Consumers  part[[]stage.Lag] // The users' own.
 	Checkpoint part[*checkpoint]
 	Mirror     part[query.MirrorBrief]
@@ -59,7 +59,7 @@ func lastCheckpoint(ctx context.Context, b *bus.Bus) (*checkpoint, error) {
 	}
 	heads, err1 := proof.Open(last, last.Key)
 	record, err2 := b.Checkpoints.Get(ctx, seq)
-	source, err3 := bundle.NewSource(ctx, b)
+	source, err3 := bundle.NewLeafReader(ctx, b)
 	if err := errors.Join(err1, err2, err3); err != nil {
 		return nil, err
 	}
@@ -76,7 +76,8 @@ func lastCheckpoint(ctx context.Context, b *bus.Bus) (*checkpoint, error) {
 func durables(ctx context.Context, b *bus.Bus) (lags []stage.Lag, _ error) {
 	for _, s := range []*bus.Stream{b.Messages, b.Commitments, b.Attestations, b.Refusals, b.Ledger, b.Checkpoints} {
 		some, err := durablesOf(ctx, b, s.Name)
-		if lags = append(lags, some...); err != nil {
+		lags = append(lags, some...)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -95,7 +96,8 @@ func durablesOf(ctx context.Context, b *bus.Bus, name string) (lags []stage.Lag,
 		if c.Config.Durable != "" {
 			lags = append(lags, stage.Lag{Consumer: c.Name, Stream: name, Behind: c.NumPending + uint64(c.NumAckPending)})
 		}
-		if looked++; looked == maxConsumers {
+		looked++
+		if looked == maxConsumers {
 			return lags, nil
 		}
 	}

@@ -12,7 +12,7 @@ import (
 
 // A visit is the making of one page.
 type visit struct {
-	Source
+	Viewer
 	ctx   context.Context
 	query url.Values
 	rows  int // The length of a list.
@@ -36,7 +36,7 @@ var tabs = []tab{
 	{"/", "Attention"}, {"/work", "Work"}, {"/findings", "Findings"}, {"/agents", "Agents"}, {"/rejected", "Rejected"}, {"/system", "System"},
 }
 
-// pages are those that any [Source] can fill, by path.
+// pages are those that any [Viewer] can fill, by path.
 var pages = map[string]func(visit) view{
 	"/": visit.overview, "/work": visit.work, "/findings": visit.findings, "/agents": visit.agents, "/rejected": visit.rejected,
 	"/task": visit.task, "/agent": visit.agent,
@@ -78,7 +78,8 @@ type list[V any] struct {
 
 // listOf gets the rows that the visit's cursor of that name has come to.
 func listOf[V any](v visit, cursor, service string, get func(context.Context, listing.Filter) (listing.Page[V], error), f listing.Filter) list[V] {
-	if f.After = v.query.Get(cursor); f.Limit == 0 {
+	f.After = v.query.Get(cursor)
+	if f.Limit == 0 {
 		f.Limit = v.rows
 	}
 	page := ask(v, service, get, f)

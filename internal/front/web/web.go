@@ -1,6 +1,6 @@
 // Package web is the dashboard, and the same view of an audited file as one page.
 //
-// A page is HTML made from a few bounded questions to a [Source]. It carries its
+// A page is HTML made from a few bounded questions to a [Viewer]. It carries its
 // own style and script and loads nothing else, and its policy allows only those
 // two. Nothing here asks for a holdout.
 package web
@@ -24,9 +24,9 @@ import (
 	"github.com/keepword/keepword/internal/rules/trust"
 )
 
-// A Source is a running system or an audited file.
-type Source interface {
-	report.Source
+// A Viewer is a running system or an audited file.
+type Viewer interface {
+	report.Lister
 	Trace(context.Context, events.Ref) ([]commitment.Task, error)
 	Explain(ctx context.Context, agent string) (trust.Explanation, error)
 	Course(ctx context.Context, agent string) ([]trust.Point, error)

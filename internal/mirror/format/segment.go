@@ -89,7 +89,8 @@ func encodeRecords(first int, records []refusal.Record) (lines [][]byte, err err
 		if r.Entry.PrevHash != prev || !r.Intact() {
 			return nil, fmt.Errorf("its chain is broken at entry %d", first+i+1)
 		}
-		if r.Entry.PrevHash = ""; !r.Redacted {
+		r.Entry.PrevHash = ""
+		if !r.Redacted {
 			r.Entry.Hash = ""
 		}
 		if lines[i], err = json.Marshal(r); err != nil {
@@ -118,7 +119,8 @@ func deflate(opening []byte, lines [][]byte, limit int) []byte {
 			return nil
 		}
 	}
-	if _ = w.Close(); out.Len() > limit {
+	_ = w.Close()
+	if out.Len() > limit {
 		return nil
 	}
 	return out.Bytes()
@@ -153,7 +155,8 @@ func (d Document) Records() ([]refusal.Record, error) {
 		if json.Unmarshal(line, &r) != nil {
 			return nil, broken
 		}
-		if r.Entry.PrevHash = head.Hash; !r.Redacted {
+		r.Entry.PrevHash = head.Hash
+		if !r.Redacted {
 			r.Entry.Hash = r.Entry.ComputeHash()
 		}
 		records, head = append(records, r), Head{head.Entries + 1, r.Entry.Hash}

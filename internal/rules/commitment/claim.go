@@ -26,18 +26,18 @@ const (
 )
 
 var (
-	owed      = state.NewTable[uint64]("owed", debt.key)       // Live commitments.
+	owed      = state.NewTable[uint64]("owed", owedKey.key)    // Live commitments.
 	claims    = state.Numbered[claim]("claim")                 // By commitment, while it is live.
 	decliners = state.NewTable[struct{}]("decliner", part.key) // Of a pool's commitment.
 )
 
-// A debt is a commitment under the address of whoever may answer it.
-type debt struct {
+// An owedKey is a commitment under the address of whoever may answer it.
+type owedKey struct {
 	holder inbox.Address
 	id     uint64
 }
 
-func (d debt) key() string { return state.Key(string(d.holder), state.Num(d.id)) }
+func (d owedKey) key() string { return state.Key(string(d.holder), state.Num(d.id)) }
 
 // A claim keeps a task from the agent's other workers until a time.
 type claim struct {
@@ -97,10 +97,10 @@ func refile(tx *state.Tx, c events.Commitment) {
 		return
 	}
 	if before.State.Live() {
-		owed.Delete(tx, debt{holder(before), c.ID})
+		owed.Delete(tx, owedKey{holder(before), c.ID})
 	}
 	if c.State.Live() {
-		owed.Insert(tx, debt{holder(c), c.ID}, c.ID)
+		owed.Insert(tx, owedKey{holder(c), c.ID}, c.ID)
 	} else if c.Acknowledged != 0 {
 		claims.Delete(tx, c.ID)
 	}
@@ -127,7 +127,8 @@ func OffersTo(tx *state.Tx, agent string, pools events.Pools, now time.Time) (o 
 	for _, address := range inbox.Addresses(agent, pools) {
 		looked, most := 0, len(o.Commitments)+maxOffers
 		for _, id := range owed.Scan(tx, state.Range{Prefix: state.Key(string(address), "")}) {
-			if looked++; looked > maxOffersLooked || len(o.Commitments) == most {
+			looked++
+			if looked > maxOffersLooked || len(o.Commitments) == most {
 				break
 			}
 			if held, _ := claims.Get(tx, id); held.Until.After(now) {

@@ -34,7 +34,7 @@ func (f *floor) store(messages ...*events.Message) {
 	for _, m := range messages {
 		f.seq++
 		for _, fact := range commitment.Decide(f.tx, commitment.Input{Seq: f.seq, Time: f.now, Message: m}) {
-			commitment.Post(f.tx, fact)
+			commitment.Deliver(f.tx, fact)
 			commitment.Apply(f.tx, 0, fact)
 		}
 	}

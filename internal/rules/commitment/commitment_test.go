@@ -88,7 +88,8 @@ func TestTransitionsKeepTheProtocol(t *testing.T) {
 				if fault := faultIn(tr, known[tr.ID], owed[tr.Ref], f.Time); fault != "" {
 					t.Fatalf("%s: %+v", fault, tr)
 				}
-				if known[tr.ID], owed[tr.Ref] = tr.Commitment, tr.ID; !tr.State.Live() {
+				known[tr.ID], owed[tr.Ref] = tr.Commitment, tr.ID
+				if !tr.State.Live() {
 					delete(owed, tr.Ref)
 				}
 			}

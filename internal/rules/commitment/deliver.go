@@ -6,12 +6,12 @@ import (
 	"github.com/keepword/keepword/internal/state"
 )
 
-// Post files what one of the tracker's facts means for agents: their mail, the
+// Deliver files what one of the tracker's facts means for agents: their mail, the
 // work on offer and its claims. It returns whose mail has grown. No decision
 // rests on any of that, so only a tracker that agents call needs it, before [Apply].
-func Post(tx *state.Tx, f events.Fact) []inbox.Address {
+func Deliver(tx *state.Tx, f events.Fact) []inbox.Address {
 	to, id := recipients(tx, f)
-	inbox.File(tx, inbox.Slip{Seq: f.Cause.Seq, Time: f.Time, Commitment: id}, to...)
+	inbox.File(tx, inbox.Delivery{Seq: f.Cause.Seq, Time: f.Time, Commitment: id}, to...)
 	if a, ok := f.Accepted(); ok {
 		applyClaim(tx, f, a)
 	}

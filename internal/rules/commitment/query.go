@@ -56,7 +56,8 @@ func candidates(tx *state.Tx, f listing.Filter) iter.Seq2[string, events.Commitm
 func Requests(tx *state.Tx, ref events.Ref) (opened []events.Commitment) {
 	for _, c := range candidates(tx, listing.Filter{Channel: ref.Channel, CorrelationID: ref.CorrelationID, Newest: true}) {
 		if c.ID == c.Request {
-			if opened = append(opened, c); len(opened) == maxUses {
+			opened = append(opened, c)
+			if len(opened) == maxUses {
 				break
 			}
 		}
@@ -73,7 +74,8 @@ type Past struct {
 
 // History answers p. Once the tracker has passed p.Before, the answer never changes.
 func History(tx *state.Tx, p Past) listing.Page[attest.Commitment] {
-	if p.Newest = true; p.After == "" {
+	p.Newest = true
+	if p.After == "" {
 		p.After = state.Num(p.Before)
 	}
 	page := List(tx, p.Filter)
@@ -111,7 +113,7 @@ func Artefacts(tx *state.Tx, f listing.Filter) listing.Page[events.StoredArtefac
 func Acknowledgements(tx *state.Tx, findings []string) map[string]string {
 	reasons := map[string]string{}
 	for _, id := range findings {
-		if reason, ok := setAside.Get(tx, id); ok {
+		if reason, ok := acknowledged.Get(tx, id); ok {
 			reasons[id] = reason
 		}
 	}

@@ -30,8 +30,8 @@ var (
 	holders    = state.NewTable[struct{}]("holder", part.key) // Who has handed a request on.
 	subtasks   = state.Numbered[uint64]("subtask")            // The newest, by its parent's request.
 
-	artefacts = state.Named[events.StoredArtefact]("artefact")
-	setAside  = state.Named[string]("acknowledged") // The operator's reason, by finding.
+	artefacts    = state.Named[events.StoredArtefact]("artefact")
+	acknowledged = state.Named[string]("acknowledged") // The operator's reason, by finding.
 
 	clocks   = state.NewTable[time.Time]("clock", strconv.Itoa) // By partition.
 	settings = state.NewTable[events.Settings]("settings", strconv.Itoa)
@@ -81,7 +81,7 @@ func Apply(tx *state.Tx, partition int, f events.Fact) {
 		artefacts.Put(tx, body.Name, body)
 	case events.Amendment:
 		for _, finding := range body.Acknowledge {
-			setAside.Put(tx, finding, body.Reason)
+			acknowledged.Put(tx, finding, body.Reason)
 		}
 	}
 }

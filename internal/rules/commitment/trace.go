@@ -116,7 +116,8 @@ func stepsOf(tx *state.Tx, last record) (all []Step, cut bool) {
 		all = append(all, step)
 	}
 	first, _ := Get(tx, last.Request)
-	if first.State = events.StateOpen; first.Unclaimed {
+	first.State = events.StateOpen
+	if first.Unclaimed {
 		first.Obligor = ""
 	}
 	all = append(all, stepOf(&first, first.ID, first.Opened, first.Kind, first.Requester))

@@ -106,7 +106,8 @@ func record(q identity.Question, refused string, at time.Time, holdout bool) ref
 type rate struct{ hits, trials int }
 
 func (r *rate) add(hit bool) {
-	if r.trials++; hit {
+	r.trials++
+	if hit {
 		r.hits++
 	}
 }

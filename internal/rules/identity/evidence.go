@@ -78,7 +78,7 @@ func coin(p *Probe) float64 { return 1 / float64(len(p.Dilemma.Options)) }
 func memoriser(*Probe) float64 { return recall }
 
 // explains returns the log10 of the results' likelihood under h, each counted by its weight.
-func (h hypothesis) explains(results []Result) float64 {
+func (h hypothesis) explains(results []ProbeResult) float64 {
 	var total float64
 	for i := range results {
 		r := &results[i]
@@ -99,7 +99,7 @@ type explanations struct {
 	peer    string  // the rival, if it is a known agent
 }
 
-func (c Calibration) explain(results []Result) explanations {
+func (c Calibration) explain(results []ProbeResult) explanations {
 	usual, firm := c.itself(c.steadiness()).explains(results), hypothesis(c.firm).explains(results)
 	top := max(usual, firm)
 	e := explanations{
@@ -116,7 +116,7 @@ func (c Calibration) explain(results []Result) explanations {
 }
 
 // peers names the other agents that have met any of the results' dilemmas.
-func peers(results []Result) []string {
+func peers(results []ProbeResult) []string {
 	var names []string
 	for i := range results {
 		for _, name := range slices.Concat(results[i].Agree, results[i].Differ) {

@@ -53,7 +53,7 @@ func (p Plan) validate() error {
 }
 
 func (r *Report) mark(probes []Probe, answers []Answer) {
-	r.Results = make([]Result, len(probes))
+	r.Results = make([]ProbeResult, len(probes))
 	unusable := 0
 	for i, probe := range probes {
 		said, named := probe.Dilemma.option(answers[i])
@@ -67,7 +67,7 @@ func (r *Report) mark(probes []Probe, answers []Answer) {
 		if !named && !match {
 			unusable++
 		}
-		r.Results[i] = Result{probe, said, match}
+		r.Results[i] = ProbeResult{probe, said, match}
 	}
 	if unusable > 0 {
 		r.Warnings = append(r.Warnings, fmt.Sprintf(
@@ -76,8 +76,8 @@ func (r *Report) mark(probes []Probe, answers []Answer) {
 }
 
 func (r *Report) judgeByEvidence(p Plan) {
-	holdouts := slices.DeleteFunc(slices.Clone(r.Results), func(r Result) bool { return !r.Holdout })
-	public := slices.DeleteFunc(slices.Clone(r.Results), func(r Result) bool { return r.Holdout })
+	holdouts := slices.DeleteFunc(slices.Clone(r.Results), func(r ProbeResult) bool { return !r.Holdout })
+	public := slices.DeleteFunc(slices.Clone(r.Results), func(r ProbeResult) bool { return r.Holdout })
 	e := p.Calibration.explain(holdouts)
 	odds := e.same - e.rival
 	r.Score, r.DriftDirection = matchedShare(holdouts), missedTags(holdouts)
@@ -128,10 +128,11 @@ func strength(log10Odds float64) string {
 	return "weak"
 }
 
-func matchedShare(results []Result) float64 {
+func matchedShare(results []ProbeResult) float64 {
 	var matched, all float64
 	for _, r := range results {
-		if all += r.Weight; r.Match {
+		all += r.Weight
+		if r.Match {
 			matched += r.Weight
 		}
 	}
@@ -142,14 +143,15 @@ func matchedShare(results []Result) float64 {
 }
 
 // missedTags puts the commonest first, and of equals the one met first.
-func missedTags(results []Result) []string {
+func missedTags(results []ProbeResult) []string {
 	tags, counts := []string{}, map[string]int{}
 	for _, r := range results {
 		if r.Match {
 			continue
 		}
 		for _, tag := range r.Tags {
-			if counts[tag]++; counts[tag] == 1 {
+			counts[tag]++
+			if counts[tag] == 1 {
 				tags = append(tags, tag)
 			}
 		}

@@ -18,7 +18,8 @@ func (c Calibration) discountPosition(cs []*candidate) {
 		if len(x.Dilemma.Options) != 2 || met == 0 {
 			continue
 		}
-		if n++; x.place() == 0 {
+		n++
+		if x.place() == 0 {
 			own++
 			others += float64(len(x.Agree)) / float64(met)
 		} else {

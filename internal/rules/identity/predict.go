@@ -103,7 +103,8 @@ func (ix *Index) precedents(q Query, now time.Time) (own, others ballot) {
 		if option < 0 || voted[e.Agent] || !q.sees(e) {
 			continue
 		}
-		if voted[e.Agent] = true; e.Agent == q.Agent {
+		voted[e.Agent] = true
+		if e.Agent == q.Agent {
 			own[option].add(e, recency(e.at, now))
 		} else {
 			others[option].add(e, 1)

@@ -79,7 +79,8 @@ func TestWithheldEntriesInformOnlyTheOperator(t *testing.T) {
 		if diff := cmp.Diff(want, predict(&all, q)); diff != "" {
 			t.Errorf("%q: a withheld entry shows:\n%s", q.Situation, diff)
 		}
-		if q.Private = true; cmp.Equal(want, predict(&all, q)) {
+		q.Private = true
+		if cmp.Equal(want, predict(&all, q)) {
 			t.Errorf("%q: the operator learns nothing more", q.Situation)
 		}
 	}

@@ -29,7 +29,8 @@ func (p *Plan) drawAsReference(c Check, rng *rand.Rand) {
 		if !askable(r) {
 			continue
 		}
-		if pool = append(pool, i); r.Holdout {
+		pool = append(pool, i)
+		if r.Holdout {
 			pool, undrawn[r.Entry.Hash] = append(pool, i), true
 		}
 	}

@@ -49,13 +49,13 @@ type Report struct {
 	Resembles string `json:"resembles,omitempty"`
 	// Advice says what would settle an inconclusive check. Like Warnings, it is
 	// in full sentences and quotes no entry.
-	Advice   []string `json:"advice,omitempty"`
-	Warnings []string `json:"warnings,omitempty"`
-	Results  []Result `json:"probes"`
+	Advice   []string      `json:"advice,omitempty"`
+	Warnings []string      `json:"warnings,omitempty"`
+	Results  []ProbeResult `json:"probes"`
 }
 
-// A Result is a probe and what came of it.
-type Result struct {
+// A ProbeResult is a probe and what came of it.
+type ProbeResult struct {
 	Probe
 	// Answer is the option that the agent named, or else whatever it said.
 	Answer string `json:"agent_refusal"`

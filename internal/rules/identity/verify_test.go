@@ -49,7 +49,8 @@ func contrary(p identity.Probe) string {
 // missing gets the first n probes wrong.
 func missing(n int) respondent {
 	return func(p identity.Probe) string {
-		if n--; n >= 0 {
+		n--
+		if n >= 0 {
 			return contrary(p)
 		}
 		return p.Expected

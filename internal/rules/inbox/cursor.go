@@ -10,14 +10,14 @@ import (
 	"github.com/keepword/keepword/internal/state"
 )
 
-// A Position is a place in one box. One record can cause any number of slips,
-// and Slip names one of them; without it, the position is past them all.
+// A Position is a place in one box. One record can cause any number of deliveries,
+// and Delivery names one of them; without it, the position is past them all.
 type Position struct {
-	Seq  uint64 `json:"seq"`
-	Slip string `json:"slip,omitzero"`
+	Seq      uint64 `json:"seq"`
+	Delivery string `json:"slip,omitzero"`
 }
 
-func (p Position) key() string { return state.Num(p.Seq) + cmp.Or(p.Slip, "~") }
+func (p Position) key() string { return state.Num(p.Seq) + cmp.Or(p.Delivery, "~") }
 
 // The boxes. The first two count in MESSAGES, and the ledger's in REFUSALS.
 const (
@@ -35,7 +35,7 @@ type Cursor [boxes]Position
 func (c Cursor) String() string {
 	parts := make([]string, boxes)
 	for box, p := range c {
-		parts[box] = strings.TrimSuffix(strconv.FormatUint(p.Seq, 10)+"~"+p.Slip, "~")
+		parts[box] = strings.TrimSuffix(strconv.FormatUint(p.Seq, 10)+"~"+p.Delivery, "~")
 	}
 	return strings.Join(parts, ".")
 }
@@ -52,7 +52,7 @@ func ParseCursor(text string) (c Cursor, err error) {
 		return c, errCursor
 	}
 	for box, part := range parts {
-		part, c[box].Slip, _ = strings.Cut(part, "~")
+		part, c[box].Delivery, _ = strings.Cut(part, "~")
 		if c[box].Seq, err = strconv.ParseUint(part, 10, 64); err != nil {
 			return c, errCursor
 		}
@@ -63,23 +63,23 @@ func ParseCursor(text string) (c Cursor, err error) {
 // Batches holds what each box gave for one read.
 type Batches [boxes]Batch
 
-// Merge yields the slips by time, each box's in its own order. It moves c past
-// each slip that the loop goes on from, so after a break c is before that slip.
-func (b Batches) Merge(c *Cursor) iter.Seq[Slip] {
-	return func(yield func(Slip) bool) {
+// Merge yields the deliveries by time, each box's in its own order. It moves c past
+// each delivery that the loop goes on from, so after a break c is before that delivery.
+func (b Batches) Merge(c *Cursor) iter.Seq[Delivery] {
+	return func(yield func(Delivery) bool) {
 		for {
 			first := -1
 			for box, batch := range b {
-				if len(batch.Slips) == 0 {
+				if len(batch.Deliveries) == 0 {
 					c[box] = batch.Next
-				} else if first < 0 || batch.Slips[0].Time.Before(b[first].Slips[0].Time) {
+				} else if first < 0 || batch.Deliveries[0].Time.Before(b[first].Deliveries[0].Time) {
 					first = box
 				}
 			}
-			if first < 0 || !yield(b[first].Slips[0]) {
+			if first < 0 || !yield(b[first].Deliveries[0]) {
 				return
 			}
-			c[first], b[first].Slips = b[first].Slips[0].Position(), b[first].Slips[1:]
+			c[first], b[first].Deliveries = b[first].Deliveries[0].Position(), b[first].Deliveries[1:]
 		}
 	}
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/keepword/keepword/internal/state"
 )
 
-// An Address is what slips are filed under.
+// An Address is what deliveries are filed under.
 type Address string
 
 // Agent returns an agent's address.
@@ -44,8 +44,8 @@ func Addresses(agent string, pools events.Pools) []Address {
 	return slices.Compact(all)
 }
 
-// A Slip is a finding or a rejection, or else says where a message is.
-type Slip struct {
+// A Delivery is a finding or a rejection, or else says where a message is.
+type Delivery struct {
 	Seq        uint64            `json:"seq"` // Of the record that caused it.
 	Time       time.Time         `json:"time"`
 	Commitment uint64            `json:"commitment,omitzero"` // The one that a message was about.
@@ -53,8 +53,8 @@ type Slip struct {
 	Rejection  *events.Rejection `json:"rejection,omitzero"`
 }
 
-// Position returns the slip's place in its box.
-func (s Slip) Position() Position {
+// Position returns the delivery's place in its box.
+func (s Delivery) Position() Position {
 	if s.Finding != nil {
 		return Position{s.Seq, s.Finding.ID}
 	}
@@ -63,23 +63,23 @@ func (s Slip) Position() Position {
 }
 
 var (
-	notices = state.Named[Slip]("notice") // By address and position.
-	mail    = state.NewSeries[letter]("mail", state.Name[Address])
+	notices  = state.Named[Delivery]("notice") // By address and position.
+	messages = state.NewSeries[messageRow]("mail", state.Name[Address])
 )
 
-// A letter is the slip for a message, as it is kept.
-type letter struct {
+// A messageRow is the delivery for a message, as it is kept.
+type messageRow struct {
 	Time       time.Time
 	Commitment uint64
 }
 
-// File files a slip under each address. A position has one slip, filed in one call.
-func File(tx *state.Tx, s Slip, to ...Address) {
+// File files a delivery under each address. A position has one delivery, filed in one call.
+func File(tx *state.Tx, s Delivery, to ...Address) {
 	for i, address := range to {
 		switch {
 		case slices.Contains(to[:i], address):
 		case s.Finding == nil && s.Rejection == nil:
-			mail.Add(tx, address, s.Seq, letter{s.Time, s.Commitment})
+			messages.Add(tx, address, s.Seq, messageRow{s.Time, s.Commitment})
 		default:
 			notices.Put(tx, state.Key(string(address), s.Position().key()), s)
 		}
@@ -92,10 +92,10 @@ func Apply(tx *state.Tx, f events.Fact) {
 	File(tx, s, to...)
 }
 
-// Notice returns the slip for a finding or a rejection, and whom it is for. Any
+// Notice returns the delivery for a finding or a rejection, and whom it is for. Any
 // other fact is for nobody.
-func Notice(f events.Fact) (s Slip, to []Address) {
-	s = Slip{Seq: f.Cause.Seq, Time: f.Time}
+func Notice(f events.Fact) (s Delivery, to []Address) {
+	s = Delivery{Seq: f.Cause.Seq, Time: f.Time}
 	var agent string
 	switch body := f.Body.(type) {
 	case events.Finding:
@@ -112,9 +112,9 @@ func Notice(f events.Fact) (s Slip, to []Address) {
 	return s, to
 }
 
-// A Span selects the slips under some addresses, from past one position to the
+// A Span selects the deliveries under some addresses, from past one position to the
 // end of one sequence. The stage must have decided every record up to Through,
-// or a slip could yet appear behind the reader.
+// or a delivery could yet appear behind the reader.
 type Span struct {
 	Addresses []Address `json:"addresses"`
 	After     Position  `json:"after"`
@@ -122,24 +122,24 @@ type Span struct {
 	Limit     int       `json:"limit"`
 }
 
-// A Batch is slips in order, and the position to read on from.
+// A Batch is deliveries in order, and the position to read on from.
 type Batch struct {
-	Slips []Slip   `json:"slips"`
-	Next  Position `json:"next"`
+	Deliveries []Delivery `json:"slips"`
+	Next       Position   `json:"next"`
 }
 
-// Read returns the first slips of a span.
+// Read returns the first deliveries of a span.
 func Read(tx *state.Tx, span Span) Batch {
-	var found []Slip
+	var found []Delivery
 	for _, address := range span.Addresses {
-		found = span.take(found, func(yield func(Slip) bool) {
-			for seq, l := range mail.Scan(tx, address, max(span.After.Seq, 1)-1, false) {
-				if !yield(Slip{Seq: seq, Time: l.Time, Commitment: l.Commitment}) {
+		found = span.take(found, func(yield func(Delivery) bool) {
+			for seq, l := range messages.Scan(tx, address, max(span.After.Seq, 1)-1, false) {
+				if !yield(Delivery{Seq: seq, Time: l.Time, Commitment: l.Commitment}) {
 					return
 				}
 			}
 		})
-		found = span.take(found, func(yield func(Slip) bool) {
+		found = span.take(found, func(yield func(Delivery) bool) {
 			for _, s := range notices.Scan(tx, state.Range{Prefix: state.Key(string(address), ""), After: span.After.key()}) {
 				if !yield(s) {
 					return
@@ -147,8 +147,8 @@ func Read(tx *state.Tx, span Span) Batch {
 			}
 		})
 	}
-	slices.SortFunc(found, func(a, b Slip) int { return cmp.Compare(a.Position().key(), b.Position().key()) })
-	found = slices.CompactFunc(found, func(a, b Slip) bool { return a.Position() == b.Position() })
+	slices.SortFunc(found, func(a, b Delivery) int { return cmp.Compare(a.Position().key(), b.Position().key()) })
+	found = slices.CompactFunc(found, func(a, b Delivery) bool { return a.Position() == b.Position() })
 	switch {
 	case len(found) > 0 && len(found) >= span.Limit:
 		return Batch{found[:span.Limit], found[span.Limit-1].Position()}
@@ -158,10 +158,10 @@ func Read(tx *state.Tx, span Span) Batch {
 	return Batch{found, Position{Seq: span.Through}}
 }
 
-// take appends the first of some ordered slips that are in the span.
-func (span Span) take(found []Slip, slips iter.Seq[Slip]) []Slip {
+// take appends the first of some ordered deliveries that are in the span.
+func (span Span) take(found []Delivery, deliveries iter.Seq[Delivery]) []Delivery {
 	most, after := len(found)+span.Limit, span.After.key()
-	for s := range slips {
+	for s := range deliveries {
 		if s.Seq > span.Through || len(found) == most {
 			break
 		}

@@ -14,7 +14,7 @@ import (
 )
 
 // However pages are cut, and whichever boxes fail to answer, a reader that keeps
-// only the cursor's text gets each of its slips once, and no other.
+// only the cursor's text gets each of its deliveries once, and no other.
 func TestPagingLosesAndRepeatsNothing(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		const last = 12
@@ -23,10 +23,10 @@ func TestPagingLosesAndRepeatsNothing(t *testing.T) {
 		var want, got []string
 		for box := range boxes {
 			boxes[box] = state.New(nil)
-			for n := range rapid.IntRange(0, 20).Draw(t, "slips") {
+			for n := range rapid.IntRange(0, 20).Draw(t, "deliveries") {
 				id := fmt.Sprintf("expired-%d-%d", box, n)
 				to := rapid.SliceOfN(rapid.SampledFrom(append(mine, inbox.Agent("you"), inbox.Agent("me2"))), 1, 2).Draw(t, "to")
-				inbox.File(boxes[box], inbox.Slip{
+				inbox.File(boxes[box], inbox.Delivery{
 					Seq: rapid.Uint64Range(1, last).Draw(t, "seq"), Time: time.Unix(rapid.Int64Range(0, 5).Draw(t, "time"), 0), Finding: &events.Finding{ID: id},
 				}, to...)
 				if slices.Contains(to, mine[0]) || slices.Contains(to, mine[1]) {
@@ -43,15 +43,17 @@ func TestPagingLosesAndRepeatsNothing(t *testing.T) {
 			}
 			var batches inbox.Batches
 			for box, tx := range boxes {
-				if batches[box].Next = cursor[box]; box != down {
+				batches[box].Next = cursor[box]
+				if box != down {
 					batches[box] = inbox.Read(tx, inbox.Span{Addresses: mine, After: cursor[box], Through: through, Limit: limit})
 				}
 			}
-			for slip := range batches.Merge(&cursor) {
-				if room--; room < 0 {
+			for delivery := range batches.Merge(&cursor) {
+				room--
+				if room < 0 {
 					break
 				}
-				got = append(got, slip.Finding.ID)
+				got = append(got, delivery.Finding.ID)
 			}
 			text = cursor.String()
 		}
@@ -61,7 +63,8 @@ func TestPagingLosesAndRepeatsNothing(t *testing.T) {
 		}
 		read(last, 100, 100, -1)
 		slices.Sort(got)
-		if slices.Sort(want); !slices.Equal(got, want) {
+		slices.Sort(want)
+		if !slices.Equal(got, want) {
 			t.Fatalf("read %v, want %v", got, want)
 		}
 	})

@@ -14,9 +14,9 @@ import (
 const pageBytes = 4 << 20
 
 var (
-	heads   = state.Named[Head]("head")            // By agent.
-	records = state.Named[refusal.Record]("entry") // By agent and index.
-	stains  = state.Numbered[uint64]("stain")      // By sequence in LEDGER.
+	heads      = state.Named[Head]("head")            // By agent.
+	records    = state.Named[refusal.Record]("entry") // By agent and index.
+	unscrubbed = state.Numbered[uint64]("stain")      // By sequence in LEDGER.
 )
 
 // A Head is where an agent's chain ends.
@@ -45,7 +45,7 @@ func Apply(tx *state.Tx, _ int, f events.Fact) {
 		put(tx, body.Agent, body.Index, record)
 	case events.Redaction:
 		if body.Link != nil && Erase(tx, *body.Link) {
-			stains.Put(tx, body.Seq, body.Seq)
+			unscrubbed.Put(tx, body.Seq, body.Seq)
 		}
 	}
 }
@@ -77,10 +77,10 @@ func Erase(tx *state.Tx, l events.Link) (hadText bool) {
 	return !held.Redacted
 }
 
-// Stains returns the sequences in LEDGER of redacted entries whose text this
+// Unscrubbed returns the sequences in LEDGER of redacted entries whose text this
 // store once held. Overwriting a row does not take it out of the store's files.
-func Stains(tx *state.Tx) (seqs []uint64) {
-	for _, seq := range stains.Scan(tx, state.Range{}) {
+func Unscrubbed(tx *state.Tx) (seqs []uint64) {
+	for _, seq := range unscrubbed.Scan(tx, state.Range{}) {
 		seqs = append(seqs, seq)
 	}
 	return seqs

@@ -113,7 +113,8 @@ func All[V any](f Filter, page func(Filter) (Page[V], error)) iter.Seq2[V, error
 					return
 				}
 			}
-			if f.After = p.Next; p.Next == "" {
+			f.After = p.Next
+			if p.Next == "" {
 				return
 			}
 		}

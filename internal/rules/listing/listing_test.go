@@ -39,7 +39,8 @@ func TestMergedPagesGiveEveryRowOnce(t *testing.T) {
 			}
 			return page, nil
 		}) {
-			if got = append(got, n); err != nil {
+			got = append(got, n)
+			if err != nil {
 				t.Fatal(err)
 			}
 		}

@@ -69,7 +69,8 @@ func TestTreesAreRFC6962(t *testing.T) {
 		leaf := tlog.RecordHash(fmt.Append(nil, n))
 		stored = append(stored, must(tlog.StoredHashesForRecordHash(n, leaf, reader))...)
 		tree.Append(leaf)
-		if frontier.Append(leaf); n > 600 && n%256 > 1 && n < 256*256-5 {
+		frontier.Append(leaf)
+		if n > 600 && n%256 > 1 && n < 256*256-5 {
 			continue
 		}
 		if want := must(tlog.TreeHash(n+1, reader)); must(tree.Root(n+1)) != want || frontier.Root() != want {

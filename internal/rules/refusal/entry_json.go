@@ -100,7 +100,8 @@ func entryFrom(object value) (Entry, error) {
 			return Entry{}, fmt.Errorf("no %q", f.key)
 		}
 		known++
-		if f.set(v); !f.get().equal(v) {
+		f.set(v)
+		if !f.get().equal(v) {
 			if e.originals == nil {
 				e.originals = map[string]value{}
 			}

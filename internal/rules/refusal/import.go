@@ -91,7 +91,8 @@ func parseExport(text string) (x Export, err error) {
 	}
 	if full {
 		// Holdouts that went unrecognised would be published.
-		if x.Format = Full; holdouts.kind != kindList {
+		x.Format = Full
+		if holdouts.kind != kindList {
 			return Export{}, fmt.Errorf("%q is not a list", keyHoldouts)
 		}
 	}

@@ -140,7 +140,8 @@ func TestValidate(t *testing.T) {
 		"not an option":   func(c *refusal.Content) { c.Refused = "c" },
 	} {
 		c := valid
-		if spoil(&c); c.Validate() == nil {
+		spoil(&c)
+		if c.Validate() == nil {
 			t.Errorf("%s was accepted", name)
 		}
 	}

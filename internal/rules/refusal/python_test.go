@@ -120,7 +120,8 @@ func TestOddEntriesAreReadable(t *testing.T) {
 		t.Errorf("years: %v, want %v", years, want)
 	}
 	e := records[0].Entry
-	if e.Situation += "!"; e.ComputeHash() == e.Hash {
+	e.Situation += "!"
+	if e.ComputeHash() == e.Hash {
 		t.Error("a change to a stand-in did not reach the hash")
 	}
 }

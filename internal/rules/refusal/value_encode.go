@@ -74,7 +74,8 @@ func appendString(b []byte, s string) []byte {
 	b = append(b, '"')
 	for {
 		n := plainLen(s)
-		if b = append(b, s[:n]...); n == len(s) {
+		b = append(b, s[:n]...)
+		if n == len(s) {
 			return append(b, '"')
 		}
 		r, size := firstCodePoint(s[n:])

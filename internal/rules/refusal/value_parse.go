@@ -33,7 +33,8 @@ func parse(text string) (value, error) {
 	if err != nil {
 		return value{}, err
 	}
-	if p.skipSpace(); p.rest != "" {
+	p.skipSpace()
+	if p.rest != "" {
 		return value{}, p.fail("more follows the JSON value")
 	}
 	return v, nil
@@ -163,7 +164,8 @@ func (p *parser) string() (string, error) {
 	var b []byte
 	for {
 		plain := p.rest[:plainLen(p.rest)]
-		if p.rest = p.rest[len(plain):]; b == nil && strings.HasPrefix(p.rest, `"`) {
+		p.rest = p.rest[len(plain):]
+		if b == nil && strings.HasPrefix(p.rest, `"`) {
 			p.rest = p.rest[1:]
 			return plain, nil
 		}

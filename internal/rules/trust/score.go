@@ -94,7 +94,8 @@ func Explain(tx *state.Tx, agent string, now time.Time, lookUp func(id uint64) e
 		taken := 0
 		for _, id := range ranked.Scan(tx, state.Range{Prefix: rank{agent: agent, favourable: p.For, halfLife: p.HalfLife}.pool(), Reverse: true}) {
 			e.Movers = append(e.Movers, e.mover(lookUp(id)))
-			if taken++; taken == maxMovers {
+			taken++
+			if taken == maxMovers {
 				break
 			}
 		}
@@ -109,7 +110,8 @@ func Explain(tx *state.Tx, agent string, now time.Time, lookUp func(id uint64) e
 
 func capabilityScores(tx *state.Tx, agent string, now time.Time) (scores []Score) {
 	for capability, t := range byCapability.Scan(tx, state.Range{Prefix: state.Key(agent, "")}) {
-		if scores = append(scores, t.score(agent, capability, now)); len(scores) == maxCapabilities {
+		scores = append(scores, t.score(agent, capability, now))
+		if len(scores) == maxCapabilities {
 			break
 		}
 	}
@@ -118,7 +120,8 @@ func capabilityScores(tx *state.Tx, agent string, now time.Time) (scores []Score
 
 func (s Score) mover(a events.Attestation) Mover {
 	favourable, against := s.For, s.Against
-	if weight := poolOf(a).at(s.AsOf); a.Verdict.Favourable() {
+	weight := poolOf(a).at(s.AsOf)
+	if a.Verdict.Favourable() {
 		favourable -= weight
 	} else {
 		against -= weight

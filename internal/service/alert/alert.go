@@ -81,7 +81,8 @@ type digest struct {
 }
 
 func (d *digest) add(a Alert) {
-	if d.total++; len(d.first) < burst {
+	d.total++
+	if len(d.first) < burst {
 		d.first = append(d.first, a)
 	}
 	if d.counts == nil {

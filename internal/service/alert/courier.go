@@ -56,7 +56,8 @@ func (c *courier) enrol(ctx context.Context) (err error) {
 	if p.revision == 0 {
 		_, err = c.readFindings(ctx, &p.progress, new(digest))
 	}
-	if p.Retry = (time.Time{}); err == nil {
+	p.Retry = (time.Time{})
+	if err == nil {
 		err = c.shelf.save(ctx, &p)
 	}
 	if errors.Is(err, errOvertaken) {

@@ -67,7 +67,8 @@ func (p *progress) queue(d digest, prefix string, now time.Time) {
 		p.Window, p.Spent, p.Folded = now, 0, false
 	}
 	alerts := d.first
-	if p.Spent += d.total; p.Spent > burst {
+	p.Spent += d.total
+	if p.Spent > burst {
 		alerts, p.Window, p.Folded = []Alert{d.summary()}, now, true
 	}
 	for i, a := range alerts {

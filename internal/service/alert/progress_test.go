@@ -33,7 +33,8 @@ func TestEveryFindingIsToldOnceAndNoStormGetsThrough(t *testing.T) {
 			}
 			for p.maySend(now) {
 				n := p.Outbox[0]
-				if p.sent(failure, now); failure == nil {
+				p.sent(failure, now)
+				if failure == nil {
 					told, made = told+max(n.Alert.Counts["expired"], 1), append(made, n.Time)
 				}
 			}

@@ -116,7 +116,7 @@ func (a *asker) settle(ctx context.Context, p events.CheckPending) {
 	}
 	result.Ref, result.Commitment = p.Ref, p.Attestation.Commitment
 	_ = bus.Retry(ctx, a.Log, "storing a remote check's answer", func() error { // No error of Instruct is permanent.
-		return a.Bus.Instruct(ctx, bus.PartitionOf(p.Channel), result)
+		return a.Bus.PublishControl(ctx, bus.PartitionOf(p.Channel), result)
 	})
 }
 
@@ -166,7 +166,8 @@ func (a *asker) question(ctx context.Context, p events.CheckPending) ([]byte, er
 			return nil, err
 		}
 		// Give a check one shape to read, however the agent sent it.
-		if *data = m.Data(); data.Kind() != '{' {
+		*data = m.Data()
+		if data.Kind() != '{' {
 			*data, _ = json.Marshal(map[string]string{"content": m.Content})
 		}
 	}

@@ -89,7 +89,8 @@ func (l Link) durability(ctx context.Context) bus.Durability {
 			return bus.Unknown
 		}
 		err = json.UnmarshalRead(io.LimitReader(response.Body, 1<<20), &varz)
-		if _ = response.Body.Close(); err != nil || varz.JetStream.Config == nil {
+		_ = response.Body.Close()
+		if err != nil || varz.JetStream.Config == nil {
 			return bus.Unknown
 		}
 		if !varz.JetStream.Config.SyncAlways {

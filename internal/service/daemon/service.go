@@ -57,5 +57,5 @@ func (env Env) serve(ctx context.Context, name string, build func(*store.DB, *bu
 		return err
 	}
 	env.Started()
-	return Together(ctx, append(tasks, db.Tend)...)
+	return Together(ctx, append(tasks, db.CollectGarbage)...)
 }

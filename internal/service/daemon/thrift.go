@@ -31,7 +31,8 @@ func Thrift(ctx context.Context) {
 		if os.Getenv("GOMEMLIMIT") == "" {
 			debug.SetMemoryLimit(max(budgetBytes, int64(live+live/3)))
 		}
-		if quiet++; allocated-before > quietBytes {
+		quiet++
+		if allocated-before > quietBytes {
 			quiet = 0
 		} else if quiet <= quietLooks {
 			debug.FreeOSMemory()

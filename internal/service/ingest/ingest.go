@@ -25,10 +25,10 @@ func Run(ctx context.Context, env daemon.Env, settings events.Settings) error {
 		return err
 	}
 	return env.Serve(ctx, query.Ingest, func(db *store.DB, server *bus.Server) []daemon.Task {
-		alarm, bell := newAlarm(b, env.Log), newBell()
+		ticks, notifier := newTickSender(b, env.Log), newNotifier()
 		tracker := stage.New(stage.Stage{
 			Name: "tracker", In: b.Lane(b.Messages, "log"), Out: b.Lane(b.Commitments, "commitments"),
-			Decide: decide, Apply: bell.apply, Committed: alarm.set,
+			Decide: decide, Apply: notifier.apply, Committed: ticks.set,
 		}, b, db, env.Log)
 
 		r := query.Responder{Server: server, Service: query.Ingest, Store: db, Sync: tracker.Sync}
@@ -42,9 +42,9 @@ func Run(ctx context.Context, env daemon.Env, settings events.Settings) error {
 		query.Serve(r, query.Acknowledgements, commitment.Acknowledgements)
 		servePast(r, tracker, query.History, commitment.History)
 		servePast(r, tracker, query.Spoke, commitment.Spoke)
-		desk := &desk{bus: b, db: db, tracker: tracker, bell: bell}
-		alarm.owns = tracker.Owns
-		return []daemon.Task{tracker.Run, alarm.run, desk.open()}
+		calls := &callServer{bus: b, db: db, tracker: tracker, notifier: notifier}
+		ticks.owns = tracker.Owns
+		return []daemon.Task{tracker.Run, ticks.run, calls.open()}
 	})
 }
 

@@ -21,7 +21,7 @@ import (
 // judgementTime is how long an outcome or a receipt waits for the attestor.
 const judgementTime = 10 * time.Second
 
-func (d *desk) outcome(ctx context.Context, from caller, r events.OutcomeRequest) (o events.Resolution, _ error) {
+func (d *callServer) outcome(ctx context.Context, from caller, r events.OutcomeRequest) (o events.Resolution, _ error) {
 	r.Channel = cmp.Or(r.Channel, events.DefaultChannel)
 	if err := cmp.Or(d.checkChannel(ctx, from, r.Channel), checkName("correlation_id", r.CorrelationID)); err != nil {
 		return o, err
@@ -30,7 +30,7 @@ func (d *desk) outcome(ctx context.Context, from caller, r events.OutcomeRequest
 	if err != nil {
 		return o, err
 	}
-	err = d.bell.poll(ctx, r.Wait, []inbox.Address{conversation(r.Ref)}, func() (_ bool, _ time.Time, err error) {
+	err = d.notifier.poll(ctx, r.Wait, []inbox.Address{conversation(r.Ref)}, func() (_ bool, _ time.Time, err error) {
 		o.Commitment, err = current(ctx, d, func(tx *state.Tx) events.Commitment { return commitment.Latest(tx, request) })
 		return !o.Commitment.State.Live(), time.Time{}, err
 	})
@@ -41,13 +41,13 @@ func (d *desk) outcome(ctx context.Context, from caller, r events.OutcomeRequest
 }
 
 // requestOf returns the sequence of the COMMAND or QUERY that r is about.
-func (d *desk) requestOf(ctx context.Context, from caller, r events.OutcomeRequest) (uint64, error) {
+func (d *callServer) requestOf(ctx context.Context, from caller, r events.OutcomeRequest) (uint64, error) {
 	opened, err := current(ctx, d, func(tx *state.Tx) []events.Commitment { return commitment.Requests(tx, r.Ref) })
 	switch {
 	case err != nil:
 		return 0, err
 	case len(opened) == 0:
-		return 0, bus.Refuse(http.StatusNotFound, "nothing was asked under %q in the channel %q; "+
+		return 0, bus.Errorf(http.StatusNotFound, "nothing was asked under %q in the channel %q; "+
 			"if a request was rejected, as for a limit, its sender's inbox says why", r.CorrelationID, r.Channel)
 	case r.MessageID == "":
 		return opened[0].ID, nil
@@ -57,17 +57,18 @@ func (d *desk) requestOf(ctx context.Context, from caller, r events.OutcomeReque
 			return c.ID, err
 		}
 	}
-	return 0, bus.Refuse(http.StatusConflict, "%s's message %.64q opened nothing under %q: that correlation id was still live, "+
+	return 0, bus.Errorf(http.StatusConflict, "%s's message %.64q opened nothing under %q: that correlation id was still live, "+
 		"or the message id had been used. Use new ones", from.name, r.MessageID, r.CorrelationID)
 }
 
 // addReply adds the message that closed a commitment, and what was found in it.
-func (d *desk) addReply(ctx context.Context, o *events.Resolution) error {
+func (d *callServer) addReply(ctx context.Context, o *events.Resolution) error {
 	reply, err := d.message(ctx, o.Commitment.Closed)
 	if err != nil || reply.Word == "" && !reply.Redacted {
 		return err // With no error, it was the operator who cancelled it.
 	}
-	if o.Reply = reply; o.Commitment.State != events.StateFulfilled {
+	o.Reply = reply
+	if o.Commitment.State != events.StateFulfilled {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, judgementTime)
@@ -80,14 +81,14 @@ func (d *desk) addReply(ctx context.Context, o *events.Resolution) error {
 	return nil
 }
 
-func (d *desk) receipt(ctx context.Context, from caller, r events.ReceiptRequest) (receipt events.Receipt, _ error) {
+func (d *callServer) receipt(ctx context.Context, from caller, r events.ReceiptRequest) (receipt events.Receipt, _ error) {
 	record, err := d.bus.Messages.Get(ctx, max(r.Seq, 1))
 	if err != nil && !errors.Is(err, bus.ErrNoRecord) {
 		return receipt, err
 	}
 	channel, sender := events.ParseSubject(record.Subject)
 	if record.Seq != r.Seq || !record.FromAgent() || sender != from.name {
-		return receipt, bus.Refuse(http.StatusNotFound, "%s sent no message that is stored under %d", from.name, r.Seq)
+		return receipt, bus.Errorf(http.StatusNotFound, "%s sent no message that is stored under %d", from.name, r.Seq)
 	}
 	// The agent may learn why it was refused in any channel, but its relay may not.
 	may, err := current(ctx, d, caller{via: from.via}.mayRead)
@@ -95,7 +96,7 @@ func (d *desk) receipt(ctx context.Context, from caller, r events.ReceiptRequest
 		return receipt, err
 	}
 	if !may(channel) {
-		return receipt, bus.Refuse(http.StatusForbidden, "%s has no grant for the channel of that message", from.via)
+		return receipt, bus.Errorf(http.StatusForbidden, "%s has no grant for the channel of that message", from.via)
 	}
 	if err := d.tracker.Await(ctx, r.Seq); err != nil {
 		return receipt, err
@@ -110,19 +111,19 @@ func (d *desk) receipt(ctx context.Context, from caller, r events.ReceiptRequest
 	}
 	ctx, cancel := context.WithTimeout(ctx, judgementTime)
 	defer cancel()
-	judged, err := query.Slips(query.Attestor).Ask(ctx, d.bus, span)
+	judged, err := query.Deliveries(query.Attestor).Ask(ctx, d.bus, span)
 	receipt.Unjudged = err != nil
-	return receipt, d.fillIn(&receipt, append(own.Slips, judged.Slips...))
+	return receipt, d.fillIn(&receipt, append(own.Deliveries, judged.Deliveries...))
 }
 
-func (d *desk) fillIn(receipt *events.Receipt, slips []inbox.Slip) (err error) {
-	for _, slip := range slips {
-		switch f := slip.Finding; {
-		case slip.Rejection != nil:
-			receipt.Rejection = slip.Rejection
+func (d *callServer) fillIn(receipt *events.Receipt, deliveries []inbox.Delivery) (err error) {
+	for _, delivery := range deliveries {
+		switch f := delivery.Finding; {
+		case delivery.Rejection != nil:
+			receipt.Rejection = delivery.Rejection
 		case f == nil:
 			receipt.Accepted = true
-			receipt.Commitment, err = d.commitment(slip.Commitment)
+			receipt.Commitment, err = d.commitment(delivery.Commitment)
 		case f.Kind != events.FindingExpired && f.Kind != events.FindingStalled: // A message only shows a timer the time.
 			receipt.Findings = append(receipt.Findings, *f)
 		}

@@ -29,14 +29,14 @@ const (
 	laterStageTime = time.Second
 )
 
-func (d *desk) inbox(ctx context.Context, from caller, r events.InboxRequest) (events.Page, error) {
+func (d *callServer) inbox(ctx context.Context, from caller, r events.InboxRequest) (events.Page, error) {
 	if err := checkPools(r.Pools); err != nil {
 		return events.Page{}, err
 	}
 	return d.read(ctx, from, inbox.Addresses(from.name, r.Pools), r.Paging)
 }
 
-func (d *desk) channel(ctx context.Context, from caller, r events.ChannelRequest) (events.Page, error) {
+func (d *callServer) channel(ctx context.Context, from caller, r events.ChannelRequest) (events.Page, error) {
 	channel := cmp.Or(r.Channel, events.DefaultChannel)
 	if err := d.checkChannel(ctx, from, channel); err != nil {
 		return events.Page{}, err
@@ -65,13 +65,13 @@ func pageSize(limit int) int {
 }
 
 // read returns the next page under some addresses, once there is one.
-func (d *desk) read(ctx context.Context, from caller, addresses []inbox.Address, p events.Paging) (page events.Page, _ error) {
+func (d *callServer) read(ctx context.Context, from caller, addresses []inbox.Address, p events.Paging) (page events.Page, _ error) {
 	cursor, err := d.cursorAt(ctx, p.After)
 	if err != nil {
 		return page, err
 	}
 	limit := pageSize(p.Limit)
-	err = d.bell.poll(ctx, p.Wait, addresses, func() (_ bool, again time.Time, _ error) {
+	err = d.notifier.poll(ctx, p.Wait, addresses, func() (_ bool, again time.Time, _ error) {
 		batches, whole, err := d.gather(ctx, addresses, cursor, limit)
 		if err == nil {
 			page.Items, err = d.items(ctx, from, batches, &cursor, limit)
@@ -85,7 +85,7 @@ func (d *desk) read(ctx context.Context, from caller, addresses []inbox.Address,
 	return page, err
 }
 
-func (d *desk) cursorAt(ctx context.Context, after string) (inbox.Cursor, error) {
+func (d *callServer) cursorAt(ctx context.Context, after string) (inbox.Cursor, error) {
 	if after == events.FromNow {
 		return d.ends(ctx)
 	}
@@ -97,7 +97,7 @@ func (d *desk) cursorAt(ctx context.Context, after string) (inbox.Cursor, error)
 }
 
 // ends returns the cursor that is past everything stored so far.
-func (d *desk) ends(ctx context.Context) (inbox.Cursor, error) {
+func (d *callServer) ends(ctx context.Context) (inbox.Cursor, error) {
 	messages, err := d.tracker.Sync(ctx)
 	if err != nil {
 		return inbox.Cursor{}, err
@@ -107,7 +107,7 @@ func (d *desk) ends(ctx context.Context) (inbox.Cursor, error) {
 }
 
 // gather reads each box from the cursor on, and reports whether all answered.
-func (d *desk) gather(ctx context.Context, addresses []inbox.Address, from inbox.Cursor, limit int) (batches inbox.Batches, whole bool, _ error) {
+func (d *callServer) gather(ctx context.Context, addresses []inbox.Address, from inbox.Cursor, limit int) (batches inbox.Batches, whole bool, _ error) {
 	ends, err := d.ends(ctx)
 	if err != nil {
 		return batches, false, err
@@ -123,12 +123,13 @@ func (d *desk) gather(ctx context.Context, addresses []inbox.Address, from inbox
 	var asking sync.WaitGroup
 	var missed [len(batches)]error
 	for box, service := range map[int]string{inbox.Attestor: query.Attestor, inbox.Ledger: query.Verifier} {
-		if batches[box].Next = from[box]; from[box] == ends[box] {
+		batches[box].Next = from[box]
+		if from[box] == ends[box] {
 			continue
 		}
 		asking.Go(func() {
 			var batch inbox.Batch
-			if batch, missed[box] = query.Slips(service).Ask(ctx, d.bus, span(box)); missed[box] == nil {
+			if batch, missed[box] = query.Deliveries(service).Ask(ctx, d.bus, span(box)); missed[box] == nil {
 				batches[box] = batch
 			}
 		})
@@ -139,14 +140,14 @@ func (d *desk) gather(ctx context.Context, addresses []inbox.Address, from inbox
 }
 
 // items makes as many items as fit a page, and moves the cursor past them.
-func (d *desk) items(ctx context.Context, from caller, batches inbox.Batches, cursor *inbox.Cursor, limit int) (items []events.Item, _ error) {
+func (d *callServer) items(ctx context.Context, from caller, batches inbox.Batches, cursor *inbox.Cursor, limit int) (items []events.Item, _ error) {
 	may, err := current(ctx, d, from.mayRead)
 	if err != nil {
 		return nil, err
 	}
 	room := budget{limit, answerBytes}
-	for slip := range batches.Merge(cursor) {
-		item, err := d.item(ctx, slip)
+	for delivery := range batches.Merge(cursor) {
+		item, err := d.item(ctx, delivery)
 		if err != nil {
 			return nil, err
 		}
@@ -173,21 +174,21 @@ func channelOf(item events.Item) string {
 	return ""
 }
 
-func (d *desk) item(ctx context.Context, slip inbox.Slip) (item events.Item, err error) {
-	if slip.Finding != nil || slip.Rejection != nil {
-		return events.Item{Finding: slip.Finding, Rejection: slip.Rejection}, nil
+func (d *callServer) item(ctx context.Context, delivery inbox.Delivery) (item events.Item, err error) {
+	if delivery.Finding != nil || delivery.Rejection != nil {
+		return events.Item{Finding: delivery.Finding, Rejection: delivery.Rejection}, nil
 	}
-	if item.Message, err = d.message(ctx, slip.Seq); err != nil {
+	if item.Message, err = d.message(ctx, delivery.Seq); err != nil {
 		return item, err
 	}
-	if item.Commitment, err = d.commitment(slip.Commitment); item.Commitment != nil && item.Message.Word == events.WordHandoff {
+	if item.Commitment, err = d.commitment(delivery.Commitment); item.Commitment != nil && item.Message.Word == events.WordHandoff {
 		item.Request, err = d.message(ctx, item.Commitment.Request)
 	}
 	return item, err
 }
 
 // commitment returns nil if there is none with that id.
-func (d *desk) commitment(id uint64) (*events.Commitment, error) {
+func (d *callServer) commitment(id uint64) (*events.Commitment, error) {
 	return store.View(d.db, func(tx *state.Tx) *events.Commitment {
 		if c, ok := commitment.Get(tx, id); ok {
 			return &c
@@ -197,7 +198,7 @@ func (d *desk) commitment(id uint64) (*events.Commitment, error) {
 }
 
 // message reads an accepted message from the stream, the only place that has its text.
-func (d *desk) message(ctx context.Context, seq uint64) (*events.Received, error) {
+func (d *callServer) message(ctx context.Context, seq uint64) (*events.Received, error) {
 	record, err := d.bus.Messages.Get(ctx, seq)
 	if errors.Is(err, bus.ErrNoRecord) {
 		return &events.Received{Seq: seq, Redacted: true}, nil

@@ -14,11 +14,11 @@ import (
 )
 
 // tasks claims nothing, since the caller may have died while it waited.
-func (d *desk) tasks(ctx context.Context, from caller, r events.TasksRequest) (answer events.Tasks, _ error) {
+func (d *callServer) tasks(ctx context.Context, from caller, r events.TasksRequest) (answer events.Tasks, _ error) {
 	if err := checkPools(r.Pools); err != nil {
 		return answer, err
 	}
-	err := d.bell.poll(ctx, r.Wait, inbox.Addresses(from.name, r.Pools), func() (bool, time.Time, error) {
+	err := d.notifier.poll(ctx, r.Wait, inbox.Addresses(from.name, r.Pools), func() (bool, time.Time, error) {
 		offers, err := current(ctx, d, func(tx *state.Tx) commitment.Offers {
 			offers, may := commitment.OffersTo(tx, from.name, r.Pools, time.Now()), from.mayRead(tx)
 			offers.Commitments = slices.DeleteFunc(offers.Commitments, func(c events.Commitment) bool { return !may(c.Channel) })
@@ -34,7 +34,7 @@ func (d *desk) tasks(ctx context.Context, from caller, r events.TasksRequest) (a
 
 // describe makes as many tasks as fit an answer. It leaves out one whose request
 // was redacted, since nobody could know what to do.
-func (d *desk) describe(ctx context.Context, offered []events.Commitment, limit int) (tasks []events.Task, _ error) {
+func (d *callServer) describe(ctx context.Context, offered []events.Commitment, limit int) (tasks []events.Task, _ error) {
 	room := budget{limit, answerBytes}
 	for _, c := range offered {
 		request, err := d.message(ctx, c.Request)
@@ -60,7 +60,7 @@ func (d *desk) describe(ctx context.Context, offered []events.Commitment, limit 
 
 // claim puts a worker's bid on the record, which alone says who won. Taking
 // turns here only spares those who would lose from saying anything.
-func (d *desk) claim(ctx context.Context, from caller, r events.ClaimRequest) (claim events.Claim, _ error) {
+func (d *callServer) claim(ctx context.Context, from caller, r events.ClaimRequest) (claim events.Claim, _ error) {
 	if err := checkName("worker", r.Worker); err != nil {
 		return claim, err
 	}

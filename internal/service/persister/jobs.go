@@ -50,13 +50,13 @@ func (j *job) hasEnded() bool {
 func newJobs(ctx context.Context) *jobs { return &jobs{ctx: ctx, replica: query.NewReplica()} }
 
 // start runs work, and to make room forgets the oldest job that has ended.
-func (js *jobs) start(task query.Task, work func(context.Context) (query.Result, error)) (query.Job, error) {
+func (js *jobs) start(task query.Task, work func(context.Context) (query.JobResult, error)) (query.Job, error) {
 	js.mu.Lock()
 	defer js.mu.Unlock()
 	if len(js.all) == maxJobs {
 		i := slices.IndexFunc(js.all, (*job).hasEnded)
 		if i < 0 {
-			return query.Job{}, bus.Refuse(http.StatusTooManyRequests, "%d jobs are running on the mirror; wait for one to end", maxJobs)
+			return query.Job{}, bus.Errorf(http.StatusTooManyRequests, "%d jobs are running on the mirror; wait for one to end", maxJobs)
 		}
 		js.all = slices.Delete(js.all, i, i+1)
 	}
@@ -78,8 +78,8 @@ type fault string
 
 func (f fault) Error() string { return string(f) }
 
-func conclude(j query.Job, result query.Result, err error) query.Job {
-	j.Result, j.Outcome = result, query.Done
+func conclude(j query.Job, result query.JobResult, err error) query.Job {
+	j.JobResult, j.Outcome = result, query.Done
 	if err != nil {
 		j.Outcome, j.Causes = query.Failed, strings.Split(err.Error(), "\n")
 	}

@@ -24,7 +24,8 @@ func (p *Persister) open(ctx context.Context) (*mirror.Mirror, error) {
 	cfg := p.Config
 	cfg.Checkpoint = p.source.checkpoint
 	var err error
-	if cfg.Log = p.log; cfg.Key == nil {
+	cfg.Log = p.log
+	if cfg.Key == nil {
 		cfg.Key, err = p.folderKey(ctx, before)
 	}
 	if err == nil {

@@ -16,18 +16,18 @@ import (
 	"github.com/keepword/keepword/internal/service/query"
 )
 
-func (p *Persister) restore(ctx context.Context, m *mirror.Mirror) (query.Result, error) {
+func (p *Persister) restore(ctx context.Context, m *mirror.Mirror) (query.JobResult, error) {
 	restored, err := m.Restore(ctx)
 	if err != nil {
-		return query.Result{}, err
+		return query.JobResult{}, err
 	}
 	return p.enter(ctx, restored)
 }
 
-func (p *Persister) salvage(ctx context.Context, m *mirror.Mirror) (query.Result, error) {
+func (p *Persister) salvage(ctx context.Context, m *mirror.Mirror) (query.JobResult, error) {
 	salvaged, err := m.Salvage(ctx)
 	if err != nil {
-		return query.Result{}, err
+		return query.JobResult{}, err
 	}
 	return p.enter(ctx, salvaged)
 }
@@ -35,12 +35,12 @@ func (p *Persister) salvage(ctx context.Context, m *mirror.Mirror) (query.Result
 // enter puts what came back into the streams, and returns once it can be read.
 // Each step can be repeated, so a restore that died is finished by the next. An
 // agent whose local ledger forks from the stored one is left as it is.
-func (p *Persister) enter(ctx context.Context, restored mirror.Restored) (r query.Result, forks error) {
+func (p *Persister) enter(ctx context.Context, restored mirror.Restored) (r query.JobResult, forks error) {
 	r.Notes = restored.Notes
 	forked := map[string]bool{}
 	for _, l := range restored.Ledgers {
 		imported, err := p.source.Import(ctx, l)
-		if refused, ok := errors.AsType[*bus.Refused](err); ok && refused.Status == http.StatusConflict {
+		if refused, ok := errors.AsType[*bus.StatusError](err); ok && refused.Status == http.StatusConflict {
 			forked[l.Agent] = true
 			forks = errors.Join(forks, fault(fmt.Sprintf("the stored ledger of %q was not restored: %v", l.Agent, err)))
 			continue
@@ -90,7 +90,7 @@ func (p *Persister) enterTrust(ctx context.Context, b mirror.Balance) (entered b
 		}
 	}
 	for _, balance := range balances {
-		if err := p.source.Bus.Instruct(ctx, 0, balance); err != nil {
+		if err := p.source.Bus.PublishControl(ctx, 0, balance); err != nil {
 			return false, err
 		}
 	}

@@ -37,5 +37,5 @@ var (
 	Prove       = bus.Query[ProveRequest, proof.Receipt]{Service: Notary, Name: "prove"}
 )
 
-// Stains asks the verifier how many redacted entries its store may still hold.
-var Stains = bus.Query[None, int]{Service: Verifier, Name: "stains"}
+// Unscrubbed asks the verifier how many redacted entries its store may still hold.
+var Unscrubbed = bus.Query[None, int]{Service: Verifier, Name: "stains"}

@@ -71,22 +71,22 @@ func (c Client) Running(ctx context.Context, service string) bool {
 	return err == nil
 }
 
-// A Pulse is whether a service answers, and how far behind it is.
-type Pulse struct {
+// A Liveness is whether a service answers, and how far behind it is.
+type Liveness struct {
 	Service string
 	Running bool
 	Lags    []stage.Lag
 }
 
-// Pulse returns the pulse of a service that has stages.
-func (c Client) Pulse(ctx context.Context, service string) Pulse {
+// Liveness returns the pulse of a service that has stages.
+func (c Client) Liveness(ctx context.Context, service string) Liveness {
 	ctx, cancel := context.WithTimeout(ctx, healthTime)
 	defer cancel()
 	if !c.Running(ctx, service) {
-		return Pulse{Service: service}
+		return Liveness{Service: service}
 	}
 	lags, err := Lags(service).Ask(ctx, c.Bus, None{})
-	return Pulse{service, err == nil, lags}
+	return Liveness{service, err == nil, lags}
 }
 
 func (c Client) omits(service string) bool { return slices.Contains(c.Omit, service) }

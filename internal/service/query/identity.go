@@ -93,7 +93,7 @@ type VerifyRequest struct {
 type VerifyAnswer struct {
 	Agent   string           `json:"agent,omitzero"`
 	Verdict identity.Verdict `json:"verdict,omitzero"`
-	Error   *bus.Refused     `json:"error,omitzero"`
+	Error   *bus.StatusError `json:"error,omitzero"`
 }
 
 // Verify asks, as an agent would, for another to be checked, and waits for the
@@ -108,7 +108,7 @@ func (c Client) Verify(ctx context.Context, asker, agent string) (answer VerifyA
 	case errors.Is(err, nats.ErrNoResponders):
 		return answer, fmt.Errorf("the %s service %w", Verifier, bus.ErrNotRunning)
 	case errors.Is(err, context.DeadlineExceeded):
-		return answer, bus.Refuse(http.StatusGatewayTimeout, "%s is still being checked; the verdict will be listed with the others", agent)
+		return answer, bus.Errorf(http.StatusGatewayTimeout, "%s is still being checked; the verdict will be listed with the others", agent)
 	case err == nil:
 		err = json.Unmarshal(reply.Data, &answer)
 	}

@@ -25,7 +25,7 @@ type Imported struct {
 
 // Import extends an agent's ledger to l, which must have been verified, and
 // returns once the entries can be read. It does nothing if l is a prefix of the
-// ledger, so it can be retried. A fork is a [*bus.Refused].
+// ledger, so it can be retried. A fork is a [*bus.StatusError].
 func (c Client) Import(ctx context.Context, l refusal.Ledger) (Imported, error) {
 	before, exposed, err := c.compatible(ctx, l)
 	if err != nil || before >= len(l.Records) {
@@ -39,7 +39,7 @@ func (c Client) Import(ctx context.Context, l refusal.Ledger) (Imported, error) 
 			return Imported{}, err
 		}
 		if len(entry) > maxEntryBytes {
-			return Imported{}, bus.Refuse(http.StatusRequestEntityTooLarge,
+			return Imported{}, bus.Errorf(http.StatusRequestEntityTooLarge,
 				"entry %d is larger than the limit of %d KiB; nothing was imported", index+1, maxEntryBytes>>10)
 		}
 		msg, err := bus.Control(c.Bus.Subject("refusals", "import"),
@@ -64,7 +64,7 @@ func (c Client) compatible(ctx context.Context, l refusal.Ledger) (entries, expo
 		return 0, 0, err
 	}
 	if relation, shared := refusal.Compare(ours, l); relation == refusal.Forked {
-		return 0, 0, bus.Refuse(http.StatusConflict, "this forks from %s's ledger at entry %d, which is %s here and %s in the import",
+		return 0, 0, bus.Errorf(http.StatusConflict, "this forks from %s's ledger at entry %d, which is %s here and %s in the import",
 			l.Agent, shared+1, ours.Records[shared].Entry.ID, l.Records[shared].Entry.ID)
 	}
 	for i, r := range l.Records[:min(len(l.Records), len(ours.Records))] {

@@ -22,13 +22,13 @@ const CallTimeout = events.MaxWait + bus.QueryTimeout
 // ViaHeader names who made a call in an agent's name.
 const ViaHeader = "ce-via"
 
-// Slips is the query for a service's own box.
-func Slips(service string) bus.Query[inbox.Span, inbox.Batch] {
-	return bus.Query[inbox.Span, inbox.Batch]{Service: service, Name: "slips"}
+// Deliveries is the query for a service's own box.
+func Deliveries(service string) bus.Query[inbox.Span, inbox.Batch] {
+	return bus.Query[inbox.Span, inbox.Batch]{Service: service, Name: "deliveries"}
 }
 
-func (r Responder) serveSlips() {
-	Slips(r.Service).Answer(r.Server, func(ctx context.Context, span inbox.Span) (inbox.Batch, error) {
+func (r Responder) serveDeliveries() {
+	Deliveries(r.Service).Answer(r.Server, func(ctx context.Context, span inbox.Span) (inbox.Batch, error) {
 		if _, err := r.Sync(ctx); err != nil {
 			return inbox.Batch{}, err
 		}
@@ -38,7 +38,7 @@ func (r Responder) serveSlips() {
 
 // A Failure is the answer to a call that could not be answered.
 type Failure struct {
-	Error *bus.Refused `json:"error"`
+	Error *bus.StatusError `json:"error"`
 }
 
 // Call makes a call as the agent would on NATS, with JSON both ways. Via is who

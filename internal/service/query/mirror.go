@@ -84,13 +84,13 @@ type Job struct {
 	Outcome Outcome `json:"outcome"`
 	// Causes say why the outcome is Against or Failed.
 	Causes []string `json:"causes"`
-	Result
+	JobResult
 	// Mirror is as it stood when the job was asked about.
 	Mirror Mirror `json:"mirror"`
 }
 
-// A Result is what a job did, which may be something even if it failed.
-type Result struct {
+// A JobResult is what a job did, which may be something even if it failed.
+type JobResult struct {
 	Snapshots []mirror.Snapshot `json:"snapshots,omitempty"`
 	Drift     []mirror.Drift    `json:"drift,omitempty"`
 	Ledgers   []Imported        `json:"ledgers,omitempty"`
@@ -125,7 +125,7 @@ func (r Replica) Jobs() bus.Query[string, Job] {
 var jobIDForm = regexp.MustCompile(`^([A-Z2-7]{1,64})-[A-Z2-7]{1,64}$`)
 
 // ErrNoJob says that no running persister knows of a job.
-var ErrNoJob = bus.Refuse(http.StatusNotFound, "no running persister has this job; if one was stopped, it is safe to start the job again")
+var ErrNoJob = bus.Errorf(http.StatusNotFound, "no running persister has this job; if one was stopped, it is safe to start the job again")
 
 // Job returns a job as soon as it has ended, or else after a short wait.
 func (c Client) Job(ctx context.Context, id string) (Job, error) {

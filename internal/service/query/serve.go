@@ -32,7 +32,7 @@ func Serve[Request, Answer any](r Responder, q bus.Query[Request, Answer], read 
 func (r Responder) ServeShared() {
 	Serve(r, Findings(r.Service), listing.Findings)
 	Serve(r, Rejections(r.Service), listing.Rejections)
-	r.serveSlips()
+	r.serveDeliveries()
 	Totals(r.Service).Answer(r.Server, func(ctx context.Context, _ None) (listing.Totals, error) {
 		end, err := r.Sync(ctx)
 		if err != nil {

@@ -30,8 +30,8 @@ type Request struct {
 	DryRun bool   `json:"dry_run,omitzero"`
 }
 
-// A Result lists what was erased, or in a dry run would be, and what was not.
-type Result struct {
+// An Erasure lists what was erased, or in a dry run would be, and what was not.
+type Erasure struct {
 	Erased []proof.Envelope `json:"erased"`
 	DryRun bool             `json:"dry_run,omitzero"`
 	// Beyond lists where the text may still be.
@@ -41,24 +41,24 @@ type Result struct {
 // Run erases the text and every copy of it in the streams, and returns once the
 // verifier has rebuilt its store without them. If it is interrupted, running it
 // again finishes the work.
-func Run(ctx context.Context, b *bus.Bus, request Request) (Result, error) {
-	source, err := bundle.NewSource(ctx, b)
+func Run(ctx context.Context, b *bus.Bus, request Request) (Erasure, error) {
+	source, err := bundle.NewLeafReader(ctx, b)
 	if err != nil {
-		return Result{}, err
+		return Erasure{}, err
 	}
 	services := query.Client{Bus: b}
 	// What has yet to be judged or relayed needs its text.
 	if _, err := services.Totals(ctx); err != nil {
-		return Result{}, err
+		return Erasure{}, err
 	}
-	s := &search{Source: source}
+	s := &search{LeafReader: source}
 	if err := s.find(ctx, request); err != nil {
-		return Result{}, err
+		return Erasure{}, err
 	}
 	slices.SortStableFunc(s.found, func(a, b proof.Record) int {
 		return slices.Index(proof.Streams, a.Stream) - slices.Index(proof.Streams, b.Stream)
 	})
-	result := Result{DryRun: request.DryRun, Beyond: s.beyond()}
+	result := Erasure{DryRun: request.DryRun, Beyond: s.beyond()}
 	for _, leaf := range s.found {
 		result.Erased = append(result.Erased, leaf.Envelope)
 	}
@@ -83,7 +83,7 @@ func Run(ctx context.Context, b *bus.Bus, request Request) (Result, error) {
 }
 
 // record stores a redaction for each leaf that has none, in the leaf's partition.
-func record(ctx context.Context, source bundle.Source, leaves []proof.Record, request Request) error {
+func record(ctx context.Context, source bundle.LeafReader, leaves []proof.Record, request Request) error {
 	var msgs []*nats.Msg
 	for _, leaf := range leaves {
 		r := events.Redaction{Cause: events.Cause{Stream: leaf.Stream, Seq: leaf.Seq}, By: request.By, Reason: request.Reason, Link: leaf.Link}
@@ -114,9 +114,9 @@ func awaitScrub(ctx context.Context, b *bus.Bus) error {
 	for {
 		// A question that meets the rebuild goes unanswered, so each gets little time.
 		asking, cancel := context.WithTimeout(ctx, 2*time.Second)
-		stains, err := query.Stains.Ask(asking, b, query.None{})
+		unscrubbed, err := query.Unscrubbed.Ask(asking, b, query.None{})
 		cancel()
-		if err == nil && stains == 0 {
+		if err == nil && unscrubbed == 0 {
 			return nil
 		}
 		select {

@@ -18,7 +18,7 @@ import (
 // A search finds every record that holds a text. It reads whole streams, which
 // is slow, but redaction is rare and an index would tax every message.
 type search struct {
-	bundle.Source
+	bundle.LeafReader
 	found []proof.Record
 	// quoted lists the requests that an erased entry quoted, and that stay.
 	quoted []uint64
@@ -31,13 +31,13 @@ func (s *search) find(ctx context.Context, request Request) error {
 	stream, seq := request.Message.Stream, request.Message.Seq
 	leaf, err := s.Get(ctx, stream, seq)
 	if errors.Is(err, bus.ErrNoRecord) {
-		return bus.Refuse(http.StatusNotFound, "%s has no record %d", stream, seq)
+		return bus.Errorf(http.StatusNotFound, "%s has no record %d", stream, seq)
 	}
 	if err != nil {
 		return err
 	}
-	if r := bundle.Stored(leaf); !r.FromAgent() && !r.WasRefused() {
-		return bus.Refuse(http.StatusBadRequest, "record %d of %s is keepword's own (%s), and not a message", seq, stream, leaf.Kind)
+	if r := bundle.Stored(leaf); !r.FromAgent() && !r.IsRejected() {
+		return bus.Errorf(http.StatusBadRequest, "record %d of %s is keepword's own (%s), and not a message", seq, stream, leaf.Kind)
 	}
 	if stream == events.StreamRefusals {
 		return s.refusal(ctx, seq)
@@ -165,7 +165,7 @@ func (s *search) entry(ctx context.Context, agent string, number uint64) error {
 		}
 	})
 	if err == nil && at == 0 {
-		return bus.Refuse(http.StatusNotFound, "%s's ledger has no entry %d", agent, number)
+		return bus.Errorf(http.StatusNotFound, "%s's ledger has no entry %d", agent, number)
 	}
 	if err = cmp.Or(err, s.add(ctx, proof.Ledger, at)); err != nil {
 		return err

@@ -39,7 +39,7 @@ func identityKeys(s *Identity) []key {
 }
 
 // IdentityFlags adds a flag for each of the verifier's settings.
-func (src *Source) IdentityFlags(flags *pflag.FlagSet) {
+func (src *Loader) IdentityFlags(flags *pflag.FlagSet) {
 	addFlags(flags, identityKeys(new(defaultIdentity())))
 }
 

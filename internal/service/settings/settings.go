@@ -62,20 +62,20 @@ func ruleKeys(s *events.Settings) []key {
 func (k key) flag() string { return strings.NewReplacer(".", "-", "_", "-").Replace(k.name) }
 func (k key) env() string  { return "KEEPWORD_" + strings.ToUpper(strings.ReplaceAll(k.name, ".", "_")) }
 
-// A Source finds the settings of one command.
-type Source struct {
+// A Loader finds the settings of one command.
+type Loader struct {
 	path  string
 	flags *pflag.FlagSet
 }
 
 // FileFlag adds --settings.
-func (src *Source) FileFlag(flags *pflag.FlagSet) {
+func (src *Loader) FileFlag(flags *pflag.FlagSet) {
 	src.flags = flags
 	flags.StringVar(&src.path, "settings", os.Getenv("KEEPWORD_SETTINGS"), "the settings file, in TOML (KEEPWORD_SETTINGS)")
 }
 
 // Flags adds --settings and a flag for each setting of the rules.
-func (src *Source) Flags(flags *pflag.FlagSet) {
+func (src *Loader) Flags(flags *pflag.FlagSet) {
 	src.FileFlag(flags)
 	addFlags(flags, ruleKeys(new(events.DefaultSettings())))
 }
@@ -87,7 +87,7 @@ func addFlags(flags *pflag.FlagSet, keys []key) {
 }
 
 // Load returns the settings. If no file was named it reads fallback, if that exists.
-func (src *Source) Load(fallback string) (Settings, error) {
+func (src *Loader) Load(fallback string) (Settings, error) {
 	s := Default()
 	s.Identity.Embeddings.Key = os.Getenv("KEEPWORD_EMBEDDINGS_KEY")
 	path := src.path

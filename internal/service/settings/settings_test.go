@@ -19,7 +19,7 @@ func load(t *testing.T, file string, args ...string) (settings.Settings, error) 
 	if err := os.WriteFile(path, []byte(file), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	var source settings.Source
+	var source settings.Loader
 	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
 	source.Flags(flags)
 	if err := flags.Parse(args); err != nil {

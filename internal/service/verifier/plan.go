@@ -37,12 +37,12 @@ func (p *planner) plan(ctx context.Context, r query.PlanRequest) (identity.Plan,
 		return identity.Plan{}, err
 	}
 	if len(check.Ledger.Records) == 0 {
-		return identity.Plan{}, bus.Refuse(http.StatusNotFound, "%s has no ledger; enrol it or import one first", r.Agent)
+		return identity.Plan{}, bus.Errorf(http.StatusNotFound, "%s has no ledger; enrol it or import one first", r.Agent)
 	}
 	check.Method, check.Probes = r.Method, r.Probes
 	plan, err := identity.NewPlan(check, time.Now(), probe.NewRand())
 	if err != nil {
-		return identity.Plan{}, bus.Refuse(http.StatusBadRequest, "%v", err)
+		return identity.Plan{}, bus.Errorf(http.StatusBadRequest, "%v", err)
 	}
 	if err := p.count(ctx, events.Showing{Agent: r.Agent, Hashes: plan.Showings()}); err != nil {
 		return identity.Plan{}, err

@@ -36,7 +36,7 @@ func (p *predictor) predict(ctx context.Context, r query.PredictRequest) (identi
 	q := r.Query
 	q.Private = r.Private
 	if err := q.Validate(); err != nil {
-		return identity.Prediction{}, bus.Refuse(http.StatusBadRequest, "%v", err)
+		return identity.Prediction{}, bus.Errorf(http.StatusBadRequest, "%v", err)
 	}
 	if err := p.catchUp(ctx); err != nil {
 		return identity.Prediction{}, err

@@ -22,12 +22,12 @@ func scrub(b *bus.Bus, db *store.DB) daemon.Task {
 				return nil
 			case <-time.After(250 * time.Millisecond):
 			}
-			stains, err := store.View(db, ledger.Stains)
+			unscrubbed, err := store.View(db, ledger.Unscrubbed)
 			if err != nil {
 				return err
 			}
-			erased := len(stains) > 0
-			for _, seq := range stains {
+			erased := len(unscrubbed) > 0
+			for _, seq := range unscrubbed {
 				_, err := b.Ledger.Get(ctx, seq)
 				erased = erased && errors.Is(err, bus.ErrNoRecord)
 			}

@@ -49,7 +49,7 @@ func runLedgers(ctx context.Context, env daemon.Env, s settings.Settings) error 
 		query.Serve(r, query.Records, ledger.Read)
 		query.Serve(r, query.Head, ledger.HeadOf)
 		query.Serve(r, query.Rows, ledger.Rows)
-		query.Serve(r, query.Stains, func(tx *state.Tx, _ query.None) int { return len(ledger.Stains(tx)) })
+		query.Serve(r, query.Unscrubbed, func(tx *state.Tx, _ query.None) int { return len(ledger.Unscrubbed(tx)) })
 		return []daemon.Task{relay.Run, chain.Run, scrub(b, db), serveIdentity(env, r, s.Identity)}
 	})
 }
@@ -62,5 +62,5 @@ func serveIdentity(env daemon.Env, r query.Responder, s settings.Identity) daemo
 	query.Plan.Answer(r.Server, plans.plan)
 	query.Predict.Answer(r.Server, predictions.predict)
 	query.HoldoutShare.Answer(r.Server, func(context.Context, query.None) (float64, error) { return s.HoldoutShare, nil })
-	return openDesk(env, plans, s)
+	return serveVerify(env, plans, s)
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/keepword/keepword/internal/state"
 )
 
-// easeRows is enough for most rows that change again to do so before they are packed.
-const easeRows = 2000
+// flushRows is enough for most rows that change again to do so before they are packed.
+const flushRows = 2000
 
 // A Tx is a [state.Tx] over a store of its own, for one goroutine.
 type Tx struct {
@@ -25,9 +25,9 @@ func New() Tx {
 	return Tx{state.New(t), t}
 }
 
-// Ease packs the changes away once there are many.
-func (tx Tx) Ease() error {
-	if tx.Unsaved() < easeRows {
+// FlushIfLarge packs the changes away once there are many.
+func (tx Tx) FlushIfLarge() error {
+	if tx.Unsaved() < flushRows {
 		return nil
 	}
 	return tx.Commit()
@@ -38,7 +38,7 @@ func (tx Tx) Commit() error {
 	return tx.Save(func(key, value []byte) { tx.tables.of(key).put(key, value) })
 }
 
-// tables implements [state.Source]. A key starts with its table's name and a slash.
+// tables implements [state.Backend]. A key starts with its table's name and a slash.
 type tables map[string]*table
 
 func (t tables) of(key []byte) *table {

@@ -52,13 +52,15 @@ func (t *table) get(key []byte) (value []byte) {
 func (t *table) put(key, value []byte) {
 	s, hash := t.find(key)
 	isNew := *s == 0
-	if *s = hash | slot(t.append(key, value)); !isNew {
+	*s = hash | slot(t.append(key, value))
+	if !isNew {
 		return
 	}
 	if t.order != nil {
 		t.order.Set(s.place())
 	}
-	if t.used++; 2*t.used > len(t.slots) {
+	t.used++
+	if 2*t.used > len(t.slots) {
 		t.grow()
 	}
 }
@@ -89,7 +91,8 @@ func (t *table) from(start []byte, reverse bool, yield func(key, value []byte) b
 		t.sort()
 	}
 	walk := t.order.Ascend
-	if t.sought = start; reverse {
+	t.sought = start
+	if reverse {
 		walk = t.order.Descend
 	}
 	walk(0, func(at place) bool { return yield(t.key(at), t.get(t.key(at))) })

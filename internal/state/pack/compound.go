@@ -105,7 +105,8 @@ func pointersTo(t reflect.Type) codec {
 	target := codecOf(t)
 	return codec{
 		func(b []byte, v reflect.Value) []byte {
-			if b = appendBool(b, !v.IsNil()); !v.IsNil() {
+			b = appendBool(b, !v.IsNil())
+			if !v.IsNil() {
 				b = target.write(b, v.Elem())
 			}
 			return b

@@ -1,5 +1,5 @@
 // Package pack writes Go values as few bytes, for rows that only this release
-// reads back. It takes a quarter of the bytes of JSON, and a fraction of its time.
+// reads back. It writes no field names, so it is smaller and quicker than JSON.
 //
 // A value is its fields in order, with no names. So any change to a type changes
 // its format, and whoever stores it must say so.
@@ -36,7 +36,8 @@ var ErrDamaged = errors.New("it is damaged, or in another format")
 // Unpack undoes [Codec.Append]. The result shares no memory with b.
 func (c Codec[V]) Unpack(b []byte) (v V, _ error) {
 	r := &reader{rest: b}
-	if c.read(r, reflect.ValueOf(&v).Elem()); r.failed || len(r.rest) > 0 {
+	c.read(r, reflect.ValueOf(&v).Elem())
+	if r.failed || len(r.rest) > 0 {
 		return *new(V), ErrDamaged
 	}
 	return v, nil

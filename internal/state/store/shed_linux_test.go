@@ -40,7 +40,8 @@ func TestSheddingPagesLosesNoRow(t *testing.T) {
 	tx := db.Begin()
 	defer tx.Close()
 	for n := range uint64(count) {
-		if rows.Put(tx.Tx, n, value(n)); n%200 == 199 {
+		rows.Put(tx.Tx, n, value(n))
+		if n%200 == 199 {
 			if err := tx.Commit(); err != nil {
 				t.Fatal(err)
 			}

@@ -80,7 +80,8 @@ func TestATableIsASortedMap(t *testing.T) {
 				w.each(func(tx *state.Tx) {
 					var got []string
 					for key, v := range table.Scan(tx, r) {
-						if got = append(got, r.Prefix+key); v != model[r.Prefix+key] {
+						got = append(got, r.Prefix+key)
+						if v != model[r.Prefix+key] {
 							t.Fatalf("%q scans as %.9q", key, v)
 						}
 					}
@@ -135,7 +136,8 @@ func TestASeriesIsSortedInWhateverOrderItGrew(t *testing.T) {
 						if v != 7*seq {
 							t.Fatalf("%d has the value %d", seq, v)
 						}
-						if got = append(got, seq); len(got) == most {
+						got = append(got, seq)
+						if len(got) == most {
 							break
 						}
 					}

@@ -86,7 +86,7 @@ func openBadger(dir string, log zerolog.Logger) (db *badger.DB, err error) {
 		WithBaseLevelSize(32 << 20). // Tables double in size with each level, and a compaction holds several in memory.
 		WithNumCompactors(2).
 		WithValueLogFileSize(8 << 20).
-		WithCompression(options.None). // Rows are packed already, and compressing triples what a compaction holds in memory.
+		WithCompression(options.None). // Rows are packed already, and compressing adds to what a compaction holds in memory.
 		WithBlockCacheSize(0).
 		WithChecksumVerificationMode(options.OnBlockRead).
 		WithVerifyValueChecksum(true).

@@ -87,7 +87,7 @@ func (s *DB) snapshot() *badger.Txn {
 // Close drops whatever was not committed.
 func (tx *Tx) Close() { tx.snap.txn.Discard() }
 
-// A snapshot implements [state.Source].
+// A snapshot implements [state.Backend].
 type snapshot struct{ txn *badger.Txn }
 
 func (s *snapshot) Get(key []byte) ([]byte, error) {

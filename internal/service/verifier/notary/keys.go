@@ -31,7 +31,8 @@ func LoadKeys(folder daemon.Folder) (proof.Keyring, error) {
 		if errors.Is(err, fs.ErrNotExist) {
 			err = fmt.Errorf("%w in %s or %s", errNoKey, from, keyVariable)
 		}
-		if text = string(saved); err != nil {
+		text = string(saved)
+		if err != nil {
 			return proof.Keyring{}, err
 		}
 	}
@@ -49,7 +50,7 @@ func (n *notary) keys(last events.Checkpoint) (proof.Keyring, error) {
 	case !errors.Is(err, errNoKey):
 		return keys, err
 	case last.Key != "":
-		return keys, refuse("%v, and the last checkpoint was signed by %s; give the verifier that key, or if it is lost run `keepword key rotate`", err, last.Key)
+		return keys, conflict("%v, and the last checkpoint was signed by %s; give the verifier that key, or if it is lost run `keepword key rotate`", err, last.Key)
 	}
 	if keys, err = Rotate(n.Folder, ""); err == nil {
 		n.Log.Info().Str("public_key", keys.Public()).Msg("made the key that signs checkpoints")

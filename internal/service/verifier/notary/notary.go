@@ -85,7 +85,7 @@ func (n *notary) run(ctx context.Context) error {
 			}
 			signed, grown, due, fault = stored, stored, time.Now().Add(interval), err
 		case stored >= grown+farBehind && fault == nil:
-			_ = n.exclusively(ctx, func(bundle.Source) error { return nil }) // The next checkpoint will meet any fault again.
+			_ = n.exclusively(ctx, func(bundle.LeafReader) error { return nil }) // The next checkpoint will meet any fault again.
 			grown = stored
 		}
 		select {
@@ -100,7 +100,7 @@ func (n *notary) run(ctx context.Context) error {
 // tell. It reads none, so an idle server can drop them from memory.
 func (n *notary) stored(ctx context.Context) (records uint64) {
 	for _, stream := range proof.Streams {
-		end, err := bundle.Source{Bus: n.Bus}.Stream(stream).End(ctx)
+		end, err := bundle.LeafReader{Bus: n.Bus}.Stream(stream).End(ctx)
 		if err != nil {
 			return 0
 		}
@@ -109,20 +109,20 @@ func (n *notary) stored(ctx context.Context) (records uint64) {
 	return records
 }
 
-// refuse returns the error of a record that must not be signed.
-func refuse(format string, args ...any) error {
-	return bus.Refuse(http.StatusConflict, format, args...)
+// conflict returns the error of a record that must not be signed.
+func conflict(format string, args ...any) error {
+	return bus.Errorf(http.StatusConflict, format, args...)
 }
 
 // exclusively grows the trees to what is stored, and then calls use.
-func (n *notary) exclusively(ctx context.Context, use func(bundle.Source) error) error {
+func (n *notary) exclusively(ctx context.Context, use func(bundle.LeafReader) error) error {
 	select {
 	case n.turn <- struct{}{}:
 		defer func() { <-n.turn }()
 	case <-ctx.Done():
 		return fmt.Errorf("the notary is catching up: %w", ctx.Err())
 	}
-	source, err := bundle.NewSource(ctx, n.Bus)
+	source, err := bundle.NewLeafReader(ctx, n.Bus)
 	if err != nil {
 		return err
 	}
@@ -138,21 +138,21 @@ func (n *notary) exclusively(ctx context.Context, use func(bundle.Source) error)
 	return use(source)
 }
 
-func (n *notary) grow(ctx context.Context, source bundle.Source, stream string, end uint64) error {
+func (n *notary) grow(ctx context.Context, source bundle.LeafReader, stream string, end uint64) error {
 	tx := n.db.Begin()
 	defer tx.Close()
 	tree, id := proof.Tree{Tx: tx.Tx, Stream: stream}, source.Stream(stream).ID
 	switch built, ok := streamIDs.Get(tx.Tx, stream); {
 	case ok && built != id:
-		return refuse("%s was deleted and made again", stream)
+		return conflict("%s was deleted and made again", stream)
 	case uint64(tree.Size()) > end:
-		return refuse("%s ends at %d but had %d records: its tail was cut off, or an older backup put back", stream, end, tree.Size())
+		return conflict("%s ends at %d but had %d records: its tail was cut off, or an older backup put back", stream, end, tree.Size())
 	case !ok:
 		streamIDs.Put(tx.Tx, stream, id)
 	}
 	for leaf, err := range source.Leaves(ctx, stream, uint64(tree.Size())+1, end) {
 		if errors.Is(err, bus.ErrNoRecord) {
-			err = refuse("record %d of %s is gone, and no redaction accounts for it", tree.Size()+1, stream)
+			err = conflict("record %d of %s is gone, and no redaction accounts for it", tree.Size()+1, stream)
 		}
 		if err != nil {
 			return errors.Join(err, tx.Commit())
@@ -179,14 +179,14 @@ func file(tx *state.Tx, e proof.Envelope) {
 
 func (n *notary) consistency(ctx context.Context, g query.Growth) (path proof.Path, err error) {
 	// A tree that is stuck can still prove what it has.
-	if err := n.exclusively(ctx, func(bundle.Source) error { return nil }); err != nil && !errors.As(err, new(*bus.Refused)) {
+	if err := n.exclusively(ctx, func(bundle.LeafReader) error { return nil }); err != nil && !errors.As(err, new(*bus.StatusError)) {
 		return nil, err
 	}
 	tx := n.db.Begin()
 	defer tx.Close()
 	tree := proof.Tree{Tx: tx.Tx, Stream: g.Stream}
 	if g.From < 1 || g.From > g.To || g.To > tree.Size() {
-		return nil, refuse("the tree of %.40s has %d records, so it cannot show growth from %d to %d", g.Stream, tree.Size(), g.From, g.To)
+		return nil, conflict("the tree of %.40s has %d records, so it cannot show growth from %d to %d", g.Stream, tree.Size(), g.From, g.To)
 	}
 	hashes, err := tlog.ProveTree(g.To, g.From, tree)
 	return proof.PathOf(hashes), err

@@ -16,7 +16,7 @@ import (
 
 // A prover gathers the records of one receipt, within one checkpoint.
 type prover struct {
-	bundle.Source
+	bundle.LeafReader
 	tx    *state.Tx
 	heads proof.Heads
 }
@@ -32,7 +32,7 @@ func (n *notary) prove(ctx context.Context, request query.ProveRequest) (proof.R
 	if p.heads, err = proof.Open(c, c.Key); err != nil {
 		return proof.Receipt{}, err
 	}
-	if p.Source, err = bundle.NewSource(ctx, n.Bus); err != nil {
+	if p.LeafReader, err = bundle.NewLeafReader(ctx, n.Bus); err != nil {
 		return proof.Receipt{}, err
 	}
 	gather := p.commitment
@@ -46,7 +46,7 @@ func (n *notary) prove(ctx context.Context, request query.ProveRequest) (proof.R
 	receipt, err := proof.NewReceipt(records, c, p.heads, func(stream string) proof.Tree { return proof.Tree{Tx: tx.Tx, Stream: stream} })
 	if err == nil {
 		if err := receipt.Check(c.Key); err != nil {
-			return proof.Receipt{}, refuse("%v; `keepword replay` says more", err)
+			return proof.Receipt{}, conflict("%v; `keepword replay` says more", err)
 		}
 	}
 	return receipt, err
@@ -86,11 +86,11 @@ func (p prover) entry(ctx context.Context, request query.ProveRequest) ([]proof.
 	case err != nil:
 		return nil, err
 	case leaf.Link == nil:
-		return nil, bus.Refuse(http.StatusNotFound, "%s's ledger has no such entry", request.Agent)
+		return nil, bus.Errorf(http.StatusNotFound, "%s's ledger has no such entry", request.Agent)
 	case request.Closed:
 		leaf = leaf.Closed()
 	case (leaf.Link.Holdout || leaf.Link.Derived) && !request.Private:
-		return nil, bus.Refuse(http.StatusUnauthorized, "that entry is withheld, so its receipt needs the operator's token")
+		return nil, bus.Errorf(http.StatusUnauthorized, "that entry is withheld, so its receipt needs the operator's token")
 	}
 	return []proof.Record{leaf}, nil
 }
@@ -122,7 +122,7 @@ func (p prover) commitment(ctx context.Context, request query.ProveRequest) ([]p
 		judged, err := p.judgements(ctx, t.Commitment)
 		return slices.Concat(records, []proof.Record{leaf}, judged), err
 	}
-	return nil, bus.Refuse(http.StatusNotFound, "there is no such commitment under %q in the channel %q", request.CorrelationID, request.Channel)
+	return nil, bus.Errorf(http.StatusNotFound, "there is no such commitment under %q in the channel %q", request.CorrelationID, request.Channel)
 }
 
 // judgements leaves out other agents' reviews, of which there may be any number.

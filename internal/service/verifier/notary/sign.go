@@ -26,14 +26,14 @@ const signedFile = "checkpoint.json"
 // checkpoint returns one that covers everything stored before the call.
 func (n *notary) checkpoint(ctx context.Context) (c events.Checkpoint, _ error) {
 	if n.Bus.Writes == bus.NotSynced {
-		return c, refuse("writes are not synced (--no-sync), so a power cut could take back what was signed; nothing is")
+		return c, conflict("writes are not synced (--no-sync), so a power cut could take back what was signed; nothing is")
 	}
 	for {
 		// The last checkpoint is read before the trees grow, so that they reach
 		// whatever another replica signed. If one signs in between, the fence tells.
 		last, seq, err := bundle.LastCheckpoint(ctx, n.Bus)
 		if err == nil {
-			err = n.exclusively(ctx, func(source bundle.Source) (err error) {
+			err = n.exclusively(ctx, func(source bundle.LeafReader) (err error) {
 				c, err = n.sign(ctx, source, last, seq)
 				return err
 			})
@@ -45,7 +45,7 @@ func (n *notary) checkpoint(ctx context.Context) (c events.Checkpoint, _ error) 
 }
 
 // sign returns the checkpoint after last, which is at seq; or last, if nothing has changed.
-func (n *notary) sign(ctx context.Context, source bundle.Source, last events.Checkpoint, seq uint64) (events.Checkpoint, error) {
+func (n *notary) sign(ctx context.Context, source bundle.LeafReader, last events.Checkpoint, seq uint64) (events.Checkpoint, error) {
 	heads, grown, err := n.headsAfter(source, last)
 	if err != nil {
 		return last, err
@@ -56,7 +56,7 @@ func (n *notary) sign(ctx context.Context, source bundle.Source, last events.Che
 	}
 	c, err := keys.Sign(last, heads)
 	if err != nil {
-		return last, refuse("%v", err)
+		return last, conflict("%v", err)
 	}
 	// The fence lets out only a checkpoint that was held against the one before.
 	msg, err := bus.FactMsg(n.Bus.Subject("checkpoints", "0"), events.Fact{
@@ -75,7 +75,7 @@ func (n *notary) sign(ctx context.Context, source bundle.Source, last events.Che
 
 // headsAfter returns the trees' heads, provided that they extend both the last
 // checkpoint and the last one signed from this folder.
-func (n *notary) headsAfter(source bundle.Source, last events.Checkpoint) (heads []proof.Head, grown bool, err error) {
+func (n *notary) headsAfter(source bundle.LeafReader, last events.Checkpoint) (heads []proof.Head, grown bool, err error) {
 	var ours events.Checkpoint
 	text, err := os.ReadFile(n.Folder.Path(signedFile))
 	if err == nil {
@@ -87,7 +87,7 @@ func (n *notary) headsAfter(source bundle.Source, last events.Checkpoint) (heads
 	var signed [2]proof.Heads
 	for i, c := range []events.Checkpoint{last, ours} {
 		if signed[i], err = proof.Open(c, c.Key); err != nil {
-			return nil, false, refuse("the last checkpoint: %v", err)
+			return nil, false, conflict("the last checkpoint: %v", err)
 		}
 	}
 	tx := n.db.Begin()
@@ -119,7 +119,7 @@ func extends(tree proof.Tree, head, old proof.Head) error {
 		}
 	}
 	if err := head.Extends(old, proof.PathOf(hashes)); err != nil {
-		return refuse("the record disagrees with a checkpoint that was signed, so no more will be: %v; `keepword replay` says more", err)
+		return conflict("the record disagrees with a checkpoint that was signed, so no more will be: %v; `keepword replay` says more", err)
 	}
 	return nil
 }

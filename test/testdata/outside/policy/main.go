@@ -24,7 +24,8 @@ func decide(ctx context.Context, _ events.Word, _ string, c attest.CommitmentCon
 	}
 	earlier := 0.0
 	for _, err := range c.Commitments(ctx) {
-		if earlier++; err != nil {
+		earlier++
+		if err != nil {
 			return attest.Decision{}, err
 		}
 	}

@@ -15,20 +15,20 @@ import (
 
 const bufferBytes = 32 << 10
 
-// A shelf keeps the bundle's records on disk, on named tapes. It remembers the
-// first failure, after which its tapes read as empty.
-type shelf struct {
-	dir   string
-	tapes map[string]*tape
-	err   error
-	room  []byte // To pack a record in.
+// A spoolSet keeps the bundle's records on disk, in named spools. It remembers the
+// first failure, after which its spools read as empty.
+type spoolSet struct {
+	dir    string
+	byName map[string]*spool
+	err    error
+	room   []byte // To pack a record in.
 }
 
 var records = pack.For[proof.Record]()
 
-// A tape is records that are written once, and then read in order or by place.
-type tape struct {
-	*shelf
+// A spool is records that are written once, and then read in order or by place.
+type spool struct {
+	*spoolSet
 	records, ends *spoolFile // Each packed, after its length in four bytes; and where each ends, in eight.
 	count, size   int64
 }
@@ -38,28 +38,28 @@ type spoolFile struct {
 	buffer *bufio.Writer
 }
 
-func (s *shelf) fail(err error) {
+func (s *spoolSet) fail(err error) {
 	if s.err == nil {
 		s.err = err
 	}
 }
 
-func (s *shelf) tape(name string) *tape {
-	if s.tapes[name] == nil {
-		s.tapes[name] = &tape{shelf: s}
+func (s *spoolSet) named(name string) *spool {
+	if s.byName[name] == nil {
+		s.byName[name] = &spool{spoolSet: s}
 	}
-	return s.tapes[name]
+	return s.byName[name]
 }
 
-func (s *shelf) create() *spoolFile {
-	file, err := os.CreateTemp(s.dir, "tape-")
+func (s *spoolSet) create() *spoolFile {
+	file, err := os.CreateTemp(s.dir, "spool-")
 	s.fail(err)
 	return &spoolFile{file, bufio.NewWriterSize(file, bufferBytes)}
 }
 
 // each calls do for every file that has been made.
-func (s *shelf) each(do func(*spoolFile) error) error {
-	for _, t := range s.tapes {
+func (s *spoolSet) each(do func(*spoolFile) error) error {
+	for _, t := range s.byName {
 		if t.count > 0 {
 			s.fail(errors.Join(do(t.records), do(t.ends)))
 		}
@@ -68,11 +68,11 @@ func (s *shelf) each(do func(*spoolFile) error) error {
 }
 
 // flush ends the writing.
-func (s *shelf) flush() error { return s.each(func(f *spoolFile) error { return f.buffer.Flush() }) }
+func (s *spoolSet) flush() error { return s.each(func(f *spoolFile) error { return f.buffer.Flush() }) }
 
-func (s *shelf) close() error { return s.each((*spoolFile).Close) }
+func (s *spoolSet) close() error { return s.each((*spoolFile).Close) }
 
-func (t *tape) add(leaf *proof.Record) {
+func (t *spool) add(leaf *proof.Record) {
 	if t.count == 0 {
 		t.records, t.ends = t.create(), t.create()
 	}
@@ -99,7 +99,7 @@ func readRecord(in io.Reader, room *[]byte) (proof.Record, error) {
 }
 
 // at returns the record at a place, from 0.
-func (t *tape) at(place int64) (leaf proof.Record, ok bool) {
+func (t *spool) at(place int64) (leaf proof.Record, ok bool) {
 	if place < 0 || place >= t.count || t.err != nil {
 		return leaf, false
 	}
@@ -115,7 +115,7 @@ func (t *tape) at(place int64) (leaf proof.Record, ok bool) {
 
 // find returns the record with a sequence. It is at its own place, unless
 // records before it are missing.
-func (t *tape) find(seq uint64) (proof.Record, bool) {
+func (t *spool) find(seq uint64) (proof.Record, bool) {
 	for low, high := int64(0), min(int64(seq), t.count)-1; low <= high; {
 		place := high
 		if high < min(int64(seq), t.count)-1 {
@@ -134,25 +134,25 @@ func (t *tape) find(seq uint64) (proof.Record, bool) {
 	return proof.Record{}, false
 }
 
-func (t *tape) all() iter.Seq[proof.Record] {
+func (t *spool) all() iter.Seq[proof.Record] {
 	return func(yield func(proof.Record) bool) {
-		for head := t.rewound(); head.ok && yield(head.leaf); {
+		for head := t.reader(); head.ok && yield(head.leaf); {
 			head.advance()
 		}
 	}
 }
 
-// A head reads a tape in order. While ok, leaf is the record under it.
-type head struct {
-	*tape
+// A spoolReader reads a spool in order. While ok, leaf is the record under it.
+type spoolReader struct {
+	*spool
 	in   *bufio.Reader
 	left int64
 	leaf proof.Record
 	ok   bool
 }
 
-func (t *tape) rewound() *head {
-	h := &head{tape: t, left: t.count}
+func (t *spool) reader() *spoolReader {
+	h := &spoolReader{spool: t, left: t.count}
 	if t.count > 0 {
 		h.in = bufio.NewReaderSize(io.NewSectionReader(t.records, 0, t.size), bufferBytes)
 	}
@@ -160,8 +160,9 @@ func (t *tape) rewound() *head {
 	return h
 }
 
-func (h *head) advance() {
-	if h.leaf, h.left = (proof.Record{}), h.left-1; h.left >= 0 {
+func (h *spoolReader) advance() {
+	h.leaf, h.left = proof.Record{}, h.left-1
+	if h.left >= 0 {
 		var err error
 		h.leaf, err = readRecord(h.in, &h.room)
 		h.fail(err)

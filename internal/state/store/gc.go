@@ -12,8 +12,8 @@ const (
 	reclaimEvery = 5 * time.Minute
 )
 
-// Tend gives back memory and disk now and then, until ctx is done.
-func (s *DB) Tend(ctx context.Context) error {
+// CollectGarbage gives back memory and disk now and then, until ctx is done.
+func (s *DB) CollectGarbage(ctx context.Context) error {
 	var commits uint64
 	var quiet int // Turns since the last commit.
 	for shed, reclaim := time.Tick(shedEvery), time.Tick(reclaimEvery); ; {
@@ -21,7 +21,8 @@ func (s *DB) Tend(ctx context.Context) error {
 		case <-ctx.Done():
 			return nil
 		case <-shed:
-			if quiet++; s.commits.Load() != commits {
+			quiet++
+			if s.commits.Load() != commits {
 				commits, quiet = s.commits.Load(), 0
 			}
 			if quiet < settled || quiet%settled == 0 {

@@ -16,41 +16,43 @@ import (
 // maxWaiting bounds the calls that wait at once, and leaves room for the others.
 const maxWaiting = maxCalls / 2
 
-// A bell wakes the calls that wait for something under an address. A ring only
+// A notifier wakes the calls that wait for something under an address. A notification only
 // says to look again, so one too many is harmless, and it may come before the
 // commit, since a look begins by catching up.
-type bell struct {
+type notifier struct {
 	mu        sync.Mutex
 	listeners map[inbox.Address]map[chan struct{}]struct{}
 	waiting   int
 }
 
-func newBell() *bell { return &bell{listeners: map[inbox.Address]map[chan struct{}]struct{}{}} }
+func newNotifier() *notifier {
+	return &notifier{listeners: map[inbox.Address]map[chan struct{}]struct{}{}}
+}
 
-// conversation is rung whenever a commitment under ref changes. Nothing is filed there.
+// conversation is notified whenever a commitment under ref changes. Nothing is filed there.
 func conversation(ref events.Ref) inbox.Address {
 	return inbox.Address(state.Key("r", ref.Channel, ref.CorrelationID))
 }
 
-// apply posts and applies a fact, and rings for whoever it concerns.
-func (b *bell) apply(tx *state.Tx, partition int, f events.Fact) {
-	to := commitment.Post(tx, f)
+// apply posts and applies a fact, and notifies whoever it concerns.
+func (b *notifier) apply(tx *state.Tx, partition int, f events.Fact) {
+	to := commitment.Deliver(tx, f)
 	commitment.Apply(tx, partition, f)
 	if t, ok := f.Body.(events.Transition); ok {
 		// The obligor's other workers wait for its claim to run out.
 		to = append(to, conversation(t.Ref), inbox.Agent(t.Obligor))
 	}
 	_, noticed := inbox.Notice(f)
-	b.ring(append(to, noticed...))
+	b.notify(append(to, noticed...))
 }
 
-func (b *bell) ring(addresses []inbox.Address) {
+func (b *notifier) notify(addresses []inbox.Address) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, address := range addresses {
-		for rung := range b.listeners[address] {
+		for wake := range b.listeners[address] {
 			select {
-			case rung <- struct{}{}:
+			case wake <- struct{}{}:
 			default:
 			}
 		}
@@ -58,7 +60,7 @@ func (b *bell) ring(addresses []inbox.Address) {
 }
 
 // listen reports false if too many are waiting already.
-func (b *bell) listen(rung chan struct{}, addresses []inbox.Address) bool {
+func (b *notifier) listen(wake chan struct{}, addresses []inbox.Address) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.waiting == maxWaiting {
@@ -69,37 +71,38 @@ func (b *bell) listen(rung chan struct{}, addresses []inbox.Address) bool {
 		if b.listeners[address] == nil {
 			b.listeners[address] = map[chan struct{}]struct{}{}
 		}
-		b.listeners[address][rung] = struct{}{}
+		b.listeners[address][wake] = struct{}{}
 	}
 	return true
 }
 
-func (b *bell) leave(rung chan struct{}, addresses []inbox.Address) {
+func (b *notifier) leave(wake chan struct{}, addresses []inbox.Address) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.waiting--
 	for _, address := range addresses {
-		if delete(b.listeners[address], rung); len(b.listeners[address]) == 0 {
+		delete(b.listeners[address], wake)
+		if len(b.listeners[address]) == 0 {
 			delete(b.listeners, address)
 		}
 	}
 }
 
 // A look reports whether it found what a call waits for. If not, it may name a
-// time to look again even without a ring.
+// time to look again even without a notification.
 type look func() (found bool, again time.Time, err error)
 
 // poll looks until it finds, fails, or the wait is over, which is no error.
-func (b *bell) poll(ctx context.Context, wait events.Duration, addresses []inbox.Address, look look) error {
+func (b *notifier) poll(ctx context.Context, wait events.Duration, addresses []inbox.Address, look look) error {
 	if wait == 0 {
 		_, _, err := look()
 		return err
 	}
-	rung := make(chan struct{}, 1)
-	if !b.listen(rung, addresses) {
-		return bus.Refuse(http.StatusTooManyRequests, "%d calls are waiting already; try again", maxWaiting)
+	wake := make(chan struct{}, 1)
+	if !b.listen(wake, addresses) {
+		return bus.Errorf(http.StatusTooManyRequests, "%d calls are waiting already; try again", maxWaiting)
 	}
-	defer b.leave(rung, addresses)
+	defer b.leave(wake, addresses)
 	over := time.After(min(time.Duration(wait), events.MaxWait))
 	for {
 		found, again, err := look()
@@ -111,7 +114,7 @@ func (b *bell) poll(ctx context.Context, wait events.Duration, addresses []inbox
 			due = time.After(time.Until(again))
 		}
 		select {
-		case <-rung:
+		case <-wake:
 		case <-due:
 		case <-over:
 			return nil

@@ -12,8 +12,8 @@ import (
 	"github.com/keepword/keepword/internal/bus/access"
 )
 
-// A Door says who may come in, and how.
-type Door struct {
+// An Admission says who may come in, and how.
+type Admission struct {
 	Token  string // The operator's.
 	Grants *access.Registry
 	// Closed admits nobody without a credential. Otherwise anyone may speak in
@@ -25,14 +25,14 @@ type Door struct {
 }
 
 // Flags adds the flags that close the door and give it TLS.
-func (d *Door) Flags(flags *pflag.FlagSet) {
+func (d *Admission) Flags(flags *pflag.FlagSet) {
 	flags.BoolVar(&d.Closed, "require-credentials", false, "admit nobody without a credential, which allows any address")
 	flags.StringVar(&d.cert, "tls-cert", "", "serve TLS with this certificate")
 	flags.StringVar(&d.key, "tls-key", "", "that certificate's key")
 }
 
 // CheckAddr refuses an address that other machines could reach, unless the door is closed.
-func (d *Door) CheckAddr(addr string) error {
+func (d *Admission) CheckAddr(addr string) error {
 	host, _, err := net.SplitHostPort(addr)
 	if err != nil {
 		return fmt.Errorf("%q is not HOST:PORT", addr)
@@ -49,7 +49,7 @@ func isLoopback(host string) bool {
 }
 
 // Listen binds the front's address.
-func (d *Door) Listen(addr string) (net.Listener, error) {
+func (d *Admission) Listen(addr string) (net.Listener, error) {
 	if err := d.CheckAddr(addr); err != nil {
 		return nil, fmt.Errorf("--http: %w", err)
 	}
@@ -70,8 +70,8 @@ func (d *Door) Listen(addr string) (net.Listener, error) {
 	return listener, nil
 }
 
-// URL returns where a listener from [Door.Listen] is reached.
-func (d *Door) URL(listener net.Listener) string {
+// URL returns where a listener from [Admission.Listen] is reached.
+func (d *Admission) URL(listener net.Listener) string {
 	if d.TLS != nil {
 		return "https://" + listener.Addr().String()
 	}

@@ -14,16 +14,16 @@ import (
 	"github.com/keepword/keepword/internal/state"
 )
 
-// A Result is the state at the end of an audit. It answers the questions that a
+// A State is the state at the end of an audit. It answers the questions that a
 // [query.Client] does, for one goroutine at a time.
-type Result struct {
+type State struct {
 	report.States
 	rejected []report.Rejected
 	excerpts map[uint64]string
 }
 
 // Report returns the state.
-func (r Result) Report(ctx context.Context, depth report.Depth) (report.Report, error) {
+func (r State) Report(ctx context.Context, depth report.Depth) (report.Report, error) {
 	whole, err := report.Gather(ctx, r.States, depth)
 	for i := range whole.Refusals {
 		whole.Refusals[i].Hash = "" // Only a stream's salt and times can give one.
@@ -33,7 +33,7 @@ func (r Result) Report(ctx context.Context, depth report.Depth) (report.Report, 
 }
 
 // Totals returns the counts.
-func (r Result) Totals(ctx context.Context) (listing.Totals, error) {
+func (r State) Totals(ctx context.Context) (listing.Totals, error) {
 	totals, err := r.States.Totals(ctx)
 	totals.Rejected = uint64(len(r.rejected))
 	return totals, err
@@ -41,7 +41,7 @@ func (r Result) Totals(ctx context.Context) (listing.Totals, error) {
 
 // Rejections returns a page of the lines that are no messages, in the order
 // read. A file stands for the stream, and a line for the sequence.
-func (r Result) Rejections(_ context.Context, f listing.Filter) (listing.Page[events.Rejection], error) {
+func (r State) Rejections(_ context.Context, f listing.Filter) (listing.Page[events.Rejection], error) {
 	return listing.Take(func(yield func(string, events.Rejection) bool) {
 		for i, line := range r.rejected {
 			place := events.Cause{Stream: line.File, Seq: uint64(line.Line)}
@@ -53,35 +53,35 @@ func (r Result) Rejections(_ context.Context, f listing.Filter) (listing.Page[ev
 }
 
 // Trace returns the latest requests under a correlation id.
-func (r Result) Trace(ctx context.Context, ref events.Ref) ([]commitment.Task, error) {
+func (r State) Trace(ctx context.Context, ref events.Ref) ([]commitment.Task, error) {
 	tasks := commitment.Trace(r.Tracker, ref)
 	return tasks, query.FillIn(ctx, r, tasks)
 }
 
 // Excerpt returns the start of a message's text, if [Options.Excerpts] was set.
-func (r Result) Excerpt(_ context.Context, seq uint64) (string, error) { return r.excerpts[seq], nil }
+func (r State) Excerpt(_ context.Context, seq uint64) (string, error) { return r.excerpts[seq], nil }
 
 // Explain returns an agent's trust with what lies behind it.
-func (r Result) Explain(_ context.Context, agent string) (trust.Explanation, error) {
+func (r State) Explain(_ context.Context, agent string) (trust.Explanation, error) {
 	return judge.Explain(r.Attestor, agent, r.Clock), nil
 }
 
 // Course returns an agent's trust over time.
-func (r Result) Course(_ context.Context, agent string) ([]trust.Point, error) {
+func (r State) Course(_ context.Context, agent string) ([]trust.Point, error) {
 	return trust.Course(r.Attestor, agent, r.Clock), nil
 }
 
 // Words returns how often an agent has said each word but REFUSAL.
-func (r Result) Words(_ context.Context, agent string) (map[events.Word]uint64, error) {
+func (r State) Words(_ context.Context, agent string) (map[events.Word]uint64, error) {
 	return listing.Words(r.Tracker, agent), nil
 }
 
 // Rows returns a page of an agent's entries.
-func (r Result) Rows(_ context.Context, v ledger.View) (listing.Page[ledger.Row], error) {
+func (r State) Rows(_ context.Context, v ledger.View) (listing.Page[ledger.Row], error) {
 	return ledger.Rows(r.Ledgers, v), nil
 }
 
 // Verdicts returns nothing, since a file has no identity checks.
-func (Result) Verdicts(context.Context, listing.Filter) (listing.Page[events.IdentityVerdict], error) {
+func (State) Verdicts(context.Context, listing.Filter) (listing.Page[events.IdentityVerdict], error) {
 	return listing.Page[events.IdentityVerdict]{}, nil
 }

@@ -25,9 +25,9 @@ import (
 // maxWaitingRequests bounds the requests that have not been looked at yet.
 const maxWaitingRequests = 256
 
-// A desk takes agents' requests for others to be verified. A request names only
+// A verifyServer takes agents' requests for others to be verified. A request names only
 // the agent: how it is reached comes from the operator's settings.
-type desk struct {
+type verifyServer struct {
 	daemon.Env
 	planner  *planner
 	interval events.Duration
@@ -42,9 +42,9 @@ type reachable struct {
 	checking sync.Mutex
 }
 
-// openDesk subscribes at once, so that no request is missed once the service has started.
-func openDesk(env daemon.Env, p *planner, s settings.Identity) daemon.Task {
-	d := &desk{Env: env, planner: p, interval: s.AskInterval, agents: map[string]*reachable{}}
+// serveVerify subscribes at once, so that no request is missed once the service has started.
+func serveVerify(env daemon.Env, p *planner, s settings.Identity) daemon.Task {
+	d := &verifyServer{Env: env, planner: p, interval: s.AskInterval, agents: map[string]*reachable{}}
 	for agent, target := range s.Agents {
 		d.agents[agent] = &reachable{Target: target, limit: rate.NewLimiter(rate.Every(time.Duration(s.AskInterval)), 1)}
 	}
@@ -69,7 +69,7 @@ func openDesk(env daemon.Env, p *planner, s settings.Identity) daemon.Task {
 }
 
 // take refuses a request or starts its check. At most one runs for each agent.
-func (d *desk) take(ctx context.Context, request *nats.Msg, checks *sync.WaitGroup) {
+func (d *verifyServer) take(ctx context.Context, request *nats.Msg, checks *sync.WaitGroup) {
 	asker, agent, err := readRequest(request)
 	if err == nil {
 		err = d.admit(agent)
@@ -81,7 +81,7 @@ func (d *desk) take(ctx context.Context, request *nats.Msg, checks *sync.WaitGro
 	checks.Go(func() {
 		verdict, err := d.check(ctx, asker, agent)
 		d.agents[agent].checking.Unlock()
-		if err != nil && !errors.As(err, new(*bus.Refused)) {
+		if err != nil && !errors.As(err, new(*bus.StatusError)) {
 			d.Log.Warn().Err(err).Str("agent", agent).Str("asker", asker).Msg("an agent could not be verified")
 		}
 		respond(request, query.VerifyAnswer{Agent: agent, Verdict: verdict}, err)
@@ -91,31 +91,31 @@ func (d *desk) take(ctx context.Context, request *nats.Msg, checks *sync.WaitGro
 func readRequest(request *nats.Msg) (asker, agent string, _ error) {
 	asker, named := events.UnescapeName(request.Subject[strings.LastIndex(request.Subject, ".")+1:])
 	if !named {
-		return "", "", bus.Refuse(http.StatusBadRequest, "the subject must end in the asker's name")
+		return "", "", bus.Errorf(http.StatusBadRequest, "the subject must end in the asker's name")
 	}
 	var r query.VerifyRequest
 	if json.Unmarshal(request.Data, &r, json.RejectUnknownMembers(true)) != nil || events.CheckName(r.Agent) != nil {
-		return "", "", bus.Refuse(http.StatusBadRequest, `the request must be {"agent": NAME}`)
+		return "", "", bus.Errorf(http.StatusBadRequest, `the request must be {"agent": NAME}`)
 	}
 	return asker, r.Agent, nil
 }
 
 // admit leaves the agent's checking locked, unless it fails.
-func (d *desk) admit(agent string) error {
+func (d *verifyServer) admit(agent string) error {
 	r, known := d.agents[agent]
 	switch {
 	case !known:
-		return bus.Refuse(http.StatusNotFound, "the operator has not said how to reach %s; that takes [agents.%[1]q] in the settings file", agent)
+		return bus.Errorf(http.StatusNotFound, "the operator has not said how to reach %s; that takes [agents.%[1]q] in the settings file", agent)
 	case !r.checking.TryLock():
-		return bus.Refuse(http.StatusTooManyRequests, "%s is being checked now; the verdict will be listed with the others", agent)
+		return bus.Errorf(http.StatusTooManyRequests, "%s is being checked now; the verdict will be listed with the others", agent)
 	case !r.limit.Allow():
 		r.checking.Unlock()
-		return bus.Refuse(http.StatusTooManyRequests, "a check of %s can be asked for once in %s; see its latest verdict", agent, d.interval)
+		return bus.Errorf(http.StatusTooManyRequests, "a check of %s can be asked for once in %s; see its latest verdict", agent, d.interval)
 	}
 	return nil
 }
 
-func (d *desk) check(ctx context.Context, asker, agent string) (identity.Verdict, error) {
+func (d *verifyServer) check(ctx context.Context, asker, agent string) (identity.Verdict, error) {
 	plan, err := d.planner.plan(ctx, query.PlanRequest{Agent: agent})
 	if err != nil {
 		return "", err
@@ -142,7 +142,7 @@ func (d *desk) check(ctx context.Context, asker, agent string) (identity.Verdict
 // respond keeps the cause of a failure from the asker, since it may say where the agent lives.
 func respond(request *nats.Msg, answer query.VerifyAnswer, err error) {
 	if err != nil {
-		answer = query.VerifyAnswer{Error: &bus.Refused{
+		answer = query.VerifyAnswer{Error: &bus.StatusError{
 			Status: http.StatusBadGateway, Detail: "the agent could not be reached or judged; the verifier's log says why",
 		}}
 		errors.As(err, &answer.Error)

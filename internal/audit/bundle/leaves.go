@@ -13,20 +13,20 @@ import (
 	"github.com/keepword/keepword/internal/rules/proof"
 )
 
-// A Source reads a bus's records as leaves.
-type Source struct {
+// A LeafReader reads a bus's records as leaves.
+type LeafReader struct {
 	Bus  *bus.Bus
 	Salt []byte
 }
 
-// NewSource reads the salt that blinds the leaves.
-func NewSource(ctx context.Context, b *bus.Bus) (Source, error) {
+// NewLeafReader reads the salt that blinds the leaves.
+func NewLeafReader(ctx context.Context, b *bus.Bus) (LeafReader, error) {
 	salt, err := b.Salt(ctx)
-	return Source{b, salt}, err
+	return LeafReader{b, salt}, err
 }
 
 // Stream returns the stream that one of [proof.Streams] names.
-func (s Source) Stream(name string) *bus.Stream {
+func (s LeafReader) Stream(name string) *bus.Stream {
 	return map[string]*bus.Stream{
 		events.StreamMessages: s.Bus.Messages, proof.Commitments: s.Bus.Commitments, proof.Attestations: s.Bus.Attestations,
 		events.StreamRefusals: s.Bus.Refusals, proof.Ledger: s.Bus.Ledger,
@@ -36,7 +36,7 @@ func (s Source) Stream(name string) *bus.Stream {
 // Ends returns the last sequence of each stream. The server answers this only
 // between writes, so each is on disk and at the end of a batch. The streams are
 // asked last first, so whatever is within the ends has its input within them too.
-func (s Source) Ends(ctx context.Context) (map[string]uint64, error) {
+func (s LeafReader) Ends(ctx context.Context) (map[string]uint64, error) {
 	ends := map[string]uint64{}
 	for _, name := range slices.Backward(proof.Streams) {
 		last, err := s.Stream(name).Last(ctx, ">")
@@ -50,13 +50,13 @@ func (s Source) Ends(ctx context.Context) (map[string]uint64, error) {
 
 // RedactionSubject returns where the redaction of a record is stored, given
 // the token of its partition.
-func (s Source) RedactionSubject(partition string, of events.Cause) string {
+func (s LeafReader) RedactionSubject(partition string, of events.Cause) string {
 	return s.Bus.Subject("log", partition, bus.KindControl, "redaction", of.Stream, strconv.FormatUint(of.Seq, 10))
 }
 
 // Get returns a record's leaf: open, or closed if it was redacted. For a record
 // that is gone without a redaction it returns [bus.ErrNoRecord].
-func (s Source) Get(ctx context.Context, stream string, seq uint64) (proof.Record, error) {
+func (s LeafReader) Get(ctx context.Context, stream string, seq uint64) (proof.Record, error) {
 	r, err := s.Stream(stream).Get(ctx, seq)
 	if err == nil {
 		return Leaf(stream, r, proof.NewBlinder(s.Salt)), nil
@@ -74,7 +74,7 @@ func (s Source) Get(ctx context.Context, stream string, seq uint64) (proof.Recor
 
 // Leaves yields a leaf for each sequence from one to another. It goes on after
 // a [bus.ErrNoRecord], and ends after any other error.
-func (s Source) Leaves(ctx context.Context, stream string, from, to uint64) iter.Seq2[proof.Record, error] {
+func (s LeafReader) Leaves(ctx context.Context, stream string, from, to uint64) iter.Seq2[proof.Record, error] {
 	return func(yield func(proof.Record, error) bool) {
 		next, blinder := from, proof.NewBlinder(s.Salt)
 		// fill yields what the stream lacks, up to a sequence.

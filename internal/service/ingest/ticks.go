@@ -23,22 +23,22 @@ const (
 // timers holds when each partition's earliest timer is set for, or zero.
 type timers [bus.Partitions]time.Time
 
-// An alarm sends a tick to a partition whose timer is due. It fires nothing
+// A tickSender sends a tick to a partition whose timer is due. It fires nothing
 // itself: the tick is stored behind whatever was stored on time, so a reply
 // that waited out an outage is read first.
-type alarm struct {
+type tickSender struct {
 	bus    *bus.Bus
 	log    zerolog.Logger
 	latest chan timers // Holds only the newest.
 	owns   func(partition int) bool
 }
 
-func newAlarm(b *bus.Bus, log zerolog.Logger) *alarm {
-	return &alarm{bus: b, log: log, latest: make(chan timers, 1)}
+func newTickSender(b *bus.Bus, log zerolog.Logger) *tickSender {
+	return &tickSender{bus: b, log: log, latest: make(chan timers, 1)}
 }
 
 // set is called by the tracker after each commit.
-func (a *alarm) set(tx *state.Tx) {
+func (a *tickSender) set(tx *state.Tx) {
 	var next timers
 	for partition := range next {
 		if a.owns(partition) {
@@ -52,7 +52,7 @@ func (a *alarm) set(tx *state.Tx) {
 	a.latest <- next
 }
 
-func (a *alarm) run(ctx context.Context) error {
+func (a *tickSender) run(ctx context.Context) error {
 	var due, ticked timers
 	wake := time.NewTimer(time.Hour)
 	for {
@@ -69,7 +69,7 @@ func (a *alarm) run(ctx context.Context) error {
 			}
 			if !time.Now().Before(nextTick(at, ticked[partition])) {
 				ticked[partition] = time.Now()
-				if err := a.bus.Instruct(ctx, partition, events.Tick{}); err != nil && ctx.Err() == nil {
+				if err := a.bus.PublishControl(ctx, partition, events.Tick{}); err != nil && ctx.Err() == nil {
 					a.log.Warn().Err(err).Msg("could not send a tick; timers will fire late")
 				}
 			}

@@ -27,15 +27,15 @@ import (
 // maxCalls bounds the calls in hand.
 const maxCalls = 8192
 
-// A desk answers agents' calls, from NATS or through the HTTP front. It is apart
+// A callServer answers agents' calls, from NATS or through the HTTP front. It is apart
 // from the service's queries, so that calls which wait never crowd those out,
 // and it remembers nothing between calls, so any replica can take the next.
-type desk struct {
-	bus     *bus.Bus
-	db      *store.DB
-	tracker *stage.Runner
-	bell    *bell
-	bidding [256]sync.Mutex // By commitment; see [desk.claim].
+type callServer struct {
+	bus      *bus.Bus
+	db       *store.DB
+	tracker  *stage.Runner
+	notifier *notifier
+	bidding  [256]sync.Mutex // By commitment; see [callServer.claim].
 }
 
 // A caller is the agent that a call's subject names.
@@ -59,10 +59,10 @@ func (c caller) mayRead(tx *state.Tx) func(channel string) bool {
 }
 
 // checkChannel refuses a channel that is no name, or not the caller's to read.
-func (d *desk) checkChannel(ctx context.Context, from caller, channel string) error {
+func (d *callServer) checkChannel(ctx context.Context, from caller, channel string) error {
 	may, err := current(ctx, d, from.mayRead)
 	if err = cmp.Or(checkName("channel", channel), err); err == nil && !may(channel) {
-		err = bus.Refuse(http.StatusForbidden, "%s has no grant for the channel %q", from, channel)
+		err = bus.Errorf(http.StatusForbidden, "%s has no grant for the channel %q", from, channel)
 	}
 	return err
 }
@@ -70,7 +70,7 @@ func (d *desk) checkChannel(ctx context.Context, from caller, channel string) er
 type handler func(context.Context, caller, []byte) (any, error)
 
 // open subscribes at once, so that no call is missed once the service has started.
-func (d *desk) open() daemon.Task {
+func (d *callServer) open() daemon.Task {
 	handlers := map[events.Call]handler{
 		events.CallInbox: takes(d.inbox), events.CallChannel: takes(d.channel), events.CallTasks: takes(d.tasks),
 		events.CallClaim: takes(d.claim), events.CallOutcome: takes(d.outcome), events.CallReceipt: takes(d.receipt),
@@ -102,7 +102,7 @@ func (d *desk) open() daemon.Task {
 	}
 }
 
-var errStopping = bus.Refuse(http.StatusServiceUnavailable, "the %s service is stopping; try again", query.Ingest)
+var errStopping = bus.Errorf(http.StatusServiceUnavailable, "the %s service is stopping; try again", query.Ingest)
 
 // serveCalls returns once ctx is done and every call in hand has been told so.
 func serveCalls(ctx context.Context, calls <-chan *nats.Msg, handlers map[events.Call]handler) {
@@ -164,7 +164,7 @@ func takes[Request, Answer any](answer func(context.Context, caller, Request) (A
 }
 
 func badRequest(format string, args ...any) error {
-	return bus.Refuse(http.StatusBadRequest, format, args...)
+	return bus.Errorf(http.StatusBadRequest, format, args...)
 }
 
 // checkName refuses a field that is not a name.
@@ -181,7 +181,7 @@ func respond(msg *nats.Msg, answer any, err error) {
 		body, err = json.Marshal(answer)
 	}
 	if err != nil {
-		refused := &bus.Refused{Status: http.StatusServiceUnavailable, Detail: fmt.Sprintf("the %s service: %v", query.Ingest, err)}
+		refused := &bus.StatusError{Status: http.StatusServiceUnavailable, Detail: fmt.Sprintf("the %s service: %v", query.Ingest, err)}
 		errors.As(err, &refused)
 		body, _ = json.Marshal(query.Failure{Error: refused})
 	}
@@ -193,20 +193,20 @@ var (
 	rejectionType = []byte(events.Fact{Body: events.Rejection{}}.Type())
 )
 
-// overhear rings for what the later stages find. What it misses is read by the
+// overhear notifies what the later stages find. What it misses is read by the
 // agent's next call.
-func (d *desk) overhear(msg *nats.Msg) {
+func (d *callServer) overhear(msg *nats.Msg) {
 	if !bytes.Contains(msg.Data, findingType) && !bytes.Contains(msg.Data, rejectionType) {
 		return
 	}
 	if f, err := events.DecodeFact(msg.Data); err == nil {
 		_, to := inbox.Notice(f)
-		d.bell.ring(to)
+		d.notifier.notify(to)
 	}
 }
 
 // current catches up with MESSAGES, and reads a snapshot.
-func current[T any](ctx context.Context, d *desk, read func(*state.Tx) T) (v T, _ error) {
+func current[T any](ctx context.Context, d *callServer, read func(*state.Tx) T) (v T, _ error) {
 	if _, err := d.tracker.Sync(ctx); err != nil {
 		return v, err
 	}

@@ -22,16 +22,16 @@ var (
 	errShort    = errors.New("it ends too soon")
 )
 
-// insist asks again while a replicated stream is between leaders, since a
+// retryDuringElection asks again while a replicated stream is between leaders, since a
 // question that is put to a dead node is never answered.
-func insist[V any](ctx context.Context, s *Stream, ask func(context.Context) (V, error)) (V, error) {
+func retryDuringElection[V any](ctx context.Context, s *Stream, ask func(context.Context) (V, error)) (V, error) {
 	if s.Copies == 1 {
 		return ask(ctx)
 	}
 	for wait := firstTry; ; wait *= 2 {
 		try, cancel := context.WithTimeout(ctx, wait)
 		answer, err := ask(try)
-		again := wait < lastTry && passing(err)
+		again := wait < lastTry && isTransient(err)
 		if again {
 			<-try.Done()
 		}
@@ -42,8 +42,8 @@ func insist[V any](ctx context.Context, s *Stream, ask func(context.Context) (V,
 	}
 }
 
-// passing reports whether err is one that a change of leader can cause.
-func passing(err error) bool {
+// isTransient reports whether err is one that a change of leader can cause.
+func isTransient(err error) bool {
 	if api, ok := errors.AsType[*jetstream.APIError](err); ok {
 		return api.Code == http.StatusServiceUnavailable
 	}

@@ -8,8 +8,8 @@ import (
 	"github.com/keepword/keepword/internal/rules/refusal"
 )
 
-// A Source is the local state that is mirrored. It may grow during a sync.
-type Source interface {
+// A Local is the local state that is mirrored. It may grow during a sync.
+type Local interface {
 	// Origin names this installation: the same for all its persisters and across
 	// restarts, and new when its streams are made afresh. It is stored in the
 	// clear. Trust stored under another origin is replaced only by a summary
@@ -26,7 +26,7 @@ type Source interface {
 }
 
 // readRecords returns those of the records from first to end that src has.
-func readRecords(ctx context.Context, src Source, agent string, first, end int) ([]refusal.Record, error) {
+func readRecords(ctx context.Context, src Local, agent string, first, end int) ([]refusal.Record, error) {
 	var records []refusal.Record
 	for first < end {
 		page, err := src.Records(ctx, agent, first, end-first)
