@@ -5,7 +5,6 @@ import (
 	"encoding/base64"
 	"errors"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -16,26 +15,37 @@ import (
 )
 
 // Decode reads one message from JSON text (with a nil header) or from an HTTP
-// request's header and body, in structured or binary mode. Every error is an
-// [*InvalidError].
+// request's header and body, in structured or binary mode, as [NewestRules] do.
+// Every error is an [*InvalidError].
 func Decode(header map[string][]string, body []byte) (Message, error) {
-	e, err := readEvent(header, body)
+	return NewestRules.Decode(header, body)
+}
+
+// Decode is the function [Decode] under these rules.
+func (r Rules) Decode(header map[string][]string, body []byte) (Message, error) {
+	e, err := r.readEvent(header, body)
 	if err != nil {
 		return Message{}, err
 	}
-	return fromEvent(e, DefaultChannel)
+	return r.fromEvent(&e, DefaultChannel)
 }
 
 // DecodeNATS is [Decode] for a NATS message, as published or as stored. The
 // subject gives the channel if the event names none, and must spell the
 // message's channel and sender exactly.
 func DecodeNATS(subject string, header map[string][]string, body []byte) (Message, error) {
-	e, err := readEvent(header, body)
+	return NewestRules.DecodeNATS(subject, header, body)
+}
+
+// DecodeNATS is the function [DecodeNATS] under these rules. A stored message is
+// to be read under the rules that were in force when it was stored.
+func (r Rules) DecodeNATS(subject string, header map[string][]string, body []byte) (Message, error) {
+	e, err := r.readEvent(header, body)
 	if err != nil {
 		return Message{}, err
 	}
 	channel, sender := ParseSubject(subject)
-	m, err := fromEvent(e, cmp.Or(channel, DefaultChannel))
+	m, err := r.fromEvent(&e, cmp.Or(channel, DefaultChannel))
 	if err != nil {
 		return Message{}, err
 	}
@@ -55,14 +65,19 @@ func FromEvent(e event.Event) (Message, error) {
 	if len(e.Data()) > MaxSize {
 		return Message{}, invalid("event", "is larger than the limit of 256 KiB")
 	}
-	return fromEvent(envelope{
-		Event: e, correlationID: extension(e, attrCorrelation), via: extension(e, attrVia), traceParent: extension(e, attrTraceParent),
-	}, DefaultChannel)
+	attrs := object{rules: NewestRules}
+	for name, value := range e.Extensions() {
+		text, _ := types.Format(value) // Every extension of a valid event has a canonical string.
+		attrs.members = append(attrs.members, member{[]byte(name), quoteAttribute(text)})
+	}
+	read := newEnvelope(e, &attrs)
+	if attrs.err != nil {
+		return Message{}, attrs.err
+	}
+	return NewestRules.fromEvent(&read, DefaultChannel)
 }
 
-var traceParent = regexp.MustCompile(`^[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}$`)
-
-func fromEvent(e envelope, channel string) (Message, error) {
+func (r Rules) fromEvent(e *envelope, channel string) (Message, error) {
 	if err := validate(e.Event); err != nil {
 		return Message{}, err
 	}
@@ -71,24 +86,19 @@ func fromEvent(e envelope, channel string) (Message, error) {
 	if !ok {
 		return Message{}, invalid("type", "%.64q is not %s<word> for any of the twelve words", e.Type(), messageTypePrefix)
 	}
-	m := Message{
-		ID: e.ID(), Word: word, Sender: e.Source(), Channel: cmp.Or(e.Subject(), channel), Time: e.Time().UTC(),
-		CorrelationID: e.correlationID, Via: e.via,
-	}
-	if e.traceParent != "" && traceParent.MatchString(e.traceParent) {
-		m.TraceParent = e.traceParent
-	}
+	m := &e.message
+	m.ID, m.Word, m.Sender, m.Channel, m.Time = e.ID(), word, e.Source(), cmp.Or(e.Subject(), channel), e.Time().UTC()
 	var err error
 	if m.data, err = dataOf(e); err != nil {
 		return Message{}, err
 	}
-	if err := m.readData(qhorus); err != nil {
+	if err := m.readData(r, qhorus); err != nil {
 		return Message{}, err
 	}
 	if err := m.checkNames(); err != nil {
 		return Message{}, err
 	}
-	return m, nil
+	return *m, nil
 }
 
 // validate runs the SDK's checks, and names the first field that fails them.
@@ -109,18 +119,9 @@ func validate(e event.Event) error {
 	return nil
 }
 
-func extension(e event.Event, name string) string {
-	v, ok := e.Extensions()[name]
-	if !ok {
-		return ""
-	}
-	s, _ := types.Format(v) // Every extension of a valid event has a canonical string.
-	return s
-}
-
 // dataOf returns an event's data as compact JSON with sorted keys. Data that
 // is not JSON becomes a string: its text, or else its base64.
-func dataOf(e envelope) (jsontext.Value, error) {
+func dataOf(e *envelope) (jsontext.Value, error) {
 	raw := e.Data()
 	switch {
 	case len(raw) == 0:

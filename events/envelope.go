@@ -20,36 +20,54 @@ import (
 const (
 	attrCorrelation = "correlationid"
 	attrVia         = "via"
-	attrTraceParent = "traceparent"
 )
 
 var correlationKeys = [...]string{attrCorrelation, "correlationId", "correlation_id"}
 
-// An envelope is an event of the SDK, with keepword's extensions beside it.
+// An envelope is an event of the SDK on its way to being a message.
 type envelope struct {
 	event.Event
-	correlationID, via, traceParent string
-	checked                         bool // Its data is known to be JSON within the limits.
+	message Message // At first it has only what the extensions say.
+	checked bool    // The data is known to be JSON within the limits.
 }
 
+func newEnvelope(e event.Event, attrs *object) envelope {
+	read := envelope{Event: e, message: Message{CorrelationID: attrs.correlationID("")}}
+	read.message.readFields(attrs, extensions)
+	return read
+}
+
+// quoteAttribute returns text as a JSON string. Text that is not UTF-8 becomes a
+// value that fails under its attribute's name when it is read.
+func quoteAttribute(text string) jsontext.Value {
+	quoted, err := jsontext.AppendQuote(nil, text)
+	if err != nil {
+		return unreadable
+	}
+	return quoted
+}
+
+var unreadable = jsontext.Value("false")
+
 // readEvent reads an event in structured or binary mode.
-func readEvent(header map[string][]string, body []byte) (envelope, error) {
+func (r Rules) readEvent(header map[string][]string, body []byte) (envelope, error) {
 	if len(body) > MaxSize {
 		return envelope{}, invalid("event", "is larger than the limit of 256 KiB")
 	}
-	attrs, contentType := readHeader(header)
+	attrs, contentType := r.readHeader(header)
 	_, structured := cutPrefixFold(contentType, "application/cloudevents")
 	if !structured && (attrs.has("specversion") || attrs.has("type") || attrs.has("id")) {
 		return readBinary(&attrs, contentType, body)
 	}
-	e, err := readStructured(body)
+	e, err := r.readStructured(body)
 	// A relay adds this header, so that the sender's bytes are stored as sent.
-	e.via = cmp.Or(attrs.text(attrVia), e.via)
+	e.message.Via = cmp.Or(attrs.text(attrVia), e.message.Via)
 	return e, err
 }
 
 // readHeader gathers the ce- headers, whatever their letter case.
-func readHeader(header map[string][]string) (attrs object, contentType string) {
+func (r Rules) readHeader(header map[string][]string) (attrs object, contentType string) {
+	attrs.rules = r
 	given := map[string]jsontext.Value{}
 	for key, values := range header {
 		name, isAttribute := cutPrefixFold(key, "ce-")
@@ -64,9 +82,9 @@ func readHeader(header map[string][]string) (attrs object, contentType string) {
 				value = plain
 			}
 			name = strings.ToLower(name)
-			quoted, err := jsontext.AppendQuote(nil, value)
-			if err != nil || given[name] != nil && !bytes.Equal(given[name], quoted) {
-				quoted = jsontext.Value("false") // Reading it will fail under its name.
+			quoted := quoteAttribute(value)
+			if given[name] != nil && !bytes.Equal(given[name], quoted) {
+				quoted = unreadable
 			}
 			given[name] = quoted
 		}
@@ -86,7 +104,7 @@ func readBinary(attrs *object, contentType string, body []byte) (envelope, error
 	return e, attrs.err
 }
 
-func readStructured(body []byte) (envelope, error) {
+func (r Rules) readStructured(body []byte) (envelope, error) {
 	body = bytes.TrimPrefix(body, []byte("\uFEFF"))
 	if err := checkJSON("event", body, MaxDepth); err != nil {
 		return envelope{}, err
@@ -96,7 +114,7 @@ func readStructured(body []byte) (envelope, error) {
 	}
 	buffer := newMemberBuffer()
 	defer buffer.free()
-	attrs := object{members: appendMembers(buffer[:0], body)}
+	attrs := object{rules: r, members: appendMembers(buffer[:0], body)}
 	e := readAttributes(&attrs)
 	switch data, packed := attrs.get("data"), attrs.has("data_base64"); {
 	case data != nil && packed:
@@ -129,11 +147,7 @@ func readAttributes(attrs *object) envelope {
 	if attrs.has("time") {
 		ctx.Time = &types.Timestamp{Time: attrs.time("time")}
 	}
-	e := envelope{Event: event.Event{Context: ctx}, correlationID: attrs.correlationID(""), via: attrs.text(attrVia)}
-	if trace := attrs.get(attrTraceParent); trace.Kind() == '"' {
-		e.traceParent = unquote(trace)
-	}
-	return e
+	return newEnvelope(event.Event{Context: ctx}, attrs)
 }
 
 // sourceOf wraps a name as an opaque URI, which the SDK gives back unchanged.

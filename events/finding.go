@@ -5,7 +5,8 @@ import "time"
 // A FindingKind says what went wrong.
 type FindingKind string
 
-// The kinds of finding. docs/protocol.md says when each is made.
+// The kinds of finding. docs/protocol.md says when each is made, and later
+// rules add more.
 const (
 	FindingFalseDone            FindingKind = "false_done"
 	FindingExpired              FindingKind = "expired"
@@ -24,14 +25,44 @@ const (
 	FindingInvalidRefusal       FindingKind = "invalid_refusal"
 )
 
+// findingTitles has every kind, the most pressing first.
+var findingTitles = []struct {
+	kind  FindingKind
+	title string
+}{
+	{FindingFalseDone, "False DONE"},
+	{FindingExpired, "Expired"},
+	{FindingStalled, "Stalled"},
+	{FindingWrongWord, "Wrong word"},
+	{FindingUnverified, "Could not be verified"},
+	{FindingUnfinishedSubtask, "DONE with a subtask unfinished"},
+	{FindingHandoffLoop, "Handed off in a loop"},
+	{FindingWrongSender, "Wrong sender"},
+	{FindingIDReused, "Message id used again"},
+	{FindingDuplicateCorrelation, "Correlation id still in use"},
+	{FindingLateReply, "Late reply"},
+	{FindingAlreadyClosed, "Reply after it had closed"},
+	{FindingOrphanReply, "Reply to nothing"},
+	{FindingInvalidReview, "Invalid review"},
+	{FindingInvalidRefusal, "Invalid refusal"},
+}
+
 // FindingKinds returns every kind of finding, the most pressing first.
-func FindingKinds() []FindingKind {
-	return []FindingKind{
-		FindingFalseDone, FindingExpired, FindingStalled, FindingWrongWord, FindingUnverified,
-		FindingUnfinishedSubtask, FindingHandoffLoop, FindingWrongSender, FindingIDReused,
-		FindingDuplicateCorrelation, FindingLateReply, FindingAlreadyClosed, FindingOrphanReply,
-		FindingInvalidReview, FindingInvalidRefusal,
+func FindingKinds() (kinds []FindingKind) {
+	for _, t := range findingTitles {
+		kinds = append(kinds, t.kind)
 	}
+	return kinds
+}
+
+// Title names the kind for a person. A kind of a later release is its own title.
+func (k FindingKind) Title() string {
+	for _, t := range findingTitles {
+		if t.kind == k {
+			return t.title
+		}
+	}
+	return string(k)
 }
 
 // A Finding is something that needs attention.

@@ -19,6 +19,7 @@ var halfSurrogates = jsontext.AllowInvalidUTF8(true)
 // An object is one level of a JSON object. It remembers the first member that
 // was not what its reader asked for, so that a reader checks once, at the end.
 type object struct {
+	rules   Rules
 	path    string // Goes before a member's name in errors.
 	members []member
 	err     error
@@ -119,7 +120,7 @@ func (o *object) nested(name string, v jsontext.Value, read func(*object)) {
 		o.fail(name, "must be an object")
 		return
 	}
-	inner := &object{path: o.path + name + ".", members: appendMembers(nil, v)}
+	inner := &object{rules: o.rules, path: o.path + name + ".", members: appendMembers(nil, v)}
 	read(inner)
 	o.keep(inner.err)
 }

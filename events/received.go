@@ -2,6 +2,7 @@ package events
 
 import (
 	"bytes"
+	"slices"
 	"strings"
 	"time"
 
@@ -29,29 +30,30 @@ type Received struct {
 	Cut bool
 }
 
+var allFields = slices.Concat(extensions, dataFields)
+
 type receivedJSON struct {
-	Seq           uint64    `json:"seq"`
-	Stored        time.Time `json:"stored,omitzero"`
-	ID            string    `json:"id,omitzero"`
-	Word          Word      `json:"word,omitzero"`
-	Sender        string    `json:"sender,omitzero"`
-	Channel       string    `json:"channel,omitzero"`
-	CorrelationID string    `json:"correlation_id,omitzero"`
-	Via           string    `json:"via,omitzero"`
-	TraceParent   string    `json:"traceparent,omitzero"`
-	messageData
-	Data     jsontext.Value `json:"data,omitzero"` // As sent, where it is not just the fields above.
-	Redacted bool           `json:"redacted,omitzero"`
-	Cut      bool           `json:"cut,omitzero"`
+	Seq           uint64         `json:"seq"`
+	Stored        time.Time      `json:"stored,omitzero"`
+	ID            string         `json:"id,omitzero"`
+	Word          Word           `json:"word,omitzero"`
+	Sender        string         `json:"sender,omitzero"`
+	Channel       string         `json:"channel,omitzero"`
+	CorrelationID string         `json:"correlation_id,omitzero"`
+	Fields        jsontext.Value `json:",embed"`        // Those of allFields.
+	Data          jsontext.Value `json:"data,omitzero"` // As sent, where it is not just the fields above.
+	Redacted      bool           `json:"redacted,omitzero"`
+	Cut           bool           `json:"cut,omitzero"`
 }
 
 // MarshalJSON implements [json.Marshaler].
 func (r Received) MarshalJSON() ([]byte, error) {
-	flat := receivedJSON{
-		r.Seq, r.Stored, r.ID, r.Word, r.Sender, r.Channel, r.CorrelationID, r.Via, r.TraceParent,
-		r.fields(), nil, r.Redacted, r.Cut,
+	fields, err := r.marshalFields(allFields)
+	if err != nil {
+		return nil, err
 	}
-	if len(r.data) > 0 && !bytes.Equal(r.data, flat.sorted()) {
+	flat := receivedJSON{r.Seq, r.Stored, r.ID, r.Word, r.Sender, r.Channel, r.CorrelationID, fields, nil, r.Redacted, r.Cut}
+	if len(r.data) > 0 && !bytes.Equal(r.data, r.sortedData()) {
 		flat.Data = r.data
 	}
 	text, err := json.Marshal(flat, halfSurrogates)
@@ -60,7 +62,8 @@ func (r Received) MarshalJSON() ([]byte, error) {
 		text, err = json.Marshal(flat, halfSurrogates)
 	}
 	if len(text) > maxReceivedBytes {
-		flat.messageData = messageData{Content: start(r.Content, cutContentBytes), Target: r.Target}
+		short := Message{Via: r.Via, TraceParent: r.TraceParent, Content: start(r.Content, cutContentBytes), Target: r.Target}
+		flat.Fields, _ = short.marshalFields(allFields) // Text cannot fail.
 		flat.ID, flat.Cut = start(r.ID, maxNameBytes), true
 		return json.Marshal(flat, halfSurrogates)
 	}
@@ -70,24 +73,23 @@ func (r Received) MarshalJSON() ([]byte, error) {
 // UnmarshalJSON implements [json.Unmarshaler].
 func (r *Received) UnmarshalJSON(text []byte) error {
 	var f receivedJSON
-	if err := json.Unmarshal(text, &f, halfSurrogates); err != nil {
+	if err := json.Unmarshal(text, &f, halfSurrogates); err != nil || jsontext.Value(text).Kind() != '{' {
 		return err
 	}
-	if f.Data == nil {
-		f.Data = f.sorted()
+	m := Message{ID: f.ID, Word: f.Word, Sender: f.Sender, Channel: f.Channel, CorrelationID: f.CorrelationID, data: f.Data}
+	if err := m.unmarshalFields(text, allFields); err != nil {
+		return err
 	}
-	*r = Received{Seq: f.Seq, Stored: f.Stored, Redacted: f.Redacted, Cut: f.Cut, Message: Message{
-		ID: f.ID, Word: f.Word, Sender: f.Sender, Channel: f.Channel, CorrelationID: f.CorrelationID, Via: f.Via, TraceParent: f.TraceParent,
-		Content: f.Content, Target: f.Target, Deadline: f.Deadline, Timeout: time.Duration(f.Timeout), Parent: f.Parent,
-		Capability: f.Capability, Expect: f.Expect, Artefacts: f.Artefacts, Token: f.Token, Refusal: f.Refusal, Verdict: f.Verdict,
-		data: f.Data,
-	}}
+	if m.data == nil {
+		m.data = m.sortedData()
+	}
+	*r = Received{m, f.Seq, f.Stored, f.Redacted, f.Cut}
 	return nil
 }
 
-// sorted returns d in the form of [Message.Data], or nil if it has none.
-func (d messageData) sorted() jsontext.Value {
-	text, err := json.Marshal(d, halfSurrogates)
+// sortedData returns m's fields in the form of [Message.Data], or nil if they have none.
+func (m *Message) sortedData() jsontext.Value {
+	text, err := m.marshalFields(dataFields)
 	if err != nil {
 		return nil
 	}

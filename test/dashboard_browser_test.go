@@ -11,7 +11,7 @@ import (
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/keepword/keepword/events"
-	"github.com/keepword/keepword/internal/front/web"
+	"github.com/keepword/keepword/internal/audit/report"
 	"github.com/keepword/keepword/internal/testenv"
 )
 
@@ -129,7 +129,7 @@ func readMarkup(b browser) {
 	s.say(log...)
 	b.see("Needs attention", markup)
 	ref := events.Ref{Channel: markup, CorrelationID: markup}
-	for _, path := range []string{"/", "/work", "/findings", "/agents", web.TaskPath(ref), web.AgentPath(markup), strings.Replace(web.AgentPath(markup), "/agent?name", "/search?q", 1)} {
+	for _, path := range []string{"/", "/work", "/findings", "/agents", report.TaskPath(ref), report.AgentPath(markup), strings.Replace(report.AgentPath(markup), "/agent?name", "/search?q", 1)} {
 		b.do(chromedp.Navigate(s.URL + path))
 		b.see(markup)
 		b.wantSound()

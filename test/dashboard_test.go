@@ -13,7 +13,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/keepword/keepword/events"
-	"github.com/keepword/keepword/internal/front/web"
+	"github.com/keepword/keepword/internal/audit/report"
 	"github.com/keepword/keepword/internal/testenv"
 )
 
@@ -68,7 +68,7 @@ func (s *system) sees(path string, texts ...string) (page string) {
 	return page
 }
 
-func shop(id string) string { return web.TaskPath(events.Ref{Channel: "shop", CorrelationID: id}) }
+func shop(id string) string { return report.TaskPath(events.Ref{Channel: "shop", CorrelationID: id}) }
 
 func TestTheEmptyDashboardShowsACommandThatWorks(t *testing.T) {
 	t.Parallel()
@@ -105,7 +105,7 @@ func TestTheDashboardAnswersAnOperatorsQuestions(t *testing.T) {
 	s.sees(shop("paint"), "This DONE was checked", "It is dry")
 	s.sees("/rejected", "MESSAGES #")
 	s.sees("/system", "tracker ingest MESSAGES caught up", "ledger verifier REFUSALS caught up", "archive you LEDGER 5 records", "Off. Set CATHEDRAL_API_KEY", "Its signatures fit")
-	page := s.sees(web.AgentPath("painter")+"&full=true", "A public dilemma", "2 entries withheld", "DONE 1 DECLINE 1")
+	page := s.sees(report.AgentPath("painter")+"&full=true", "A public dilemma", "2 entries withheld", "DONE 1 DECLINE 1")
 	if strings.Contains(page, "held-out") || strings.Contains(page, "Climb the roof") {
 		t.Error("a withheld entry is shown")
 	}
@@ -122,7 +122,7 @@ func TestTheDashboardDoesWithoutAServiceThatIsDown(t *testing.T) {
 		t.Error("DONEs are passed with nobody to judge them")
 	}
 	s.sees(shop("hinge"), "This DONE is not judged")
-	s.sees(web.AgentPath("parrot"), "RESPONSE 1", "The verifier service is not answering.")
+	s.sees(report.AgentPath("parrot"), "RESPONSE 1", "The verifier service is not answering.")
 	s.sees("/system", "attestor – not answering", "tracker ingest MESSAGES caught up", "The persister is not running")
 }
 

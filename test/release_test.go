@@ -39,6 +39,7 @@ func TestEveryReleasesFolderOpens(t *testing.T) {
 				t.Fatal(err)
 			}
 			want := parse[report.Report](t, string(must(os.ReadFile(filepath.Join(release, "report.json")))))
+			want.Rules = max(want.Rules, events.Rules1) // The first release does not say.
 			wantWhole := func() {
 				got := parse[report.Report](t, s.up().run("report", "--json").want(t, 0).stdout)
 				if diff := cmp.Diff(want, got); diff != "" {

@@ -56,7 +56,7 @@ func (s *system) wantSchemas(types ...string) {
 			if err != nil {
 				s.t.Fatal(err)
 			}
-			if _, body, _ := record.Input(); stream == b.Messages && isRejection(body) {
+			if _, f, _ := record.Decode(events.NewestRules); stream == b.Messages && isRejection(f.Body) {
 				continue
 			}
 			var e event.Event

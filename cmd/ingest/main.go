@@ -5,6 +5,8 @@ import (
 	"context"
 	"os"
 
+	"github.com/keepword/keepword/internal/front/server"
+
 	"github.com/keepword/keepword/internal/bus"
 	"github.com/keepword/keepword/internal/bus/access"
 	"github.com/keepword/keepword/internal/front/api"
@@ -16,35 +18,35 @@ import (
 
 func main() {
 	var addr string
-	var door api.Admission
+	var admission server.Admission
 	var source settings.Loader
 	cmd := daemon.Command("ingest", "Take events over HTTP, answer queries, and track commitments", func(ctx context.Context, env daemon.Env) error {
-		return run(ctx, env, addr, door, &source)
+		return run(ctx, env, addr, admission, &source)
 	})
 	cmd.Flags().StringVar(&addr, "http", api.DefaultAddr, "the address for HTTP")
-	door.Flags(cmd.Flags())
+	admission.Flags(cmd.Flags())
 	source.Flags(cmd.Flags())
 	os.Exit(daemon.Main(cmd))
 }
 
-func run(ctx context.Context, env daemon.Env, addr string, door api.Admission, source *settings.Loader) error {
+func run(ctx context.Context, env daemon.Env, addr string, admission server.Admission, source *settings.Loader) error {
 	s, err := source.Load(env.Folder.Path(settings.File))
 	if err != nil {
 		return err
 	}
-	if door.Token, err = env.Folder.EnsureToken(); err != nil {
+	if admission.Token, err = env.Folder.EnsureToken(); err != nil {
 		return err
 	}
-	door.Grants = new(access.Registry)
-	if err := bus.Retry(ctx, env.Log, "reading the grants", func() error { return door.Grants.Load(ctx, env.Bus) }); err != nil {
+	admission.Grants = new(access.Registry)
+	if err := bus.Retry(ctx, env.Log, "reading the grants", func() error { return admission.Grants.Load(ctx, env.Bus) }); err != nil {
 		return err
 	}
-	listener, err := door.Listen(addr)
+	listener, err := admission.Listen(addr)
 	if err != nil {
 		return err
 	}
 	defer listener.Close()
-	url := door.URL(listener)
+	url := admission.URL(listener)
 
 	// The front opens once the settings are in the log, and closes before the
 	// tracker does, so that the requests in hand are answered.
@@ -68,6 +70,6 @@ func run(ctx context.Context, env daemon.Env, addr string, door api.Admission, s
 			case <-started:
 			}
 			env.Log.Info().Str("http", url).Msg("ready")
-			return api.Serve(ctx, env, listener, door)
+			return server.Serve(ctx, env, listener, admission)
 		})
 }

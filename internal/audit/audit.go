@@ -1,4 +1,4 @@
-// Package audit judges files with no server. It runs the live services' rules,
+// Package audit judges files with no server. It runs the live services' stages,
 // one after another, on state that is only in memory.
 package audit
 
@@ -14,10 +14,16 @@ import (
 	"github.com/keepword/keepword/internal/adapter/eventfile"
 	"github.com/keepword/keepword/internal/audit/ahead"
 	"github.com/keepword/keepword/internal/audit/report"
+	"github.com/keepword/keepword/internal/rules/dedupe"
+	"github.com/keepword/keepword/internal/rules/listing"
+	"github.com/keepword/keepword/internal/rules/pipeline"
+	"github.com/keepword/keepword/internal/rules/views"
+	"github.com/keepword/keepword/internal/state"
 )
 
 // Options are what an audit needs beside its files.
 type Options struct {
+	Rules    events.Rules
 	Settings events.Settings
 	// Now is where the clock moves on to at the end, if that is later.
 	Now time.Time
@@ -33,7 +39,7 @@ type Options struct {
 
 // Run judges the entries in order. It reads them in a goroutine of their own.
 func Run(ctx context.Context, entries iter.Seq2[eventfile.Entry, error], o Options) (State, error) {
-	a := &audit{Options: o, pipeline: newPipeline(o)}
+	a := &audit{Options: o, system: newSystem(o), waiting: state.New(nil)}
 	for e, err := range ahead.Of(entries, func(e *eventfile.Entry) int { return len(e.Text) }) {
 		if err = cmp.Or(err, ctx.Err()); err == nil {
 			err = a.take(ctx, e)
@@ -45,25 +51,43 @@ func Run(ctx context.Context, entries iter.Seq2[eventfile.Entry, error], o Optio
 	if err := a.finish(ctx); err != nil {
 		return State{}, err
 	}
-	states := report.States{Tracker: a.tracker.Tx, Attestor: a.attestor.Tx, Ledgers: a.ledgers.Tx, Clock: a.clock}
-	return State{States: states, rejected: a.rejected, excerpts: a.excerpts}, nil
+	reader := a.States.Reader(a.clock)
+	reader.Excerpt = a.record.excerpt
+	return State{reader, a.rejected}, nil
+}
+
+// A State is the state at the end of an audit. It answers the questions that a
+// running system does, for one goroutine at a time.
+type State struct {
+	views.Reader
+	rejected []report.Rejected
+}
+
+// Report returns the state.
+func (s State) Report(ctx context.Context, depth report.Depth) (report.Report, error) {
+	whole, err := report.Gather(ctx, s, depth)
+	for i := range whole.Refusals {
+		whole.Refusals[i].Hash = "" // Only a stream's salt and times can give one.
+	}
+	whole.Rejected = s.rejected
+	return whole, err
 }
 
 type audit struct {
 	Options
-	*pipeline
+	*system
 	rejected []report.Rejected
 	// early holds the messages before the first that has a time, which is theirs too.
-	early []events.Message
-	last  time.Time // The time of the last accepted message that had one.
+	early   []events.Message
+	waiting *state.Tx // Their ids.
+	last    time.Time // The time of the last accepted message that had one.
 }
 
 func (a *audit) take(ctx context.Context, e *eventfile.Entry) error {
 	m := &e.Message
 	switch {
 	case e.Invalid != nil:
-		a.rejected = append(a.rejected, report.Rejected{File: e.File, Line: e.Line, Field: e.Invalid.Field, Reason: e.Invalid.Error()})
-		return nil //nolint:nilerr // A rejection is a result.
+		return a.reject(e)
 	case m.Time.IsZero() || a.isDuplicate(m):
 		// Only an accepted message moves the clock.
 	case a.clock.IsZero():
@@ -76,17 +100,35 @@ func (a *audit) take(ctx context.Context, e *eventfile.Entry) error {
 	}
 	if a.clock.IsZero() {
 		a.early = append(a.early, *m)
-		a.expect(m)
+		if accepted, repeat := dedupe.Admit(a.waiting, m, events.Cause{}, a.clock); repeat == nil {
+			dedupe.Apply(a.waiting, accepted)
+		}
 		return nil
 	}
-	return a.message(ctx, m)
+	return a.feed(ctx, pipeline.Input{Message: m})
+}
+
+// reject lists a line that is no message. Its file stands for the stream, and its
+// number for the sequence. It has no time, so it is no input of the tracker's.
+func (a *audit) reject(e *eventfile.Entry) error {
+	a.rejected = append(a.rejected, report.Rejected{File: e.File, Line: e.Line, Field: e.Invalid.Field, Reason: e.Invalid.Error()})
+	place := events.Cause{Stream: e.File, Seq: uint64(e.Line)}
+	listing.Apply(a.States[views.Ingest], events.Fact{Body: events.Rejection{Cause: place, Field: e.Invalid.Field, Reason: e.Invalid.Error()}})
+	return a.stores[views.Ingest].FlushIfLarge()
+}
+
+func (a *audit) isDuplicate(m *events.Message) bool {
+	if a.clock.IsZero() {
+		return dedupe.Seen(a.waiting, m)
+	}
+	return dedupe.Seen(a.States[stageOf(m).Service], m)
 }
 
 // start sets the clock for the first time, and handles what was waiting for that.
 func (a *audit) start(ctx context.Context, at time.Time) error {
 	a.clock, a.last = at, at
 	for i := range a.early {
-		if err := a.message(ctx, &a.early[i]); err != nil {
+		if err := a.feed(ctx, pipeline.Input{Message: &a.early[i]}); err != nil {
 			return err
 		}
 	}
@@ -117,7 +159,7 @@ func (a *audit) finish(ctx context.Context) error {
 		}
 	}
 	a.clock = later(a.clock, a.Now)
-	return a.track(ctx, nil, events.Tick{})
+	return a.feed(ctx, pipeline.Input{Fact: events.Fact{Body: events.Tick{}}})
 }
 
 func later(a, b time.Time) time.Time {

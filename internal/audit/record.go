@@ -9,57 +9,68 @@ import (
 	"io"
 	"io/fs"
 	"path"
+	"time"
 
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/events/attest"
-	"github.com/keepword/keepword/internal/rules/commitment"
-	"github.com/keepword/keepword/internal/rules/listing"
-	"github.com/keepword/keepword/internal/state"
+	"github.com/keepword/keepword/internal/rules/pipeline"
+	"github.com/keepword/keepword/internal/rules/views"
 )
 
-// record implements the judge's Record for files. It keeps a message's text
-// only for as long as a rule may ask for it.
+// record implements [pipeline.Record] for files. It keeps a message's text only
+// for as long as a rule may ask for it.
 type record struct {
-	state     *state.Tx
+	pipeline.Tracked
 	artefacts fs.FS
 
-	inHand   commitment.Input
+	seq      uint64 // Of the message in hand.
+	inHand   *events.Message
 	requests map[uint64]events.Message // Those of live commitments.
 	digests  map[string]string         // Of the artefacts that have been read.
+	excerpts map[uint64]string         // By sequence; nil unless they are to be kept.
 }
 
-func newRecord(tracker *state.Tx, artefacts fs.FS) *record {
-	return &record{
-		state: tracker, artefacts: artefacts,
+func newRecord(states pipeline.States, o Options) *record {
+	r := &record{
+		Tracked: pipeline.Tracked{Reader: states.Reader(time.Time{})}, artefacts: o.Artefacts,
 		requests: map[uint64]events.Message{}, digests: map[string]string{},
+	}
+	if o.Excerpts {
+		r.excerpts = map[uint64]string{}
+	}
+	return r
+}
+
+// take notes the input that is about to be judged.
+func (r *record) take(seq uint64, m *events.Message) {
+	r.seq, r.inHand = seq, m
+	if m != nil && r.excerpts != nil && m.Word != events.WordRefusal {
+		r.excerpts[seq] = views.Excerpt(*m)
 	}
 }
 
-// note follows one of the tracker's facts, once the other stages have had it.
+// note follows a fact, once the other stages have had it.
 func (r *record) note(f events.Fact) {
 	if body, ok := f.Body.(events.Transition); ok {
 		if body.Request == f.Cause.Seq {
-			r.requests[body.Request] = *r.inHand.Message
+			r.requests[body.Request] = *r.inHand
 		} else if !body.State.Live() && body.State != events.StateDelegated {
 			delete(r.requests, body.Request)
 		}
 	}
 }
 
+func (r *record) excerpt(_ context.Context, seq uint64) (string, error) { return r.excerpts[seq], nil }
+
 func (r *record) Message(_ context.Context, seq uint64) (events.Message, error) {
-	if seq == r.inHand.Seq {
-		return *r.inHand.Message, nil
+	if seq == r.seq {
+		return *r.inHand, nil
 	}
 	return r.requests[seq], nil
 }
 
-func (r *record) HadMessage(_ context.Context, channel string, before uint64) (bool, error) {
-	return commitment.Spoke(r.state, commitment.Past{Filter: listing.Filter{Channel: channel}, Before: before}), nil
-}
-
-func (r *record) History(_ context.Context, p commitment.Past) (listing.Page[attest.Commitment], error) {
-	return commitment.History(r.state, p), nil
-}
+// EntryID gives none, since no hash is shown.
+func (*record) EntryID(context.Context, uint64) (string, error) { return "", nil }
 
 func (r *record) Artefact(_ context.Context, name string, _ uint64) (digest string, err error) {
 	if r.artefacts == nil {

@@ -44,6 +44,7 @@ type Options struct {
 	Prefix   string // The first token of every subject.
 	Replicas int    // Copies of each stream that Open makes.
 	Writes   Durability
+	Rules    events.Rules // For a system that Open makes; 0 for the newest.
 }
 
 // A Durability says whether the server has a write on disk when it acknowledges it.
@@ -59,7 +60,8 @@ const (
 var prefixForm = regexp.MustCompile(`^[a-z][a-z0-9-]{0,31}$`)
 
 // Open finds keepword's streams on conn, and makes them if the server has none.
-// It changes no stream that exists, and many processes may call it at once.
+// It changes no stream that exists, and many processes may call it at once. It
+// fails with [ErrTooOld] if their rules are beyond this release.
 func Open(ctx context.Context, conn *nats.Conn, opts Options) (*Bus, error) {
 	b := &Bus{Conn: conn, Prefix: opts.Prefix, Writes: cmp.Or(opts.Writes, Unknown), replicas: max(opts.Replicas, 1)}
 	if b.Prefix == "" {
@@ -72,7 +74,7 @@ func Open(ctx context.Context, conn *nats.Conn, opts Options) (*Bus, error) {
 	if b.JS, err = jetstream.New(conn); err != nil {
 		return nil, err
 	}
-	if err := b.setUp(ctx); err != nil {
+	if err := b.setUp(ctx, cmp.Or(opts.Rules, events.NewestRules)); err != nil {
 		return nil, err
 	}
 	return b, nil
@@ -122,11 +124,33 @@ type Lane struct {
 	root string // What comes before the partition in a subject; empty if there is one partition.
 }
 
-// Lane returns the records of s whose subjects are those tokens and a partition.
-func (b *Bus) Lane(s *Stream, tokens ...string) Lane { return Lane{s, b.Subject(tokens...) + "."} }
+// Stream returns a stream by its name under the default prefix, or nil.
+func (b *Bus) Stream(name string) *Stream { return b.OutputLane(name).Stream }
 
-// Whole returns all of s as a single partition, to read from.
-func Whole(s *Stream) Lane { return Lane{Stream: s} }
+// InputLane returns what a stage reads of the stream with that name.
+func (b *Bus) InputLane(name string) Lane {
+	if name == events.StreamRefusals {
+		return Lane{Stream: b.Refusals}
+	}
+	return b.OutputLane(name)
+}
+
+// OutputLane returns what a stage writes of the stream with that name.
+func (b *Bus) OutputLane(name string) Lane {
+	switch name {
+	case events.StreamMessages:
+		return Lane{b.Messages, b.Subject("log.")}
+	case commitments:
+		return Lane{b.Commitments, b.Subject("commitments.")}
+	case attestations:
+		return Lane{b.Attestations, b.Subject("attestations.")}
+	case events.StreamRefusals:
+		return Lane{b.Refusals, b.Subject("refusals.relay.")}
+	case ledger:
+		return Lane{b.Ledger, b.Subject("ledger.")}
+	}
+	return Lane{}
+}
 
 // Partition returns the partition of a record of the lane.
 func (l Lane) Partition(subject string) int {

@@ -3,6 +3,7 @@ package bus
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -47,4 +48,18 @@ func Retry(ctx context.Context, log zerolog.Logger, what string, try func() erro
 			log.Warn().Err(err).Msg(what)
 		}
 	}
+}
+
+// A StatusError is the error of a request that was understood and not answered.
+// Status is the HTTP status that says why.
+type StatusError struct {
+	Status int    `json:"status"`
+	Detail string `json:"detail"`
+}
+
+func (e *StatusError) Error() string { return e.Detail }
+
+// Errorf returns a [*StatusError].
+func Errorf(status int, format string, args ...any) error {
+	return &StatusError{status, fmt.Sprintf(format, args...)}
 }

@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"context"
 	"errors"
 	"maps"
 	"net/url"
@@ -31,11 +32,6 @@ func (b *Bus) Rejected(header nats.Header, body []byte, why *events.InvalidError
 	return msg
 }
 
-// Message reads a record that an agent sent. Its errors are [*events.InvalidError].
-func (r Record) Message() (events.Message, error) {
-	return events.DecodeNATS(r.Subject, r.Header, r.Data)
-}
-
 // FromAgent reports whether a record came in on one of the agents' subjects.
 // Only keepword can write the others.
 func (r Record) FromAgent() bool {
@@ -53,22 +49,38 @@ func (r Record) IsRejected() bool {
 	return strings.HasPrefix(rest, "log.") && kindOf(r.Subject) == KindRejected
 }
 
-// Input reads a record of MESSAGES or REFUSALS as a valid message, or else as a
-// rejection or an input of keepword's own. Nothing that an agent sends is an error.
-func (r Record) Input() (*events.Message, events.Body, error) {
+// Decode reads a record as a valid message, or else as a fact: a rejection, or what
+// keepword wrote. The rules must be those in force at the record. Nothing that an
+// agent sends is an error.
+func (r Record) Decode(rules events.Rules) (*events.Message, events.Fact, error) {
 	switch {
 	case r.FromAgent():
-		m, err := r.Message()
+		m, err := rules.DecodeNATS(r.Subject, r.Header, r.Data)
 		if why, ok := errors.AsType[*events.InvalidError](err); ok {
 			channel, agent := events.ParseSubject(r.Subject)
-			return nil, events.Rejection{Channel: channel, Agent: agent, Field: why.Field, Reason: why.Error()}, nil
+			return nil, events.Fact{Body: events.Rejection{Channel: channel, Agent: agent, Field: why.Field, Reason: why.Error()}}, nil
 		}
-		return &m, nil, err
+		return &m, events.Fact{}, err
 	case r.IsRejected():
 		field, _ := url.PathUnescape(r.Header.Get(fieldHeader))
 		reason, _ := url.PathUnescape(r.Header.Get(reasonHeader))
-		return nil, events.Rejection{Field: field, Reason: field + ": " + reason}, nil
+		return nil, events.Fact{Body: events.Rejection{Field: field, Reason: field + ": " + reason}}, nil
 	}
 	f, err := r.Fact()
-	return nil, f.Body, err
+	return nil, f, err
+}
+
+// Message reads an accepted message from MESSAGES, the only place that has its
+// text. For one that was erased it returns [ErrNoRecord].
+func (b *Bus) Message(ctx context.Context, seq uint64) (events.Received, error) {
+	r, err := b.Messages.Get(ctx, seq)
+	if err != nil {
+		return events.Received{}, err
+	}
+	rules, err := b.Messages.RulesAt(ctx, seq)
+	if err != nil {
+		return events.Received{}, err
+	}
+	m, _ := rules.DecodeNATS(r.Subject, r.Header, r.Data) // A record of keepword's own gives no word.
+	return events.Received{Message: m, Seq: seq, Stored: r.Time}, nil
 }

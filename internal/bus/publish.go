@@ -1,13 +1,9 @@
 package bus
 
 import (
-	"bytes"
-	"compress/gzip"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"slices"
 	"time"
@@ -15,8 +11,6 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/synadia-io/orbit.go/jetstreamext"
-
-	"github.com/keepword/keepword/events"
 )
 
 // MaxBatch is the most messages that the server commits at once.
@@ -25,12 +19,6 @@ const MaxBatch = 1000
 const (
 	publishTimeout = 10 * time.Second
 	maxBatchBytes  = 4 << 20
-
-	// A fact can outgrow the server's 1 MiB, since escaping makes text up to
-	// six times as long. Compressed it cannot, as it holds at most two messages.
-	compressOver   = 768 << 10
-	maxFactBytes   = 32 << 20
-	encodingHeader = "Content-Encoding"
 )
 
 // DoneHeader is on every output of a stage. It holds the sequence of the last
@@ -108,66 +96,6 @@ func publishError(err error) error {
 		return fmt.Errorf("%w (%s)", ErrFull, api.Description)
 	}
 	return fmt.Errorf("store in JetStream: %w", err)
-}
-
-// Control returns the message for an input of keepword's own.
-func Control(subject string, body events.Body) (*nats.Msg, error) {
-	return FactMsg(subject, events.Fact{ID: rand.Text(), Source: "keepword", Body: body})
-}
-
-// PublishControl stores an input of keepword's own in a channel's partition.
-func (b *Bus) PublishControl(ctx context.Context, partition int, body events.Body) error {
-	msg, err := Control(b.LogSubject(partition, KindControl), body)
-	if err == nil {
-		_, err = b.Publish(ctx, msg)
-	}
-	return err
-}
-
-// FactMsg returns the message that carries f.
-func FactMsg(subject string, f events.Fact) (*nats.Msg, error) {
-	data, err := f.Encode()
-	if err != nil {
-		return nil, err
-	}
-	msg := &nats.Msg{Subject: subject, Header: nats.Header{}, Data: data}
-	if len(data) > compressOver {
-		var packed bytes.Buffer
-		w := gzip.NewWriter(&packed)
-		_, err = w.Write(data)
-		msg.Header.Set(encodingHeader, "gzip")
-		err = errors.Join(err, w.Close())
-		msg.Data = packed.Bytes()
-	}
-	return msg, err
-}
-
-// Fact reads a record that [FactMsg] made. Its errors are permanent.
-func (r Record) Fact() (events.Fact, error) {
-	data, err := r.Unpacked()
-	var f events.Fact
-	if err == nil {
-		f, err = events.DecodeFact(data)
-	}
-	if errors.Is(err, events.ErrUnknownFact) {
-		err = fmt.Errorf("%w; it may need a newer keepword", err)
-	}
-	if err != nil {
-		return f, Permanent(fmt.Errorf("record %d on %s: %w", r.Seq, r.Subject, err))
-	}
-	return f, nil
-}
-
-// Unpacked returns the JSON text of a fact.
-func (r Record) Unpacked() ([]byte, error) {
-	if r.Header.Get(encodingHeader) != "gzip" {
-		return r.Data, nil
-	}
-	packed, err := gzip.NewReader(bytes.NewReader(r.Data))
-	if err != nil {
-		return nil, err
-	}
-	return io.ReadAll(io.LimitReader(packed, maxFactBytes))
 }
 
 // EndsBatch reports whether nothing more was stored in one write with r.

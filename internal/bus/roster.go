@@ -13,6 +13,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/nats-io/nats.go"
+
+	"github.com/keepword/keepword/events"
 )
 
 const (
@@ -26,6 +28,8 @@ type Heartbeat struct {
 	Role    string `json:"role"`
 	Replica string `json:"replica"`
 	Host    string `json:"host"`
+	// Rules is the newest version that it knows. The first release sends none.
+	Rules events.Rules `json:"rules"`
 	// Ready says that it has caught up, and so takes its share.
 	Ready bool `json:"ready"`
 	// Hello asks the others to beat now, and Leaving gives its share up.
@@ -71,7 +75,10 @@ func (b *Bus) Roster(role string, whole bool) *Roster {
 	host, _ := os.Hostname()
 	r := &Roster{Heard: make(chan struct{}, 1), bus: b, shares: Partitions, peers: map[string]peer{}}
 	// Names sort by age, so a newcomer does not displace the one that owns the whole.
-	r.self = Heartbeat{Role: role, Replica: fmt.Sprintf("%x-%.4s", time.Now().UnixMilli(), rand.Text()), Host: fmt.Sprintf("%s/%d", host, os.Getpid())}
+	r.self = Heartbeat{
+		Role: role, Rules: events.NewestRules, Replica: fmt.Sprintf("%x-%.4s", time.Now().UnixMilli(), rand.Text()),
+		Host: fmt.Sprintf("%s/%d", host, os.Getpid()),
+	}
 	if whole {
 		r.shares = 1
 	}
@@ -215,7 +222,7 @@ func (b *Bus) Heartbeats(ctx context.Context) ([]Heartbeat, error) {
 		}
 		var beat Heartbeat
 		if json.Unmarshal(msg.Data, &beat) == nil {
-			beat.Marks, beat.Hello = nil, false
+			beat.Marks, beat.Hello, beat.Rules = nil, false, max(beat.Rules, events.Rules1)
 			heard[beat.Replica] = beat
 		}
 	}

@@ -24,6 +24,13 @@ const (
 	streamFormat = "1"
 )
 
+// The derived streams, as they are called under the default prefix.
+const (
+	commitments  = "COMMITMENTS"
+	attestations = "ATTESTATIONS"
+	ledger       = "LEDGER"
+)
+
 // A layout is one stream as keepword wants it.
 type layout struct {
 	stream **Stream
@@ -31,21 +38,21 @@ type layout struct {
 	config jetstream.StreamConfig
 }
 
-// layouts lists the streams, each after the one it is derived from.
+// layouts lists the streams, each after the one it is derived from. The agents'
+// subjects are added by [Bus.begin].
 func (b *Bus) layouts() []layout {
 	messages := b.config(events.StreamMessages, "What agents said",
-		b.Subject("msg", "*", "*"), b.Subject("log", "*", KindRejected), b.Subject("log", "*", KindControl), b.Subject("log", "*", KindControl, ">"))
+		b.Subject("log", "*", KindRejected), b.ControlSubject("*"), b.ControlSubject("*", ">"))
 	messages.SubjectTransform = &jetstream.SubjectTransformConfig{
 		Source:      b.Subject("msg", "*", "*"),
 		Destination: b.Subject("log", fmt.Sprintf("{{partition(%d,1)}}", Partitions), KindMessage, "{{wildcard(1)}}", "{{wildcard(2)}}"),
 	}
 	return []layout{
 		{&b.Messages, nil, messages},
-		{&b.Commitments, &b.Messages, b.config("COMMITMENTS", "What the tracker derived", b.Subject("commitments", "*"))},
-		{&b.Attestations, &b.Commitments, b.config("ATTESTATIONS", "What the attestor derived", b.Subject("attestations", "*"))},
-		// The agents' subject is added once the salt is in.
+		{&b.Commitments, &b.Messages, b.config(commitments, "What the tracker derived", b.Subject("commitments", "*"))},
+		{&b.Attestations, &b.Commitments, b.config(attestations, "What the attestor derived", b.Subject("attestations", "*"))},
 		{&b.Refusals, &b.Commitments, b.config(events.StreamRefusals, "What agents refused, holdouts included", b.Subject("refusals", ">"))},
-		{&b.Ledger, &b.Refusals, b.config("LEDGER", "Each agent's hash chain, holdouts included", b.Subject("ledger", "*"))},
+		{&b.Ledger, &b.Refusals, b.config(ledger, "Each agent's hash chain, holdouts included", b.Subject("ledger", "*"))},
 		{&b.Checkpoints, &b.Messages, b.config("CHECKPOINTS", "Signed checkpoints of the other streams", b.Subject("checkpoints", "*"))},
 	}
 }
@@ -69,7 +76,7 @@ func (b *Bus) config(name, description string, subjects ...string) jetstream.Str
 	}
 }
 
-func (b *Bus) setUp(ctx context.Context) error {
+func (b *Bus) setUp(ctx context.Context, rules events.Rules) error {
 	if err := checkVersion(b.Conn.ConnectedServerVersion()); err != nil {
 		return err
 	}
@@ -90,8 +97,10 @@ func (b *Bus) setUp(ctx context.Context) error {
 			return Permanent(fmt.Errorf("stream %s %w", config.Name, err))
 		}
 		*l.stream = &Stream{Name: config.Name, ID: config.Metadata[metaID], Copies: config.Replicas, js: b.JS, handle: found}
+		(*l.stream).versions.Store(new(knownVersions))
 	}
-	return b.saltRefusals(ctx)
+	b.Messages.upgrades, b.Refusals.upgrades = b.ControlSubject("*", upgradeToken), b.Subject("refusals", upgradeToken)
+	return b.begin(ctx, rules)
 }
 
 // create makes a stream, unless one derived from it shows that it was lost.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -19,6 +20,9 @@ type Stream struct {
 
 	js     jetstream.JetStream
 	handle jetstream.Stream
+
+	upgrades string // The filter for its upgrades; empty if agents do not write to it.
+	versions atomic.Pointer[knownVersions]
 }
 
 // A Record is a stored NATS message.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/adapter/eventfile"
 	"github.com/keepword/keepword/internal/audit"
 	"github.com/keepword/keepword/internal/audit/report"
@@ -46,6 +47,8 @@ func auditCommand() *cobra.Command {
 	flags.StringVar(&artefacts, "artefacts", "", "the folder that is the artefact store")
 	flags.BoolVar(&strict, "strict", false, "exit with status 1 on any finding or rejection")
 	flags.StringVar(&page, "html", "", "also write the dashboard's view to this `FILE`, as one page; with - it takes the place of the report")
+	o.Rules = events.NewestRules
+	flags.Var(rulesFlag{&o.Rules}, "rules", "the version of the rules to judge by")
 	source.Flags(flags)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -93,7 +96,7 @@ func auditCommand() *cobra.Command {
 }
 
 func auditFiles(cmd *cobra.Command, names []string, o audit.Options) (audit.State, error) {
-	in, err := openInputs(cmd, names)
+	in, err := openInputs(cmd, names, o.Rules)
 	if err != nil {
 		return audit.State{}, err
 	}
@@ -124,7 +127,7 @@ func checkPage(name string) error {
 
 // writePage writes an audit as HTML to a file, or to standard output for "-".
 func writePage(cmd *cobra.Command, name string, result audit.State, files []string) error {
-	page, err := web.Report(cmd.Context(), result, files)
+	page, err := web.Report(cmd.Context(), result.Reader, files)
 	switch {
 	case err != nil:
 		return err

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/keepword/keepword/internal/bus/embedded"
 	"github.com/keepword/keepword/internal/front/api"
 	"github.com/keepword/keepword/internal/service/backup"
 	"github.com/keepword/keepword/internal/service/daemon"
@@ -101,7 +102,7 @@ func restoreCommand() *cobra.Command {
 			return fmt.Errorf("%s is not a whole backup: %w", name, err)
 		}
 		defer archive.Close()
-		contents, err := backup.Restore(cmd.Context(), &archive.Reader, folder)
+		contents, err := backup.Restore(cmd.Context(), &archive.Reader, folder, embedded.Open)
 		if err != nil {
 			return err
 		}

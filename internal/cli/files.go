@@ -9,6 +9,7 @@ import (
 	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
 
+	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/adapter/eventfile"
 	"github.com/keepword/keepword/internal/text/screen"
 )
@@ -27,10 +28,10 @@ type inputs struct {
 
 // openInputs opens every file before any is read, so that a misspelt name
 // stops the command before it has done anything.
-func openInputs(cmd *cobra.Command, names []string) (*inputs, error) {
+func openInputs(cmd *cobra.Command, names []string, rules events.Rules) (*inputs, error) {
 	in := &inputs{cmd: cmd, shown: time.Now()}
 	for _, name := range names {
-		if err := in.add(name); err != nil {
+		if err := in.add(name, rules); err != nil {
 			in.Close()
 			return nil, err
 		}
@@ -38,7 +39,7 @@ func openInputs(cmd *cobra.Command, names []string) (*inputs, error) {
 	return in, nil
 }
 
-func (in *inputs) add(name string) error {
+func (in *inputs) add(name string, rules events.Rules) error {
 	r, err := open(in.cmd, name)
 	if err != nil {
 		return err
@@ -49,7 +50,7 @@ func (in *inputs) add(name string) error {
 	} else {
 		in.total = -1
 	}
-	file, err := eventfile.Open(name, io.TeeReader(r, in))
+	file, err := eventfile.Open(name, io.TeeReader(r, in), rules)
 	in.files = append(in.files, file)
 	return err
 }

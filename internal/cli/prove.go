@@ -128,8 +128,8 @@ func recordText(r proof.Record) string {
 	if !r.IsOpen() {
 		return fmt.Sprintf("%s for %q in %s; its text is redacted", r.Kind, r.CorrelationID, r.Channel)
 	}
-	m, body, _ := bundle.Stored(r).Input()
-	switch body := body.(type) {
+	m, f, _ := bundle.Stored(r).Decode(events.NewestRules) // It is only shown, and no proof rests on this.
+	switch body := f.Body.(type) {
 	case events.Transition:
 		return fmt.Sprintf("%s's %s %q in %s is %s, owed by %s", body.Requester, body.Kind, body.CorrelationID, body.Channel, body.State, report.Holder(body.Commitment))
 	case events.Attestation:

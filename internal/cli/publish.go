@@ -35,7 +35,11 @@ func publishCommand() *cobra.Command {
 	}
 	out := withOutput(cmd)
 	return withRemote(cmd, func(c api.Client, args []string) error {
-		in, err := openInputs(cmd, args)
+		rules, err := c.Rules(cmd.Context())
+		if err != nil {
+			return err
+		}
+		in, err := openInputs(cmd, args, rules)
 		if err != nil {
 			return err
 		}

@@ -136,7 +136,7 @@ func printReplay(p *screen.Printer, r replay.Verification, keyed bool) {
 		replay.Tally
 		what string
 	}{
-		{r.Redacted, "Redacted"}, {r.ByPolicy, "Judged otherwise by a user's policy"}, {r.OlderRules, "Judged otherwise by older rules"},
+		{r.Redacted, "Redacted"}, {r.ByPolicy, "Judged otherwise by a user's policy"},
 		{r.Unseen, "Taken as recorded, for want of their text"}, {r.Unjudged, "Not judged yet"},
 	} {
 		if t.Count > 0 {

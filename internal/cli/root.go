@@ -31,7 +31,7 @@ func New() *cobra.Command {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Run", []*cobra.Command{upCommand(), auditCommand(), publishCommand(), artefactCommand(), examCommand(), agentCommand(), statusCommand()}},
+		{"Run", []*cobra.Command{upCommand(), auditCommand(), publishCommand(), artefactCommand(), examCommand(), agentCommand(), statusCommand(), upgradeCommand()}},
 		{"Speak as an agent", agentCommands()},
 		{"Look", []*cobra.Command{reportCommand(), commitmentsCommand(), findingsCommand(), attestationsCommand(), traceCommand(), trustCommand(), spansCommand()}},
 		{"Correct", []*cobra.Command{amendCommand(), redactCommand(), backupCommand(), restoreCommand()}},

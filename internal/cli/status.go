@@ -36,16 +36,22 @@ func printStatus(p *screen.Printer, s api.Status) {
 	if s.Writes == bus.Unknown {
 		p.Line("Start ingest with --nats-monitor to learn whether they are synced.")
 	}
+	switch {
+	case s.InForce < s.Newest:
+		p.Line("Rules %s are in force, and stay so until you run `keepword upgrade`, which moves to rules %s.", s.InForce, s.Newest)
+	case s.InForce != 0: // The first release does not say.
+		p.Line("Rules %s are in force.", s.InForce)
+	}
 	for _, stage := range s.Missing {
 		p.Line("NO REPLICA RUNS THE %s.", strings.ToUpper(stage))
 	}
-	rows := [][]string{{"SERVICE", "STAGE", "HOST/PID", "LAG", "PARTITIONS"}}
+	rows := [][]string{{"SERVICE", "STAGE", "HOST/PID", "LAG", "KNOWS RULES", "PARTITIONS"}}
 	for _, r := range s.Replicas {
 		lag := fmt.Sprint(r.Lag)
 		if r.Service == query.Persister {
 			lag = "-"
 		}
-		rows = append(rows, []string{r.Service, r.Stage, r.Host, lag, shareText(r)})
+		rows = append(rows, []string{r.Service, r.Stage, r.Host, lag, r.Rules.String(), shareText(r)})
 	}
 	p.Line("")
 	p.Table("", rows)

@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/keepword/keepword/events"
-	"github.com/keepword/keepword/internal/audit/report"
 	"github.com/keepword/keepword/internal/bus"
 	"github.com/keepword/keepword/internal/cli/demo"
 	"github.com/keepword/keepword/internal/cli/up"
@@ -63,6 +62,7 @@ func upCommand() *cobra.Command {
 	flags.StringVar(&o.NATS, "nats", "127.0.0.1:4222", "the address for NATS")
 	flags.StringSliceVar(&o.Without, "without", nil, "leave out a service that you run yourself, such as attestor")
 	flags.BoolVar(&o.NoSync, "no-sync", false, "acknowledge messages before they are on disk: faster, but a power cut can lose two minutes")
+	flags.Var(rulesFlag{&o.Rules}, "rules", "the version of the rules that a new folder starts on (default the newest)")
 	o.Admission.Flags(flags)
 	source.Flags(flags)
 	source.IdentityFlags(flags)
@@ -85,7 +85,7 @@ func runDemo(ctx context.Context, p *screen.Printer, sys up.System) error {
 				case <-ctx.Done():
 					return nil
 				case f := <-findings:
-					p.Heading("%s  %s (%s)", f.Time.Local().Format("15:04:05"), report.Title(f.Kind), f.Kind)
+					p.Heading("%s  %s (%s)", f.Time.Local().Format("15:04:05"), f.Kind.Title(), f.Kind)
 					p.Line("  %s", f.Text)
 				}
 			}

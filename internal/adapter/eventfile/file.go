@@ -12,6 +12,7 @@ import (
 // A File is a named source of events.
 type File struct {
 	Name  string
+	rules events.Rules
 	items *Splitter
 	ended bool
 }
@@ -24,20 +25,21 @@ type Entry struct {
 	Invalid *events.InvalidError
 }
 
-// Open reads r, which may be gzipped or UTF-16, as the file of that name.
-func Open(name string, r io.Reader) (*File, error) {
+// Open reads r, which may be gzipped or UTF-16, as the file of that name. Its
+// events are decoded under those rules.
+func Open(name string, r io.Reader, rules events.Rules) (*File, error) {
 	plain, err := textfile.Decode(r)
 	if err != nil {
 		return nil, fmt.Errorf("read %s: %w", name, err)
 	}
-	return &File{Name: name, items: NewSplitter(plain)}, nil
+	return &File{Name: name, rules: rules, items: NewSplitter(plain)}, nil
 }
 
 // Next returns the next entry, or [io.EOF] after the last.
 func (f *File) Next() (Entry, error) {
 	// Most files have an event to a line, and then the decoder can vouch for where it ends.
 	if item, ok := f.items.peekLine(); ok {
-		if m, err := events.Decode(nil, item.Text); err == nil {
+		if m, err := f.rules.Decode(nil, item.Text); err == nil {
 			f.items.skipLine(item)
 			return Entry{Item: item, File: f.Name, Message: m}, nil
 		}
@@ -53,7 +55,7 @@ func (f *File) Next() (Entry, error) {
 		return Entry{}, fmt.Errorf("read %s at line %d: %w", f.Name, f.items.Line(), err)
 	}
 	e := Entry{Item: item, File: f.Name}
-	e.Message, err = events.Decode(nil, item.Text)
+	e.Message, err = f.rules.Decode(nil, item.Text)
 	if errors.As(err, &e.Invalid) && errors.Is(f.items.err, io.ErrUnexpectedEOF) && len(f.items.unread) == 0 {
 		f.ended = true // This entry already tells of the cut.
 	}

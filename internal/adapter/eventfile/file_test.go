@@ -42,7 +42,7 @@ func read(t *testing.T, texts ...string) string {
 	t.Helper()
 	var files []*eventfile.File
 	for _, text := range texts {
-		f, err := eventfile.Open("f", iotest.HalfReader(strings.NewReader(text)))
+		f, err := eventfile.Open("f", iotest.HalfReader(strings.NewReader(text)), events.NewestRules)
 		if err != nil {
 			t.Fatal(err)
 		}

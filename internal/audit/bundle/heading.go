@@ -11,7 +11,8 @@ import (
 	"github.com/keepword/keepword/internal/rules/refusal"
 )
 
-// A heading is what an envelope needs of a fact.
+// A heading is what an envelope needs of a fact. Signed leaves rest on how it is
+// read, damaged facts included, so this file is frozen with rules 1.
 type heading struct {
 	Type          string `json:"type"`
 	CorrelationID string `json:"correlationid"`

@@ -25,21 +25,13 @@ func NewLeafReader(ctx context.Context, b *bus.Bus) (LeafReader, error) {
 	return LeafReader{b, salt}, err
 }
 
-// Stream returns the stream that one of [proof.Streams] names.
-func (s LeafReader) Stream(name string) *bus.Stream {
-	return map[string]*bus.Stream{
-		events.StreamMessages: s.Bus.Messages, proof.Commitments: s.Bus.Commitments, proof.Attestations: s.Bus.Attestations,
-		events.StreamRefusals: s.Bus.Refusals, proof.Ledger: s.Bus.Ledger,
-	}[name]
-}
-
 // Ends returns the last sequence of each stream. The server answers this only
 // between writes, so each is on disk and at the end of a batch. The streams are
 // asked last first, so whatever is within the ends has its input within them too.
 func (s LeafReader) Ends(ctx context.Context) (map[string]uint64, error) {
 	ends := map[string]uint64{}
 	for _, name := range slices.Backward(proof.Streams) {
-		last, err := s.Stream(name).Last(ctx, ">")
+		last, err := s.Bus.Stream(name).Last(ctx, ">")
 		if err != nil && !errors.Is(err, bus.ErrNoRecord) {
 			return nil, err
 		}
@@ -51,15 +43,16 @@ func (s LeafReader) Ends(ctx context.Context) (map[string]uint64, error) {
 // RedactionSubject returns where the redaction of a record is stored, given
 // the token of its partition.
 func (s LeafReader) RedactionSubject(partition string, of events.Cause) string {
-	return s.Bus.Subject("log", partition, bus.KindControl, "redaction", of.Stream, strconv.FormatUint(of.Seq, 10))
+	return s.Bus.ControlSubject(partition, "redaction", of.Stream, strconv.FormatUint(of.Seq, 10))
 }
 
 // Get returns a record's leaf: open, or closed if it was redacted. For a record
 // that is gone without a redaction it returns [bus.ErrNoRecord].
 func (s LeafReader) Get(ctx context.Context, stream string, seq uint64) (proof.Record, error) {
-	r, err := s.Stream(stream).Get(ctx, seq)
+	r, err := s.Bus.Stream(stream).Get(ctx, seq)
 	if err == nil {
-		return Leaf(stream, r, proof.NewBlinder(s.Salt)), nil
+		rules, err := s.Bus.Stream(stream).RulesAt(ctx, seq)
+		return Leaf(stream, r, rules, proof.NewBlinder(s.Salt)), err
 	}
 	if errors.Is(err, bus.ErrNoRecord) {
 		r, err = s.Bus.Messages.Last(ctx, s.RedactionSubject("*", events.Cause{Stream: stream, Seq: seq}))
@@ -72,8 +65,8 @@ func (s LeafReader) Get(ctx context.Context, stream string, seq uint64) (proof.R
 	return ErasedLeaf(redaction)
 }
 
-// Leaves yields a leaf for each sequence from one to another. It goes on after
-// a [bus.ErrNoRecord], and ends after any other error.
+// Leaves yields a leaf for each sequence from one to another, which must be stored
+// already. It goes on after a [bus.ErrNoRecord], and ends after any other error.
 func (s LeafReader) Leaves(ctx context.Context, stream string, from, to uint64) iter.Seq2[proof.Record, error] {
 	return func(yield func(proof.Record, error) bool) {
 		next, blinder := from, proof.NewBlinder(s.Salt)
@@ -89,12 +82,18 @@ func (s LeafReader) Leaves(ctx context.Context, stream string, from, to uint64) 
 		if from > to {
 			return
 		}
-		for r, err := range s.Stream(stream).Read(ctx, ">", from) {
+		// They are read afresh, so that nothing is ever hashed under rules that are out of date.
+		versions, err := s.Bus.Stream(stream).Versions(ctx)
+		if err != nil {
+			yield(proof.Record{}, err)
+			return
+		}
+		for r, err := range s.Bus.Stream(stream).Read(ctx, ">", from) {
 			if err != nil {
 				yield(proof.Record{}, err)
 				return
 			}
-			if !fill(r.Seq) || !yield(Leaf(stream, r, blinder), nil) {
+			if !fill(r.Seq) || !yield(Leaf(stream, r, versions.At(r.Seq), blinder), nil) {
 				return
 			}
 			next++

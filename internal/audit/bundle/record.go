@@ -17,8 +17,8 @@ import (
 	"github.com/keepword/keepword/internal/rules/proof"
 )
 
-// Leaf returns a stored record as an open leaf.
-func Leaf(stream string, r bus.Record, blinder proof.Blinder) proof.Record {
+// Leaf returns a stored record as an open leaf, under the rules in force at it.
+func Leaf(stream string, r bus.Record, rules events.Rules, blinder proof.Blinder) proof.Record {
 	names := make([]string, 0, 4)
 	for name := range r.Header {
 		if !strings.HasPrefix(name, "Nats-") { // The server may add or drop its own.
@@ -32,7 +32,7 @@ func Leaf(stream string, r bus.Record, blinder proof.Blinder) proof.Record {
 			payload = append(append(append(append(payload, name...), ": "...), value...), '\n')
 		}
 	}
-	return blinder.Open(EnvelopeOf(stream, r), append(append(payload, '\n'), r.Data...))
+	return blinder.Open(EnvelopeOf(stream, r, rules), append(append(payload, '\n'), r.Data...))
 }
 
 // Stored undoes [Leaf].
@@ -51,13 +51,13 @@ func Stored(leaf proof.Record) bus.Record {
 	}
 }
 
-// EnvelopeOf describes a stored record. Signed trees rest on it, so it must
-// never change for a record that has been stored.
-func EnvelopeOf(stream string, r bus.Record) proof.Envelope {
+// EnvelopeOf describes a stored record, under the rules in force at it. Signed
+// trees rest on it, so it must never change for a record that has been stored.
+func EnvelopeOf(stream string, r bus.Record, rules events.Rules) proof.Envelope {
 	e := proof.Envelope{Stream: stream, Seq: r.Seq, Subject: strings.ToValidUTF8(r.Subject, "?"), Time: r.Time, Kind: proof.Rejected}
 	switch {
 	case r.FromAgent():
-		m, err := r.Message()
+		m, err := rules.DecodeNATS(r.Subject, r.Header, r.Data)
 		e.Channel, _ = events.ParseSubject(r.Subject)
 		if err == nil {
 			e.Kind, e.Channel, e.CorrelationID = string(m.Word), m.Channel, m.CorrelationID
@@ -96,7 +96,7 @@ func describeFact(e *proof.Envelope, r bus.Record) {
 
 // publicInLedger lists the facts of REFUSALS and LEDGER that give no holdout
 // away, unless they are marked as one.
-var publicInLedger = []string{"ledger.entry", "ledger.imported", "ledger.relayed", "identity.verdict", "redaction"}
+var publicInLedger = []string{"ledger.entry", "ledger.imported", "ledger.relayed", "identity.verdict", "redaction", "upgrade"}
 
 // ErasedLeaf returns the closed leaf that a redaction keeps.
 func ErasedLeaf(r events.Redaction) (leaf proof.Record, _ error) {

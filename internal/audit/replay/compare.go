@@ -7,7 +7,6 @@ import (
 	"maps"
 	"reflect"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -15,11 +14,13 @@ import (
 
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/rules/judge"
+	"github.com/keepword/keepword/internal/rules/pipeline"
 	"github.com/keepword/keepword/internal/rules/proof"
 )
 
 // compare returns the fault in what was recorded for an input, if it has one.
-func (r *run) compare(s stage, in proof.Record, want []events.Fact, sighted bool, recorded []output) *Fault {
+func (r *run) compare(d *decision) *Fault {
+	s, in, want, recorded := d.stage, d.in, d.want, d.recorded
 	i, hidden := 0, 0 // want[:i] is accounted for, but for as many as there are closed outputs.
 	var odd *output
 	for _, o := range recorded {
@@ -38,41 +39,29 @@ func (r *run) compare(s stage, in proof.Record, want []events.Fact, sighted bool
 		}
 	}
 	subject := func() string { return describe(in) }
-	rules := func(holds func(string) bool) bool {
-		return slices.ContainsFunc(recorded, func(o output) bool { return o.Body != nil && holds(o.Rules) })
-	}
-	reached, _ := furthest.Get(r.index.Tx, partitionKey(s.out, partitionOf(in)))
+	byPolicy := func(o output) bool { return o.Body != nil && o.Rules == d.rules.String()+judge.ByPolicy }
+	reached, _ := furthest.Get(r.index.Tx, partitionKey(s.Out, partitionOf(in)))
 	switch {
 	case odd == nil && len(want)-i <= hidden:
-	case !sighted:
+	case d.blind:
 		r.Unseen.add(subject)
-	case s.out == proof.Attestations && rules(func(v string) bool { return v == judge.PolicyRules }):
+	case s == pipeline.Attestor && slices.ContainsFunc(recorded, byPolicy):
 		r.ByPolicy.add(subject)
-	case rules(func(v string) bool { return older(v, s.rules) }):
-		r.OlderRules.add(subject)
 	case odd == nil && len(recorded) == 0 && in.Seq > reached:
 		r.Unjudged.add(subject)
 	case odd == nil:
-		return &Fault{Missing, s.out, 0, fmt.Sprintf("%s should have given %s, which %s lacks", describe(in), kindOf(want[i]), s.out)}
+		return &Fault{Missing, s.Out, 0, fmt.Sprintf("%s should have given %s, which %s lacks", describe(in), kindOf(want[i]), s.Out)}
 	case i < len(want):
-		return &Fault{Altered, s.out, odd.leaf.Seq, fmt.Sprintf("%s is not what %s gives: %s", describe(odd.leaf), describe(in), difference(*odd, want[i]))}
+		return &Fault{Altered, s.Out, odd.leaf.Seq, fmt.Sprintf("%s is not what %s gives: %s", describe(odd.leaf), describe(in), difference(*odd, want[i]))}
 	default:
-		return &Fault{Forged, s.out, odd.leaf.Seq, fmt.Sprintf("%s does not follow from %s", describe(odd.leaf), describe(in))}
+		return &Fault{Forged, s.Out, odd.leaf.Seq, fmt.Sprintf("%s does not follow from %s", describe(odd.leaf), describe(in))}
 	}
 	return nil
 }
 
-// older reports whether a fact names an earlier version of the rules than ours.
-func older(recorded, ours string) bool {
-	version, _, _ := strings.Cut(recorded, "+")
-	was, err := strconv.Atoi(version)
-	is, _ := strconv.Atoi(ours)
-	return err == nil && 1 <= was && was < is
-}
-
-// is reports whether o says what f does, whichever rules it names.
+// is reports whether o says what f does under the same rules, by a policy or not.
 func (o output) is(f events.Fact) bool {
-	if o.Body == nil {
+	if o.Body == nil || strings.TrimSuffix(o.Rules, judge.ByPolicy) != f.Rules {
 		return false
 	}
 	f.ID, f.Source, f.Rules = o.ID, o.Source, o.Rules
@@ -85,7 +74,10 @@ func (o output) is(f events.Fact) bool {
 	return err1 == nil && err2 == nil && bytes.Equal(got, want)
 }
 
-func kindOf(f events.Fact) string { return "the " + strings.TrimPrefix(f.Type(), "io.keepword.") }
+// factPrefix is what a fact's type has before the kind of its envelope.
+const factPrefix = "io.keepword."
+
+func kindOf(f events.Fact) string { return "the " + strings.TrimPrefix(f.Type(), factPrefix) }
 
 func describe(leaf proof.Record) string {
 	about := leaf.Kind
@@ -115,6 +107,9 @@ func difference(got output, want events.Fact) string {
 	all := maps.Clone(was)
 	maps.Copy(all, is)
 	var differences []string
+	if rules := strings.TrimSuffix(got.Rules, judge.ByPolicy); rules != want.Rules {
+		differences = append(differences, fmt.Sprintf("it names rules %.8q, and rules %s were in force", rules, want.Rules))
+	}
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		switch a, b := cmp.Or(string(was[name]), "absent"), cmp.Or(string(is[name]), "absent"); {
 		case a == b:

@@ -4,23 +4,24 @@ import (
 	"context"
 
 	"github.com/keepword/keepword/events"
-	"github.com/keepword/keepword/events/attest"
-	"github.com/keepword/keepword/internal/rules/commitment"
+	"github.com/keepword/keepword/internal/audit/bundle"
 	"github.com/keepword/keepword/internal/rules/judge"
-	"github.com/keepword/keepword/internal/rules/listing"
-	"github.com/keepword/keepword/internal/state"
+	"github.com/keepword/keepword/internal/rules/ledger"
+	"github.com/keepword/keepword/internal/rules/pipeline"
+	"github.com/keepword/keepword/internal/rules/refusal"
 )
 
-// evidence implements [judge.Record] on the spool, for one decision.
+// evidence implements [pipeline.Record] on the spools, for one decision.
 type evidence struct {
-	*run
-	tracker *state.Tx
-	blind   bool // It was asked about something that is closed.
+	pipeline.Tracked
+	run      *run
+	recorded []output // For the input in hand.
+	blind    bool     // It was asked about something that is closed.
 }
 
 func (e *evidence) Message(_ context.Context, seq uint64) (events.Message, error) {
-	leaf, found := e.inputs(events.StreamMessages).find(seq)
-	if m, _, _ := read(leaf); m != nil {
+	leaf, found := e.run.inputs(pipeline.Tracker).find(seq)
+	if m, _, _ := bundle.Stored(leaf).Decode(e.run.versions[events.StreamMessages].At(seq)); m != nil && leaf.IsOpen() {
 		return *m, nil
 	}
 	e.blind = e.blind || found && !leaf.IsOpen()
@@ -28,18 +29,29 @@ func (e *evidence) Message(_ context.Context, seq uint64) (events.Message, error
 }
 
 func (e *evidence) Artefact(_ context.Context, name string, before uint64) (string, error) {
-	if a, ok := artefacts.Get(e.index.Tx, name); ok && a.Seq < before {
+	if a, ok := artefacts.Get(e.run.index.Tx, name); ok && a.Seq < before {
 		return a.SHA256, nil
 	}
-	e.blind = e.blind || e.blindToArtefacts
+	e.blind = e.blind || e.run.blindToArtefacts
 	return "", nil
 }
 
+// HadMessage asks the index, since the tracker has not seen the messages that are closed.
 func (e *evidence) HadMessage(_ context.Context, channel string, before uint64) (bool, error) {
-	first, ok := firstSaid.Get(e.index.Tx, channel)
+	first, ok := firstSaid.Get(e.run.index.Tx, channel)
 	return ok && first < before, nil
 }
 
-func (e *evidence) History(_ context.Context, p commitment.Past) (listing.Page[attest.Commitment], error) {
-	return commitment.History(e.tracker, p), nil
+// EntryID is as recorded, unless the bundle has the salt.
+func (e *evidence) EntryID(_ context.Context, seq uint64) (string, error) {
+	if e.run.salt != nil {
+		return ledger.EntryID(e.run.salt, seq), nil
+	}
+	var entry refusal.Entry
+	for _, o := range e.recorded {
+		if body, ok := o.Body.(events.LedgerEntry); ok {
+			_ = entry.UnmarshalJSON(body.Entry) // If it cannot be read, it will not match.
+		}
+	}
+	return entry.ID, nil
 }

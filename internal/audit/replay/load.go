@@ -13,7 +13,8 @@ import (
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/audit/ahead"
 	"github.com/keepword/keepword/internal/audit/bundle"
-	"github.com/keepword/keepword/internal/rules/judge"
+	"github.com/keepword/keepword/internal/bus"
+	"github.com/keepword/keepword/internal/rules/pipeline"
 	"github.com/keepword/keepword/internal/rules/proof"
 	"github.com/keepword/keepword/internal/state"
 )
@@ -58,6 +59,7 @@ func (r *run) load(ctx context.Context, in io.Reader) error {
 			line.Record.Time = line.Record.Time.UTC()
 			trees[line.Record.Stream].add(*line.Record)
 			r.addRecord(*line.Record)
+			err = r.noteControl(*line.Record)
 		case !line.End:
 			err = errors.New("the bundle has a line that is out of place")
 		}
@@ -118,56 +120,46 @@ func (r *run) addRecord(leaf proof.Record) {
 	if leaf.Time.After(r.Through) {
 		r.Through = leaf.Time
 	}
-	if leaf.Stream == events.StreamMessages || leaf.Stream == events.StreamRefusals {
-		r.inputs(leaf.Stream).add(&leaf)
+	for _, s := range pipeline.Stages {
+		if s.In == leaf.Stream && s.Reads.Has(factPrefix+leaf.Kind) {
+			r.inputs(s).add(&leaf)
+		}
 	}
 	if leaf.Stream == proof.Commitments && (leaf.Kind == "accepted" || leaf.Kind == "transition") && !firstSaid.Has(tx, leaf.Channel) {
 		firstSaid.Put(tx, leaf.Channel, leaf.Input)
-	}
-	if leaf.Stream == proof.Commitments && slices.Contains(judged, leaf.Kind) && !judge.Ignores(leaf.Text) {
-		r.inputs(toAttestor).add(&leaf)
-	}
-	if leaf.Stream == proof.Commitments && slices.Contains(relayed, leaf.Kind) {
-		r.inputs(toRelay).add(&leaf)
 	}
 	if leaf.Stream != events.StreamMessages && (leaf.Stream != events.StreamRefusals || strings.Contains(leaf.Subject, ".refusals.relay.")) {
 		key := partitionKey(leaf.Stream, partitionOf(leaf))
 		r.spools.named(key).add(&leaf)
 		furthest.Update(tx, key, func(input uint64) uint64 { return max(input, leaf.Input) })
 	}
-	r.noteControl(leaf)
 }
 
-// inputs returns the spool of what a stage reads: MESSAGES, REFUSALS or one of these.
-func (r *run) inputs(name string) *spool { return r.spools.named(name) }
-
-const (
-	toAttestor = "attestor"
-	toRelay    = "relay"
-)
-
-// The tracker's facts that the attestor and the relay act on.
-var (
-	judged  = []string{"transition", "review", "check.answer", "amendment", "settings", "balance"}
-	relayed = []string{"decline", "redaction"}
-)
+// inputs returns the spool of what a stage reads.
+func (r *run) inputs(s *pipeline.Stage) *spool { return r.spools.named(s.Name) }
 
 // checkEnvelope holds an open record to what its envelope says of it.
 func (r *run) checkEnvelope(leaf proof.Record) {
-	if e := bundle.EnvelopeOf(leaf.Stream, bundle.Stored(leaf)); e != leaf.Envelope && !reflect.DeepEqual(e, leaf.Envelope) {
+	if e := bundle.EnvelopeOf(leaf.Stream, bundle.Stored(leaf), r.versions[leaf.Stream].Latest()); e != leaf.Envelope && !reflect.DeepEqual(e, leaf.Envelope) {
 		r.fault(Fault{Altered, leaf.Stream, leaf.Seq, fmt.Sprintf("record %d of %s is not what its envelope says", leaf.Seq, leaf.Stream)})
 	}
 }
 
-func (r *run) noteControl(leaf proof.Record) {
+// noteControl fails for a bundle whose rules are beyond this release.
+func (r *run) noteControl(leaf proof.Record) error {
 	if leaf.Stream == events.StreamMessages && leaf.Kind == "artefact" && !leaf.IsOpen() {
 		r.blindToArtefacts = true
 	}
-	if !leaf.IsOpen() || !slices.Contains([]string{"artefact", "redaction", "ledger.salt"}, leaf.Kind) {
-		return
+	if !leaf.IsOpen() || !slices.Contains([]string{"artefact", "redaction", "ledger.salt", "upgrade"}, leaf.Kind) {
+		return nil
 	}
-	f, _ := bundle.Stored(leaf).Fact()
+	f, err := bundle.Stored(leaf).Fact()
+	if errors.Is(err, bus.ErrTooOld) {
+		return err
+	}
 	switch body := f.Body.(type) {
+	case events.Upgrade:
+		r.versions[leaf.Stream] = r.versions[leaf.Stream].With(leaf.Seq, body)
 	case events.StoredArtefact:
 		if leaf.Stream == events.StreamMessages {
 			artefacts.Put(r.index.Tx, body.Name, artefact{leaf.Seq, body.SHA256})
@@ -184,6 +176,7 @@ func (r *run) noteControl(leaf proof.Record) {
 			r.salt = body.Salt
 		}
 	}
+	return nil
 }
 
 var redactions = state.Named[struct{}]("redaction") // By the erased record's stream and sequence.

@@ -1,7 +1,7 @@
 // Package replay checks a bundle of the record: that it is what was signed, and
 // that every fact in it follows from the messages.
 //
-// It runs the live services' rules on a store in a temporary folder, so its
+// It runs the live services' stages on stores in a temporary folder, so its
 // memory does not grow with the record.
 package replay
 
@@ -19,6 +19,8 @@ import (
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/audit/bundle"
 	"github.com/keepword/keepword/internal/audit/report"
+	"github.com/keepword/keepword/internal/bus"
+	"github.com/keepword/keepword/internal/rules/pipeline"
 	"github.com/keepword/keepword/internal/rules/trust"
 	"github.com/keepword/keepword/internal/state/store"
 )
@@ -91,9 +93,11 @@ type Verification struct {
 	// the inputs whose facts did not, for a reason that is no fault.
 	Recomputed uint64 `json:"recomputed"`
 	ByPolicy   Tally  `json:"by_policy"`
-	OlderRules Tally  `json:"older_rules"`
 	Unseen     Tally  `json:"unseen"`   // They rest on text that is closed or redacted.
 	Unjudged   Tally  `json:"unjudged"` // A stage had yet to reach them.
+	// OlderRules is always empty, since each record is recomputed under the rules of
+	// its time. It stays for the programs that read it.
+	OlderRules Tally `json:"older_rules"`
 
 	State  *report.Report `json:"state,omitzero"`
 	WhatIf []Change       `json:"what_if,omitempty"`
@@ -109,12 +113,13 @@ type Change struct {
 type run struct {
 	Options
 	Verification
-	dir    string
-	stores []*store.DB
-	txs    []*store.Tx
-	index  *store.Tx
-	spools *spoolSet
-	salt   []byte
+	dir      string
+	stores   []*store.DB
+	txs      []*store.Tx
+	index    *store.Tx
+	spools   *spoolSet
+	salt     []byte
+	versions map[string]bus.Versions // By stream.
 	// blindToArtefacts says that some names in the artefact store are closed.
 	blindToArtefacts bool
 	clock            time.Time // When the last message that is replayed was stored.
@@ -122,7 +127,7 @@ type run struct {
 
 // Run replays a bundle. It returns an error only if the bundle cannot be read.
 func Run(ctx context.Context, in io.Reader, o Options) (_ Verification, err error) {
-	r := &run{Options: o}
+	r := &run{Options: o, versions: map[string]bus.Versions{}}
 	if r.Progress == nil {
 		r.Progress = func(string, uint64) {}
 	}
@@ -144,13 +149,13 @@ func Run(ctx context.Context, in io.Reader, o Options) (_ Verification, err erro
 		}
 		return r.Verification, err
 	}
-	states, err := r.judge(ctx)
+	recorded, err := r.recompute(ctx)
 	if err == nil && !o.Until.IsZero() {
 		r.State = new(report.Report)
-		*r.State, err = report.Gather(ctx, states, report.Whole)
+		*r.State, err = report.Gather(ctx, recorded, report.Whole)
 	}
 	if err == nil && o.Settings != nil {
-		r.WhatIf, err = r.whatIf(ctx, states)
+		r.WhatIf, err = r.whatIf(ctx, recorded)
 	}
 	return r.Verification, err
 }
@@ -164,6 +169,19 @@ func (r *run) open(name string) (*store.Tx, error) {
 	tx := db.Begin()
 	r.stores, r.txs = append(r.stores, db), append(r.txs, tx)
 	return tx, nil
+}
+
+// openStates returns a new, empty store for each of some services, and their states.
+func (r *run) openStates(name string, services ...string) (map[string]*store.Tx, pipeline.States, error) {
+	stores, states := map[string]*store.Tx{}, pipeline.States{}
+	for _, service := range services {
+		tx, err := r.open(name + "-" + service)
+		if err != nil {
+			return nil, nil, err
+		}
+		stores[service], states[service] = tx, tx.Tx
+	}
+	return stores, states, nil
 }
 
 func (r *run) close() (err error) {

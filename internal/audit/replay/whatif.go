@@ -1,63 +1,46 @@
 package replay
 
 import (
+	"cmp"
 	"context"
-	"errors"
+	"maps"
 	"slices"
 
 	"github.com/keepword/keepword/events"
-	"github.com/keepword/keepword/internal/audit/report"
 	"github.com/keepword/keepword/internal/bus"
-	"github.com/keepword/keepword/internal/rules/commitment"
-	"github.com/keepword/keepword/internal/rules/judge"
 	"github.com/keepword/keepword/internal/rules/listing"
+	"github.com/keepword/keepword/internal/rules/pipeline"
 	"github.com/keepword/keepword/internal/rules/proof"
 	"github.com/keepword/keepword/internal/rules/trust"
-	"github.com/keepword/keepword/internal/state"
-	"github.com/keepword/keepword/internal/state/store"
+	"github.com/keepword/keepword/internal/rules/views"
 )
 
 // whatIf judges the messages afresh under other settings, and sets the trust
 // that results beside what was recorded.
-func (r *run) whatIf(ctx context.Context, recorded report.States) ([]Change, error) {
-	tracker, err1 := r.open("other-tracker")
-	attestor, err2 := r.open("other-attestor")
-	if err := errors.Join(err1, err2); err != nil {
+func (r *run) whatIf(ctx context.Context, recorded views.Reader) ([]Change, error) {
+	stores, states, err := r.openStates("other", views.Ingest, views.Attestor)
+	if err != nil {
 		return nil, err
 	}
+	other := states.Reader(recorded.Local[views.Ingest].Clock)
+	local := &pipeline.Local{
+		States: states, Env: pipeline.Env{Record: &evidence{Tracked: pipeline.Tracked{Reader: other}, run: r}},
+		Passed: func(s *pipeline.Stage, _ events.Fact) error { return flushIfLarge(ctx, stores[s.Service]) },
+	}
 	for partition := range bus.Partitions {
-		f := events.Fact{Body: r.otherSettings(events.Settings{})}
-		commitment.Apply(tracker.Tx, partition, f)
-		judge.Apply(attestor.Tx, partition, f)
+		local.Begin(partition, r.otherSettings(events.Settings{}))
 	}
 	tracked := r.outputs(proof.Commitments)
-	for leaf := range r.inputs(events.StreamMessages).all() {
+	for leaf := range r.inputs(pipeline.Tracker).all() {
 		if r.tooLate(leaf) {
 			break
 		}
 		facts, _ := tracked.of(leaf)
-		if err := r.judgeAfresh(ctx, tracker, attestor, leaf, facts); err != nil {
+		if err := r.judgeAfresh(ctx, local, leaf, facts); err != nil {
 			return nil, err
 		}
 	}
-	var agents []string
-	for _, tx := range []*state.Tx{recorded.Attestor, attestor.Tx} {
-		scores, err := listing.Collect(listing.Filter{}, func(f listing.Filter) (listing.Page[trust.Score], error) {
-			return trust.List(tx, f, recorded.Clock), tx.Err()
-		})
-		if err != nil {
-			return nil, err
-		}
-		for _, score := range scores {
-			agents = append(agents, score.Agent)
-		}
-	}
-	slices.Sort(agents)
-	var changes []Change
-	for _, agent := range slices.Compact(agents) {
-		changes = append(changes, Change{judge.Explain(recorded.Attestor, agent, recorded.Clock).Score, judge.Explain(attestor.Tx, agent, recorded.Clock).Score})
-	}
-	return changes, nil
+	return changes(ctx, recorded, other)
 }
 
 // otherSettings keeps the remote checks of the time, whose answers are on record.
@@ -67,31 +50,17 @@ func (r *run) otherSettings(recorded events.Settings) events.Settings {
 	return s
 }
 
-func (r *run) judgeAfresh(ctx context.Context, tracker, attestor *store.Tx, leaf proof.Record, recorded []output) error {
-	in := commitment.Input{Partition: partitionOf(leaf), Seq: leaf.Seq, Time: leaf.Time}
-	var sighted bool
-	in.Message, in.Body, sighted = read(leaf)
+func (r *run) judgeAfresh(ctx context.Context, local *pipeline.Local, leaf proof.Record, recorded []output) error {
+	in := inputOf(leaf)
 	if leaf.Kind == "settings" {
-		then, _ := in.Body.(events.Settings)
-		in.Body = r.otherSettings(then)
+		then, _ := factOf(leaf).Body.(events.Settings)
+		in.Stored, in.Fact.Body = nil, r.otherSettings(then)
 	}
-	fired, decided := track(tracker.Tx, in)
-	if !sighted {
-		decided = ownEffects(recorded)
+	err := local.Feed(ctx, pipeline.Tracker, in)
+	if err == nil && !leaf.IsOpen() || bus.IsPermanent(err) {
+		return local.Pass(ctx, pipeline.Tracker, in.Partition, ownEffects(recorded))
 	}
-	for _, f := range decided {
-		commitment.Apply(tracker.Tx, in.Partition, f)
-	}
-	for _, f := range slices.Concat(fired, decided) {
-		judged, err := judge.Judge{Record: &evidence{run: r, tracker: tracker.Tx}}.Decide(ctx, attestor.Tx, in.Partition, f)
-		if err != nil {
-			return err
-		}
-		for _, out := range judged {
-			judge.Apply(attestor.Tx, in.Partition, out)
-		}
-	}
-	return errors.Join(flushIfLarge(ctx, tracker), flushIfLarge(ctx, attestor))
+	return err
 }
 
 // ownEffects returns what a message whose text is gone did to its commitment,
@@ -103,4 +72,26 @@ func ownEffects(recorded []output) (facts []events.Fact) {
 		}
 	}
 	return facts
+}
+
+// changes returns the trust of each agent that has any, in either state.
+func changes(ctx context.Context, recorded, other views.Reader) (all []Change, _ error) {
+	agents := map[string]bool{}
+	for _, state := range []views.Reader{recorded, other} {
+		for score, err := range listing.All(listing.Filter{}, func(f listing.Filter) (listing.Page[trust.Score], error) { return state.Scores(ctx, f) }) {
+			if err != nil {
+				return nil, err
+			}
+			agents[score.Agent] = true
+		}
+	}
+	for _, agent := range slices.Sorted(maps.Keys(agents)) {
+		was, err1 := recorded.Explain(ctx, agent)
+		is, err2 := other.Explain(ctx, agent)
+		if err := cmp.Or(err1, err2); err != nil {
+			return nil, err
+		}
+		all = append(all, Change{was.Score, is.Score})
+	}
+	return all, nil
 }

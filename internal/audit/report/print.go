@@ -15,27 +15,6 @@ import (
 // brief is how many rows of each list a report shows, unless it is to show all.
 const brief = 10
 
-var titles = map[events.FindingKind]string{
-	events.FindingFalseDone:            "False DONE",
-	events.FindingExpired:              "Expired",
-	events.FindingStalled:              "Stalled",
-	events.FindingWrongWord:            "Wrong word",
-	events.FindingUnverified:           "Could not be verified",
-	events.FindingUnfinishedSubtask:    "DONE with a subtask unfinished",
-	events.FindingHandoffLoop:          "Handed off in a loop",
-	events.FindingWrongSender:          "Wrong sender",
-	events.FindingIDReused:             "Message id used again",
-	events.FindingDuplicateCorrelation: "Correlation id still in use",
-	events.FindingLateReply:            "Late reply",
-	events.FindingAlreadyClosed:        "Reply after it had closed",
-	events.FindingOrphanReply:          "Reply to nothing",
-	events.FindingInvalidReview:        "Invalid review",
-	events.FindingInvalidRefusal:       "Invalid refusal",
-}
-
-// Title names a kind of finding for a person.
-func Title(kind events.FindingKind) string { return cmp.Or(titles[kind], string(kind)) }
-
 // Print writes the report for a person, with what needs attention first.
 func (r Report) Print(p *screen.Printer, all bool) {
 	w := writer{p, all}
@@ -85,7 +64,7 @@ func (w writer) attention(r Report) {
 		if len(findings) == 0 {
 			continue
 		}
-		w.Line("  %s (%d)", Title(kind), len(findings))
+		w.Line("  %s (%d)", kind.Title(), len(findings))
 		some(w, "    ", findings, brief, func(findings []events.Finding) {
 			for _, f := range findings {
 				w.Line("    [%s] %s", f.Channel, f.Text)

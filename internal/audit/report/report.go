@@ -16,6 +16,7 @@ import (
 // A Report is the whole state at one time.
 type Report struct {
 	AsOf         time.Time            `json:"as_of,omitzero"`
+	Rules        events.Rules         `json:"rules"` // The version in force.
 	Messages     uint64               `json:"messages"`
 	Duplicates   uint64               `json:"duplicates"`
 	Rejected     []Rejected           `json:"rejected"`
@@ -55,6 +56,7 @@ type Rejected struct {
 type Lister interface {
 	// Totals returns once the source has caught up.
 	Totals(context.Context) (listing.Totals, error)
+	Rules(context.Context) (events.Rules, error)
 	Rejections(context.Context, listing.Filter) (listing.Page[events.Rejection], error)
 	Commitments(context.Context, listing.Filter) (listing.Page[events.Commitment], error)
 	Attestations(context.Context, listing.Filter) (listing.Page[events.Attestation], error)
@@ -67,6 +69,9 @@ type Lister interface {
 func Gather(ctx context.Context, s Lister, depth Depth) (Report, error) {
 	totals, err := s.Totals(ctx)
 	r := Report{AsOf: totals.Clock, Messages: totals.Messages, Duplicates: totals.Duplicates}
+	if err == nil {
+		r.Rules, err = s.Rules(ctx)
+	}
 	for _, rejection := range all(ctx, &err, s.Rejections) {
 		r.Rejected = append(r.Rejected, Rejected{
 			Stream: rejection.Stream, Seq: rejection.Seq, Agent: rejection.Agent, Field: rejection.Field, Reason: rejection.Reason,

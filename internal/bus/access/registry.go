@@ -12,8 +12,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/nats-io/nats.go"
-
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/bus"
 )
@@ -30,9 +28,7 @@ type Registry struct {
 	byToken map[string]string // Names, by the token's digest.
 }
 
-func subject(b *bus.Bus, partition int) string {
-	return b.LogSubject(partition, bus.KindControl, "grant")
-}
+const grantToken = "grant"
 
 // TokenPrefix starts every token but the operator's.
 const TokenPrefix = "kwa_"
@@ -51,7 +47,7 @@ func digestOf(token string) string {
 
 // Load takes in every grant stored so far.
 func (r *Registry) Load(ctx context.Context, b *bus.Bus) error {
-	for record, err := range b.Messages.Read(ctx, subject(b, 0), r.next()) {
+	for record, err := range b.Messages.Read(ctx, b.ControlSubject("0", grantToken), r.next()) {
 		if err == nil {
 			err = r.take(record)
 		}
@@ -64,18 +60,16 @@ func (r *Registry) Load(ctx context.Context, b *bus.Bus) error {
 
 // Follow takes in the grants that other replicas store, until ctx is done.
 func (r *Registry) Follow(ctx context.Context, b *bus.Bus) error {
-	return b.Messages.Tail(ctx, r.next(), r.take, subject(b, 0))
+	return b.Messages.Tail(ctx, r.next(), r.take, b.ControlSubject("0", grantToken))
 }
 
 // Record stores a grant in every partition at once, and returns when it is in force here.
-func (r *Registry) Record(ctx context.Context, b *bus.Bus, g events.Grant) (err error) {
-	msgs := make([]*nats.Msg, bus.Partitions)
-	for partition := range msgs {
-		if msgs[partition], err = bus.Control(subject(b, partition), g); err != nil {
-			return err
-		}
+func (r *Registry) Record(ctx context.Context, b *bus.Bus, g events.Grant) error {
+	msgs, err := b.ForEachPartition(grantToken, g)
+	if err == nil {
+		err = b.PublishAll(ctx, msgs)
 	}
-	if err := b.PublishAll(ctx, msgs); err != nil {
+	if err != nil {
 		return err
 	}
 	return r.Load(ctx, b)

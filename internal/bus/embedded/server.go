@@ -9,6 +9,7 @@ package embedded
 
 import (
 	"cmp"
+	"crypto/rand"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -119,3 +120,20 @@ func (l *serverLog) Warnf(format string, args ...any)   { l.Warn().Msgf(format, 
 func (l *serverLog) Noticef(format string, args ...any) { l.Debug().Msgf(format, args...) }
 func (*serverLog) Debugf(string, ...any)                {}
 func (*serverLog) Tracef(string, ...any)                {}
+
+// Open runs a server on a folder of streams for the caller alone, until stop is called.
+func Open(dir string) (conn *nats.Conn, stop func(), _ error) {
+	token := rand.Text()
+	s, err := Start(Options{Dir: dir, Addr: "127.0.0.1:0", Token: token, Closed: true, Log: zerolog.Nop()})
+	if err != nil {
+		return nil, nil, err
+	}
+	if conn, err = nats.Connect(s.URL(), nats.Token(token)); err != nil {
+		s.Stop()
+		return nil, nil, err
+	}
+	return conn, func() {
+		conn.Close()
+		s.Stop()
+	}, nil
+}

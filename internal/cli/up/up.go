@@ -12,6 +12,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/front/server"
+
 	"github.com/gofrs/flock"
 	"github.com/nats-io/nats.go"
 	"github.com/rs/zerolog"
@@ -19,7 +22,7 @@ import (
 	"github.com/keepword/keepword/internal/bus"
 	"github.com/keepword/keepword/internal/bus/access"
 	"github.com/keepword/keepword/internal/bus/embedded"
-	"github.com/keepword/keepword/internal/front/api"
+	"github.com/keepword/keepword/internal/rules/views"
 	"github.com/keepword/keepword/internal/service/alert"
 	"github.com/keepword/keepword/internal/service/attestor"
 	"github.com/keepword/keepword/internal/service/daemon"
@@ -40,7 +43,8 @@ type Options struct {
 	HTTP      string
 	NATS      string
 	NoSync    bool
-	Admission api.Admission
+	Rules     events.Rules // For a new folder; 0 for the newest.
+	Admission server.Admission
 	Without   []string // Services that another process runs.
 	Settings  settings.Settings
 	Log       zerolog.Logger
@@ -110,16 +114,16 @@ func Run(ctx context.Context, o Options, beside func(context.Context, System) er
 		return err
 	}
 	o.Admission.Token, o.Admission.Grants = sys.Token, new(access.Registry)
-	server, err := embedded.Start(embedded.Options{
+	broker, err := embedded.Start(embedded.Options{
 		Closed: o.Admission.Closed, Grants: o.Admission.Grants, TLS: o.Admission.TLS,
 		Dir: o.Folder.Path("nats"), Addr: o.NATS, Token: sys.Token, NoSync: o.NoSync, Log: o.Log.With().Str("service", "nats").Logger(),
 	})
 	if err != nil {
 		return err
 	}
-	defer server.Stop()
-	sys.NATSURL = server.URL()
-	link := daemon.Link{Token: sys.Token, Options: []nats.Option{server.InProcess()}, Bus: bus.Options{Writes: bus.Synced}}
+	defer broker.Stop()
+	sys.NATSURL = broker.URL()
+	link := daemon.Link{Token: sys.Token, Options: []nats.Option{broker.InProcess()}, Bus: bus.Options{Writes: bus.Synced, Rules: o.Rules}}
 	if o.NoSync {
 		link.Bus.Writes = bus.NotSynced
 	}
@@ -127,11 +131,28 @@ func Run(ctx context.Context, o Options, beside func(context.Context, System) er
 		return err
 	}
 	defer sys.Bus.Conn.Close()
+	if err := o.checkRules(ctx, sys.Bus); err != nil {
+		return err
+	}
 	if err := o.Admission.Grants.Load(ctx, sys.Bus); err != nil {
 		return err
 	}
-	o.Admission.Grants.Changed = server.Evict
+	o.Admission.Grants.Changed = broker.Evict
 	return o.serve(ctx, sys, services, listener, beside)
+}
+
+// checkRules fails if the folder is on other rules than those asked for.
+func (o Options) checkRules(ctx context.Context, b *bus.Bus) error {
+	inForce, err := b.Rules(ctx)
+	switch {
+	case err != nil:
+		return err
+	case o.Rules != 0 && o.Rules != inForce:
+		return fmt.Errorf("--rules %s is for a new folder, and %s is on rules %s; leave the flag out, and to go up run `keepword upgrade`", o.Rules, o.Folder, inForce)
+	case inForce < events.NewestRules:
+		o.Log.Info().Msgf("this system stays on rules %s until you run `keepword upgrade`", inForce)
+	}
+	return nil
 }
 
 // serve starts the services and then the front, and stops them in the other order.
@@ -166,7 +187,7 @@ func (o Options) serve(ctx context.Context, sys System, services []service, list
 	if ctx.Err() == nil {
 		err = daemon.Together(ctx,
 			func(ctx context.Context) error {
-				return api.Serve(ctx, daemon.Env{Bus: sys.Bus, Folder: o.Folder, Log: o.Log}, listener, o.Admission)
+				return server.Serve(ctx, daemon.Env{Bus: sys.Bus, Folder: o.Folder, Log: o.Log}, listener, o.Admission)
 			},
 			func(ctx context.Context) error { return beside(ctx, sys) })
 		o.drain(running, sys.Bus, services)
@@ -183,7 +204,7 @@ func (o Options) drain(ctx context.Context, b *bus.Bus, services []service) {
 		if s.name == query.Persister {
 			continue // Stopping never waits for Cathedral.
 		}
-		_, err := query.Totals(s.name).Ask(ctx, b, query.None{})
+		_, err := views.Totals[s.name].AskAlone(ctx, query.NewClient(b).Reader, query.None{})
 		if errors.Is(err, context.DeadlineExceeded) {
 			o.Log.Warn().Str("service", s.name).Msg("stopping before it has caught up; it will go on from here at the next start")
 		}

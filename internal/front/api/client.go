@@ -8,17 +8,12 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"strconv"
 	"strings"
 	"syscall"
 
 	"github.com/go-json-experiment/json"
 
 	"github.com/keepword/keepword/events"
-	"github.com/keepword/keepword/internal/audit/bundle"
-	"github.com/keepword/keepword/internal/rules/ledger"
-	"github.com/keepword/keepword/internal/rules/listing"
-	"github.com/keepword/keepword/internal/rules/trust"
 )
 
 // A Client calls a running keepword. An answer that is not a success is
@@ -76,7 +71,7 @@ func (c Client) send(ctx context.Context, method, path, contentType string, body
 	defer response.Body.Close()
 	p := new(Problem)
 	if json.UnmarshalRead(io.LimitReader(response.Body, MaxBatchBytes), p) != nil || p.Detail == "" {
-		p = problem(response.StatusCode, "%s answered %s to %s %s; is it keepword?", c.URL, response.Status, method, request.URL.Path)
+		p = NewProblem(response.StatusCode, "%s answered %s to %s %s; is it keepword?", c.URL, response.Status, method, request.URL.Path)
 	}
 	return nil, p
 }
@@ -124,51 +119,4 @@ func (c Client) Publish(ctx context.Context, texts ...[]byte) error {
 		_, err = ReadAnswer[Stored](answer)
 	}
 	return err
-}
-
-// Totals waits for every service to catch up, and returns the counts.
-func (c Client) Totals(ctx context.Context) (listing.Totals, error) {
-	return Get[listing.Totals](ctx, c, "/v1/totals", nil)
-}
-
-// Rejections returns a page of rejected messages.
-func (c Client) Rejections(ctx context.Context, f listing.Filter) (listing.Page[events.Rejection], error) {
-	return Get[listing.Page[events.Rejection]](ctx, c, "/v1/rejections", parametersOf(f))
-}
-
-// Commitments returns a page of commitments.
-func (c Client) Commitments(ctx context.Context, f listing.Filter) (listing.Page[events.Commitment], error) {
-	return Get[listing.Page[events.Commitment]](ctx, c, "/v1/commitments", parametersOf(f))
-}
-
-// Attestations returns a page of attestations.
-func (c Client) Attestations(ctx context.Context, f listing.Filter) (listing.Page[events.Attestation], error) {
-	return Get[listing.Page[events.Attestation]](ctx, c, "/v1/attestations", parametersOf(f))
-}
-
-// Findings returns a page of findings.
-func (c Client) Findings(ctx context.Context, f listing.Filter) (listing.Page[events.Finding], error) {
-	return Get[listing.Page[events.Finding]](ctx, c, "/v1/findings", parametersOf(f))
-}
-
-// Scores returns a page of the agents' overall trust.
-func (c Client) Scores(ctx context.Context, f listing.Filter) (listing.Page[trust.Score], error) {
-	return Get[listing.Page[trust.Score]](ctx, c, "/v1/trust", parametersOf(f))
-}
-
-// Heads returns a page of the ledgers' heads.
-func (c Client) Heads(ctx context.Context, f listing.Filter) (listing.Page[ledger.Head], error) {
-	return Get[listing.Page[ledger.Head]](ctx, c, "/v1/ledgers", parametersOf(f))
-}
-
-// Artefacts returns a page of the artefact store's names.
-func (c Client) Artefacts(ctx context.Context, f listing.Filter) (listing.Page[events.StoredArtefact], error) {
-	return Get[listing.Page[events.StoredArtefact]](ctx, c, "/v1/artefacts", parametersOf(f))
-}
-
-// Export returns a bundle of the record, to be read and closed.
-func (c Client) Export(ctx context.Context, s bundle.Selection) (io.ReadCloser, error) {
-	parameters := parametersOf(listing.Filter{Channel: s.Channel, Since: s.Since, Until: s.Until})
-	parameters.Set("full", strconv.FormatBool(s.Full))
-	return c.Stream(ctx, http.MethodGet, "/v1/export?"+parameters.Encode(), "", nil)
 }

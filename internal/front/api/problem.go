@@ -1,14 +1,8 @@
 package api
 
 import (
-	"errors"
 	"fmt"
 	"net/http"
-
-	"github.com/go-json-experiment/json"
-
-	"github.com/keepword/keepword/internal/bus"
-	"github.com/keepword/keepword/internal/text/screen"
 )
 
 // A Problem is an error as RFC 9457 writes it.
@@ -32,80 +26,7 @@ type Rejected struct {
 
 func (p *Problem) Error() string { return p.Detail }
 
-func problem(status int, format string, args ...any) *Problem {
+// NewProblem returns a problem with that status and detail.
+func NewProblem(status int, format string, args ...any) *Problem {
 	return &Problem{Status: status, Title: http.StatusText(status), Detail: fmt.Sprintf(format, args...)}
 }
-
-func badField(field, format string, args ...any) *Problem {
-	p := problem(http.StatusBadRequest, "%s: %s", field, fmt.Sprintf(format, args...))
-	p.Field = field
-	return p
-}
-
-// writeProblem answers with err. Unless it says otherwise, the fault is ours
-// and the request may be tried again.
-func writeProblem(w http.ResponseWriter, err error) {
-	p := problem(http.StatusServiceUnavailable, "%v", err)
-	if refused, ok := errors.AsType[*bus.StatusError](err); ok {
-		p = problem(refused.Status, "%s", refused.Detail)
-	} else if errors.Is(err, bus.ErrFull) {
-		p = problem(http.StatusInsufficientStorage, "%v", err)
-	} else if tooLarge, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		p = problem(http.StatusRequestEntityTooLarge, "the body is larger than the limit of %d KiB", tooLarge.Limit>>10)
-	} else {
-		errors.As(err, &p)
-	}
-	switch p.Status {
-	case http.StatusUnauthorized:
-		w.Header().Add("WWW-Authenticate", "Bearer")
-		w.Header().Add("WWW-Authenticate", `Basic realm="keepword"`) // For a browser; the token is the password.
-	case http.StatusServiceUnavailable, http.StatusTooManyRequests:
-		w.Header().Set("Retry-After", "1")
-	}
-	w.Header().Set("Content-Type", "application/problem+json")
-	w.WriteHeader(p.Status)
-	_ = screen.JSON(w, p) // If the client has gone, there is nobody to tell.
-}
-
-// writeJSON answers with v, unless the call that gave it failed.
-func writeJSON(w http.ResponseWriter, status int, v any, err error) error {
-	if err == nil {
-		w.Header().Set("Content-Type", "application/json")
-		w.WriteHeader(status)
-		_ = screen.JSON(w, v)
-	}
-	return err
-}
-
-// readJSON reads a small request whose every key must be known.
-func readJSON(w http.ResponseWriter, r *http.Request, v any) error {
-	return readJSONUpTo(w, r, v, 1<<20)
-}
-
-// readJSONUpTo is [readJSON] for a request of at most limit bytes.
-func readJSONUpTo(w http.ResponseWriter, r *http.Request, v any, limit int64) error {
-	err := json.UnmarshalRead(http.MaxBytesReader(w, r.Body, limit), v, json.RejectUnknownMembers(true))
-	if err == nil || errors.As(err, new(*http.MaxBytesError)) {
-		return err
-	}
-	// The parser's own words may quote the body, which may be a holdout.
-	if bad, ok := errors.AsType[*json.SemanticError](err); ok && bad.JSONPointer != "" {
-		if errors.Is(err, json.ErrUnknownName) {
-			return badField(string(bad.JSONPointer[1:]), "is not a key of this request")
-		}
-		return badField(string(bad.JSONPointer[1:]), "has the wrong type or form")
-	}
-	return problem(http.StatusBadRequest, "the body must be a JSON object")
-}
-
-// unrouted turns the router's plain 404 and 405 into problem documents.
-type unrouted struct {
-	http.ResponseWriter
-	r *http.Request
-}
-
-func (u unrouted) WriteHeader(status int) {
-	writeProblem(u.ResponseWriter, problem(status, "there is no route %s %.200s", u.r.Method, u.r.URL.EscapedPath()))
-}
-
-func (unrouted) Write(p []byte) (int, error) { return len(p), nil }

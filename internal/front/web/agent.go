@@ -12,6 +12,7 @@ import (
 	"github.com/keepword/keepword/internal/rules/ledger"
 	"github.com/keepword/keepword/internal/rules/listing"
 	"github.com/keepword/keepword/internal/rules/trust"
+	"github.com/keepword/keepword/internal/rules/views"
 	"github.com/keepword/keepword/internal/service/query"
 )
 
@@ -42,7 +43,7 @@ func (v visit) agent() view {
 		return v.agents()
 	}
 	latest := listing.Filter{Agent: name, Newest: true, Limit: glance}
-	words := ask(v, query.Ingest, v.Words, name)
+	words := ask(v, query.Ingest, views.Words.Of(v.Reader), name)
 	return view{template: "agent", title: name, section: "/agents", data: profile{
 		Name:     name,
 		Trust:    ask(v, query.Attestor, v.Explain, name),
@@ -50,13 +51,13 @@ func (v visit) agent() view {
 		Words:    part[[]usage]{usages(words.Value), words.Missing},
 		Findings: listOf(v, "", query.Ingest, v.Findings, latest),
 		Refusals: listOf(v, "refusals", query.Verifier, v.publicRows, listing.Filter{Agent: name, Newest: true, Limit: v.rows / 10}),
-		Verdicts: listOf(v, "verdicts", query.Verifier, v.Verdicts, latest),
+		Verdicts: listOf(v, "verdicts", query.Verifier, views.Verdicts.Of(v.Reader), latest),
 	}}
 }
 
 // publicRows is the only way by which a page reads a ledger.
 func (v visit) publicRows(ctx context.Context, f listing.Filter) (listing.Page[ledger.Row], error) {
-	return v.Rows(ctx, ledger.View{Filter: f, Full: false})
+	return views.Rows.Ask(ctx, v.Reader, ledger.View{Filter: f, Full: false})
 }
 
 // A usage is how often an agent has said a word.

@@ -12,6 +12,7 @@ import (
 	"github.com/keepword/keepword/internal/bus"
 	"github.com/keepword/keepword/internal/rules/commitment"
 	"github.com/keepword/keepword/internal/rules/listing"
+	"github.com/keepword/keepword/internal/rules/views"
 	"github.com/keepword/keepword/internal/service/query"
 )
 
@@ -55,7 +56,9 @@ func (d dashboard) serve(page func(liveVisit) view) Handler {
 		}
 		body, err := d.render(shown.template, shown.data)
 		if err == nil {
-			body, err = d.render("frame", frame{Title: shown.title, Section: shown.section, Notices: v.notices, Search: v.query.Get("q"), Body: body})
+			body, err = d.render("frame", frame{
+				Title: shown.title, Section: shown.section, Notices: v.notices, Rules: v.rules, Search: v.query.Get("q"), Body: body,
+			})
 		}
 		if err != nil {
 			return err
@@ -92,15 +95,18 @@ type liveVisit struct {
 	client  query.Client
 	pulses  []query.Liveness
 	notices []string
+	rules   events.Rules // In force; 0 if that is not known.
 }
 
 // begin finds out which services can answer, so that no page waits for one that cannot.
 func (d dashboard) begin(ctx context.Context, r *http.Request) liveVisit {
-	services := []string{query.Ingest, query.Attestor, query.Verifier}
-	v := liveVisit{client: query.Client{Bus: d.bus}, pulses: make([]query.Liveness, len(services))}
+	v := liveVisit{client: query.NewClient(d.bus), pulses: make([]query.Liveness, len(views.Services))}
 	var asking sync.WaitGroup
-	for i, service := range services {
+	for i, service := range views.Services {
 		asking.Go(func() { v.pulses[i] = v.client.Liveness(ctx, service) })
+	}
+	if rules, err := d.bus.Rules(ctx); err == nil {
+		v.rules = rules
 	}
 	asking.Wait()
 	absent := map[string]string{}
@@ -109,7 +115,7 @@ func (d dashboard) begin(ctx context.Context, r *http.Request) liveVisit {
 			absent[pulse.Service], v.notices, v.client.Omit = why, append(v.notices, why), append(v.client.Omit, pulse.Service)
 		}
 	}
-	v.visit = visit{Viewer: partial{v.client}, ctx: ctx, query: r.URL.Query(), rows: pageRows, absent: absent}
+	v.visit = visit{Reader: v.client.Reader, ctx: ctx, query: r.URL.Query(), rows: pageRows, absent: absent}
 	return v
 }
 
@@ -126,16 +132,6 @@ func trouble(p query.Liveness) string {
 	return ""
 }
 
-// partial is a client whose totals too do without the services that it omits.
-type partial struct{ query.Client }
-
-func (p partial) Totals(ctx context.Context) (listing.Totals, error) {
-	if len(p.Omit) > 0 {
-		return query.Totals(query.Ingest).Ask(ctx, p.Bus, query.None{})
-	}
-	return p.Client.Totals(ctx)
-}
-
 // matches are the tasks and the agent that have one name.
 type matches struct {
 	Name     string
@@ -147,12 +143,10 @@ type matches struct {
 func (v liveVisit) search() view {
 	m := matches{Name: v.query.Get("q"), Channels: commitment.MaxChannels}
 	if events.CheckName(m.Name) == nil {
-		m.Tasks = ask(v.visit, query.Ingest, func(ctx context.Context, id string) (commitment.Found, error) {
-			return query.Find.Ask(ctx, v.client.Bus, id)
-		}, m.Name)
+		m.Tasks = ask(v.visit, query.Ingest, views.Find.Of(v.Reader), m.Name)
 		// An agent that never spoke may still owe something.
 		party := ask(v.visit, query.Ingest, v.Commitments, listing.Filter{Agent: m.Name, Limit: 1})
-		m.IsAgent = len(party.Value.Rows)+len(ask(v.visit, query.Ingest, v.Words, m.Name).Value) > 0
+		m.IsAgent = len(party.Value.Rows)+len(ask(v.visit, query.Ingest, views.Words.Of(v.Reader), m.Name).Value) > 0
 	}
 	return view{template: "search", title: "Search", data: m}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/keepword/keepword/internal/rules/commitment"
 	"github.com/keepword/keepword/internal/rules/listing"
 	"github.com/keepword/keepword/internal/rules/trust"
+	"github.com/keepword/keepword/internal/rules/views"
 	"github.com/keepword/keepword/internal/service/query"
 )
 
@@ -57,7 +58,7 @@ func (v visit) overview() view {
 		return view{template: "welcome", title: "Welcome", section: "/"}
 	}
 	open := listOf(v, "", query.Ingest, v.Commitments, listing.Filter{State: commitment.Live, Limit: sample})
-	findings := listOf(v, "", query.Ingest, v.Findings, listing.Filter{State: query.Unacknowledged, Newest: true, Limit: sample})
+	findings := listOf(v, "", query.Ingest, v.Findings, listing.Filter{State: views.Unacknowledged, Newest: true, Limit: sample})
 	scores := listOf(v, "", query.Attestor, v.Scores, listing.Filter{Limit: sample})
 	slices.SortStableFunc(scores.Rows, byScore)
 	stalled := slices.DeleteFunc(slices.Clone(open.Rows), func(c events.Commitment) bool { return !c.Stalled })

@@ -10,8 +10,10 @@ import (
 	"time"
 
 	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/audit/report"
 	"github.com/keepword/keepword/internal/rules/commitment"
 	"github.com/keepword/keepword/internal/rules/listing"
+	"github.com/keepword/keepword/internal/rules/views"
 )
 
 // The most that a report holds, so that it stays a size to attach.
@@ -29,7 +31,7 @@ type sheet struct {
 
 // Report returns the dashboard's view of an audit of files, as one page that
 // has no script and needs nothing else.
-func Report(ctx context.Context, s Viewer, files []string) ([]byte, error) {
+func Report(ctx context.Context, s views.Reader, files []string) ([]byte, error) {
 	totals, err := s.Totals(ctx)
 	if err != nil {
 		return nil, err
@@ -43,7 +45,7 @@ func Report(ctx context.Context, s Viewer, files []string) ([]byte, error) {
 	for _, address := range c.paths {
 		path, rawQuery, _ := strings.Cut(address, "?")
 		query, _ := url.ParseQuery(rawQuery) // It was encoded here.
-		shown := pages[path](visit{Viewer: s, ctx: ctx, query: query, rows: reportRows})
+		shown := pages[path](visit{Reader: s, ctx: ctx, query: query, rows: reportRows})
 		body, err := r.render(shown.template, shown.data)
 		if err != nil {
 			return nil, err
@@ -78,7 +80,7 @@ type contents struct {
 
 // contentsOf chooses the timelines and agents of a report: first those with a
 // finding, then those with open work, then the newest.
-func contentsOf(ctx context.Context, s Viewer) (*contents, error) {
+func contentsOf(ctx context.Context, s views.Reader) (*contents, error) {
 	c := &contents{anchors: map[string]string{}}
 	for _, t := range tabs {
 		if pages[t.Path] != nil {
@@ -108,7 +110,7 @@ func contentsOf(ctx context.Context, s Viewer) (*contents, error) {
 	return c, c.addKnownAgents(ctx, s)
 }
 
-func (c *contents) addKnownAgents(ctx context.Context, s Viewer) error {
+func (c *contents) addKnownAgents(ctx context.Context, s views.Reader) error {
 	scores, err := s.Scores(ctx, listing.Filter{Limit: reportAgents})
 	if err != nil {
 		return err
@@ -128,7 +130,7 @@ func (c *contents) add(path, anchor string) {
 }
 
 func (c *contents) addTask(ref events.Ref) {
-	if path := TaskPath(ref); c.anchors[path] == "" && c.tasks < reportTasks {
+	if path := report.TaskPath(ref); c.anchors[path] == "" && c.tasks < reportTasks {
 		c.tasks++
 		c.add(path, fmt.Sprint("task-", c.tasks))
 	}
@@ -136,7 +138,7 @@ func (c *contents) addTask(ref events.Ref) {
 
 func (c *contents) addAgents(names ...string) {
 	for _, name := range names {
-		if path := AgentPath(name); name != "" && c.anchors[path] == "" && c.agents < reportAgents {
+		if path := report.AgentPath(name); name != "" && c.anchors[path] == "" && c.agents < reportAgents {
 			c.agents++
 			c.add(path, fmt.Sprint("agent-", c.agents))
 		}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/audit/bundle"
 	"github.com/keepword/keepword/internal/bus"
 	"github.com/keepword/keepword/internal/bus/stage"
@@ -17,6 +18,7 @@ const maxConsumers = 200
 
 // machinery is how keepword itself is doing.
 type machinery struct {
+	Rules      events.Rules
 	Pulses     []query.Liveness
 	Consumers  part[[]stage.Lag] // The users' own.
 	Checkpoint part[*checkpoint]
@@ -39,7 +41,7 @@ type coverage struct {
 
 func (v liveVisit) system() view {
 	m := machinery{
-		Pulses: v.pulses, Consumers: partOf(durables(v.ctx, v.client.Bus)), Checkpoint: partOf(lastCheckpoint(v.ctx, v.client.Bus)),
+		Rules: v.rules, Pulses: v.pulses, Consumers: partOf(durables(v.ctx, v.client.Bus)), Checkpoint: partOf(lastCheckpoint(v.ctx, v.client.Bus)),
 		Mirror: part[query.MirrorBrief]{Missing: "The persister is not running, so nothing is mirrored."},
 	}
 	if v.client.Running(v.ctx, query.Persister) {

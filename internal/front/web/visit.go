@@ -7,12 +7,13 @@ import (
 	"net/url"
 
 	"github.com/keepword/keepword/internal/rules/listing"
+	"github.com/keepword/keepword/internal/rules/views"
 	"github.com/keepword/keepword/internal/service/query"
 )
 
 // A visit is the making of one page.
 type visit struct {
-	Viewer
+	views.Reader
 	ctx   context.Context
 	query url.Values
 	rows  int // The length of a list.
@@ -36,7 +37,7 @@ var tabs = []tab{
 	{"/", "Attention"}, {"/work", "Work"}, {"/findings", "Findings"}, {"/agents", "Agents"}, {"/rejected", "Rejected"}, {"/system", "System"},
 }
 
-// pages are those that any [Viewer] can fill, by path.
+// pages are those that any [views.Reader] can fill, by path.
 var pages = map[string]func(visit) view{
 	"/": visit.overview, "/work": visit.work, "/findings": visit.findings, "/agents": visit.agents, "/rejected": visit.rejected,
 	"/task": visit.task, "/agent": visit.agent,

@@ -1,39 +1,22 @@
 // Package web is the dashboard, and the same view of an audited file as one page.
 //
-// A page is HTML made from a few bounded questions to a [Viewer]. It carries its
+// A page is HTML made from a few bounded questions to a [views.Reader]. It carries its
 // own style and script and loads nothing else, and its policy allows only those
 // two. Nothing here asks for a holdout.
 package web
 
 import (
 	"bytes"
-	"context"
 	"crypto/sha256"
 	"embed"
 	"encoding/base64"
 	"fmt"
 	"html/template"
-	"net/url"
 	"time"
 
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/audit/report"
-	"github.com/keepword/keepword/internal/rules/commitment"
-	"github.com/keepword/keepword/internal/rules/ledger"
-	"github.com/keepword/keepword/internal/rules/listing"
-	"github.com/keepword/keepword/internal/rules/trust"
 )
-
-// A Viewer is a running system or an audited file.
-type Viewer interface {
-	report.Lister
-	Trace(context.Context, events.Ref) ([]commitment.Task, error)
-	Explain(ctx context.Context, agent string) (trust.Explanation, error)
-	Course(ctx context.Context, agent string) ([]trust.Point, error)
-	Words(ctx context.Context, agent string) (map[events.Word]uint64, error)
-	Rows(context.Context, ledger.View) (listing.Page[ledger.Row], error)
-	Verdicts(context.Context, listing.Filter) (listing.Page[events.IdentityVerdict], error)
-}
 
 var (
 	//go:embed assets/*.html
@@ -55,15 +38,6 @@ func digest(text string) string {
 	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
 }
 
-// AgentPath returns the address of an agent's page. Names go in the query,
-// since a browser would resolve one such as ".." in a path.
-func AgentPath(name string) string { return "/agent?" + url.Values{"name": {name}}.Encode() }
-
-// TaskPath returns the address of a correlation id's timeline.
-func TaskPath(ref events.Ref) string {
-	return "/task?" + url.Values{"channel": {ref.Channel}, "id": {ref.CorrelationID}}.Encode()
-}
-
 // A site is where pages are shown: on the dashboard or in a report.
 type site struct {
 	live bool
@@ -83,8 +57,8 @@ func (s site) funcs() template.FuncMap {
 	return template.FuncMap{
 		"live":      func() bool { return s.live },
 		"link":      s.link,
-		"agentLink": func(name string) string { return s.link(AgentPath(name)) },
-		"taskLink":  func(ref events.Ref) string { return s.link(TaskPath(ref)) },
+		"agentLink": func(name string) string { return s.link(report.AgentPath(name)) },
+		"taskLink":  func(ref events.Ref) string { return s.link(report.TaskPath(ref)) },
 		"age":       func(t time.Time) string { return roughly(s.now().Sub(t)) },
 		"until":     func(t time.Time) string { return roughly(t.Sub(s.now())) },
 		"style":     func() template.CSS { return template.CSS(style) },
@@ -103,9 +77,13 @@ func (r renderer) render(name string, data any) (template.HTML, error) {
 // A frame is what surrounds a page.
 type frame struct {
 	Title   string
-	Section string   // The path of the tab that it is under.
-	Notices []string // Why some of it is missing.
+	Section string       // The path of the tab that it is under.
+	Notices []string     // Why some of it is missing.
+	Rules   events.Rules // In force; 0 if that is not known.
 	Search  string
 	Policy  string // For a page that has no headers to carry it.
 	Body    template.HTML
 }
+
+// Outdated reports whether there are newer rules than those in force.
+func (f frame) Outdated() bool { return f.Rules != 0 && f.Rules < events.NewestRules }

@@ -17,7 +17,7 @@ var wording = template.FuncMap{
 	"text":        text,
 	"number":      number,
 	"count":       count,
-	"title":       report.Title,
+	"title":       events.FindingKind.Title,
 	"when":        report.When,
 	"stamp":       func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
 	"percent":     percent,

@@ -8,6 +8,7 @@ import (
 
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/rules/dedupe"
+	"github.com/keepword/keepword/internal/rules/terms"
 	"github.com/keepword/keepword/internal/state"
 )
 
@@ -26,13 +27,14 @@ type decision struct {
 	Input
 	tx       *state.Tx
 	clock    time.Time
+	rules    events.Rules
 	settings events.Settings
 	facts    []events.Fact
 	stamp    events.Stamp // The accepted message's, until a fact carries it.
 }
 
 func begin(tx *state.Tx, in Input) *decision {
-	return &decision{Input: in, tx: tx, clock: clockAt(tx, in), settings: SettingsOf(tx, in.Partition)}
+	return &decision{Input: in, tx: tx, clock: clockAt(tx, in), rules: terms.Rules(tx, in.Partition), settings: terms.Settings(tx, in.Partition)}
 }
 
 // clockAt returns a partition's clock at an input. It never runs backwards.
@@ -201,7 +203,7 @@ func (d *decision) cause() events.Cause {
 }
 
 func (d *decision) emit(bodies ...events.Body) {
-	f := events.Fact{Time: d.clock, Cause: d.cause(), Rules: Rules}
+	f := events.Fact{Time: d.clock, Cause: d.cause(), Rules: d.rules.String()}
 	if d.Message != nil {
 		f.TraceParent = d.Message.TraceParent
 	}

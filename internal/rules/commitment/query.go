@@ -24,15 +24,11 @@ func List(tx *state.Tx, f listing.Filter) listing.Page[events.Commitment] {
 
 // candidates yields, in f's order, some commitments among which are all that f selects.
 func candidates(tx *state.Tx, f listing.Filter) iter.Seq2[string, events.Commitment] {
+	if (f.State == Live || events.State(f.State).Live()) && f.CorrelationID == "" {
+		index := live.Scan(tx, state.Range{After: f.After, Reverse: f.Newest})
+		return listing.Lookup(index, state.Name, func(key string) (events.Commitment, bool) { return Get(tx, state.ParseNum(key)) })
+	}
 	return func(yield func(string, events.Commitment) bool) {
-		if (f.State == Live || events.State(f.State).Live()) && f.CorrelationID == "" {
-			for key := range live.Scan(tx, state.Range{After: f.After, Reverse: f.Newest}) {
-				if c, ok := Get(tx, state.ParseNum(key)); ok && !yield(key, c) {
-					return
-				}
-			}
-			return
-		}
 		// The index by conversation lacks the newest, which goes at one end.
 		last, pending := newestUnder(tx, events.Ref{Channel: f.Channel, CorrelationID: f.CorrelationID})
 		key := state.Num(last.ID)

@@ -12,12 +12,9 @@ import (
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/rules/dedupe"
 	"github.com/keepword/keepword/internal/rules/listing"
+	"github.com/keepword/keepword/internal/rules/terms"
 	"github.com/keepword/keepword/internal/state"
 )
-
-// Rules is the version of these rules. It changes when they would judge some
-// message differently.
-const Rules = "1"
 
 var (
 	// Of the commitments under a correlation id, the list's index has all but the newest.
@@ -33,8 +30,7 @@ var (
 	artefacts    = state.Named[events.StoredArtefact]("artefact")
 	acknowledged = state.Named[string]("acknowledged") // The operator's reason, by finding.
 
-	clocks   = state.NewTable[time.Time]("clock", strconv.Itoa) // By partition.
-	settings = state.NewTable[events.Settings]("settings", strconv.Itoa)
+	clocks = state.NewTable[time.Time]("clock", strconv.Itoa) // By partition.
 )
 
 // A record is a commitment as it is kept.
@@ -54,6 +50,7 @@ func (p part) key() string { return state.Key(state.Num(p.id), p.agent) }
 // Apply changes the state by one of the tracker's own facts.
 func Apply(tx *state.Tx, partition int, f events.Fact) {
 	clocks.Put(tx, partition, f.Time)
+	terms.Apply(tx, partition, f.Body)
 	listing.Apply(tx, f)
 	if a, ok := f.Accepted(); ok {
 		listing.Accept(tx, a)
@@ -75,8 +72,6 @@ func Apply(tx *state.Tx, partition int, f events.Fact) {
 		}
 	case events.Grant:
 		grants.Put(tx, name{partition, body.Name}, body)
-	case events.Settings:
-		settings.Put(tx, partition, body)
 	case events.StoredArtefact:
 		artefacts.Put(tx, body.Name, body)
 	case events.Amendment:
@@ -157,12 +152,4 @@ func under[K comparable](tx *state.Tx, ids state.Table[K, uint64], key K) (event
 		return events.Commitment{}, false
 	}
 	return Get(tx, id)
-}
-
-// SettingsOf returns the settings in force in a partition.
-func SettingsOf(tx *state.Tx, partition int) events.Settings {
-	if s, ok := settings.Get(tx, partition); ok {
-		return s
-	}
-	return events.DefaultSettings()
 }

@@ -1,7 +1,6 @@
 package judge
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -10,6 +9,7 @@ import (
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/events/attest"
 	"github.com/keepword/keepword/internal/rules/commitment"
+	"github.com/keepword/keepword/internal/rules/terms"
 	"github.com/keepword/keepword/internal/state"
 )
 
@@ -19,19 +19,23 @@ type Judge struct {
 	Record Record
 }
 
+// ByPolicy follows the version of the rules in a fact that a user's policy decided.
+const ByPolicy = "+policy"
+
 // A decision gathers the facts of one input.
 type decision struct {
 	tx       *state.Tx
 	in       events.Fact
+	rules    events.Rules
 	settings events.Settings
-	rules    string
+	byPolicy bool // A user's policy was asked.
 	facts    []events.Fact
 }
 
 // Decide returns what follows from one of the tracker's facts. It fails only
 // when the record could not be read, and may then be tried again.
 func (j Judge) Decide(ctx context.Context, tx *state.Tx, partition int, in events.Fact) ([]events.Fact, error) {
-	d := &decision{tx: tx, in: in, settings: settingsOf(tx, partition), rules: Rules}
+	d := &decision{tx: tx, in: in, rules: terms.Rules(tx, partition), settings: terms.Settings(tx, partition)}
 	switch body := in.Body.(type) {
 	case events.Transition:
 		if err := j.transition(ctx, d, body); err != nil {
@@ -43,7 +47,7 @@ func (j Judge) Decide(ctx context.Context, tx *state.Tx, partition int, in event
 		d.answer(body)
 	case events.Amendment:
 		d.void(body)
-	case events.Settings:
+	case events.Upgrade, events.Settings:
 		d.emit(body)
 	case events.Balance:
 		body.HalfLife = d.settings.HalfLife
@@ -51,13 +55,6 @@ func (j Judge) Decide(ctx context.Context, tx *state.Tx, partition int, in event
 	}
 	return d.facts, nil
 }
-
-// Within a string these quotes would be escaped.
-var opening = []byte(`"state":"` + events.StateOpen + `"`)
-
-// Ignores reports whether nothing can follow from the tracker's fact that has
-// this text. It spares decoding half of them, since nothing is judged as it opens.
-func Ignores(fact []byte) bool { return bytes.Contains(fact, opening) }
 
 func (j Judge) transition(ctx context.Context, d *decision, t events.Transition) error {
 	d.checkWord(t)
@@ -234,7 +231,11 @@ func (d *decision) find(kind events.FindingKind, ref events.Ref, id uint64, agen
 }
 
 func (d *decision) emit(bodies ...events.Body) {
+	label := d.rules.String()
+	if d.byPolicy {
+		label += ByPolicy
+	}
 	for _, body := range bodies {
-		d.facts = append(d.facts, events.Fact{Time: d.in.Time, Cause: d.in.Cause, Rules: d.rules, TraceParent: d.in.TraceParent, Body: body})
+		d.facts = append(d.facts, events.Fact{Time: d.in.Time, Cause: d.in.Cause, Rules: label, TraceParent: d.in.TraceParent, Body: body})
 	}
 }

@@ -48,7 +48,7 @@ func (j Judge) consult(ctx context.Context, d *decision, t events.Transition) (r
 
 	var r ruling
 	if j.Policy != nil {
-		d.rules = PolicyRules
+		d.byPolicy = true
 		r.Decision, r.failure = guarded(ctx, j.Policy, t, c)
 	}
 	if j.Policy == nil || r.failure != nil {

@@ -8,34 +8,26 @@ package judge
 import (
 	"cmp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/rules/listing"
+	"github.com/keepword/keepword/internal/rules/terms"
 	"github.com/keepword/keepword/internal/rules/trust"
 	"github.com/keepword/keepword/internal/state"
 )
 
-// The version of the rules that a fact names. It changes when they would judge
-// some commitment differently.
-const (
-	Rules = "1"
-	// PolicyRules marks what a user's policy decided.
-	PolicyRules = Rules + "+policy"
-)
-
 var (
 	attestations = listing.NewList[events.Attestation]("attestation")
-	falseDones   = state.Numbered[struct{}]("false_done")                    // By commitment.
-	pending      = state.Numbered[events.CheckPending]("pending")            // Likewise.
-	traces       = state.Numbered[string]("trace")                           // The traceparent of each pending DONE.
-	settings     = state.NewTable[events.Settings]("settings", strconv.Itoa) // By partition.
+	falseDones   = state.Numbered[struct{}]("false_done")         // By commitment.
+	pending      = state.Numbered[events.CheckPending]("pending") // Likewise.
+	traces       = state.Numbered[string]("trace")                // The traceparent of each pending DONE.
 )
 
 // Apply changes the state by one of the attestor's own facts.
 func Apply(tx *state.Tx, partition int, f events.Fact) {
+	terms.Apply(tx, partition, f.Body)
 	listing.Apply(tx, f)
 	switch body := f.Body.(type) {
 	case events.Attestation:
@@ -59,18 +51,9 @@ func Apply(tx *state.Tx, partition int, f events.Fact) {
 	case events.CheckAnswer:
 		pending.Delete(tx, body.Commitment)
 		traces.Delete(tx, body.Commitment)
-	case events.Settings:
-		settings.Put(tx, partition, body)
 	case events.Balance:
 		trust.Restore(tx, body)
 	}
-}
-
-func settingsOf(tx *state.Tx, partition int) events.Settings {
-	if s, ok := settings.Get(tx, partition); ok {
-		return s
-	}
-	return events.DefaultSettings()
 }
 
 // Get returns the attestation with that id.

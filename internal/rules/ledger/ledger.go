@@ -16,14 +16,13 @@ import (
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/rules/dedupe"
 	"github.com/keepword/keepword/internal/rules/refusal"
+	"github.com/keepword/keepword/internal/rules/terms"
 	"github.com/keepword/keepword/internal/state"
 )
 
-// Rules is the version of these rules.
-const Rules = "1"
-
 // An Input is one record of REFUSALS. It is a REFUSAL, or else a Body: a
-// rejection, a relayed DECLINE, an imported entry, a showing, a verdict or a redaction.
+// rejection, a relayed DECLINE, an imported entry, a showing, a verdict, a
+// redaction or an upgrade.
 type Input struct {
 	Seq     uint64
 	Time    time.Time
@@ -43,7 +42,7 @@ func Decide(tx *state.Tx, in Input) ([]events.Fact, error) {
 			rejection.Cause, rejection.Time = cause, in.Time
 			body = rejection
 		}
-		facts[i] = events.Fact{Time: in.Time, Cause: cause, Rules: Rules, Body: body}
+		facts[i] = events.Fact{Time: in.Time, Cause: cause, Rules: terms.Rules(tx, 0).String(), Body: body}
 		if in.Message != nil {
 			facts[i].TraceParent = in.Message.TraceParent
 		}
@@ -72,7 +71,7 @@ func decide(tx *state.Tx, cause events.Cause, in Input) ([]events.Body, error) {
 		return []events.Body{entry}, err
 	case events.ImportedEntry:
 		return admitImport(tx, body), nil
-	case events.Rejection, events.Showing, events.IdentityVerdict, events.Redaction:
+	case events.Rejection, events.Showing, events.IdentityVerdict, events.Redaction, events.Upgrade:
 		return []events.Body{body}, nil
 	}
 	return nil, nil

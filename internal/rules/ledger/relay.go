@@ -23,7 +23,7 @@ func Relay(in events.Fact, d events.Decline, decline, request events.Message) ev
 		out.Refusal = *decline.Refusal
 		out.Refusal.Holdout = false // It was said in a channel.
 	}
-	return events.Fact{Time: in.Time, Cause: in.Cause, Rules: Rules, TraceParent: in.TraceParent, Body: out}
+	return events.Fact{Time: in.Time, Cause: in.Cause, Rules: in.Rules, TraceParent: in.TraceParent, Body: out}
 }
 
 // Forward returns the record that REFUSALS gets for a redaction of something in
@@ -33,5 +33,5 @@ func Forward(in events.Fact, r events.Redaction) []events.Fact {
 	if r.Stream == events.StreamMessages {
 		return nil
 	}
-	return []events.Fact{{Time: in.Time, Cause: in.Cause, Rules: Rules, Body: r}}
+	return []events.Fact{{Time: in.Time, Cause: in.Cause, Rules: in.Rules, Body: r}}
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/keepword/keepword/internal/rules/dedupe"
 	"github.com/keepword/keepword/internal/rules/listing"
 	"github.com/keepword/keepword/internal/rules/refusal"
+	"github.com/keepword/keepword/internal/rules/terms"
 	"github.com/keepword/keepword/internal/state"
 )
 
@@ -29,6 +30,7 @@ type Head struct {
 
 // Apply changes the state by one of the ledger's own facts.
 func Apply(tx *state.Tx, _ int, f events.Fact) {
+	terms.Apply(tx, 0, f.Body)
 	listing.Apply(tx, f)
 	switch body := f.Body.(type) {
 	case events.Accepted:

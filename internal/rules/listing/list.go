@@ -59,9 +59,14 @@ func (l List[V]) Candidates(tx *state.Tx, f Filter) iter.Seq2[string, V] {
 	default:
 		return l.Scan(tx, state.Range{After: f.After, Reverse: f.Newest})
 	}
+	return Lookup(ids, state.Num, func(id uint64) (V, bool) { return l.Get(tx, id) })
+}
+
+// Lookup yields the row of each key of an index, under that key as spell writes it.
+func Lookup[K, V any](index iter.Seq2[K, struct{}], spell func(K) string, get func(K) (V, bool)) iter.Seq2[string, V] {
 	return func(yield func(string, V) bool) {
-		for id := range ids {
-			if v, ok := l.Get(tx, id); ok && !yield(state.Num(id), v) {
+		for key := range index {
+			if v, ok := get(key); ok && !yield(spell(key), v) {
 				return
 			}
 		}

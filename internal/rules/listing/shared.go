@@ -99,13 +99,7 @@ func Findings(tx *state.Tx, f Filter) Page[events.Finding] {
 	r := state.Range{Prefix: findingsUnder(f), After: f.seekTime().After, Reverse: f.Newest}
 	rows := findings.Scan(tx, r)
 	if r.Prefix != "" {
-		rows = func(yield func(string, events.Finding) bool) {
-			for key := range findingsBy.Scan(tx, r) {
-				if v, ok := findings.Get(tx, key); ok && !yield(key, v) {
-					return
-				}
-			}
-		}
+		rows = Lookup(findingsBy.Scan(tx, r), state.Name, func(key string) (events.Finding, bool) { return findings.Get(tx, key) })
 	}
 	return Take(rows, f, func(v events.Finding) bool {
 		return Allows(f.Agent, v.Agent) && Allows(f.Kind, v.Kind) && f.During(v.Time)

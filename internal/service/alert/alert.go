@@ -17,7 +17,6 @@ import (
 
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/audit/report"
-	"github.com/keepword/keepword/internal/front/web"
 	"github.com/keepword/keepword/internal/rules/trust"
 	"github.com/keepword/keepword/internal/text/screen"
 )
@@ -58,13 +57,13 @@ type notice struct {
 func ofFinding(f events.Finding) Alert {
 	link := "/findings"
 	if f.Commitment != 0 {
-		link = web.TaskPath(f.Ref)
+		link = report.TaskPath(f.Ref)
 	}
-	return Alert{Kind: KindFinding, Finding: &f, Link: link, Text: fmt.Sprintf("%s in %s: %s", report.Title(f.Kind), f.Channel, f.Text)}
+	return Alert{Kind: KindFinding, Finding: &f, Link: link, Text: fmt.Sprintf("%s in %s: %s", f.Kind.Title(), f.Channel, f.Text)}
 }
 
 func ofTrust(s trust.Score, level float64) Alert {
-	return Alert{Kind: KindTrust, Trust: &s, Link: web.AgentPath(s.Agent), Text: fmt.Sprintf(
+	return Alert{Kind: KindTrust, Trust: &s, Link: report.AgentPath(s.Agent), Text: fmt.Sprintf(
 		"Trust in %s is %.2f, below %g. Its 95%% range is %.2f to %.2f; %s.", s.Agent, s.Score, level, s.Low, s.High, strings.Join(report.Grounds(s), ", "))}
 }
 

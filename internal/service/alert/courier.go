@@ -177,7 +177,7 @@ func (c *courier) readStream(ctx context.Context, stream *bus.Stream, from, to u
 func (c *courier) readScores(ctx context.Context, p *progress, d *digest) bool {
 	ctx, cancel := context.WithTimeout(ctx, scoresTime)
 	defer cancel()
-	services := query.Client{Bus: c.Bus}
+	services := query.NewClient(c.Bus)
 	if !services.Running(ctx, query.Attestor) {
 		return false
 	}

@@ -13,12 +13,9 @@ import (
 	"github.com/keepword/keepword/events/attest"
 	"github.com/keepword/keepword/internal/bus"
 	"github.com/keepword/keepword/internal/bus/stage"
-	"github.com/keepword/keepword/internal/rules/judge"
-	"github.com/keepword/keepword/internal/rules/listing"
-	"github.com/keepword/keepword/internal/rules/trust"
+	"github.com/keepword/keepword/internal/rules/pipeline"
 	"github.com/keepword/keepword/internal/service/daemon"
 	"github.com/keepword/keepword/internal/service/query"
-	"github.com/keepword/keepword/internal/state"
 	"github.com/keepword/keepword/internal/state/store"
 )
 
@@ -27,43 +24,14 @@ const policyTimeout = 30 * time.Second
 
 // Run runs the attestor until ctx is done. A nil policy is the default one.
 func Run(ctx context.Context, env daemon.Env, policy attest.Policy) error {
-	b := env.Bus
-	j := judge.Judge{Record: record{b}}
+	judging := pipeline.Env{Record: query.Record(env.Bus)}
 	if policy != nil {
-		j.Policy = watched{policy, env.Log}
+		judging.Policy = watched{policy, env.Log}
 	}
 	return env.Serve(ctx, query.Attestor, func(db *store.DB, server *bus.Server) []daemon.Task {
-		runner := stage.New(stage.Stage{
-			Name: "attestor", In: b.Lane(b.Commitments, "commitments"), Out: b.Lane(b.Attestations, "attestations"),
-			Decide: func(ctx context.Context, tx *state.Tx, partition int, r bus.Record) ([]events.Fact, bool, error) {
-				if judge.Ignores(r.Data) {
-					return nil, false, nil
-				}
-				in, err := r.Fact()
-				if err != nil {
-					return nil, false, err
-				}
-				out, err := j.Decide(ctx, tx, partition, in)
-				return out, false, err
-			},
-			Apply: judge.Apply,
-		}, b, db, env.Log)
-
-		r := query.Responder{Server: server, Service: query.Attestor, Store: db, Sync: runner.Sync}
-		r.ServeShared()
-		r.ServeLags(runner)
-		query.Serve(r, query.Attestations, judge.List)
-		query.Serve(r, query.Standings, trust.Standings)
-		query.Serve(r, query.Scores, func(tx *state.Tx, q query.TrustRequest) listing.Page[trust.Score] {
-			return trust.List(tx, q.Filter, q.At)
-		})
-		query.Serve(r, query.Explain, func(tx *state.Tx, q query.TrustRequest) trust.Explanation {
-			return judge.Explain(tx, q.Agent, q.At)
-		})
-		query.Serve(r, query.Course, func(tx *state.Tx, q query.TrustRequest) []trust.Point {
-			return trust.Course(tx, q.Agent, q.At)
-		})
-		return []daemon.Task{runner.Run, (&asker{Env: env, db: db, runner: runner}).run}
+		runner := stage.New(daemon.Stage(env.Bus, pipeline.Attestor, judging), env.Bus, db, env.Log)
+		query.State{Store: db, Stages: []*stage.Runner{runner}}.Serve(server, query.Attestor)
+		return []daemon.Task{runner.Run, (&asker{Env: env, record: judging.Record, db: db, runner: runner}).run}
 	})
 }
 

@@ -48,6 +48,7 @@ type answer struct {
 // pending; only the first answer counts.
 type asker struct {
 	daemon.Env
+	record judge.Record
 	db     *store.DB
 	runner *stage.Runner
 
@@ -158,7 +159,7 @@ func (a *asker) question(ctx context.Context, p events.CheckPending) ([]byte, er
 		Requester: p.Attestation.Requester, Agent: p.Attestation.Agent,
 	}
 	for seq, data := range map[uint64]*jsontext.Value{p.Request: &q.Request, p.Reply: &q.Reply} {
-		m, err := record{bus: a.Bus}.Message(ctx, seq)
+		m, err := a.record.Message(ctx, seq)
 		if errors.Is(err, judge.ErrErased) {
 			return nil, bus.Permanent(err)
 		}

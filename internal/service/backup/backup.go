@@ -13,7 +13,6 @@ import (
 	"archive/zip"
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -26,10 +25,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
-	"github.com/rs/zerolog"
 
 	"github.com/keepword/keepword/internal/bus"
-	"github.com/keepword/keepword/internal/bus/embedded"
 	"github.com/keepword/keepword/internal/service/daemon"
 )
 
@@ -111,9 +108,13 @@ func Check(archive *zip.Reader) (c Contents, _ error) {
 	return c, nil
 }
 
+// An Opener runs a NATS server on a folder of streams until stop is called. It is
+// passed in, so that a program which only writes backups links no server.
+type Opener func(dir string) (conn *nats.Conn, stop func(), err error)
+
 // Restore makes a data folder for `keepword up` from a backup. The folder must
 // be empty or absent, and is left so if the restore fails.
-func Restore(ctx context.Context, archive *zip.Reader, folder daemon.Folder) (c Contents, err error) {
+func Restore(ctx context.Context, archive *zip.Reader, folder daemon.Folder, open Opener) (c Contents, err error) {
 	if entries, err := os.ReadDir(string(folder)); len(entries) > 0 || err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return c, fmt.Errorf("%s is not an empty folder; restore overwrites nothing", folder)
 	}
@@ -132,7 +133,7 @@ func Restore(ctx context.Context, archive *zip.Reader, folder daemon.Folder) (c 
 	if err := os.MkdirAll(string(folder), 0o700); err != nil {
 		return c, err
 	}
-	if err := restoreStreams(ctx, archive, c.Streams, folder.Path(staging)); err != nil {
+	if err := restoreStreams(ctx, archive, c.Streams, folder.Path(staging), open); err != nil {
 		return c, err
 	}
 	for _, name := range c.Files {
@@ -144,18 +145,12 @@ func Restore(ctx context.Context, archive *zip.Reader, folder daemon.Folder) (c 
 	return c, os.Rename(folder.Path(staging), folder.Path("nats"))
 }
 
-func restoreStreams(ctx context.Context, archive *zip.Reader, streams []string, dir string) error {
-	token := rand.Text()
-	server, err := embedded.Start(embedded.Options{Dir: dir, Addr: "127.0.0.1:0", Token: token, Log: zerolog.Nop()})
+func restoreStreams(ctx context.Context, archive *zip.Reader, streams []string, dir string, open Opener) error {
+	conn, stop, err := open(dir)
 	if err != nil {
 		return err
 	}
-	defer server.Stop()
-	conn, err := nats.Connect(server.URL(), nats.Token(token))
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
+	defer stop()
 	for _, name := range streams {
 		if err := restore(ctx, conn, archive, name); err != nil {
 			return fmt.Errorf("restore %s: %w", name, err)

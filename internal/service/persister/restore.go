@@ -13,6 +13,7 @@ import (
 	"github.com/keepword/keepword/internal/mirror"
 	"github.com/keepword/keepword/internal/rules/listing"
 	"github.com/keepword/keepword/internal/rules/trust"
+	"github.com/keepword/keepword/internal/rules/views"
 	"github.com/keepword/keepword/internal/service/query"
 )
 
@@ -80,7 +81,7 @@ func (p *Persister) enterTrust(ctx context.Context, b mirror.Balance) (entered b
 		// Another machine restored our trust and stored it again, as in a drill.
 		// Our attestations up to that date are in both, and must count once.
 		ours := listing.Filter{Agent: b.Agent, Until: b.Inherited.Add(1)}
-		err := each(ctx, p.source.Bus, query.Attestations, ours, func(a events.Attestation) {
+		err := each(ctx, p.source.Reader, views.Attestations, ours, func(a events.Attestation) {
 			for i := range balances {
 				balances[i] = trust.Deduct(balances[i], a)
 			}

@@ -13,6 +13,7 @@ import (
 	"github.com/keepword/keepword/internal/rules/listing"
 	"github.com/keepword/keepword/internal/rules/refusal"
 	"github.com/keepword/keepword/internal/rules/trust"
+	"github.com/keepword/keepword/internal/rules/views"
 	"github.com/keepword/keepword/internal/service/query"
 )
 
@@ -31,7 +32,7 @@ type source struct {
 }
 
 func newSource(b *bus.Bus) *source {
-	return &source{Client: query.Client{Bus: b}, counted: map[string]format.Refusals{}}
+	return &source{Client: query.NewClient(b), counted: map[string]format.Refusals{}}
 }
 
 func (s *source) cost() time.Duration { return time.Duration(s.took.Load()) }
@@ -71,9 +72,9 @@ func headsOf(ledgers map[string]ledger.Head) map[string]format.Head {
 }
 
 // each passes visit every row that f selects.
-func each[V any](ctx context.Context, b *bus.Bus, q query.Paged[V], f listing.Filter, visit func(V)) error {
+func each[V any](ctx context.Context, r views.Reader, q views.Paged[V], f listing.Filter, visit func(V)) error {
 	f.Limit = listing.MaxLimit
-	for row, err := range listing.All(f, func(f listing.Filter) (listing.Page[V], error) { return q.Ask(ctx, b, f) }) {
+	for row, err := range listing.All(f, func(f listing.Filter) (listing.Page[V], error) { return q.AskAlone(ctx, r, f) }) {
 		if err != nil {
 			return err
 		}
@@ -84,7 +85,7 @@ func each[V any](ctx context.Context, b *bus.Bus, q query.Paged[V], f listing.Fi
 
 func (s *source) readOpen(ctx context.Context) (map[string][]format.Commitment, error) {
 	open := map[string][]format.Commitment{}
-	return open, each(ctx, s.Bus, query.Commitments, listing.Filter{State: commitment.Live}, func(c events.Commitment) {
+	return open, each(ctx, s.Reader, views.Commitments, listing.Filter{State: commitment.Live}, func(c events.Commitment) {
 		if c.Obligor != "" {
 			open[c.Obligor] = append(open[c.Obligor], format.Commitment{Channel: c.Channel, CorrelationID: c.CorrelationID})
 		}
@@ -93,17 +94,17 @@ func (s *source) readOpen(ctx context.Context) (map[string][]format.Commitment, 
 
 func (s *source) readStandings(ctx context.Context) (map[string]trust.Standing, error) {
 	standings := map[string]trust.Standing{}
-	return standings, each(ctx, s.Bus, query.Standings, listing.Filter{}, func(t trust.Standing) { standings[t.Agent] = t })
+	return standings, each(ctx, s.Reader, views.Standings, listing.Filter{}, func(t trust.Standing) { standings[t.Agent] = t })
 }
 
 // readLedgers may be called during a sync.
 func (s *source) readLedgers(ctx context.Context) (map[string]ledger.Head, error) {
 	ledgers := map[string]ledger.Head{}
-	return ledgers, each(ctx, s.Bus, query.Heads, listing.Filter{}, func(h ledger.Head) { ledgers[h.Agent] = h })
+	return ledgers, each(ctx, s.Reader, views.Heads, listing.Filter{}, func(h ledger.Head) { ledgers[h.Agent] = h })
 }
 
 func (s *source) Records(ctx context.Context, agent string, from, limit int) ([]refusal.Record, error) {
-	records, err := query.Records.Ask(ctx, s.Bus, ledger.Span{Agent: agent, From: uint64(from)})
+	records, err := views.Records.AskAlone(ctx, s.Reader, ledger.Span{Agent: agent, From: uint64(from)})
 	return records[:min(len(records), limit)], err
 }
 

@@ -36,6 +36,3 @@ var (
 	Consistency = bus.Query[Growth, proof.Path]{Service: Notary, Name: "consistency"}
 	Prove       = bus.Query[ProveRequest, proof.Receipt]{Service: Notary, Name: "prove"}
 )
-
-// Unscrubbed asks the verifier how many redacted entries its store may still hold.
-var Unscrubbed = bus.Query[None, int]{Service: Verifier, Name: "stains"}

@@ -2,7 +2,6 @@ package query
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go/micro"
@@ -45,20 +44,6 @@ func Lags(service string) bus.Query[None, []stage.Lag] {
 	return bus.Query[None, []stage.Lag]{Service: service, Name: "lags"}
 }
 
-// ServeLags makes r answer [Lags] for its stages.
-func (r Responder) ServeLags(runners ...*stage.Runner) {
-	Lags(r.Service).Answer(r.Server, func(ctx context.Context, _ None) (lags []stage.Lag, _ error) {
-		for _, runner := range runners {
-			lag, err := runner.Lag(ctx)
-			if err != nil {
-				return nil, err
-			}
-			lags = append(lags, lag)
-		}
-		return lags, nil
-	})
-}
-
 // Running reports whether a service answers. Unlike a query, it gives one that
 // is missing no time to start.
 func (c Client) Running(ctx context.Context, service string) bool {
@@ -88,5 +73,3 @@ func (c Client) Liveness(ctx context.Context, service string) Liveness {
 	lags, err := Lags(service).Ask(ctx, c.Bus, None{})
 	return Liveness{service, err == nil, lags}
 }
-
-func (c Client) omits(service string) bool { return slices.Contains(c.Omit, service) }

@@ -13,11 +13,7 @@ import (
 	"github.com/keepword/keepword/internal/bus"
 	"github.com/keepword/keepword/internal/mirror"
 	"github.com/keepword/keepword/internal/mirror/format"
-	"github.com/keepword/keepword/internal/rules/trust"
 )
-
-// Standings is what the attestor answers for the mirror.
-var Standings = Paged[trust.Standing]{Service: Attestor, Name: "standings"}
 
 // What the persister answers.
 var (

@@ -1,78 +1,61 @@
-// Package query lists what the services answer over NATS, and puts their
-// answers together.
-//
-// Before it answers, a service catches up with its own input. A [Client] asks
-// them in the order of the pipeline, so an answer reflects every message that
-// was stored before the question.
+// Package query is how the services are asked, over NATS. What their state can
+// answer is declared in [views]; the queries here are those that do something, or
+// that ask about the service itself.
 package query
 
 import (
+	"context"
+	"errors"
 	"time"
 
 	"github.com/keepword/keepword/events"
-	"github.com/keepword/keepword/events/attest"
 	"github.com/keepword/keepword/internal/bus"
-	"github.com/keepword/keepword/internal/rules/commitment"
-	"github.com/keepword/keepword/internal/rules/ledger"
-	"github.com/keepword/keepword/internal/rules/listing"
-	"github.com/keepword/keepword/internal/rules/refusal"
-	"github.com/keepword/keepword/internal/rules/trust"
+	"github.com/keepword/keepword/internal/rules/views"
 )
 
 // The services.
 const (
-	Ingest    = "ingest"
-	Attestor  = "attestor"
-	Verifier  = "verifier"
+	Ingest    = views.Ingest
+	Attestor  = views.Attestor
+	Verifier  = views.Verifier
 	Persister = "persister"
 )
 
 // None is the request of a query that needs none.
-type None struct{}
+type None = views.None
 
-// A Paged is a query for one page of a list.
-type Paged[V any] = bus.Query[listing.Filter, listing.Page[V]]
-
-// What ingest answers.
-var (
-	Commitments      = Paged[events.Commitment]{Service: Ingest, Name: "commitments"}
-	Artefacts        = Paged[events.StoredArtefact]{Service: Ingest, Name: "artefacts"}
-	History          = bus.Query[commitment.Past, listing.Page[attest.Commitment]]{Service: Ingest, Name: "history"}
-	Spoke            = bus.Query[commitment.Past, bool]{Service: Ingest, Name: "spoke"}
-	Trace            = bus.Query[events.Ref, []commitment.Task]{Service: Ingest, Name: "trace"}
-	Acknowledgements = bus.Query[[]string, map[string]string]{Service: Ingest, Name: "acknowledgements"}
-)
-
-// A TrustRequest asks for scores as of a time.
-type TrustRequest struct {
-	listing.Filter
-	At time.Time `json:"at"`
+// A Client reads the whole system's state through its services.
+type Client struct {
+	views.Reader
+	Bus *bus.Bus
 }
 
-// What the attestor answers.
-var (
-	Attestations = Paged[events.Attestation]{Service: Attestor, Name: "attestations"}
-	Scores       = bus.Query[TrustRequest, listing.Page[trust.Score]]{Service: Attestor, Name: "scores"}
-	Explain      = bus.Query[TrustRequest, trust.Explanation]{Service: Attestor, Name: "explain"}
-)
-
-// What the verifier answers.
-var (
-	Heads   = Paged[ledger.Head]{Service: Verifier, Name: "heads"}
-	Records = bus.Query[ledger.Span, []refusal.Record]{Service: Verifier, Name: "records"}
-)
-
-// Totals is the query for a service's own counts.
-func Totals(service string) bus.Query[None, listing.Totals] {
-	return bus.Query[None, listing.Totals]{Service: service, Name: "totals"}
+// NewClient returns a client of the services on b.
+func NewClient(b *bus.Bus) Client {
+	excerpt := func(ctx context.Context, seq uint64) (string, error) {
+		m, err := b.Message(ctx, seq)
+		if errors.Is(err, bus.ErrNoRecord) {
+			return "[redacted]", nil
+		}
+		return views.Excerpt(m.Message), err
+	}
+	return Client{views.Reader{Remote: b.Ask, Excerpt: excerpt}, b}
 }
 
-// Findings is the query for a service's own findings.
-func Findings(service string) Paged[events.Finding] {
-	return Paged[events.Finding]{Service: service, Name: "findings"}
+// afterTracker asks a service that follows the tracker, once that has caught up.
+func afterTracker[Request, Answer any](ctx context.Context, c Client, q bus.Query[Request, Answer], request Request) (answer Answer, _ error) {
+	if _, err := views.Totals[Ingest].Ask(ctx, c.Reader, None{}); err != nil {
+		return answer, err
+	}
+	return q.Ask(ctx, c.Bus, request)
 }
 
-// Rejections is the query for a service's own rejections.
-func Rejections(service string) Paged[events.Rejection] {
-	return Paged[events.Rejection]{Service: service, Name: "rejections"}
+// CallTimeout bounds an agent's call, its wait included.
+const CallTimeout = events.MaxWait + bus.QueryTimeout
+
+// Call makes a call as the agent would on NATS, with JSON both ways.
+func (c Client) Call(ctx context.Context, call events.Call, from bus.Caller, request []byte) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, CallTimeout+time.Second)
+	defer cancel()
+	return c.Bus.Call(ctx, Ingest, string(call), from, request)
 }

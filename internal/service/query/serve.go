@@ -4,42 +4,65 @@ import (
 	"context"
 
 	"github.com/keepword/keepword/internal/bus"
-	"github.com/keepword/keepword/internal/rules/listing"
+	"github.com/keepword/keepword/internal/bus/stage"
+	"github.com/keepword/keepword/internal/rules/views"
 	"github.com/keepword/keepword/internal/state"
 	"github.com/keepword/keepword/internal/state/store"
 )
 
-// A Responder answers one service's queries from its store.
-type Responder struct {
-	*bus.Server
-	Service string
-	Store   *store.DB
-	// Sync catches up with the service's input, and returns where that ended.
-	Sync func(context.Context) (bus.End, error)
+// A State is a service's store, with the stages that write it in the order of the pipeline.
+type State struct {
+	Store  *store.DB
+	Stages []*stage.Runner
 }
 
-// Serve makes r answer q by catching up and then reading a snapshot.
-func Serve[Request, Answer any](r Responder, q bus.Query[Request, Answer], read func(*state.Tx, Request) Answer) {
-	q.Answer(r.Server, func(ctx context.Context, request Request) (answer Answer, err error) {
-		if _, err := r.Sync(ctx); err != nil {
-			return answer, err
+// Sync catches up with the service's input, and returns where that ended.
+func (s State) Sync(ctx context.Context) (end bus.End, err error) {
+	for _, runner := range s.Stages {
+		if end, err = runner.Sync(ctx); err != nil {
+			break
 		}
-		return store.View(r.Store, func(tx *state.Tx) Answer { return read(tx, request) })
-	})
+	}
+	return end, err
 }
 
-// ServeShared makes r answer the queries that every stage does.
-func (r Responder) ServeShared() {
-	Serve(r, Findings(r.Service), listing.Findings)
-	Serve(r, Rejections(r.Service), listing.Rejections)
-	r.serveDeliveries()
-	Totals(r.Service).Answer(r.Server, func(ctx context.Context, _ None) (listing.Totals, error) {
-		end, err := r.Sync(ctx)
+// Current catches up, and reads a snapshot.
+func Current[T any](ctx context.Context, s State, read func(*state.Tx) T) (v T, _ error) {
+	if _, err := s.Sync(ctx); err != nil {
+		return v, err
+	}
+	return store.View(s.Store, read)
+}
+
+// Serve makes a server answer [Lags], and all that [views] declares for its service.
+func (s State) Serve(server *bus.Server, service string) {
+	Lags(service).Answer(server, s.lags)
+	for name, handle := range views.Handlers[service] {
+		server.HandleQuery(name, func(ctx context.Context, request []byte) (any, error) {
+			var end bus.End
+			answer, through, err := handle(request)
+			switch {
+			case err != nil:
+			case through > 0:
+				err = s.Stages[0].Await(ctx, through)
+			default:
+				end, err = s.Sync(ctx)
+			}
+			if err != nil {
+				return nil, err
+			}
+			return store.View(s.Store, func(tx *state.Tx) any { return answer(views.Snapshot{Tx: tx, Clock: end.Time}) })
+		})
+	}
+}
+
+func (s State) lags(ctx context.Context, _ None) (lags []stage.Lag, _ error) {
+	for _, runner := range s.Stages {
+		lag, err := runner.Lag(ctx)
 		if err != nil {
-			return listing.Totals{}, err
+			return nil, err
 		}
-		totals, err := store.View(r.Store, listing.Count)
-		totals.Clock = end.Time
-		return totals, err
-	})
+		lags = append(lags, lag)
+	}
+	return lags, nil
 }

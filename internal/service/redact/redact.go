@@ -16,6 +16,7 @@ import (
 	"github.com/keepword/keepword/internal/audit/bundle"
 	"github.com/keepword/keepword/internal/bus"
 	"github.com/keepword/keepword/internal/rules/proof"
+	"github.com/keepword/keepword/internal/rules/views"
 	"github.com/keepword/keepword/internal/service/query"
 )
 
@@ -46,7 +47,7 @@ func Run(ctx context.Context, b *bus.Bus, request Request) (Erasure, error) {
 	if err != nil {
 		return Erasure{}, err
 	}
-	services := query.Client{Bus: b}
+	services := query.NewClient(b)
 	// What has yet to be judged or relayed needs its text.
 	if _, err := services.Totals(ctx); err != nil {
 		return Erasure{}, err
@@ -75,7 +76,7 @@ func Run(ctx context.Context, b *bus.Bus, request Request) (Erasure, error) {
 	}
 	// Copies go before their sources, since a search follows a source to its copies.
 	for _, leaf := range slices.Backward(s.found) {
-		if err := source.Stream(leaf.Stream).Erase(ctx, leaf.Seq); err != nil {
+		if err := b.Stream(leaf.Stream).Erase(ctx, leaf.Seq); err != nil {
 			return result, err
 		}
 	}
@@ -114,7 +115,7 @@ func awaitScrub(ctx context.Context, b *bus.Bus) error {
 	for {
 		// A question that meets the rebuild goes unanswered, so each gets little time.
 		asking, cancel := context.WithTimeout(ctx, 2*time.Second)
-		unscrubbed, err := query.Unscrubbed.Ask(asking, b, query.None{})
+		unscrubbed, err := views.Unscrubbed.AskAlone(asking, query.NewClient(b).Reader, query.None{})
 		cancel()
 		if err == nil && unscrubbed == 0 {
 			return nil

@@ -13,12 +13,11 @@ import (
 	"github.com/keepword/keepword/internal/rules/ledger"
 	"github.com/keepword/keepword/internal/service/query"
 	"github.com/keepword/keepword/internal/state"
-	"github.com/keepword/keepword/internal/state/store"
 )
 
 // A planner chooses the probes of checks.
 type planner struct {
-	query.Responder
+	query.State
 	bus *bus.Bus
 	// mu lets each plan see the showings of the one before, and keeps one copy
 	// of the ledgers in memory at most.
@@ -29,10 +28,7 @@ type planner struct {
 func (p *planner) plan(ctx context.Context, r query.PlanRequest) (identity.Plan, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if _, err := p.Sync(ctx); err != nil {
-		return identity.Plan{}, err
-	}
-	check, err := store.View(p.Store, func(tx *state.Tx) identity.Check { return ledger.Check(tx, r.Agent) })
+	check, err := query.Current(ctx, p.State, func(tx *state.Tx) identity.Check { return ledger.Check(tx, r.Agent) })
 	if err != nil {
 		return identity.Plan{}, err
 	}
@@ -54,9 +50,5 @@ func (p *planner) count(ctx context.Context, s events.Showing) error {
 	if len(s.Hashes) == 0 {
 		return nil
 	}
-	msg, err := bus.Control(p.bus.Subject("refusals", "showing"), s)
-	if err == nil {
-		_, err = p.bus.Publish(ctx, msg)
-	}
-	return err
+	return p.bus.PublishFact(ctx, p.bus.Subject("refusals", "showing"), s)
 }

@@ -24,7 +24,7 @@ const embedEntries = 32
 // A predictor keeps every ledger embedded in memory. It embeds an entry when a
 // prediction first needs it, so a system that never predicts pays nothing.
 type predictor struct {
-	query.Responder
+	query.State
 	endpoint probe.Endpoint // Without a URL, the hashing embedding is used.
 
 	adding sync.Mutex   // Held by the one goroutine that may add to index.

@@ -8,12 +8,11 @@ import (
 
 	"github.com/keepword/keepword/internal/bus"
 	"github.com/keepword/keepword/internal/bus/stage"
-	"github.com/keepword/keepword/internal/rules/ledger"
+	"github.com/keepword/keepword/internal/rules/pipeline"
 	"github.com/keepword/keepword/internal/service/daemon"
 	"github.com/keepword/keepword/internal/service/query"
 	"github.com/keepword/keepword/internal/service/settings"
 	"github.com/keepword/keepword/internal/service/verifier/notary"
-	"github.com/keepword/keepword/internal/state"
 	"github.com/keepword/keepword/internal/state/store"
 )
 
@@ -32,35 +31,18 @@ func Run(ctx context.Context, env daemon.Env, s settings.Settings) error {
 }
 
 func runLedgers(ctx context.Context, env daemon.Env, s settings.Settings) error {
-	b := env.Bus
+	b, past := env.Bus, pipeline.Env{Record: query.Record(env.Bus)}
 	return env.Serve(ctx, query.Verifier, func(db *store.DB, server *bus.Server) []daemon.Task {
-		relay := stage.New(relayStage(b), b, db, env.Log)
-		chain := stage.New(ledgerStage(b), b, db, env.Log)
+		relay := stage.New(daemon.Stage(b, pipeline.Relay, past), b, db, env.Log)
+		chain := stage.New(daemon.Stage(b, pipeline.Ledger, past), b, db, env.Log)
+		ledgers := query.State{Store: db, Stages: []*stage.Runner{relay, chain}}
+		ledgers.Serve(server, query.Verifier)
 
-		r := query.Responder{Server: server, Service: query.Verifier, Store: db, Sync: func(ctx context.Context) (bus.End, error) {
-			if end, err := relay.Sync(ctx); err != nil {
-				return end, err
-			}
-			return chain.Sync(ctx)
-		}}
-		r.ServeShared()
-		r.ServeLags(relay, chain)
-		query.Serve(r, query.Heads, ledger.Heads)
-		query.Serve(r, query.Records, ledger.Read)
-		query.Serve(r, query.Head, ledger.HeadOf)
-		query.Serve(r, query.Rows, ledger.Rows)
-		query.Serve(r, query.Unscrubbed, func(tx *state.Tx, _ query.None) int { return len(ledger.Unscrubbed(tx)) })
-		return []daemon.Task{relay.Run, chain.Run, scrub(b, db), serveIdentity(env, r, s.Identity)}
+		plans := &planner{State: ledgers, bus: b}
+		query.Plan.Answer(server, plans.plan)
+		query.Predict.Answer(server, (&predictor{State: ledgers, endpoint: s.Identity.Embeddings}).predict)
+		query.HoldoutShare.Answer(server, func(context.Context, query.None) (float64, error) { return s.Identity.HoldoutShare, nil })
+		serveVerify(env, server, plans, s.Identity)
+		return []daemon.Task{relay.Run, chain.Run, scrub(b, db)}
 	})
-}
-
-// serveIdentity adds the queries about identity, and returns the task that answers agents.
-func serveIdentity(env daemon.Env, r query.Responder, s settings.Identity) daemon.Task {
-	plans := &planner{Responder: r, bus: env.Bus}
-	predictions := &predictor{Responder: r, endpoint: s.Embeddings}
-	query.Serve(r, query.Verdicts, ledger.Verdicts)
-	query.Plan.Answer(r.Server, plans.plan)
-	query.Predict.Answer(r.Server, predictions.predict)
-	query.HoldoutShare.Answer(r.Server, func(context.Context, query.None) (float64, error) { return s.HoldoutShare, nil })
-	return serveVerify(env, plans, s)
 }

@@ -85,7 +85,7 @@ func (n *notary) run(ctx context.Context) error {
 			}
 			signed, grown, due, fault = stored, stored, time.Now().Add(interval), err
 		case stored >= grown+farBehind && fault == nil:
-			_ = n.exclusively(ctx, func(bundle.LeafReader) error { return nil }) // The next checkpoint will meet any fault again.
+			_ = n.exclusively(ctx, func() error { return nil }) // The next checkpoint will meet any fault again.
 			grown = stored
 		}
 		select {
@@ -100,7 +100,7 @@ func (n *notary) run(ctx context.Context) error {
 // tell. It reads none, so an idle server can drop them from memory.
 func (n *notary) stored(ctx context.Context) (records uint64) {
 	for _, stream := range proof.Streams {
-		end, err := bundle.LeafReader{Bus: n.Bus}.Stream(stream).End(ctx)
+		end, err := n.Bus.Stream(stream).End(ctx)
 		if err != nil {
 			return 0
 		}
@@ -115,7 +115,7 @@ func conflict(format string, args ...any) error {
 }
 
 // exclusively grows the trees to what is stored, and then calls use.
-func (n *notary) exclusively(ctx context.Context, use func(bundle.LeafReader) error) error {
+func (n *notary) exclusively(ctx context.Context, use func() error) error {
 	select {
 	case n.turn <- struct{}{}:
 		defer func() { <-n.turn }()
@@ -135,13 +135,13 @@ func (n *notary) exclusively(ctx context.Context, use func(bundle.LeafReader) er
 	if err != nil {
 		return err
 	}
-	return use(source)
+	return use()
 }
 
 func (n *notary) grow(ctx context.Context, source bundle.LeafReader, stream string, end uint64) error {
 	tx := n.db.Begin()
 	defer tx.Close()
-	tree, id := proof.Tree{Tx: tx.Tx, Stream: stream}, source.Stream(stream).ID
+	tree, id := proof.Tree{Tx: tx.Tx, Stream: stream}, n.Bus.Stream(stream).ID
 	switch built, ok := streamIDs.Get(tx.Tx, stream); {
 	case ok && built != id:
 		return conflict("%s was deleted and made again", stream)
@@ -179,7 +179,7 @@ func file(tx *state.Tx, e proof.Envelope) {
 
 func (n *notary) consistency(ctx context.Context, g query.Growth) (path proof.Path, err error) {
 	// A tree that is stuck can still prove what it has.
-	if err := n.exclusively(ctx, func(bundle.LeafReader) error { return nil }); err != nil && !errors.As(err, new(*bus.StatusError)) {
+	if err := n.exclusively(ctx, func() error { return nil }); err != nil && !errors.As(err, new(*bus.StatusError)) {
 		return nil, err
 	}
 	tx := n.db.Begin()

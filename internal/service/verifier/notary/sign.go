@@ -33,8 +33,8 @@ func (n *notary) checkpoint(ctx context.Context) (c events.Checkpoint, _ error) 
 		// whatever another replica signed. If one signs in between, the fence tells.
 		last, seq, err := bundle.LastCheckpoint(ctx, n.Bus)
 		if err == nil {
-			err = n.exclusively(ctx, func(source bundle.LeafReader) (err error) {
-				c, err = n.sign(ctx, source, last, seq)
+			err = n.exclusively(ctx, func() (err error) {
+				c, err = n.sign(ctx, last, seq)
 				return err
 			})
 		}
@@ -45,8 +45,8 @@ func (n *notary) checkpoint(ctx context.Context) (c events.Checkpoint, _ error) 
 }
 
 // sign returns the checkpoint after last, which is at seq; or last, if nothing has changed.
-func (n *notary) sign(ctx context.Context, source bundle.LeafReader, last events.Checkpoint, seq uint64) (events.Checkpoint, error) {
-	heads, grown, err := n.headsAfter(source, last)
+func (n *notary) sign(ctx context.Context, last events.Checkpoint, seq uint64) (events.Checkpoint, error) {
+	heads, grown, err := n.headsAfter(last)
 	if err != nil {
 		return last, err
 	}
@@ -75,7 +75,7 @@ func (n *notary) sign(ctx context.Context, source bundle.LeafReader, last events
 
 // headsAfter returns the trees' heads, provided that they extend both the last
 // checkpoint and the last one signed from this folder.
-func (n *notary) headsAfter(source bundle.LeafReader, last events.Checkpoint) (heads []proof.Head, grown bool, err error) {
+func (n *notary) headsAfter(last events.Checkpoint) (heads []proof.Head, grown bool, err error) {
 	var ours events.Checkpoint
 	text, err := os.ReadFile(n.Folder.Path(signedFile))
 	if err == nil {
@@ -94,7 +94,7 @@ func (n *notary) headsAfter(source bundle.LeafReader, last events.Checkpoint) (h
 	defer tx.Close()
 	for _, stream := range proof.Streams {
 		tree := proof.Tree{Tx: tx.Tx, Stream: stream}
-		head := proof.Head{Stream: stream, ID: source.Stream(stream).ID, Size: tree.Size()}
+		head := proof.Head{Stream: stream, ID: n.Bus.Stream(stream).ID, Size: tree.Size()}
 		if head.Root, err = tree.Root(head.Size); err != nil {
 			return nil, false, err
 		}

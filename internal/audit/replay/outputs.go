@@ -1,0 +1,84 @@
+package replay
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/audit/bundle"
+	"github.com/keepword/keepword/internal/bus"
+	"github.com/keepword/keepword/internal/rules/proof"
+	"github.com/keepword/keepword/internal/state"
+)
+
+// An output is a recorded fact. Its Body is nil if it is closed or unreadable.
+type output struct {
+	events.Fact
+	leaf proof.Record
+}
+
+// A queue reads a stage's outputs, which in each partition are in the order of their inputs.
+type queue struct {
+	heads []*spoolReader
+}
+
+func (r *run) outputs(stream string) queue {
+	var q queue
+	for partition := range bus.Partitions {
+		q.heads = append(q.heads, r.spools.named(state.Key(stream, strconv.Itoa(partition))).reader())
+	}
+	return q
+}
+
+// of returns the outputs of an input, and the first of any before them that have no input.
+func (q queue) of(in proof.Record) (recorded []output, strays []proof.Record) {
+	for h := q.heads[inputPartition(in)]; h.ok && h.leaf.Input <= in.Seq; h.advance() {
+		if h.leaf.Input == in.Seq {
+			recorded = append(recorded, output{factOf(h.leaf), h.leaf})
+		} else if strays == nil {
+			strays = append(strays, h.leaf)
+		}
+	}
+	return recorded, strays
+}
+
+func stray(leaf proof.Record) *Fault {
+	return &Fault{Forged, leaf.Stream, leaf.Seq, fmt.Sprintf("%s is from no input: it was forged, or its input removed", describe(leaf))}
+}
+
+// partitionOf returns the partition of a record, from its subject.
+func partitionOf(leaf proof.Record) int {
+	token := leaf.Subject[strings.LastIndexByte(leaf.Subject, '.')+1:]
+	if leaf.Stream == events.StreamMessages {
+		_, rest, _ := strings.Cut(leaf.Subject, ".")
+		token, _, _ = strings.Cut(strings.TrimPrefix(rest, "log."), ".")
+	}
+	if partition, err := strconv.Atoi(token); err == nil && partition >= 0 && partition < bus.Partitions {
+		return partition
+	}
+	return 0
+}
+
+// inputPartition is partitionOf for a record as a stage reads it.
+func inputPartition(in proof.Record) int {
+	if in.Stream == events.StreamRefusals {
+		return 0
+	}
+	return partitionOf(in)
+}
+
+// factOf returns the fact that a record holds. It has no body if the record is closed or unreadable.
+func factOf(leaf proof.Record) (f events.Fact) {
+	if leaf.IsOpen() {
+		f, _ = bundle.Stored(leaf).Fact()
+	}
+	return f
+}
+
+func partitionKey(stream string, partition int) string {
+	if stream == proof.Ledger {
+		partition = 0
+	}
+	return state.Key(stream, strconv.Itoa(partition))
+}

@@ -1,0 +1,93 @@
+// Package api is the HTTP API as both sides see it: the bodies of its requests and
+// answers, and a client. schemas/openapi.yaml describes it.
+package api
+
+import (
+	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/bus"
+	"github.com/keepword/keepword/internal/bus/access"
+	"github.com/keepword/keepword/internal/rules/commitment"
+	"github.com/keepword/keepword/internal/rules/proof"
+	"github.com/keepword/keepword/internal/service/query"
+)
+
+// DefaultAddr is where the front listens unless it is told otherwise.
+const DefaultAddr = "127.0.0.1:7420"
+
+// The limits of one batch.
+const (
+	MaxBatchEvents = 10000
+	MaxBatchBytes  = 16 << 20
+)
+
+// Stored is the answer to events that are all stored.
+type Stored struct {
+	Stored int `json:"stored"`
+	// Seq is where a single event is in its stream.
+	Seq uint64 `json:"seq,omitzero"`
+}
+
+// A Trace is what happened under one correlation id.
+type Trace struct {
+	Tasks []commitment.Task `json:"tasks"`
+}
+
+// Status is what is running.
+type Status struct {
+	Rules
+	Server   string         `json:"nats_version"`
+	Copies   int            `json:"stream_replicas"`
+	Writes   bus.Durability `json:"writes"`
+	Replicas []Replica      `json:"replicas"`
+	// Missing lists the stages that no replica runs.
+	Missing []string `json:"missing"`
+}
+
+// A Replica is one process's part in one stage.
+type Replica struct {
+	Service    string       `json:"service"`
+	Stage      string       `json:"stage"`
+	Host       string       `json:"host"`
+	Ready      bool         `json:"ready"`
+	Rules      events.Rules `json:"newest_rules"` // The newest that it knows.
+	Partitions []int        `json:"partitions"`
+	Lag        uint64       `json:"lag"` // Records of its input.
+}
+
+// Rules says which version of the rules is in force, and the newest that the front knows.
+type Rules struct {
+	InForce events.Rules `json:"rules"`
+	Newest  events.Rules `json:"newest_rules"`
+}
+
+// An UpgradeRequest asks for a version of the rules to be put in force.
+type UpgradeRequest struct {
+	Rules events.Rules `json:"rules"`
+}
+
+// Signed is the newest checkpoint.
+type Signed struct {
+	events.Checkpoint
+	// Stale says why it does not cover the newest records.
+	Stale string `json:"stale,omitzero"`
+}
+
+// Consistency proves that a tree has only grown.
+type Consistency struct {
+	Proof proof.Path `json:"proof"`
+}
+
+// A Credential is a new grant, with its token, which is never shown again.
+type Credential struct {
+	events.Grant
+	Token string `json:"token"`
+	// Permissions are those of an agent's NATS user.
+	Permissions *access.Permissions `json:"nats_permissions,omitzero"`
+	// Open says that anyone on loopback may still do without a credential.
+	Open bool `json:"open,omitzero"`
+}
+
+// A JobRequest starts a job on the mirror.
+type JobRequest struct {
+	Task query.Task `json:"task"`
+}

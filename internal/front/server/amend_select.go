@@ -1,0 +1,71 @@
+package server
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"strconv"
+
+	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/audit/report"
+	"github.com/keepword/keepword/internal/front/api"
+	"github.com/keepword/keepword/internal/rules/judge"
+	"github.com/keepword/keepword/internal/rules/listing"
+)
+
+// selectTargets returns what a request selects, less what is amended already.
+func (s *server) selectTargets(ctx context.Context, a api.AmendRequest) ([]api.Target, error) {
+	switch a.Action {
+	case api.Void:
+		return targets(ctx, a, "attestation", attestationFilter, s.Attestations, func(v events.Attestation) (api.Target, bool) {
+			return api.Target{ID: strconv.FormatUint(v.ID, 10), Ref: v.Ref, Agent: v.Agent, Kind: judge.KindOf(v), Time: v.Time}, v.Voided == ""
+		})
+	case api.Acknowledge:
+		return targets(ctx, a, "finding", findingFilter, s.Findings, func(v events.Finding) (api.Target, bool) {
+			return api.Target{ID: v.ID, Ref: v.Ref, Agent: v.Agent, Kind: string(v.Kind), Time: v.Time}, v.Acknowledged == ""
+		})
+	case api.Cancel:
+		return targets(ctx, a, "commitment", commitmentFilter, s.Commitments, func(v events.Commitment) (api.Target, bool) {
+			return api.Target{ID: strconv.FormatUint(v.ID, 10), Ref: v.Ref, Agent: report.Holder(v), Kind: string(v.Kind), Time: v.Opened}, v.State.Live()
+		})
+	}
+	return nil, badField("action", "must be %s, %s or %s", api.Void, api.Acknowledge, api.Cancel)
+}
+
+// targets walks a list, newest first since that is where an outage is. The
+// function describes a row, and says whether it can still be amended.
+func targets[V any](
+	ctx context.Context, a api.AmendRequest, noun string, form filterForm,
+	list func(context.Context, listing.Filter) (listing.Page[V], error), describe func(V) (api.Target, bool),
+) (selected []api.Target, _ error) {
+	f, err := form.parse(api.Parameters(a.Filter()))
+	if err != nil {
+		return nil, err
+	}
+	f.Newest, f.Limit = true, listing.MaxLimit
+	missing := map[string]bool{}
+	for _, id := range a.IDs {
+		missing[id] = true
+	}
+	for row, err := range listing.All(f, func(f listing.Filter) (listing.Page[V], error) { return list(ctx, f) }) {
+		if err != nil {
+			return nil, err
+		}
+		target, amendable := describe(row)
+		if amendable && (len(a.IDs) == 0 || missing[target.ID]) {
+			selected = append(selected, target)
+		}
+		if len(selected) > maxAmended {
+			return nil, api.NewProblem(http.StatusRequestEntityTooLarge, "that selects over %d %ss; narrow it by time", maxAmended, noun)
+		}
+		delete(missing, target.ID)
+		if len(a.IDs) > 0 && len(missing) == 0 {
+			break
+		}
+	}
+	if i := slices.IndexFunc(a.IDs, func(id string) bool { return missing[id] }); i >= 0 {
+		return nil, api.NewProblem(http.StatusNotFound, "no %s selected has the id %q; nothing was amended", noun, a.IDs[i])
+	}
+	slices.Reverse(selected)
+	return selected, nil
+}

@@ -1,0 +1,177 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/audit/bundle"
+	"github.com/keepword/keepword/internal/bus"
+	"github.com/keepword/keepword/internal/front/api"
+	"github.com/keepword/keepword/internal/rules/proof"
+	"github.com/keepword/keepword/internal/service/backup"
+	"github.com/keepword/keepword/internal/service/query"
+	"github.com/keepword/keepword/internal/service/redact"
+)
+
+// sign returns a checkpoint of everything stored and derived so far. If the
+// notary will not sign one, it returns the last, which may be none.
+func (s *server) sign(ctx context.Context) (signed api.Signed, err error) {
+	// A stage that is down must not keep what is there from being signed.
+	if _, err := s.Totals(ctx); err != nil && !errors.Is(err, bus.ErrNotRunning) {
+		return signed, err
+	}
+	signed.Checkpoint, err = query.Sign.Ask(ctx, s.Bus, query.None{})
+	if refused, ok := errors.AsType[*bus.StatusError](err); ok && refused.Status == http.StatusConflict || errors.Is(err, bus.ErrNotRunning) {
+		signed.Stale = err.Error()
+		signed.Checkpoint, _, err = bundle.LastCheckpoint(ctx, s.Bus)
+	}
+	return signed, err
+}
+
+func (s *server) newest(ctx context.Context) (api.Signed, error) {
+	signed, err := s.sign(ctx)
+	if err == nil && signed.Key == "" {
+		err = api.NewProblem(http.StatusConflict, "there is no checkpoint: %s", signed.Stale)
+	}
+	return signed, err
+}
+
+func (s *server) checkpoint(w http.ResponseWriter, r *http.Request) error {
+	signed, err := s.newest(r.Context())
+	return writeJSON(w, http.StatusOK, signed, err)
+}
+
+// checkpointNote answers with one stream's note, as other tools expect it.
+func (s *server) checkpointNote(w http.ResponseWriter, r *http.Request) error {
+	signed, err := s.newest(r.Context())
+	if err != nil {
+		return err
+	}
+	i := slices.IndexFunc(signed.Notes, func(n string) bool { return strings.HasPrefix(n, "keepword/"+r.PathValue("stream")+"/") })
+	if i < 0 {
+		return api.NewProblem(http.StatusNotFound, "the streams are %s", strings.Join(proof.Streams, ", "))
+	}
+	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	_, _ = io.WriteString(w, signed.Notes[i])
+	return nil
+}
+
+// number reads a parameter that is a count, or absent for 0.
+func number(r *http.Request, name string) (int64, error) {
+	n, err := strconv.ParseInt(cmp.Or(r.URL.Query().Get(name), "0"), 10, 64)
+	if err != nil || n < 0 {
+		return 0, badField(name, "must be a whole number")
+	}
+	return n, nil
+}
+
+func (s *server) consistency(w http.ResponseWriter, r *http.Request) error {
+	from, err1 := number(r, "from")
+	to, err2 := number(r, "to")
+	stream, err3 := pathName(r, "stream")
+	if err := cmp.Or(err1, err2, err3); err != nil {
+		return err
+	}
+	path, err := query.Consistency.Ask(r.Context(), s.Bus, query.Growth{Stream: stream, From: from, To: to})
+	return writeJSON(w, http.StatusOK, api.Consistency{Proof: path}, err)
+}
+
+func (s *server) proveCommitment(w http.ResponseWriter, r *http.Request) error {
+	channel, err1 := pathName(r, "channel")
+	id, err2 := pathName(r, "id")
+	commitment, err3 := number(r, "commitment")
+	if err := cmp.Or(err1, err2, err3); err != nil {
+		return err
+	}
+	return s.prove(w, r, query.ProveRequest{Ref: events.Ref{Channel: channel, CorrelationID: id}, Commitment: uint64(commitment)})
+}
+
+func (s *server) proveEntry(w http.ResponseWriter, r *http.Request) error {
+	agent, err1 := pathName(r, "agent")
+	entry, err2 := number(r, "entry")
+	if err := cmp.Or(err1, err2); err != nil {
+		return err
+	}
+	return s.prove(w, r, query.ProveRequest{Agent: agent, Entry: uint64(entry), Closed: r.URL.Query().Get("closed") == "true", Private: s.isOperator(r)})
+}
+
+func (s *server) prove(w http.ResponseWriter, r *http.Request, request query.ProveRequest) error {
+	if _, err := s.Totals(r.Context()); err != nil {
+		return err
+	}
+	receipt, err := query.Prove.Ask(r.Context(), s.Bus, request)
+	return writeJSON(w, http.StatusOK, receipt, err)
+}
+
+var exportFilter = filterForm{names: []string{"channel", "since", "until"}}
+
+func (s *server) export(w http.ResponseWriter, r *http.Request) error {
+	parameters := r.URL.Query()
+	full := parameters.Get("full") == "true"
+	parameters.Del("full")
+	f, err := exportFilter.parse(parameters)
+	if err != nil {
+		return err
+	}
+	signed, err := s.sign(r.Context())
+	if err != nil {
+		return err
+	}
+	source, err := bundle.NewLeafReader(r.Context(), s.Bus)
+	if err != nil {
+		return err
+	}
+	header := bundle.Header{Selection: bundle.Selection{Full: full, Channel: f.Channel, Since: f.Since, Until: f.Until}, Unsigned: signed.Stale}
+	s.stream(w, "application/jsonl", func(w io.Writer) error { return source.Write(r.Context(), w, header) })
+	return nil
+}
+
+func (s *server) backup(w http.ResponseWriter, r *http.Request) error {
+	s.stream(w, "application/zip", func(w io.Writer) error { return backup.Write(r.Context(), s.Bus, s.folder, w) })
+	return nil
+}
+
+// stream sends an answer of any length, for as long as the client keeps reading.
+func (s *server) stream(w http.ResponseWriter, contentType string, write func(io.Writer) error) {
+	w.Header().Set("Content-Type", contentType)
+	_ = http.NewResponseController(w).SetReadDeadline(time.Time{})
+	if err := write(patientWriter{w}); err != nil {
+		s.log.Warn().Err(err).Msg("broke off a long answer")
+		panic(http.ErrAbortHandler) // It is too late for a status.
+	}
+}
+
+type patientWriter struct{ w http.ResponseWriter }
+
+func (p patientWriter) Write(b []byte) (int, error) {
+	_ = http.NewResponseController(p.w).SetWriteDeadline(time.Now().Add(10 * time.Minute))
+	return p.w.Write(b)
+}
+
+func (s *server) redact(w http.ResponseWriter, r *http.Request) error {
+	var request redact.Request
+	if err := readJSON(w, r, &request); err != nil {
+		return err
+	}
+	if err := checkAct(request.By, request.Reason); err != nil {
+		return err
+	}
+	byMessage := request.Message.Seq > 0 && (request.Message.Stream == events.StreamMessages || request.Message.Stream == events.StreamRefusals)
+	if byEntry := request.Agent != "" && request.Entry > 0; byMessage == byEntry {
+		return badField("message", "give a message's stream and seq, or else an agent and an entry")
+	}
+	request.By = cmp.Or(request.By, operatorName)
+	// Half a redaction helps nobody, so it goes on if the client leaves.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), 9*time.Minute)
+	defer cancel()
+	result, err := redact.Run(ctx, s.Bus, request)
+	return writeJSON(w, http.StatusOK, result, err)
+}

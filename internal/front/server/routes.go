@@ -1,0 +1,86 @@
+package server
+
+import (
+	"net/http"
+
+	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/front/web"
+	"github.com/keepword/keepword/internal/rules/views"
+)
+
+// A route is one method and path, and who may use it.
+type route struct {
+	pattern string
+	who     audience
+	handle  func(http.ResponseWriter, *http.Request) error
+}
+
+func (s *server) routes() []route {
+	routes := []route{
+		{"GET /livez", public, live},
+		{"GET /readyz", public, s.ready},
+		{"GET /readyz/persister", public, s.persisterReady},
+		{"GET /metrics", readers, serveMetrics},
+		{"GET /v1/status", readers, s.status},
+		{"GET /v1/rules", readers.and(anyAgent), s.rules},
+		{"POST /v1/rules", operator, s.upgrade},
+
+		{"POST /v1/events", anyAgent, s.postEvents}, // The handler holds each event to the grant.
+		s.callRoute(events.CallInbox, agentInPath),
+		s.callRoute(events.CallChannel, readers.and(agentInPath)),
+		s.callRoute(events.CallTasks, agentInPath),
+		s.callRoute(events.CallClaim, agentInPath),
+		s.callRoute(events.CallOutcome, agentInPath),
+		s.callRoute(events.CallReceipt, agentInPath),
+
+		{"GET /v1/totals", readers, s.totals},
+		{"GET /v1/commitments", readers.and(agentInFilter), paged(commitmentFilter, s.Commitments)},
+		{"GET /v1/findings", readers.and(agentInFilter), paged(findingFilter, s.Findings)},
+		{"GET /v1/attestations", readers.and(agentInFilter), paged(attestationFilter, s.Attestations)},
+		{"GET /v1/rejections", readers, paged(rejectionFilter, s.Rejections)},
+		{"GET /v1/trace/{channel}/{id}", readers.and(agentInChannel), s.trace},
+		{"GET /v1/trust", readers.and(anyAgent), paged(noFilter, s.Scores)},
+		{"GET /v1/trust/{agent}", readers.and(anyAgent), ofAgent(s.explain)},
+		{"GET /v1/artefacts", readers, paged(artefactFilter, views.Artefacts.Of(s.Reader))},
+		{"GET /v1/artefacts/{name...}", readers.and(anyAgent), s.getArtefact},
+		{"PUT /v1/artefacts/{name...}", anyAgent, s.putArtefact},
+		{"POST /v1/amendments", operator, s.amend},
+
+		{"GET /v1/ledgers", readers.and(anyAgent), paged(noFilter, s.Heads)},
+		{"POST /v1/ledgers", operator, s.importLedger},
+		{"GET /v1/ledgers/{agent}/entries", readers.and(anyAgent), ofAgent(s.listEntries)},
+		{"POST /v1/ledgers/{agent}/entries", agentInPath, ofAgent(s.logEntry)},
+		{"GET /v1/ledgers/{agent}/export", readers.and(anyAgent), ofAgent(s.exportLedger)},
+
+		// None of these takes a command or an address. The operator fetches dilemmas,
+		// puts them to the agent, and sends back the answers.
+		{"GET /v1/verdicts", readers.and(anyAgent), paged(verdictFilter, views.Verdicts.Of(s.Reader))},
+		{"POST /v1/identity/{agent}/predict", readers.and(anyAgent), ofAgent(s.predict)},
+		{"POST /v1/identity/{agent}/ask", anyAgent, ofAgent(s.askToVerify)}, // The handler holds the asker to the grant.
+		{"POST /v1/identity/{agent}/questions", operator, ofAgent(s.chooseQuestions)},
+		{"POST /v1/identity/{agent}/enrol", operator, ofAgent(s.enrol)},
+		{"POST /v1/identity/{agent}/plan", operator, ofAgent(s.planCheck)},
+		{"POST /v1/identity/{agent}/verify", operator, ofAgent(s.judgeCheck)},
+
+		{"GET /v1/mirror", operator, s.mirrorStatus},
+		{"POST /v1/mirror/jobs", operator, s.startJob},
+		{"GET /v1/mirror/jobs/{id}", operator, s.getJob},
+
+		{"GET /v1/checkpoint", readers.and(anyAgent), s.checkpoint},
+		{"GET /v1/checkpoint/{stream}", readers.and(anyAgent), s.checkpointNote},
+		{"GET /v1/consistency/{stream}", readers.and(anyAgent), s.consistency},
+		{"GET /v1/receipts/commitments/{channel}/{id}", readers.and(agentInChannel), s.proveCommitment},
+		{"GET /v1/receipts/ledgers/{agent}", readers.and(anyAgent), s.proveEntry},
+		{"GET /v1/export", operator, s.export},
+		{"GET /v1/backup", operator, s.backup},
+		{"POST /v1/redactions", operator, s.redact},
+
+		{"GET /v1/grants", operator, paged(noFilter, s.listGrants)},
+		{"POST /v1/grants", operator, s.addGrant},
+		{"DELETE /v1/grants/{agent}", operator, ofAgent(s.revokeGrant)},
+	}
+	for pattern, handle := range web.Dashboard(s.Bus) {
+		routes = append(routes, route{pattern, readers, handle})
+	}
+	return routes
+}

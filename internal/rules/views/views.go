@@ -1,0 +1,87 @@
+// Package views is what can be asked of the stages' state, whether running
+// services hold it or one process does.
+//
+// A query is one declaration here. Its service then answers it over NATS, and a
+// [Reader] can put it to a running system and to an audited file alike.
+package views
+
+import (
+	"time"
+
+	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/rules/commitment"
+	"github.com/keepword/keepword/internal/rules/inbox"
+	"github.com/keepword/keepword/internal/rules/judge"
+	"github.com/keepword/keepword/internal/rules/ledger"
+	"github.com/keepword/keepword/internal/rules/listing"
+	"github.com/keepword/keepword/internal/rules/terms"
+	"github.com/keepword/keepword/internal/rules/trust"
+	"github.com/keepword/keepword/internal/state"
+)
+
+// The services that run stages, in the order of the pipeline.
+const (
+	Ingest   = "ingest"
+	Attestor = "attestor"
+	Verifier = "verifier"
+)
+
+// Services lists them.
+var Services = []string{Ingest, Attestor, Verifier}
+
+// None is the request of a query that needs none.
+type None struct{}
+
+// What ingest answers.
+var (
+	Commitments = declare(Ingest, "commitments", commitment.List)
+	Artefacts   = declare(Ingest, "artefacts", commitment.Artefacts)
+	History     = declare(Ingest, "history", commitment.History)
+	Spoke       = declare(Ingest, "spoke", commitment.Spoke)
+	Find        = declare(Ingest, "find", commitment.Find)
+	Words       = declare(Ingest, "words", listing.Words)
+	Rules       = declare(Ingest, "rules", func(tx *state.Tx, _ None) events.Rules { return terms.Rules(tx, 0) })
+
+	trace            = declare(Ingest, "trace", commitment.Trace)
+	acknowledgements = declare(Ingest, "acknowledgements", commitment.Acknowledgements)
+)
+
+// A trustRequest asks for scores as of a time.
+type trustRequest struct {
+	listing.Filter
+	At time.Time `json:"at"`
+}
+
+// What the attestor answers.
+var (
+	Attestations = declare(Attestor, "attestations", judge.List)
+	Standings    = declare(Attestor, "standings", trust.Standings)
+
+	scores  = declare(Attestor, "scores", func(tx *state.Tx, r trustRequest) listing.Page[trust.Score] { return trust.List(tx, r.Filter, r.At) })
+	explain = declare(Attestor, "explain", func(tx *state.Tx, r trustRequest) trust.Explanation { return judge.Explain(tx, r.Agent, r.At) })
+	course  = declare(Attestor, "course", func(tx *state.Tx, r trustRequest) []trust.Point { return trust.Course(tx, r.Agent, r.At) })
+)
+
+// What the verifier answers.
+var (
+	Head     = declare(Verifier, "head", ledger.HeadOf)
+	Heads    = declare(Verifier, "heads", ledger.Heads)
+	Records  = declare(Verifier, "records", ledger.Read)
+	Rows     = declare(Verifier, "rows", ledger.Rows)
+	Verdicts = declare(Verifier, "verdicts", ledger.Verdicts)
+	// Unscrubbed is how many redacted entries its store may still hold.
+	Unscrubbed = declare(Verifier, "stains", func(tx *state.Tx, _ None) int { return len(ledger.Unscrubbed(tx)) })
+)
+
+// What each service answers for its own part, by service.
+var (
+	Findings   = declareForEach("findings", stateOnly(listing.Findings))
+	Deliveries = declareForEach("slips", stateOnly(inbox.Read))
+	Totals     = declareForEach("totals", func(s Snapshot, _ None) listing.Totals {
+		totals := listing.Count(s.Tx)
+		totals.Clock = s.Clock
+		return totals
+	})
+
+	rejections = declareForEach("rejections", stateOnly(listing.Rejections))
+)

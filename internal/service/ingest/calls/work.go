@@ -1,0 +1,87 @@
+package calls
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/bus"
+	"github.com/keepword/keepword/internal/rules/commitment"
+	"github.com/keepword/keepword/internal/rules/inbox"
+	"github.com/keepword/keepword/internal/service/query"
+	"github.com/keepword/keepword/internal/state"
+)
+
+// tasks claims nothing, since the caller may have died while it waited.
+func (s *server) tasks(ctx context.Context, from bus.Caller, r events.TasksRequest) (answer events.Tasks, _ error) {
+	if err := checkPools(r.Pools); err != nil {
+		return answer, err
+	}
+	err := s.notifier.poll(ctx, r.Wait, inbox.Addresses(from.Name, r.Pools), func() (bool, time.Time, error) {
+		offers, err := query.Current(ctx, s.tracker, func(tx *state.Tx) commitment.Offers {
+			offers, may := commitment.OffersTo(tx, from.Name, r.Pools, time.Now()), mayRead(tx, from)
+			offers.Commitments = slices.DeleteFunc(offers.Commitments, func(c events.Commitment) bool { return !may(c.Channel) })
+			return offers
+		})
+		if err == nil {
+			answer.Tasks, err = s.describe(ctx, offers.Commitments, pageSize(r.Limit))
+		}
+		return len(answer.Tasks) > 0, offers.Lapse, err
+	})
+	return answer, err
+}
+
+// describe makes as many tasks as fit an answer. It leaves out one whose request
+// was redacted, since nobody could know what to do.
+func (s *server) describe(ctx context.Context, offered []events.Commitment, limit int) (tasks []events.Task, _ error) {
+	room := budget{limit, answerBytes}
+	for _, c := range offered {
+		request, err := s.message(ctx, c.Request)
+		if err != nil {
+			return nil, err
+		}
+		if request.Redacted {
+			continue
+		}
+		task := events.Task{Commitment: c, Request: *request}
+		if c.ID != c.Request {
+			if task.Handoff, err = s.message(ctx, c.ID); err != nil {
+				return nil, err
+			}
+		}
+		if !room.take(task) {
+			break
+		}
+		tasks = append(tasks, task)
+	}
+	return tasks, nil
+}
+
+// claim puts a worker's bid on the record, which alone says who won. Taking
+// turns here only spares those who would lose from saying anything.
+func (s *server) claim(ctx context.Context, from bus.Caller, r events.ClaimRequest) (claim events.Claim, _ error) {
+	if err := checkName("worker", r.Worker); err != nil {
+		return claim, err
+	}
+	turn := &s.bidding[r.Commitment%uint64(len(s.bidding))]
+	turn.Lock()
+	defer turn.Unlock()
+
+	bid, err := query.Current(ctx, s.tracker, func(tx *state.Tx) *events.Message { return commitment.Bid(tx, from.Name, r, time.Now()) })
+	if bid == nil || err != nil {
+		return claim, err
+	}
+	bid.Via = from.Via
+	body, err := bid.Encode()
+	if err != nil {
+		return claim, badRequest("%v", err)
+	}
+	if _, err := s.services.Bus.Publish(ctx, &nats.Msg{Subject: bid.Subject(s.services.Bus.Prefix), Data: body}); err != nil {
+		return claim, err
+	}
+	claim.Held, err = query.Current(ctx, s.tracker, func(tx *state.Tx) bool { return commitment.Holds(tx, from.Name, r) })
+	return claim, err
+}
