@@ -2,7 +2,7 @@
 // and of a filling disk.
 //
 // Each webhook has one [progress] in a JetStream bucket: how far it has read,
-// and the alerts that it is owed. Every ingest replica works on it, and each
+// and the alerts still to be sent to it. Every ingest replica works on it, and each
 // change is a compare-and-set. An alert is stored before it is sent and removed
 // after, so it arrives at least once, always under the same id.
 package alert
@@ -47,8 +47,8 @@ type Alert struct {
 	Counts map[string]int `json:"counts,omitempty"`
 }
 
-// A notice is an alert that is owed to a webhook.
-type notice struct {
+// A queuedAlert is an alert in a webhook's outbox.
+type queuedAlert struct {
 	ID    string    `json:"id"`
 	Time  time.Time `json:"time"`
 	Alert Alert     `json:"alert"` // Its link is only a path.
@@ -69,10 +69,10 @@ func ofTrust(s trust.Score, level float64) Alert {
 
 func ofDisk(d Disk) Alert {
 	return Alert{Kind: KindDisk, Disk: &d, Link: "/system", Text: fmt.Sprintf(
-		"%s is %.0f%% full, with %.1f GB free. When it is full, keepword refuses new messages.", d.Name, 100*d.share(), float64(d.FreeBytes)/1e9)}
+		"%s is %.0f%% full, with %.1f GB free. When it is full, keepword refuses new messages.", d.Name, 100*d.usedFraction(), float64(d.FreeBytes)/1e9)}
 }
 
-// A digest is any number of alerts in bounded memory.
+// A digest counts any number of alerts, and keeps only the first few.
 type digest struct {
 	first  []Alert // At most a burst of them.
 	counts map[string]int

@@ -14,7 +14,9 @@ type Disk struct {
 	FreeBytes uint64 `json:"free_bytes"`
 }
 
-func (d Disk) share() float64 { return float64(d.UsedBytes) / float64(max(d.UsedBytes+d.FreeBytes, 1)) }
+func (d Disk) usedFraction() float64 {
+	return float64(d.UsedBytes) / float64(max(d.UsedBytes+d.FreeBytes, 1))
+}
 
 // disks returns the data folder's disk, and JetStream's storage if the account
 // has a limit. One that cannot be measured is left out.

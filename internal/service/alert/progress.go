@@ -35,25 +35,25 @@ type progress struct {
 	Scored bool              `json:"scored,omitzero"` // Low is as of Read.
 	Full   []string          `json:"full,omitempty"`  // The disks known to be above theirs.
 
-	Outbox []notice  `json:"outbox,omitempty"`
-	Window time.Time `json:"window,omitzero"` // When the current one began.
-	Spent  int       `json:"spent,omitzero"`  // Alerts made in it.
-	Folded bool      `json:"folded,omitzero"` // It began with a summary.
+	Outbox []queuedAlert `json:"outbox,omitempty"`
+	Window time.Time     `json:"window,omitzero"` // When the current one began.
+	Spent  int           `json:"spent,omitzero"`  // Alerts made in it.
+	Folded bool          `json:"folded,omitzero"` // It began with a summary.
 
-	Claimed   time.Time `json:"claimed,omitzero"` // Until then, a replica is sending the first of the outbox.
+	Claimed   time.Time `json:"claimed,omitzero"` // Until then, a replica is sending the first alert in the outbox.
 	Retry     time.Time `json:"retry,omitzero"`
 	Failures  int       `json:"failures,omitzero"`
 	Failing   string    `json:"failing,omitzero"`
 	Delivered time.Time `json:"delivered,omitzero"`
 }
 
-// mayGather reports whether new alerts may be made. Until then they wait in the
+// mayCollect reports whether new alerts may be made. Until then they wait in the
 // streams, so a webhook that is down builds up no queue.
-func (p *progress) mayGather(now time.Time) bool {
+func (p *progress) mayCollect(now time.Time) bool {
 	return len(p.Outbox) == 0 && (!p.Folded || now.Sub(p.Window) >= window)
 }
 
-// maySend reports whether the first of the outbox is due and unclaimed.
+// maySend reports whether the first alert in the outbox is due and unclaimed.
 func (p *progress) maySend(now time.Time) bool {
 	return len(p.Outbox) > 0 && !now.Before(p.Claimed) && !now.Before(p.Retry)
 }
@@ -72,12 +72,12 @@ func (p *progress) queue(d digest, prefix string, now time.Time) {
 		alerts, p.Window, p.Folded = []Alert{d.summary()}, now, true
 	}
 	for i, a := range alerts {
-		p.Outbox = append(p.Outbox, notice{prefix + "-" + strconv.Itoa(i), now, a})
+		p.Outbox = append(p.Outbox, queuedAlert{prefix + "-" + strconv.Itoa(i), now, a})
 	}
 }
 
-// sent notes how the try at the first of the outbox ended.
-func (p *progress) sent(failure error, now time.Time) {
+// noteAttempt records the outcome of sending the first alert in the outbox.
+func (p *progress) noteAttempt(failure error, now time.Time) {
 	p.Claimed = time.Time{}
 	if failure == nil {
 		p.Outbox, p.Delivered, p.Failures, p.Failing = p.Outbox[1:], now, 0, ""
@@ -101,9 +101,9 @@ func (p *progress) noteScore(d *digest, s trust.Score, level float64) {
 // noteDisk adds an alert to d if a disk has newly filled above the level.
 func (p *progress) noteDisk(d *digest, disk Disk, level float64) {
 	switch i := slices.Index(p.Full, disk.Name); {
-	case i >= 0 && disk.share() <= level-margin:
+	case i >= 0 && disk.usedFraction() <= level-margin:
 		p.Full = slices.Delete(p.Full, i, i+1)
-	case i < 0 && disk.share() > level:
+	case i < 0 && disk.usedFraction() > level:
 		p.Full = append(p.Full, disk.Name)
 		d.add(ofDisk(disk))
 	}

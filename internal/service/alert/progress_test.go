@@ -24,7 +24,7 @@ func TestEveryFindingIsToldOnceAndNoStormGetsThrough(t *testing.T) {
 		var made []time.Time
 		now, found, waiting, told := epoch, 0, 0, 0
 		step := func(failure error) {
-			if p.mayGather(now) {
+			if p.mayCollect(now) {
 				var d digest
 				for ; waiting > 0; waiting-- {
 					d.add(ofFinding(events.Finding{Kind: events.FindingExpired}))
@@ -33,7 +33,7 @@ func TestEveryFindingIsToldOnceAndNoStormGetsThrough(t *testing.T) {
 			}
 			for p.maySend(now) {
 				n := p.Outbox[0]
-				p.sent(failure, now)
+				p.noteAttempt(failure, now)
 				if failure == nil {
 					told, made = told+max(n.Alert.Counts["expired"], 1), append(made, n.Time)
 				}
@@ -60,9 +60,9 @@ func TestEveryFindingIsToldOnceAndNoStormGetsThrough(t *testing.T) {
 }
 
 func TestThePauseDoublesUpToALimit(t *testing.T) {
-	p := progress{Outbox: make([]notice, 1)}
+	p := progress{Outbox: make([]queuedAlert, 1)}
 	for try, want := 0, firstPause; try < 100; try, want = try+1, min(2*want, longestPause) {
-		p.sent(errors.New("down"), epoch)
+		p.noteAttempt(errors.New("down"), epoch)
 		if p.maySend(epoch.Add(want-1)) || !p.maySend(epoch.Add(want)) {
 			t.Fatalf("after %d failures the pause is %s, want %s", try+1, p.Retry.Sub(epoch), want)
 		}
@@ -90,7 +90,7 @@ func TestAFailureNeverQuotesTheAddress(t *testing.T) {
 	broken := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
 	defer broken.Close()
 	for address, want := range map[string]string{moved.URL: "answered 307", broken.URL: "could not be reached"} {
-		err := webhook{address: address + "/hidden"}.send(t.Context(), notice{}, epoch)
+		err := webhook{address: address + "/hidden"}.send(t.Context(), queuedAlert{}, epoch)
 		if err == nil || err.Error() != want || strings.Contains(err.Error(), "hidden") {
 			t.Errorf("got %v, want %s", err, want)
 		}

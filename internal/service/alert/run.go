@@ -10,13 +10,13 @@ import (
 )
 
 // Beside runs service, and sends alerts for as long as it runs. The service
-// starts once every webhook has its place in the streams, so none misses a
+// starts once every webhook has its cursors in the streams, so none misses a
 // finding that it makes. Alerts link to the dashboard at that URL.
 func Beside(ctx context.Context, env daemon.Env, hooks []settings.Webhook, dashboard string, service daemon.Task) error {
 	if len(hooks) == 0 {
 		return service(ctx)
 	}
-	couriers, err := enrolAll(ctx, env, hooks, dashboard)
+	senders, err := registerAll(ctx, env, hooks, dashboard)
 	if err != nil || ctx.Err() != nil {
 		return err
 	}
@@ -25,35 +25,35 @@ func Beside(ctx context.Context, env daemon.Env, hooks []settings.Webhook, dashb
 		return err
 	}
 	defer server.Stop()
-	query.Webhooks.Answer(server, func(ctx context.Context, _ query.None) ([]query.Webhook, error) { return statuses(ctx, couriers) })
+	query.Webhooks.Answer(server, func(ctx context.Context, _ query.None) ([]query.Webhook, error) { return statuses(ctx, senders) })
 	if err := server.Listen(); err != nil {
 		return err
 	}
 	tasks := []daemon.Task{service}
-	for _, c := range couriers {
+	for _, c := range senders {
 		tasks = append(tasks, c.run)
 	}
 	return daemon.Together(ctx, tasks...)
 }
 
-func enrolAll(ctx context.Context, env daemon.Env, hooks []settings.Webhook, dashboard string) (couriers []*courier, _ error) {
+func registerAll(ctx context.Context, env daemon.Env, hooks []settings.Webhook, dashboard string) (senders []*sender, _ error) {
 	for _, s := range hooks {
 		hook, err := newWebhook(s, dashboard)
 		if err != nil {
 			return nil, err
 		}
-		c := &courier{Env: env, hook: hook}
+		c := &sender{Env: env, hook: hook}
 		c.Log = env.Log.With().Str("webhook", s.Name).Logger()
-		if err := bus.Retry(ctx, c.Log, "setting up the webhook", func() error { return c.enrol(ctx) }); err != nil {
+		if err := bus.Retry(ctx, c.Log, "setting up the webhook", func() error { return c.register(ctx) }); err != nil {
 			return nil, err
 		}
-		couriers = append(couriers, c)
+		senders = append(senders, c)
 	}
-	return couriers, nil
+	return senders, nil
 }
 
-func statuses(ctx context.Context, couriers []*courier) (all []query.Webhook, _ error) {
-	for _, c := range couriers {
+func statuses(ctx context.Context, senders []*sender) (all []query.Webhook, _ error) {
+	for _, c := range senders {
 		status, err := c.status(ctx)
 		if err != nil {
 			return nil, err

@@ -27,12 +27,12 @@ import (
 const EventType = "io.keepword.alert"
 
 const (
-	sendTime    = 10 * time.Second
+	sendTimeout = 10 * time.Second
 	minKeyBytes = 16
 )
 
 // A redirect is a failure, so that a signed request goes only where it was meant to.
-var client = &http.Client{Timeout: sendTime, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+var client = &http.Client{Timeout: sendTimeout, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 
 // A webhook is its settings with their secrets revealed.
 type webhook struct {
@@ -64,9 +64,9 @@ func newWebhook(s settings.Webhook, dashboard string) (w webhook, err error) {
 	return w, nil
 }
 
-// send makes one try. Its error completes "the webhook", and has no part of the
+// send makes one attempt. Its error completes "the webhook", and has no part of the
 // address or of the answer, so anyone may see it.
-func (w webhook) send(ctx context.Context, n notice, now time.Time) error {
+func (w webhook) send(ctx context.Context, n queuedAlert, now time.Time) error {
 	contentType, body, err := w.encode(n)
 	if err != nil {
 		return errors.New("could not be given this alert")
@@ -98,7 +98,7 @@ func unreachable(err error) error {
 	case errors.As(err, new(*tls.CertificateVerificationError)):
 		return errors.New("has a certificate that is not trusted")
 	case failure != nil && failure.Timeout():
-		return fmt.Errorf("did not answer in %s", sendTime)
+		return fmt.Errorf("did not answer in %s", sendTimeout)
 	}
 	return errors.New("could not be reached")
 }
@@ -106,7 +106,7 @@ func unreachable(err error) error {
 // slackText escapes all that Slack gives a meaning to once mrkdwn is off.
 var slackText = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
 
-func (w webhook) encode(n notice) (contentType string, body []byte, err error) {
+func (w webhook) encode(n queuedAlert) (contentType string, body []byte, err error) {
 	a := n.Alert
 	a.Link = w.Dashboard + a.Link
 	if w.Format == settings.Slack {

@@ -12,17 +12,17 @@ import (
 	"github.com/keepword/keepword/internal/bus"
 )
 
-// errOvertaken says that another replica changed the progress first.
-var errOvertaken = errors.New("another replica was first")
+// errConflict says that another replica changed the progress first.
+var errConflict = errors.New("another replica was first")
 
-// A shelf is where one webhook's progress is kept. It is safe for concurrent use.
-type shelf struct {
+// A progressStore reads and writes one webhook's progress. It is safe for concurrent use.
+type progressStore struct {
 	bucket jetstream.KeyValue
 	key    string
 }
 
-// openShelf makes the bucket on first use, with as many copies as MESSAGES has.
-func openShelf(ctx context.Context, b *bus.Bus, webhook string) (shelf, error) {
+// openProgressStore makes the bucket on first use, with as many copies as MESSAGES has.
+func openProgressStore(ctx context.Context, b *bus.Bus, webhook string) (progressStore, error) {
 	name := b.StreamName("ALERTS")
 	bucket, err := b.JS.KeyValue(ctx, name)
 	if errors.Is(err, jetstream.ErrBucketNotFound) {
@@ -35,21 +35,21 @@ func openShelf(ctx context.Context, b *bus.Bus, webhook string) (shelf, error) {
 		}
 	}
 	if err != nil {
-		return shelf{}, fmt.Errorf("open the bucket %s: %w", name, err)
+		return progressStore{}, fmt.Errorf("open the bucket %s: %w", name, err)
 	}
-	return shelf{bucket, base64.RawURLEncoding.EncodeToString([]byte(webhook))}, nil
+	return progressStore{bucket, base64.RawURLEncoding.EncodeToString([]byte(webhook))}, nil
 }
 
-// saved is a progress as it was last read or written.
-type saved struct {
+// A storedProgress is a progress as it was last read or written.
+type storedProgress struct {
 	progress
 	revision uint64 // 0 if there is none yet.
 }
 
-func (s shelf) load(ctx context.Context) (p saved, _ error) {
+func (s progressStore) load(ctx context.Context) (p storedProgress, _ error) {
 	entry, err := s.bucket.Get(ctx, s.key)
 	if errors.Is(err, jetstream.ErrKeyNotFound) {
-		return saved{progress: progress{Format: progressFormat, Read: map[string]uint64{}}}, nil
+		return storedProgress{progress: progress{Format: progressFormat, Read: map[string]uint64{}}}, nil
 	}
 	if err != nil {
 		return p, fmt.Errorf("read the webhook's progress: %w", err)
@@ -61,8 +61,8 @@ func (s shelf) load(ctx context.Context) (p saved, _ error) {
 	return p, nil
 }
 
-// save stores p, or returns [errOvertaken] if it has changed since it was loaded.
-func (s shelf) save(ctx context.Context, p *saved) error {
+// save stores p, or returns [errConflict] if it has changed since it was loaded.
+func (s progressStore) save(ctx context.Context, p *storedProgress) error {
 	value, err := json.Marshal(p.progress)
 	switch {
 	case err != nil:
@@ -72,7 +72,7 @@ func (s shelf) save(ctx context.Context, p *saved) error {
 		p.revision, err = s.bucket.Update(ctx, s.key, value, p.revision)
 	}
 	if errors.Is(err, jetstream.ErrKeyExists) {
-		return errOvertaken
+		return errConflict
 	}
 	if err != nil {
 		return fmt.Errorf("store the webhook's progress: %w", err)

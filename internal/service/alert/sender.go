@@ -18,35 +18,35 @@ import (
 )
 
 const (
-	// rest is the pause between rounds that have nothing to send.
-	rest = 500 * time.Millisecond
-	// claimTime outlasts a try. A replica that dies in one holds the alert up for this long.
-	claimTime = sendTime + 5*time.Second
-	// scoresTime is how long findings wait for an attestor that is behind.
-	scoresTime = 5 * time.Second
+	// pollInterval is the pause between steps that have nothing to send.
+	pollInterval = 500 * time.Millisecond
+	// claimTime is longer than an attempt to send. If a replica dies in one, the alert is delayed this long.
+	claimTime = sendTimeout + 5*time.Second
+	// scoresTimeout is how long findings wait for an attestor that is behind.
+	scoresTimeout = 5 * time.Second
 )
 
-// findingType spares a courier from decoding the facts that are not for it.
+// findingType spares a sender from decoding the facts that are not for it.
 var findingType = []byte(events.Fact{Body: events.Finding{}}.Type())
 
-// A courier serves one webhook from one replica.
-type courier struct {
+// A sender serves one webhook from one replica.
+type sender struct {
 	daemon.Env
 	hook  webhook
-	shelf shelf
+	store progressStore
 }
 
-func (c *courier) streams() []*bus.Stream {
+func (c *sender) streams() []*bus.Stream {
 	return []*bus.Stream{c.Bus.Commitments, c.Bus.Attestations, c.Bus.Ledger}
 }
 
-// enrol starts a new webhook at the streams' ends. One that is known is tried at
+// register starts a new webhook at the streams' ends. One that is known is tried at
 // once, since a restart is how its settings get mended.
-func (c *courier) enrol(ctx context.Context) (err error) {
-	if c.shelf, err = openShelf(ctx, c.Bus, c.hook.Name); err != nil {
+func (c *sender) register(ctx context.Context) (err error) {
+	if c.store, err = openProgressStore(ctx, c.Bus, c.hook.Name); err != nil {
 		return err
 	}
-	p, err := c.shelf.load(ctx)
+	p, err := c.store.load(ctx)
 	if err != nil {
 		return err
 	}
@@ -56,28 +56,28 @@ func (c *courier) enrol(ctx context.Context) (err error) {
 	if p.revision == 0 {
 		_, err = c.readFindings(ctx, &p.progress, new(digest))
 	}
-	p.Retry = (time.Time{})
+	p.Retry = time.Time{}
 	if err == nil {
-		err = c.shelf.save(ctx, &p)
+		err = c.store.save(ctx, &p)
 	}
-	if errors.Is(err, errOvertaken) {
+	if errors.Is(err, errConflict) {
 		return nil
 	}
 	return err
 }
 
-func (c *courier) run(ctx context.Context) error {
+func (c *sender) run(ctx context.Context) error {
 	return bus.Retry(ctx, c.Log, "alerts are held up", func() error {
 		for ctx.Err() == nil {
 			began := time.Now()
-			more, err := c.round(ctx)
-			if err != nil && !errors.Is(err, errOvertaken) {
+			more, err := c.step(ctx)
+			if err != nil && !errors.Is(err, errConflict) {
 				return err
 			}
 			if !more {
 				select {
 				case <-ctx.Done():
-				case <-time.After(rest + min(time.Since(began), 10*rest)): // Costly rounds come less often.
+				case <-time.After(pollInterval + min(time.Since(began), 10*pollInterval)): // Costly steps come less often.
 				}
 			}
 		}
@@ -85,38 +85,38 @@ func (c *courier) run(ctx context.Context) error {
 	})
 }
 
-// round takes one step, and reports whether there is another to take at once.
-func (c *courier) round(ctx context.Context) (more bool, _ error) {
-	p, err := c.shelf.load(ctx)
+// step sends one alert or collects new ones, and reports whether an alert is due at once.
+func (c *sender) step(ctx context.Context) (more bool, _ error) {
+	p, err := c.store.load(ctx)
 	switch now := time.Now().UTC(); {
 	case err != nil:
 	case p.maySend(now):
 		err = c.deliver(ctx, &p, now)
-	case p.mayGather(now):
-		err = c.gather(ctx, &p)
+	case p.mayCollect(now):
+		err = c.collect(ctx, &p)
 	}
 	return err == nil && p.maySend(time.Now()), err
 }
 
-// deliver tries the first of the outbox, unless another replica claims it first.
-func (c *courier) deliver(ctx context.Context, p *saved, now time.Time) error {
-	// Being told to stop does not break off a try, which would have to be made again.
+// deliver sends the first alert in the outbox, unless another replica claims it first.
+func (c *sender) deliver(ctx context.Context, p *storedProgress, now time.Time) error {
+	// Shutdown does not cancel an attempt, since the alert would then be sent twice.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), claimTime)
 	defer cancel()
 	p.Claimed = now.Add(claimTime)
-	if err := c.shelf.save(ctx, p); err != nil {
+	if err := c.store.save(ctx, p); err != nil {
 		return err
 	}
 	failure := c.hook.send(ctx, p.Outbox[0], now)
 	if failure != nil {
 		c.Log.Warn().Int("tries", p.Failures+1).Msgf("the webhook %v; it will be tried again", failure)
 	}
-	p.sent(failure, time.Now().UTC())
-	return c.shelf.save(ctx, p)
+	p.noteAttempt(failure, time.Now().UTC())
+	return c.store.save(ctx, p)
 }
 
-// gather stores the alerts that are new together with the cursors that pass them.
-func (c *courier) gather(ctx context.Context, p *saved) error {
+// collect queues the new alerts and advances the cursors, in one write.
+func (c *sender) collect(ctx context.Context, p *storedProgress) error {
 	var d digest
 	full, scored := slices.Clone(p.Full), p.Scored
 	for _, disk := range disks(ctx, c.Env) {
@@ -134,12 +134,12 @@ func (c *courier) gather(ctx context.Context, p *saved) error {
 		return nil
 	}
 	p.queue(d, "alert-"+rand.Text(), time.Now().UTC())
-	return c.shelf.save(ctx, p)
+	return c.store.save(ctx, p)
 }
 
-// readFindings moves the cursors to the streams' ends. A stream that p has no
-// place in is not read, so nobody is sent history.
-func (c *courier) readFindings(ctx context.Context, p *progress, d *digest) (moved bool, _ error) {
+// readFindings moves the cursors to the streams' ends. A stream for which p has no
+// cursor is not read, so nobody is sent history.
+func (c *sender) readFindings(ctx context.Context, p *progress, d *digest) (moved bool, _ error) {
 	before := maps.Clone(p.Read)
 	for _, stream := range c.streams() {
 		end, err := stream.End(ctx)
@@ -156,7 +156,7 @@ func (c *courier) readFindings(ctx context.Context, p *progress, d *digest) (mov
 	return !maps.Equal(before, p.Read), nil
 }
 
-func (c *courier) readStream(ctx context.Context, stream *bus.Stream, from, to uint64, d *digest) error {
+func (c *sender) readStream(ctx context.Context, stream *bus.Stream, from, to uint64, d *digest) error {
 	for record, err := range stream.Read(ctx, ">", from) {
 		if err != nil || record.Seq > to {
 			return err
@@ -174,8 +174,8 @@ func (c *courier) readStream(ctx context.Context, stream *bus.Stream, from, to u
 }
 
 // readScores reports whether it saw every score. Findings do not wait on that.
-func (c *courier) readScores(ctx context.Context, p *progress, d *digest) bool {
-	ctx, cancel := context.WithTimeout(ctx, scoresTime)
+func (c *sender) readScores(ctx context.Context, p *progress, d *digest) bool {
+	ctx, cancel := context.WithTimeout(ctx, scoresTimeout)
 	defer cancel()
 	services := query.NewClient(c.Bus)
 	if !services.Running(ctx, query.Attestor) {
@@ -191,8 +191,8 @@ func (c *courier) readScores(ctx context.Context, p *progress, d *digest) bool {
 	return true
 }
 
-func (c *courier) status(ctx context.Context) (query.Webhook, error) {
-	p, err := c.shelf.load(ctx)
+func (c *sender) status(ctx context.Context) (query.Webhook, error) {
+	p, err := c.store.load(ctx)
 	status := query.Webhook{Name: c.hook.Name, Waiting: len(p.Outbox), Delivered: p.Delivered, Failing: p.Failing}
 	for _, stream := range c.streams() {
 		if err != nil {
