@@ -23,6 +23,7 @@ const cacheTime = 12 * time.Second
 type grown struct {
 	*system
 	*traffic
+	peaks <-chan memory // Of its first process.
 }
 
 func (b *bench) grow(ctx context.Context, messages int) (grown, error) {
@@ -30,7 +31,7 @@ func (b *bench) grow(ctx context.Context, messages int) (grown, error) {
 	if err != nil {
 		return grown{}, err
 	}
-	g := grown{s, newTraffic()}
+	g := grown{s, newTraffic(), s.watchMemory()}
 	return g, s.fill(ctx, g.traffic, messages)
 }
 
@@ -140,11 +141,7 @@ func (b *bench) memory(ctx context.Context, large grown) error {
 	if _, err := large.handle(ctx, large.unanswered(open), batchSize); err != nil {
 		return err
 	}
-	peak, err := large.mebibytes(residentPeak)
-	if err != nil {
-		return err
-	}
-	b.judged(fmt.Sprintf("peak MiB, through %d messages, %d left open", large.sent, open), sample{peak}, atMost(600, noAim))
+	b.memoryRows(fmt.Sprintf("peak MiB, through %d messages, %d left open", large.sent, open), <-large.peaks, 600)
 	return b.idle(ctx, "MiB when idle after that", large.system)
 }
 
@@ -154,11 +151,18 @@ func (b *bench) idle(ctx context.Context, label string, s *system) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	now, err := s.mebibytes(residentNow)
+	now, _, err := s.memory()
 	if err == nil {
-		b.judged(label, sample{now}, atMost(100, noAim))
+		b.memoryRows(label, now, 100)
 	}
 	return err
+}
+
+// memoryRows judges all that is resident against a limit, and then gives its parts.
+func (b *bench) memoryRows(label string, m memory, limitMiB float64) {
+	b.judged(label, sample{m.total}, atMost(limitMiB, noAim))
+	b.row("  heap", sample{m.heap})
+	b.row("  mapped files", sample{m.mapped})
 }
 
 // restarts kills the system while it has work in hand, and measures from the

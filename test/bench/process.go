@@ -10,9 +10,9 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/go-json-experiment/json"
 )
@@ -100,21 +100,48 @@ func (p *process) end(signal syscall.Signal) {
 	_ = p.cmd.Wait() // A signal is an error to it.
 }
 
-// The fields of a Linux process's status that tell its resident memory, mapped files included.
-const (
-	residentNow  = "VmRSS:"
-	residentPeak = "VmHWM:"
-)
+// A memory is what a process has resident, in MiB.
+type memory struct {
+	heap   float64 // Anonymous memory: Go's heap and stacks.
+	mapped float64 // Pages of files, which the kernel can take back.
+	total  float64
+}
 
-// mebibytes returns one of those fields.
-func (p *process) mebibytes(field string) (float64, error) {
+// memory returns what the process has resident now, and the most that total has been.
+func (p *process) memory() (now memory, peakTotal float64, _ error) {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.cmd.Process.Pid))
-	_, after, found := strings.Cut(string(status), field)
-	if !found {
-		return 0, errors.Join(errors.New("resident memory is read from Linux's /proc"), err)
+	field := func(name string) (kibibytes float64) {
+		_, after, _ := strings.Cut(string(status), name)
+		_, _ = fmt.Sscan(after, &kibibytes) // A missing field reads as 0.
+		return kibibytes / 1024
 	}
-	kibibytes, err := strconv.ParseFloat(strings.Fields(after)[0], 64)
-	return kibibytes / 1024, err
+	heap, total := field("RssAnon:"), field("VmRSS:")
+	if heap == 0 {
+		return now, 0, errors.Join(errors.New("resident memory is read from Linux's /proc"), err)
+	}
+	return memory{heap, total - heap, total}, field("VmHWM:"), nil
+}
+
+// watchMemory returns a channel that gives the peak of each kind of memory so far,
+// until the process ends. Linux keeps only the total's, so the others are sampled.
+func (p *process) watchMemory() <-chan memory {
+	peaks := make(chan memory)
+	go func() {
+		defer close(peaks)
+		var peak memory
+		for {
+			now, total, err := p.memory()
+			if err != nil {
+				return
+			}
+			peak = memory{max(peak.heap, now.heap), max(peak.mapped, now.mapped), total}
+			select {
+			case peaks <- peak:
+			case <-time.After(50 * time.Millisecond):
+			}
+		}
+	}()
+	return peaks
 }
 
 // bytesIn returns the size of the files in a folder.

@@ -102,7 +102,7 @@ func Run(ctx context.Context, o Options, beside func(context.Context, System) er
 		return err
 	}
 	defer unlock()
-	go daemon.Thrift(ctx)
+	daemon.LimitMemory()
 	listener, err := o.Admission.Listen(o.HTTP)
 	if err != nil {
 		return err

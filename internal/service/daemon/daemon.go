@@ -68,7 +68,7 @@ func Command(name, short string, run func(context.Context, Env) error, held ...f
 			if link.Token, err = folder.Token(); err != nil {
 				return err
 			}
-			go Thrift(cmd.Context())
+			LimitMemory()
 			h := &health{held: held}
 			stop, err := h.serve(healthAddr, log)
 			if err != nil {

@@ -11,7 +11,6 @@ import (
 	"os"
 	"strings"
 	"sync"
-	"sync/atomic"
 
 	"github.com/dgraph-io/badger/v4"
 	"github.com/dgraph-io/badger/v4/options"
@@ -24,8 +23,8 @@ import (
 // as one of a commitment.
 const format = 1
 
-// torn takes the place of the format while a commit is being written in parts.
-const torn = -1
+// formatIncomplete takes the place of the format while a commit is being written in parts.
+const formatIncomplete = -1
 
 // MaxRows is how many changed rows of the usual size fit one transaction.
 const MaxRows = 4000
@@ -36,16 +35,14 @@ const formatKey = "format/" // The one row of formats.
 
 // A DB is one Badger folder. It is safe for concurrent use.
 type DB struct {
-	Dir     string
-	db      *badger.DB
-	tearing sync.RWMutex // Held while a commit is written in parts.
-	writing sync.RWMutex // Held for reading by each commit, so that they can be kept out.
-	commits atomic.Uint64
+	Dir         string
+	db          *badger.DB
+	splitCommit sync.RWMutex // Held while a commit is written in parts, to keep new snapshots out.
 }
 
 // Open opens the store in dir, making it if need be.
 func Open(dir string, log zerolog.Logger) (*DB, error) {
-	if err := errors.Join(os.RemoveAll(dir+deleted), os.MkdirAll(dir, 0o700)); err != nil {
+	if err := errors.Join(os.RemoveAll(dir+deletedSuffix), os.MkdirAll(dir, 0o700)); err != nil {
 		return nil, fmt.Errorf("make the store's folder: %w", err)
 	}
 	db, err := openBadger(dir, log)
@@ -63,15 +60,15 @@ func Open(dir string, log zerolog.Logger) (*DB, error) {
 	return s, nil
 }
 
-// deleted ends the name of a folder that is on its way out.
-const deleted = ".deleted"
+// deletedSuffix ends the name of a folder that is being deleted.
+const deletedSuffix = ".deleted"
 
 // Delete removes a closed store. A crash midway leaves no half of one to open.
 func Delete(dir string) error {
-	if err := os.Rename(dir, dir+deleted); err != nil {
+	if err := os.Rename(dir, dir+deletedSuffix); err != nil {
 		return fmt.Errorf("delete the store: %w", err)
 	}
-	return os.RemoveAll(dir + deleted)
+	return os.RemoveAll(dir + deletedSuffix)
 }
 
 func openBadger(dir string, log zerolog.Logger) (db *badger.DB, err error) {
@@ -79,7 +76,7 @@ func openBadger(dir string, log zerolog.Logger) (db *badger.DB, err error) {
 		WithLogger(badgerLog{log}).
 		WithSyncWrites(false).
 		WithDetectConflicts(false). // Each table has one writer.
-		WithMemTableSize(4 << 20).  // A transaction may fill 15% of this: see MaxRows.
+		WithMemTableSize(4 << 20).  // Badger limits a transaction to 15% of this: see MaxRows.
 		WithValueThreshold(1 << 10).
 		WithNumMemtables(2).
 		WithNumLevelZeroTables(8).
@@ -103,12 +100,11 @@ func openBadger(dir string, log zerolog.Logger) (db *badger.DB, err error) {
 
 func (s *DB) checkFormat(log zerolog.Logger) error {
 	tx := s.Begin()
+	defer tx.Close()
 	found, ok := formats.Get(tx.Tx, "")
 	if found == format || tx.Err() != nil {
-		tx.Close()
 		return tx.Err()
 	}
-	defer tx.Close()
 	if ok {
 		log.Info().Int("found", found).Int("format", format).Msg("rebuilding the store, which another release wrote or a crash left half written")
 		if err := s.db.DropAll(); err != nil {

@@ -43,17 +43,14 @@ type change struct{ key, value []byte }
 // readers out while it writes them in parts, and marks the store so that a crash
 // in between has it rebuilt.
 func (s *DB) write(changes []change) error {
-	s.writing.RLock()
-	defer s.writing.RUnlock()
-	s.commits.Add(1)
 	err := s.db.Update(func(txn *badger.Txn) error { return apply(txn, changes) })
 	if !errors.Is(err, badger.ErrTxnTooBig) {
 		return err
 	}
-	s.tearing.Lock()
-	defer s.tearing.Unlock()
+	s.splitCommit.Lock()
+	defer s.splitCommit.Unlock()
 	mark := func(format int) []change { return []change{{[]byte(formatKey), pack.For[int]().Append(nil, &format)}} }
-	for part := range slices.Chunk(slices.Concat(mark(torn), changes, mark(format)), safeRows) {
+	for part := range slices.Chunk(slices.Concat(mark(formatIncomplete), changes, mark(format)), safeRows) {
 		if err := s.db.Update(func(txn *badger.Txn) error { return apply(txn, part) }); err != nil {
 			return err
 		}
@@ -79,8 +76,8 @@ func apply(txn *badger.Txn, changes []change) (err error) {
 }
 
 func (s *DB) snapshot() *badger.Txn {
-	s.tearing.RLock()
-	defer s.tearing.RUnlock()
+	s.splitCommit.RLock()
+	defer s.splitCommit.RUnlock()
 	return s.db.NewTransaction(false)
 }
 
