@@ -16,13 +16,13 @@ type cursor struct {
 	Out string
 	// Read is the sequence up to which every output has been applied.
 	Read       uint64
-	Partitions [bus.Partitions]marker
+	Partitions [bus.Partitions]partitionCursor
 }
 
-// A marker is how far one partition has come.
-type marker struct {
+// A partitionCursor is how far one partition has come.
+type partitionCursor struct {
 	Done    uint64 // The sequence of the last input wholly decided.
-	Written uint64 // The sequence of the last output: the fence.
+	Written uint64 // The sequence of the last output, which the next one names as its fence.
 	Count   uint64 // How many outputs there have been.
 }
 
@@ -45,8 +45,8 @@ func (c *cursor) furthest() (done, written uint64) {
 	return done, written
 }
 
-// pass notes that every input of a share, up to seq, has been read.
-func (c *cursor) pass(share bus.Share, seq uint64) {
+// advance notes that every input of a share, up to seq, has been read.
+func (c *cursor) advance(share bus.Share, seq uint64) {
 	for partition, owned := range share.Owns {
 		if owned {
 			c.Partitions[partition].Done = max(c.Partitions[partition].Done, seq)
@@ -81,8 +81,8 @@ func outputID(partition int, n uint64) string {
 	return strconv.Itoa(partition) + "-" + strconv.FormatUint(n, 10)
 }
 
-// markerOf returns where a partition stood after a recorded output.
-func markerOf(r bus.Record, id string) (m marker, err error) {
+// cursorAfter returns where a partition stood after a recorded output.
+func cursorAfter(r bus.Record, id string) (m partitionCursor, err error) {
 	_, count, _ := strings.Cut(id, "-")
 	if m.Count, err = strconv.ParseUint(count, 10, 64); err == nil {
 		m.Done, err = strconv.ParseUint(r.Header.Get(bus.DoneHeader), 10, 64)
@@ -94,15 +94,16 @@ func markerOf(r bus.Record, id string) (m marker, err error) {
 	return m, nil
 }
 
-// check fails permanently unless the cursor belongs to the streams as they are.
-func (l *loop) check(ctx context.Context) error {
+// checkStreams fails permanently unless the cursor belongs to the streams as they are.
+func (l *loop) checkStreams(ctx context.Context) error {
 	done, written := l.cursor.furthest()
 	for _, s := range []struct {
+		stream
 		lane bus.Lane
 		id   string
 		seq  uint64
-	}{{l.stage.In, l.cursor.In, done}, {l.stage.Out, l.cursor.Out, written}} {
-		end, reached, err := s.lane.Reaches(ctx, s.seq)
+	}{{l.in, l.stage.In, l.cursor.In, done}, {l.out, l.stage.Out, l.cursor.Out, written}} {
+		end, reached, err := s.Reaches(ctx, s.seq)
 		switch {
 		case err != nil:
 			return err

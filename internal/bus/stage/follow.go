@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/keepword/keepword/internal/bus"
-	"github.com/keepword/keepword/internal/state/store"
 )
 
 // catchUp applies the outputs that were recorded but never committed here.
@@ -14,11 +13,11 @@ func (l *loop) catchUp(ctx context.Context) error {
 	if l.cursor, found = cursors.Get(l.tx.Tx, l.stage.Name); !found {
 		l.cursor = cursor{In: l.stage.In.ID, Out: l.stage.Out.ID}
 	}
-	if err := l.check(ctx); err != nil {
+	if err := l.checkStreams(ctx); err != nil {
 		return err
 	}
 	// The server tells where the stream ends only between batches, so this ends on a whole one.
-	for out, err := range l.stage.Out.Read(ctx, l.stage.Out.Filter(), l.cursor.Read+1) {
+	for out, err := range l.out.Read(ctx, l.stage.Out.Filter(), l.cursor.Read+1) {
 		if err == nil {
 			err = l.applyRecorded(out)
 		}
@@ -27,15 +26,15 @@ func (l *loop) catchUp(ctx context.Context) error {
 		}
 	}
 	// What was just applied may have come from inputs that are lost.
-	if err := l.check(ctx); err != nil {
+	if err := l.checkStreams(ctx); err != nil {
 		return err
 	}
 	return l.commit()
 }
 
-// follow applies a recorded output and whatever is waiting behind it. It stops
+// applyWaiting applies a recorded output and whatever is waiting behind it. It stops
 // only between batches, so that nothing is decided on half of an input's outputs.
-func (l *loop) follow(ctx context.Context, out bus.Record, outputs *bus.Reader) error {
+func (l *loop) applyWaiting(ctx context.Context, out bus.Record, outputs *bus.Reader) error {
 	for began, ok := time.Now(), true; ok; {
 		if err := l.applyRecorded(out); err != nil {
 			return err
@@ -53,7 +52,8 @@ func (l *loop) follow(ctx context.Context, out bus.Record, outputs *bus.Reader) 
 	return outputs.Err()
 }
 
-// applyRecorded passes over an output that is applied already, as this replica's own are.
+// applyRecorded applies an output from the stream. It skips one that is applied
+// already, as this replica's own are.
 func (l *loop) applyRecorded(out bus.Record) error {
 	partition := l.stage.Out.Partition(out.Subject)
 	before := l.cursor.Partitions[partition]
@@ -65,15 +65,15 @@ func (l *loop) applyRecorded(out bus.Record) error {
 	if err != nil {
 		return err
 	}
-	after, err := markerOf(out, fact.ID)
+	after, err := cursorAfter(out, fact.ID)
 	if err != nil {
 		return err
 	}
 	after.Done = max(after.Done, before.Done)
 	l.cursor.Partitions[partition] = after
 	l.stage.Apply(l.tx.Tx, partition, fact)
-	l.bytes += len(out.Data)
-	if l.tx.Unsaved() >= store.MaxRows || l.bytes >= commitBytes {
+	l.uncommittedBytes += len(out.Data)
+	if l.txIsFull() {
 		return l.save()
 	}
 	return nil

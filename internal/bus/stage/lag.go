@@ -11,7 +11,7 @@ type Lag struct {
 
 // Lag returns how far the stage is behind its input. It does not wait for the stage.
 func (r *Runner) Lag(ctx context.Context) (Lag, error) {
-	end, err := r.stage.In.End(ctx)
+	end, err := r.in.End(ctx)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return Lag{r.stage.Name, r.stage.In.Name, end.Seq - min(end.Seq, r.position)}, err

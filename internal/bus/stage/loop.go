@@ -17,63 +17,69 @@ const (
 	commitTime  = 400 * time.Millisecond
 )
 
-// A loop is a runner between one doubt and the next. Any error ends it.
+// A loop holds the state of one attempt to run a stage. After an error it is
+// dropped, and a new one resumes from the store and the output stream.
 type loop struct {
 	*Runner
 	tx     *store.Tx
 	cursor cursor
 	share  bus.Share
 
-	round    round
-	inFlight *flight // The round before, until its outcome is known.
-	// Since the last commit: when work began, and the bytes of its outputs.
-	began time.Time
-	bytes int
+	round      round
+	publishing *publication // The previous round, until its outcome is known.
+
+	uncommittedSince time.Time
+	uncommittedBytes int // Of outputs.
 }
 
 var errNewShare = errors.New("the partitions have been shared out anew")
 
+// run catches up, and then works until ctx is done or something fails.
 func (l *loop) run(ctx context.Context) error {
+	l.tx = l.db.Begin()
+	defer l.tx.Close()
 	if err := l.catchUp(ctx); err != nil {
 		return err
 	}
 	// A reader that is not needed is left with a nil channel, which never delivers.
 	inputs, outputs := new(bus.Reader), new(bus.Reader)
+	var stop func()
 	var err error
-	if l.share = l.roster.Share(); slices.Contains(l.share.Owns[:], true) {
-		if inputs, err = l.stage.In.Follow(ctx, l.cursor.done()+1); err != nil {
+	l.share = l.roster.Share()
+	if slices.Contains(l.share.Owns[:], true) {
+		if inputs, stop, err = l.in.follow(ctx, l.cursor.done()+1); err != nil {
 			return err
 		}
-		defer inputs.Stop()
+		defer stop()
 	}
 	if !l.share.Alone {
-		if outputs, err = l.stage.Out.Follow(ctx, l.cursor.Read+1, l.stage.Out.Filter()); err != nil {
+		if outputs, stop, err = l.out.follow(ctx, l.cursor.Read+1, l.stage.Out.Filter()); err != nil {
 			return err
 		}
-		defer outputs.Stop()
+		defer stop()
 	}
 	for err = l.commit(); err == nil; {
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-l.roster.Heard:
-			err = l.hear()
+		case <-l.heard:
+			err = l.rosterChanged()
 		case in, ok := <-inputs.Records:
 			if !ok {
 				return inputs.Err()
 			}
-			err = l.play(ctx, in, inputs)
+			err = l.decideWaiting(ctx, in, inputs)
 		case out, ok := <-outputs.Records:
 			if !ok {
 				return outputs.Err()
 			}
-			err = l.follow(ctx, out, outputs)
+			err = l.applyWaiting(ctx, out, outputs)
 		}
 	}
 	return err
 }
 
-func (l *loop) hear() error {
+func (l *loop) rosterChanged() error {
 	if l.roster.Share() != l.share {
 		return errNewShare
 	}
@@ -83,52 +89,61 @@ func (l *loop) hear() error {
 	return nil
 }
 
-// play decides one input and whatever is waiting behind it, without lingering.
-func (l *loop) play(ctx context.Context, in bus.Record, inputs *bus.Reader) error {
-	l.began = time.Now()
-	l.round.began = l.began
+// decideWaiting decides one input and those already stored behind it, and then
+// flushes. It never waits for a new input.
+func (l *loop) decideWaiting(ctx context.Context, in bus.Record, inputs *bus.Reader) error {
+	l.uncommittedSince = time.Now()
 	for more := true; more; in, more = inputs.NextStored(in) {
 		if err := l.decide(ctx, in); err != nil {
 			return err
 		}
-		l.cursor.pass(l.share, in.Seq)
+		l.cursor.advance(l.share, in.Seq)
 		if ctx.Err() != nil || l.mustCommit() {
 			break
 		}
 		if l.roundIsReady() {
-			if err := l.send(ctx); err != nil {
+			if err := l.startPublish(ctx); err != nil {
 				return err
 			}
 		}
 	}
-	return l.finish(ctx)
+	return l.flush(ctx)
+}
+
+func (l *loop) txIsFull() bool {
+	return l.tx.Unsaved() >= store.MaxRows || l.uncommittedBytes >= commitBytes
 }
 
 func (l *loop) mustCommit() bool {
-	return l.tx.Unsaved() >= store.MaxRows || l.bytes >= commitBytes || time.Since(l.began) >= commitTime
+	return l.txIsFull() || time.Since(l.uncommittedSince) >= commitTime
 }
 
+// decide adds an input's outputs to the round, unless the input is decided
+// already or belongs to another replica.
 func (l *loop) decide(ctx context.Context, in bus.Record) error {
 	partition := l.stage.In.Partition(in.Subject)
 	for l.share.Owns[partition] && l.cursor.Partitions[partition].Done < in.Seq {
+		if len(l.round.msgs) == 0 {
+			l.round.began = time.Now()
+		}
 		outputs, again, err := l.stage.Decide(ctx, l.tx.Tx, partition, in)
 		if err != nil {
 			// The inputs before this one need not wait for it.
-			return errors.Join(err, l.finish(ctx))
+			return errors.Join(err, l.flush(ctx))
 		}
 		if !again {
 			l.cursor.Partitions[partition].Done = in.Seq
 		}
 		for _, out := range outputs {
-			if err := l.add(partition, out); err != nil {
+			if err := l.addOutput(partition, out); err != nil {
 				return err
 			}
 		}
 		switch {
 		case again && l.mustCommit():
-			err = l.finish(ctx)
+			err = l.flush(ctx)
 		case again && l.roundIsReady():
-			err = l.send(ctx)
+			err = l.startPublish(ctx)
 		}
 		if err != nil {
 			return err
@@ -137,12 +152,12 @@ func (l *loop) decide(ctx context.Context, in bus.Record) error {
 	return nil
 }
 
-// finish publishes what is decided and then commits it. If the process dies
+// flush publishes what is decided and then commits it. If the process dies
 // between the two, the next finds the outputs in the stream and applies them.
-func (l *loop) finish(ctx context.Context) error {
-	err := l.send(ctx)
+func (l *loop) flush(ctx context.Context) error {
+	err := l.startPublish(ctx)
 	if err == nil {
-		err = l.land()
+		err = l.awaitPublish()
 	}
 	if err == nil {
 		err = l.commit()
@@ -150,6 +165,7 @@ func (l *loop) finish(ctx context.Context) error {
 	return err
 }
 
+// commit saves, and then tells the stage, the other replicas and waiting callers.
 func (l *loop) commit() error {
 	if err := l.save(); err != nil {
 		return err
@@ -158,15 +174,15 @@ func (l *loop) commit() error {
 		l.stage.Committed(l.tx.Tx)
 	}
 	l.roster.Report(l.cursor.done(), l.cursor.marks(l.share))
-	l.reach(l.cursor.done())
+	l.setPosition(l.cursor.done())
 	return nil
 }
 
+// save writes the state and the cursor in one transaction.
 func (l *loop) save() error {
-	l.began, l.bytes = time.Now(), 0
-	l.round.began = l.began
+	l.uncommittedSince, l.uncommittedBytes = time.Now(), 0
 	cursors.Put(l.tx.Tx, l.stage.Name, l.cursor)
-	if err := l.tx.Commit(); err != nil {
+	if err := l.commitTx(l.tx); err != nil {
 		return l.storeError(err)
 	}
 	return nil

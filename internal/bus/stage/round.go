@@ -20,33 +20,33 @@ const (
 	roundTime    = 100 * time.Millisecond
 )
 
-// crowdedTime is how long to avoid batches after one found no room.
-const crowdedTime = 30 * time.Second
+// avoidBatchesFor is how long to avoid batches after [bus.ErrTooManyBatches].
+const avoidBatchesFor = 30 * time.Second
 
 // A round is what has been decided and applied, to be published as one batch.
 type round struct {
-	began       time.Time
+	began       time.Time // When its first decision began.
 	msgs        []*nats.Msg
 	facts       []events.Fact
-	first, last [bus.Partitions]int // Each partition's messages, counted from 1.
+	first, last [bus.Partitions]int // Each partition's first and last place in msgs, from 1; or 0.
 }
 
-// roundIsReady reports whether to send the round although inputs are waiting.
+// roundIsReady reports whether to publish the round although inputs are waiting.
 func (l *loop) roundIsReady() bool {
 	switch n := len(l.round.msgs); {
 	case n == 0:
 		return false
-	case n == 1 && l.inFlight.hasLanded():
+	case n == 1 && l.publishing.isDone():
 		return true // A batch costs the server more than one message does.
-	case time.Since(l.crowded) < crowdedTime:
+	case time.Since(l.batchRefusedAt) < avoidBatchesFor:
 		return true // An input with one output then needs no batch.
 	default:
 		return n >= roundOutputs || time.Since(l.round.began) >= roundTime
 	}
 }
 
-// add applies an output and puts it in the round.
-func (l *loop) add(partition int, out events.Fact) error {
+// addOutput applies an output and puts it in the round.
+func (l *loop) addOutput(partition int, out events.Fact) error {
 	at, r := &l.cursor.Partitions[partition], &l.round
 	at.Count++
 	out.ID, out.Source = outputID(partition, at.Count), "keepword/"+l.stage.Name
@@ -60,35 +60,35 @@ func (l *loop) add(partition int, out events.Fact) error {
 	if r.first[partition] == 0 {
 		r.first[partition] = len(r.msgs)
 	}
-	l.bytes += len(msg.Data)
+	l.uncommittedBytes += len(msg.Data)
 	l.stage.Apply(l.tx.Tx, partition, out)
 	return nil
 }
 
-// A flight is a round that is being published.
-type flight struct {
+// A publication is a round that is being published.
+type publication struct {
 	round
-	landed chan struct{} // Closed once the rest is set.
-	end    uint64        // The sequence of its last message.
-	err    error
+	done    chan struct{} // Closed once the rest is set.
+	lastSeq uint64        // The sequence of its last message.
+	err     error
 }
 
-func (f *flight) hasLanded() bool {
-	if f == nil {
+func (p *publication) isDone() bool {
+	if p == nil {
 		return true
 	}
 	select {
-	case <-f.landed:
+	case <-p.done:
 		return true
 	default:
 		return false
 	}
 }
 
-// send starts to publish the round, so that the next can be decided meanwhile.
+// startPublish starts to publish the round, so that the next can be decided meanwhile.
 // It first waits for the one before, which this one rests on and must follow.
-func (l *loop) send(ctx context.Context) error {
-	if err := l.land(); err != nil {
+func (l *loop) startPublish(ctx context.Context) error {
+	if err := l.awaitPublish(); err != nil {
 		return err
 	}
 	if err := l.tx.Err(); err != nil {
@@ -97,41 +97,40 @@ func (l *loop) send(ctx context.Context) error {
 	if len(l.round.msgs) == 0 {
 		return nil
 	}
-	f := &flight{round: l.round, landed: make(chan struct{})}
-	for partition, nth := range f.first {
+	p := &publication{round: l.round, done: make(chan struct{})}
+	for partition, nth := range p.first {
 		if nth > 0 {
-			f.msgs[nth-1].Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(l.cursor.Partitions[partition].Written, 10))
+			p.msgs[nth-1].Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(l.cursor.Partitions[partition].Written, 10))
 		}
 	}
-	l.inFlight, l.round = f, round{began: time.Now()}
-	b := l.bus
+	l.publishing, l.round = p, round{}
 	go func() {
-		defer close(f.landed)
-		f.end, f.err = b.Publish(context.WithoutCancel(ctx), f.msgs...)
+		defer close(p.done)
+		p.lastSeq, p.err = l.publish(context.WithoutCancel(ctx), p.msgs...)
 	}()
 	return nil
 }
 
-// land waits for the round in flight, and moves the cursor past it.
-func (l *loop) land() error {
-	f := l.inFlight
-	if f == nil {
+// awaitPublish waits for the round being published, and moves the cursor past it.
+func (l *loop) awaitPublish() error {
+	p := l.publishing
+	if p == nil {
 		return nil
 	}
-	l.inFlight = nil
-	<-f.landed
-	if f.err != nil {
-		if errors.Is(f.err, bus.ErrTooManyBatches) {
-			l.crowded = time.Now()
+	l.publishing = nil
+	<-p.done
+	if p.err != nil {
+		if errors.Is(p.err, bus.ErrTooManyBatches) {
+			l.batchRefusedAt = time.Now()
 		}
-		return f.err
+		return p.err
 	}
-	metrics.Recorded(l.stage.Name, f.facts)
-	before := f.end - uint64(len(f.msgs))
+	metrics.Recorded(l.stage.Name, p.facts)
+	before := p.lastSeq - uint64(len(p.msgs))
 	if l.cursor.Read == before {
-		l.cursor.Read = f.end
+		l.cursor.Read = p.lastSeq
 	}
-	for partition, nth := range f.last {
+	for partition, nth := range p.last {
 		if nth > 0 {
 			l.cursor.Partitions[partition].Written = before + uint64(nth)
 		}

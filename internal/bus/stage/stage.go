@@ -1,11 +1,11 @@
 // Package stage runs a step of the pipeline so that each of its outputs is
-// recorded exactly once, in order, whatever dies and whenever.
+// recorded exactly once, in order, even if a process dies at any point.
 //
 // One loop reads the inputs that are waiting, decides, publishes the outputs as
 // one atomic batch, and commits state and cursor in one transaction. Under load
 // it decides the next batch while one is published, and commits several at once.
 // A batch's first output for each partition names the sequence that it must
-// follow, so a writer that is behind is refused. After any doubt the loop drops
+// follow, so a writer that is behind is refused. After any error the loop drops
 // what it has not committed, applies the outputs that were recorded, and resumes
 // after their input.
 //
@@ -52,14 +52,13 @@ const MaxOutputs = 128
 
 // A Runner runs one stage.
 type Runner struct {
-	stage  Stage
-	bus    *bus.Bus
-	db     *store.DB
-	log    zerolog.Logger
-	roster *bus.Roster
+	backend
+	stage Stage
+	db    *store.DB
+	log   zerolog.Logger
 
-	// crowded is when a batch was last refused for want of room. Only Run uses it.
-	crowded time.Time
+	// batchRefusedAt is when the server last had too many open batches. Only Run uses it.
+	batchRefusedAt time.Time
 
 	mu       sync.Mutex
 	position uint64        // Every input up to here is decided and committed.
@@ -69,38 +68,38 @@ type Runner struct {
 
 // New returns a runner that keeps the stage's state and cursor in db.
 func New(stage Stage, b *bus.Bus, db *store.DB, log zerolog.Logger) *Runner {
+	roster := b.Roster(stage.Name, !stage.In.Partitioned())
 	return &Runner{
-		stage: stage, bus: b, db: db, log: log.With().Str("stage", stage.Name).Logger(),
-		roster: b.Roster(stage.Name, !stage.In.Partitioned()), moved: make(chan struct{}),
+		backend: backend{
+			in: natsStream{stage.In.Stream}, out: natsStream{stage.Out.Stream},
+			roster: roster, heard: roster.Heard, publish: b.Publish, commitTx: (*store.Tx).Commit,
+		},
+		stage: stage, db: db, log: log.With().Str("stage", stage.Name).Logger(), moved: make(chan struct{}),
 	}
 }
 
-// Run runs the stage until ctx is done, and then finishes the round in hand.
-// It outlasts any fault of NATS, and returns an error only when going on could
-// do harm.
+// Run runs the stage until ctx is done, and then records what it has decided.
+// It retries after any fault of NATS, and returns an error only when going on
+// could do harm.
 func (r *Runner) Run(ctx context.Context) error {
 	// The share is given up only once the last round is recorded.
-	present, leave := context.WithCancel(context.WithoutCancel(ctx))
+	rosterCtx, leave := context.WithCancel(context.WithoutCancel(ctx))
 	left := make(chan error, 1)
-	go func() { left <- r.roster.Run(present) }()
+	go func() { left <- r.roster.Run(rosterCtx) }()
 
-	metrics.Watch(present, metrics.Lag, []string{r.stage.Name}, func() float64 {
-		ctx, cancel := context.WithTimeout(present, time.Second)
+	metrics.Watch(rosterCtx, metrics.Lag, []string{r.stage.Name}, func() float64 {
+		ctx, cancel := context.WithTimeout(rosterCtx, time.Second)
 		defer cancel()
 		lag, _ := r.Lag(ctx) // With NATS away, it reads 0, and readiness tells.
 		return float64(lag.Behind)
 	})
 
 	err := bus.Retry(ctx, r.log, "resuming from the record", func() error {
-		l := &loop{Runner: r, tx: r.db.Begin()}
-		defer func() { l.tx.Close() }()
 		for {
 			// Losing a race to another replica is routine, and calls for no pause.
-			if err := l.run(ctx); !errors.Is(err, bus.ErrConflict) && !errors.Is(err, errNewShare) {
+			if err := (&loop{Runner: r}).run(ctx); !errors.Is(err, bus.ErrConflict) && !errors.Is(err, errNewShare) {
 				return err
 			}
-			l.tx.Close()
-			*l = loop{Runner: r, tx: r.db.Begin()}
 		}
 	})
 	leave()
@@ -116,7 +115,7 @@ func (r *Runner) Owns(partition int) bool { return r.roster.Share().Owns[partiti
 // Sync returns once every input stored before the call is decided and its
 // effects can be read from the store. It returns where the input then ended.
 func (r *Runner) Sync(ctx context.Context) (bus.End, error) {
-	end, err := r.stage.In.End(ctx)
+	end, err := r.in.End(ctx)
 	if err != nil {
 		return end, err
 	}
@@ -147,7 +146,7 @@ func (r *Runner) Moved() <-chan struct{} {
 	return r.moved
 }
 
-func (r *Runner) reach(position uint64) {
+func (r *Runner) setPosition(position uint64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.position, r.loaded = position, true
