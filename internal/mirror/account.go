@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// bulkFrom is the size of write that is worth one of the ten bulk calls a minute.
+	// bulkFrom is the fewest memories that are worth one of the ten bulk calls a minute.
 	bulkFrom = 6
 
 	// Above 0.5 Cathedral does not propose to compact a memory, and below 0.8
@@ -26,19 +26,19 @@ type account struct {
 	name   string
 	client *cathedral.Client
 
-	// Mirror.turn guards the rest.
-	stock    *stock
-	quota    int
-	listed   time.Time // When it was last read whole, by our clock.
-	newest   time.Time // Of the memories listed, by the server's clock.
-	mirrored map[string]int
-	anchored time.Time // When its checkpoint was last looked at.
-	bridges  map[string]BridgeState
+	// Mirror.syncLock guards the rest.
+	inventory      *inventory
+	quota          int
+	listedAt       time.Time // When it was last read whole, by our clock.
+	newest         time.Time // Of the memories listed, by the server's clock.
+	mirrored       map[string]int
+	checkpointedAt time.Time // When its checkpoint was last looked at.
+	bridges        map[string]BridgeState
 }
 
 func newAccount(name string, client *cathedral.Client, key *format.Key) *account {
 	return &account{
-		name: name, client: client, stock: newStock(key, nil),
+		name: name, client: client, inventory: newInventory(key, nil),
 		mirrored: map[string]int{}, bridges: map[string]BridgeState{},
 	}
 }
@@ -49,7 +49,7 @@ func (a *account) relist(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	a.stock, a.newest = newStock(a.stock.key, listed), time.Time{}
+	a.inventory, a.newest = newInventory(a.inventory.key, listed), time.Time{}
 	a.advance(listed)
 	return nil
 }
@@ -62,10 +62,10 @@ func (a *account) refresh(ctx context.Context) error {
 		return err
 	}
 	if len(listed) > 0 {
-		a.stock.add(listed...)
+		a.inventory.add(listed...)
 		a.advance(listed)
 	}
-	if total != len(a.stock.memories) {
+	if total != len(a.inventory.memories) {
 		return a.relist(ctx)
 	}
 	return nil
@@ -87,24 +87,24 @@ func (a *account) readQuota(ctx context.Context) error {
 	return err
 }
 
-// room returns how many more memories the account takes.
-func (a *account) room() int {
+// freeMemories returns how many more memories the account takes.
+func (a *account) freeMemories() int {
 	if a.quota == 0 {
 		return math.MaxInt
 	}
-	return a.quota - len(a.stock.memories)
+	return a.quota - len(a.inventory.memories)
 }
 
-// A parcel is a document ready to be sent.
-type parcel struct {
+// An encodedDocument is a document ready to be sent.
+type encodedDocument struct {
 	format.Document
 	drafts []cathedral.Draft
 }
 
-// wrap files summaries as identity, which a waking agent is given and
+// encodeDocument gives summaries the category identity, which a waking agent is given and
 // snapshots copy. Segments would only fill the agent's context there.
-func wrap(key *format.Key, d format.Document) parcel {
-	p, category := parcel{Document: d}, cathedral.Experience
+func encodeDocument(key *format.Key, d format.Document) encodedDocument {
+	p, category := encodedDocument{Document: d}, cathedral.Experience
 	if d.Kind == format.KindSummary {
 		category = cathedral.Identity
 	}
@@ -120,20 +120,20 @@ func placeTag(p format.Part) string {
 	return fmt.Sprintf("%s.%s.%d.%d", p.Kind, p.Owner, p.First, p.Number)
 }
 
-// send stores parcels in order and reads them back. One listing reads back
+// send stores documents in order and reads them back. One listing reads back
 // fifty, and shows second copies and other writers' work besides.
-func (a *account) send(ctx context.Context, parcels []parcel) error {
+func (a *account) send(ctx context.Context, encoded []encodedDocument) error {
 	var drafts []cathedral.Draft
-	for _, p := range parcels {
+	for _, p := range encoded {
 		drafts = append(drafts, p.drafts...)
 	}
 	ids, err := a.create(ctx, drafts)
 	if err != nil {
 		return err
 	}
-	// Another writer may have outranked and deleted a parcel already.
-	absent := func(p parcel) bool { return !a.stock.holds(p.Document) }
-	if err = a.refresh(ctx); err == nil && slices.ContainsFunc(parcels, absent) {
+	// Another writer may have outranked and deleted a document already.
+	absent := func(p encodedDocument) bool { return !a.inventory.holds(p.Document) }
+	if err = a.refresh(ctx); err == nil && slices.ContainsFunc(encoded, absent) {
 		err = a.relist(ctx)
 	}
 	if err != nil {
@@ -141,17 +141,35 @@ func (a *account) send(ctx context.Context, parcels []parcel) error {
 	}
 	var altered []string
 	for i, id := range ids {
-		if m, ok := a.stock.memories[id]; ok && m.Content != drafts[i].Content {
+		if m, ok := a.inventory.memories[id]; ok && m.Content != drafts[i].Content {
 			altered = append(altered, id)
 		}
 	}
-	if len(altered) > 0 || slices.ContainsFunc(parcels, absent) {
+	if len(altered) > 0 || slices.ContainsFunc(encoded, absent) {
 		return errors.Join(errReadBack, a.delete(ctx, altered))
 	}
 	return nil
 }
 
 var errReadBack = errors.New("a memory did not read back as it was written")
+
+// reread fetches one memory into the inventory.
+func (a *account) reread(ctx context.Context, id string) (cathedral.Memory, error) {
+	m, err := a.client.Get(ctx, id)
+	if err == nil {
+		a.inventory.add(m)
+	}
+	return m, err
+}
+
+// readBack fails unless a memory now has that content.
+func (a *account) readBack(ctx context.Context, id, content string) error {
+	m, err := a.reread(ctx, id)
+	if err == nil && m.Content != content {
+		return errReadBack
+	}
+	return err
+}
 
 func (a *account) create(ctx context.Context, drafts []cathedral.Draft) (ids []string, err error) {
 	if len(drafts) >= bulkFrom {
@@ -178,12 +196,12 @@ func (a *account) delete(ctx context.Context, ids []string) error {
 	if len(ids) == 0 {
 		return nil
 	}
-	defer a.stock.index()
+	defer a.inventory.index()
 	for _, id := range ids {
 		if err := a.client.Delete(ctx, id); err != nil {
 			return err
 		}
-		delete(a.stock.memories, id)
+		delete(a.inventory.memories, id)
 	}
 	return nil
 }

@@ -24,21 +24,21 @@ const (
 	BridgeOutgrown BridgeState = "outgrown"
 )
 
-func (p *pass) keepBridges(ctx context.Context) error {
+func (p *pass) syncBridges(ctx context.Context) error {
 	if !p.m.cfg.Bridge {
 		return nil
 	}
 	for _, agent := range p.agents {
 		if p.heads[agent].Entries > 0 {
 			var err error
-			p.bridges[agent], err = p.keepBridge(ctx, agent)
+			p.bridges[agent], err = p.syncBridge(ctx, agent)
 			p.report(agent, err)
 		}
 	}
 	return nil
 }
 
-func (p *pass) keepBridge(ctx context.Context, agent string) (BridgeState, error) {
+func (p *pass) syncBridge(ctx context.Context, agent string) (BridgeState, error) {
 	if p.heads[agent].Entries > format.MaxBridgeEntries {
 		return BridgeOutgrown, nil
 	}
@@ -51,12 +51,12 @@ func (p *pass) keepBridge(ctx context.Context, agent string) (BridgeState, error
 	if !fits {
 		return BridgeOutgrown, nil
 	}
-	if len(p.stock.bridged[agent]) == 0 {
+	if len(p.inventory.bridged[agent]) == 0 {
 		if err := p.createBridge(ctx, content); err != nil {
 			return "", err
 		}
 	}
-	if copies := p.stock.bridged[agent]; len(copies) != 1 || copies[0].Content != content {
+	if copies := p.inventory.bridged[agent]; len(copies) != 1 || copies[0].Content != content {
 		if err := p.updateBridge(ctx, local, content); err != nil {
 			return "", err
 		}
@@ -65,8 +65,8 @@ func (p *pass) keepBridge(ctx context.Context, agent string) (BridgeState, error
 }
 
 func (p *pass) createBridge(ctx context.Context, content string) error {
-	if p.room() <= spare {
-		return p.full()
+	if p.freeMemories() <= reservedMemories {
+		return p.quotaError()
 	}
 	draft := cathedral.Draft{Content: content, Category: cathedral.Identity, Importance: bridgeImportance}
 	if _, err := p.client.Create(ctx, draft); err != nil {
@@ -79,7 +79,7 @@ func (p *pass) createBridge(ctx context.Context, content string) error {
 // changes its memory in place, so each copy is read again just beforehand.
 func (p *pass) updateBridge(ctx context.Context, local refusal.Ledger, content string) error {
 	var ids []string
-	for _, m := range p.stock.bridged[local.Agent] {
+	for _, m := range p.inventory.bridged[local.Agent] {
 		stored, err := p.reread(ctx, m.ID)
 		if errors.Is(err, cathedral.ErrNotFound) {
 			continue
@@ -98,22 +98,10 @@ func (p *pass) updateBridge(ctx context.Context, local refusal.Ledger, content s
 	if err := p.client.Update(ctx, ids[0], content); err != nil {
 		return err
 	}
-	stored, err := p.reread(ctx, ids[0])
-	if err != nil {
+	if err := p.readBack(ctx, ids[0], content); err != nil {
 		return err
 	}
-	if stored.Content != content {
-		return errReadBack
-	}
 	return p.delete(ctx, ids[1:])
-}
-
-func (a *account) reread(ctx context.Context, id string) (cathedral.Memory, error) {
-	m, err := a.client.Get(ctx, id)
-	if err == nil {
-		a.stock.add(m)
-	}
-	return m, err
 }
 
 // checkBridge returns nil if m holds a prefix of local.

@@ -10,19 +10,19 @@ import (
 	"github.com/keepword/keepword/internal/mirror/cathedral"
 )
 
-// keepCheckpoint keeps this installation's latest signed checkpoint in one
+// syncCheckpoint keeps this installation's latest signed checkpoint in one
 // plain memory. It needs no seal, as it is signed and holds only hashes:
 //
 //	KEEPWORD/1 checkpoint <origin>
 //	<the checkpoint, as JSON>
-func (p *pass) keepCheckpoint(ctx context.Context) error {
+func (p *pass) syncCheckpoint(ctx context.Context) error {
 	now := p.m.cfg.Now()
-	if p.m.cfg.Checkpoint == nil || len(p.agents) == 0 || !p.flush && now.Sub(p.anchored).Abs() < p.m.cfg.SummaryEvery {
+	if p.m.cfg.Checkpoint == nil || len(p.agents) == 0 || !p.flush && now.Sub(p.checkpointedAt).Abs() < p.m.cfg.SummaryEvery {
 		return nil
 	}
 	header := "KEEPWORD/1 checkpoint " + p.origin + "\n"
 	var stored memory
-	for _, m := range slices.SortedFunc(maps.Values(p.stock.memories), oldestFirst) {
+	for _, m := range slices.SortedFunc(maps.Values(p.inventory.memories), oldestFirst) {
 		if strings.HasPrefix(m.Content, header) {
 			stored = m
 			break
@@ -31,7 +31,7 @@ func (p *pass) keepCheckpoint(ctx context.Context) error {
 	text, err := p.m.cfg.Checkpoint(ctx, strings.TrimPrefix(stored.Content, header))
 	switch content := header + text; {
 	case err != nil:
-	case text == "" || content == stored.Content || stored.ID == "" && p.room() <= spare:
+	case text == "" || content == stored.Content || stored.ID == "" && p.freeMemories() <= reservedMemories:
 	case stored.ID == "":
 		stored.ID, err = p.client.Create(ctx, cathedral.Draft{
 			Content: content, Category: cathedral.Identity, Tags: []string{"keepword", "checkpoint"}, Importance: importance,
@@ -41,19 +41,7 @@ func (p *pass) keepCheckpoint(ctx context.Context) error {
 		err = cmp.Or(p.client.Update(ctx, stored.ID, content), p.readBack(ctx, stored.ID, content))
 	}
 	if err == nil {
-		p.anchored = now
+		p.checkpointedAt = now
 	}
 	return err
-}
-
-func (p *pass) readBack(ctx context.Context, id, content string) error {
-	m, err := p.client.Get(ctx, id)
-	if err != nil {
-		return err
-	}
-	p.stock.add(m)
-	if m.Content != content {
-		return errReadBack
-	}
-	return nil
 }

@@ -51,7 +51,7 @@ type Config struct {
 	RelistEvery time.Duration
 	// Now defaults to time.Now.
 	Now func() time.Time
-	// Log hears of repairs. All else is returned and not logged.
+	// Log records repairs. Everything else is returned and not logged.
 	Log zerolog.Logger
 }
 
@@ -60,8 +60,8 @@ type Mirror struct {
 	cfg      Config
 	accounts []*account
 
-	// turn is held during a sync, and guards the accounts' changing fields.
-	turn chan struct{}
+	// syncLock is held during a sync, and guards the accounts' changing fields.
+	syncLock chan struct{}
 
 	mu     sync.Mutex // Guards status, and is never held across a request.
 	status Status
@@ -77,7 +77,7 @@ func New(cfg Config) (*Mirror, error) {
 	if cfg.Now == nil {
 		cfg.Now = time.Now
 	}
-	m := &Mirror{cfg: cfg, turn: make(chan struct{}, 1)}
+	m := &Mirror{cfg: cfg, syncLock: make(chan struct{}, 1)}
 	if cfg.Shared != nil {
 		m.accounts = append(m.accounts, newAccount("", cfg.Shared, cfg.Key))
 	}
@@ -88,7 +88,7 @@ func New(cfg Config) (*Mirror, error) {
 		m.accounts = append(m.accounts, newAccount(agent, cfg.Own[agent], cfg.Key))
 	}
 	m.status = Status{SealKeyID: cfg.Key.ID(), Conditions: []Condition{}}
-	m.publish(nil, nil)
+	m.updateStatus(nil, nil)
 	return m, nil
 }
 
@@ -112,8 +112,8 @@ func (m *Mirror) Flush(ctx context.Context, src Local) error {
 
 func (m *Mirror) exclusively(ctx context.Context, fn func() error) error {
 	select {
-	case m.turn <- struct{}{}:
-		defer func() { <-m.turn }()
+	case m.syncLock <- struct{}{}:
+		defer func() { <-m.syncLock }()
 		return fn()
 	case <-ctx.Done():
 		return context.Cause(ctx)
@@ -121,7 +121,7 @@ func (m *Mirror) exclusively(ctx context.Context, fn func() error) error {
 }
 
 func (m *Mirror) sync(ctx context.Context, src Local, flush bool) error {
-	origin, heads, err := survey(ctx, src)
+	origin, heads, err := readLocal(ctx, src)
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
@@ -131,18 +131,18 @@ func (m *Mirror) sync(ctx context.Context, src Local, flush bool) error {
 		m.status.Conditions = []Condition{ConditionOf(err)}
 		return err
 	}
-	m.publish(heads, nil)
-	problems := m.homeless(heads)
+	m.updateStatus(heads, nil)
+	problems := m.withoutAccount(heads)
 	for _, a := range m.accounts {
 		p := &pass{m: m, account: a, src: src, origin: origin, heads: heads, flush: flush}
 		problems = append(problems, p.run(ctx)...)
 	}
 	if ctx.Err() != nil {
 		// A sync that was stopped has learnt nothing about the conditions.
-		m.publish(heads, nil)
+		m.updateStatus(heads, nil)
 		return context.Cause(ctx)
 	}
-	m.publish(heads, func(s *Status) {
+	m.updateStatus(heads, func(s *Status) {
 		s.Conditions = conditionsOf(problems)
 		if len(problems) == 0 {
 			s.Synced = m.cfg.Now()
@@ -151,7 +151,7 @@ func (m *Mirror) sync(ctx context.Context, src Local, flush bool) error {
 	return joinProblems(problems)
 }
 
-func survey(ctx context.Context, src Local) (origin string, heads map[string]format.Head, err error) {
+func readLocal(ctx context.Context, src Local) (origin string, heads map[string]format.Head, err error) {
 	if origin, err = src.Origin(ctx); err == nil && origin == "" {
 		err = errors.New("its origin is empty")
 	}
@@ -164,7 +164,7 @@ func survey(ctx context.Context, src Local) (origin string, heads map[string]for
 	return origin, heads, nil
 }
 
-func (m *Mirror) homeless(heads map[string]format.Head) (problems []problem) {
+func (m *Mirror) withoutAccount(heads map[string]format.Head) (problems []problem) {
 	for _, agent := range slices.Sorted(maps.Keys(heads)) {
 		if m.cfg.Shared == nil && m.cfg.Own[agent] == nil {
 			problems = append(problems, problem{agent: agent, err: fmt.Errorf("agent %q: %w", agent, errNoAccount)})
@@ -173,14 +173,14 @@ func (m *Mirror) homeless(heads map[string]format.Head) (problems []problem) {
 	return problems
 }
 
-// houses reports whether a is the account to which the agent is mirrored.
-func (m *Mirror) houses(a *account, agent string) bool {
+// isAccountOf reports whether a is the account to which the agent is mirrored.
+func (m *Mirror) isAccountOf(a *account, agent string) bool {
 	return a.name == agent || a.name == "" && m.cfg.Own[agent] == nil
 }
 
 // agentsOf returns the agents of a, local or stored, in order.
 func (m *Mirror) agentsOf(a *account, heads map[string]format.Head) []string {
-	agents := slices.AppendSeq(slices.Collect(maps.Keys(heads)), maps.Keys(a.stock.holdings))
+	agents := slices.AppendSeq(slices.Collect(maps.Keys(heads)), maps.Keys(a.inventory.byAgent))
 	slices.Sort(agents)
-	return slices.DeleteFunc(slices.Compact(agents), func(agent string) bool { return !m.houses(a, agent) })
+	return slices.DeleteFunc(slices.Compact(agents), func(agent string) bool { return !m.isAccountOf(a, agent) })
 }

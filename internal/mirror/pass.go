@@ -10,9 +10,9 @@ import (
 	"github.com/keepword/keepword/internal/mirror/format"
 )
 
-// spare is the room that growth leaves free, so that summaries can still be
+// reservedMemories is how many are left free, so that summaries can still be
 // replaced when the ledgers have filled the account.
-const spare = 1
+const reservedMemories = 1
 
 // A pass is one sync of one account.
 type pass struct {
@@ -25,17 +25,17 @@ type pass struct {
 
 	// agents are those whose stored chain has not been found to differ from ours.
 	agents []string
-	// ours holds the stored heads that are known to be on the local chains.
-	ours     map[agentHead]bool
-	problems []problem
+	// onLocalChain holds the stored heads that are known to be on the local chains.
+	onLocalChain map[agentHead]bool
+	problems     []problem
 }
 
 func (p *pass) run(ctx context.Context) []problem {
-	p.ours = map[agentHead]bool{}
+	p.onLocalChain = map[agentHead]bool{}
 	// An agent gets a summary before its first segment, so that restore can
 	// take a ledger without one for a sign of loss. A summary's head is stored
 	// before the summary is, so that a crash never looks like a cut-off tail.
-	steps := []func(context.Context) error{p.open, p.introduce, p.upload, p.summarize, p.keepBridges, p.tidy, p.keepCheckpoint}
+	steps := []func(context.Context) error{p.load, p.storeFirstSummaries, p.upload, p.summarize, p.syncBridges, p.deleteDamaged, p.syncCheckpoint}
 	for _, step := range steps {
 		err := step(ctx)
 		p.report("", err)
@@ -65,38 +65,38 @@ func (p *pass) exclude(agent string, err error) {
 	p.agents = slices.DeleteFunc(slices.Clone(p.agents), func(a string) bool { return a == agent })
 }
 
-// open brings the stock up to date.
-func (p *pass) open(ctx context.Context) error {
+// load brings the inventory up to date.
+func (p *pass) load(ctx context.Context) error {
 	now, read := p.m.cfg.Now(), p.refresh
-	whole := p.flush || now.Sub(p.listed).Abs() >= p.m.cfg.RelistEvery
+	whole := p.flush || now.Sub(p.listedAt).Abs() >= p.m.cfg.RelistEvery
 	if whole {
 		read = p.relist
 	}
 	if err := read(ctx); err != nil {
 		return err
 	}
-	if whole || p.room() <= spare {
+	if whole || p.freeMemories() <= reservedMemories {
 		if err := p.readQuota(ctx); err != nil {
 			return err
 		}
 	}
 	if whole {
-		p.listed = now
+		p.listedAt = now
 	}
 	p.agents = p.m.agentsOf(p.account, p.heads)
-	return p.settle(ctx)
+	return p.reconcile(ctx)
 }
 
-// settle checks what is stored against the local chains, and then deletes what
+// reconcile checks what is stored against the local chains, and then deletes what
 // has become redundant. It follows every listing, because another writer may
 // have stored a different chain at any time.
-func (p *pass) settle(ctx context.Context) error {
-	if err := p.stock.locked(); err != nil {
+func (p *pass) reconcile(ctx context.Context) error {
+	if err := p.inventory.checkWritable(); err != nil {
 		return err
 	}
 	for _, agent := range p.agents {
 		err := p.checkPrefix(ctx, agent)
-		p.mirrored[agent] = p.stock.holdings[agent].reach().head.Entries
+		p.mirrored[agent] = p.inventory.byAgent[agent].storedPrefix().head.Entries
 		if fork, ok := errors.AsType[*ForkError](err); ok {
 			p.mirrored[agent] = min(p.mirrored[agent], fork.Index)
 		}
@@ -104,56 +104,56 @@ func (p *pass) settle(ctx context.Context) error {
 			p.exclude(agent, err)
 		}
 	}
-	p.m.publish(p.heads, nil)
-	return p.delete(ctx, p.stock.redundant(p.agents))
+	p.m.updateStatus(p.heads, nil)
+	return p.delete(ctx, p.inventory.redundant(p.agents))
 }
 
 // store sends documents in order, as many at a time as there is room for while
 // keeping reserve memories free.
 func (p *pass) store(ctx context.Context, documents []format.Document, reserve int) error {
-	parcels := make([]parcel, len(documents))
+	encoded := make([]encodedDocument, len(documents))
 	for i, d := range documents {
-		parcels[i] = wrap(p.m.cfg.Key, d)
+		encoded[i] = encodeDocument(p.m.cfg.Key, d)
 	}
-	for len(parcels) > 0 {
-		n := batchSize(parcels, p.room()-reserve)
+	for len(encoded) > 0 {
+		n := batchSize(encoded, p.freeMemories()-reserve)
 		if n == 0 {
-			return p.full()
+			return p.quotaError()
 		}
-		if err := p.send(ctx, parcels[:n]); err != nil {
+		if err := p.send(ctx, encoded[:n]); err != nil {
 			return err
 		}
-		if err := p.settle(ctx); err != nil {
+		if err := p.reconcile(ctx); err != nil {
 			return err
 		}
-		parcels = slices.DeleteFunc(parcels[n:], func(next parcel) bool {
-			return !slices.Contains(p.agents, next.Agent) || p.stock.holds(next.Document)
+		encoded = slices.DeleteFunc(encoded[n:], func(next encodedDocument) bool {
+			return !slices.Contains(p.agents, next.Agent) || p.inventory.holds(next.Document)
 		})
 	}
 	return nil
 }
 
-// batchSize returns how many parcels fit both the room and one bulk call. A
-// parcel too large for one call goes by itself.
-func batchSize(parcels []parcel, room int) int {
+// batchSize returns how many documents fit both the free memories and one bulk call. A
+// document too large for one call goes by itself.
+func batchSize(encoded []encodedDocument, free int) int {
 	memories := 0
-	for i, p := range parcels {
+	for i, p := range encoded {
 		memories += len(p.drafts)
-		if memories > room || memories > cathedral.MaxBulk && i > 0 {
+		if memories > free || memories > cathedral.MaxBulk && i > 0 {
 			return i
 		}
 	}
-	return len(parcels)
+	return len(encoded)
 }
 
-func (p *pass) full() error {
-	return fmt.Errorf("%d of %d memories are in use: %w", len(p.stock.memories), p.quota, cathedral.ErrQuota)
+func (p *pass) quotaError() error {
+	return fmt.Errorf("%d of %d memories are in use: %w", len(p.inventory.memories), p.quota, cathedral.ErrQuota)
 }
 
-// tidy deletes damaged memories whose place has been filled again, and reports
+// deleteDamaged deletes damaged memories whose place has been filled again, and reports
 // what is still amiss.
-func (p *pass) tidy(ctx context.Context) error {
-	for _, m := range p.stock.unreadable {
+func (p *pass) deleteDamaged(ctx context.Context) error {
+	for _, m := range p.inventory.unreadable {
 		if !p.replaced(m) {
 			p.report("", fmt.Errorf("%w; restore refuses this account until that memory is deleted", m.problem()))
 			continue
@@ -163,7 +163,7 @@ func (p *pass) tidy(ctx context.Context) error {
 		}
 		p.m.cfg.Log.Warn().Err(m.problem()).Msg("replaced a damaged memory of the mirror")
 	}
-	for _, copies := range p.stock.parts {
+	for _, copies := range p.inventory.parts {
 		if !copies[0].ExpiresAt.IsZero() {
 			return errExpiring
 		}
@@ -173,7 +173,7 @@ func (p *pass) tidy(ctx context.Context) error {
 
 func (p *pass) replaced(m memory) bool {
 	return kindOf(m.err) == Damaged && slices.ContainsFunc(p.agents, func(agent string) bool {
-		return p.m.cfg.Key.Owner(agent) == m.part.Owner && len(p.stock.holdings[agent].summaries) > 0 &&
+		return p.m.cfg.Key.Owner(agent) == m.part.Owner && len(p.inventory.byAgent[agent].summaries) > 0 &&
 			p.mirrored[agent] >= max(m.part.End, p.heads[agent].Entries)
 	})
 }

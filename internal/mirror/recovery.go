@@ -17,8 +17,8 @@ type recovery struct {
 	faults    []error
 	notes     []string
 
-	// witness is the snapshot of the account taken last, if it has one.
-	witness *witness
+	// snapshot is the snapshot of the account taken last, if it has one.
+	snapshot *labelledSnapshot
 	// sealed counts the entries that came from segments.
 	sealed int
 }
@@ -33,9 +33,9 @@ func (r *recovery) note(layout string, args ...any) {
 	r.notes = append(r.notes, fmt.Sprintf(layout, args...))
 }
 
-// takeSealed takes in an account's segments and summaries.
-func (r *recovery) takeSealed(s *stock, w *witness) {
-	if err := s.locked(); err != nil {
+// addSealed takes in an account's segments and summaries.
+func (r *recovery) addSealed(s *inventory, w *labelledSnapshot) {
+	if err := s.checkWritable(); err != nil {
 		r.fault(err)
 		return
 	}
@@ -44,8 +44,8 @@ func (r *recovery) takeSealed(s *stock, w *witness) {
 	}
 	r.noteExchanged(s)
 	chains, sound := map[string][]refusal.Record{}, true
-	for _, agent := range slices.Sorted(maps.Keys(s.holdings)) {
-		h := s.holdings[agent]
+	for _, agent := range slices.Sorted(maps.Keys(s.byAgent)) {
+		h := s.byAgent[agent]
 		chain, err := h.chain(agent)
 		if err == nil {
 			err = checkSummaries(agent, chain, h.summaries)
@@ -53,7 +53,7 @@ func (r *recovery) takeSealed(s *stock, w *witness) {
 		chains[agent], sound = chain, sound && err == nil
 		r.fault(err)
 		r.fault(r.extend(agent, chain))
-		r.takeTrust(agent, h.summaries)
+		r.addTrust(agent, h.summaries)
 		r.sealed += len(chain)
 	}
 	if w != nil && sound {
@@ -73,9 +73,9 @@ func checkSummaries(agent string, chain []refusal.Record, summaries []format.Doc
 	return nil
 }
 
-// noteExchanged tells of whole contents that have changed places. Each names
-// its own place under the seal, so no harm is done.
-func (r *recovery) noteExchanged(s *stock) {
+// noteExchanged notes memories whose contents have been swapped. Each names
+// its own position under the seal, so no harm is done.
+func (r *recovery) noteExchanged(s *inventory) {
 	exchanged := 0
 	for _, m := range s.memories {
 		if m.err == nil && len(m.Tags) > 0 && !slices.Contains(m.Tags, placeTag(m.part)) {
@@ -87,9 +87,9 @@ func (r *recovery) noteExchanged(s *stock) {
 	}
 }
 
-// takeTrust keeps the latest trust. An agent that has moved between accounts
+// addTrust keeps the latest trust. An agent that has moved between accounts
 // has a summary in each.
-func (r *recovery) takeTrust(agent string, summaries []format.Document) {
+func (r *recovery) addTrust(agent string, summaries []format.Document) {
 	for _, d := range summaries {
 		if best := r.summaries[agent]; !best.Trust.HasEvidence() || d.Note.Trust.AsOf.After(best.Trust.AsOf) {
 			r.summaries[agent] = d.Note
@@ -108,10 +108,10 @@ func (r *recovery) extend(agent string, chain []refusal.Record) error {
 	return nil
 }
 
-// takeBridged takes in the copies of a ledger that the Python bridge saved.
+// addBridged takes in the copies of a ledger that the Python bridge saved.
 // They are not authenticated, so they may extend a sealed ledger but neither
 // overrule it nor stand in the way of restoring it.
-func (r *recovery) takeBridged(agent string, copies []memory) {
+func (r *recovery) addBridged(agent string, copies []memory) {
 	sealed := len(r.chains[agent])
 	var faults []error
 	for _, m := range copies {

@@ -40,7 +40,7 @@ type Balance struct {
 // others sync. If anything is changed, missing, reordered, cut off, forked or
 // under another key, it returns nothing, and an error that names each cause.
 func (m *Mirror) Restore(ctx context.Context) (Restored, error) {
-	r, err := m.gather(ctx, m.accounts...)
+	r, err := m.recoverFrom(ctx, m.accounts...)
 	if err == nil {
 		err = errors.Join(r.faults...)
 	}
@@ -55,7 +55,7 @@ func (m *Mirror) Restore(ctx context.Context) (Restored, error) {
 // each fault among the notes. A ledger may lack its end, so carry on in a new
 // account: this one vouches for entries that are gone.
 func (m *Mirror) Salvage(ctx context.Context) (Restored, error) {
-	r, err := m.gather(ctx, m.accounts...)
+	r, err := m.recoverFrom(ctx, m.accounts...)
 	if err != nil {
 		return Restored{}, err
 	}
@@ -65,13 +65,13 @@ func (m *Mirror) Salvage(ctx context.Context) (Restored, error) {
 	return r.result(), nil
 }
 
-func (m *Mirror) gather(ctx context.Context, accounts ...*account) (*recovery, error) {
+func (m *Mirror) recoverFrom(ctx context.Context, accounts ...*account) (*recovery, error) {
 	r := &recovery{chains: map[string][]refusal.Record{}, summaries: map[string]format.Note{}}
-	stocks := make([]*stock, len(accounts))
+	inventories := make([]*inventory, len(accounts))
 	for i, a := range accounts {
 		// The snapshot is read first, so that one taken meanwhile cannot vouch
 		// for more than the listing shows.
-		w, err := m.readWitness(ctx, a)
+		w, err := m.readSnapshot(ctx, a)
 		if err != nil {
 			return nil, err
 		}
@@ -79,15 +79,15 @@ func (m *Mirror) gather(ctx context.Context, accounts ...*account) (*recovery, e
 		if err != nil {
 			return nil, err
 		}
-		stocks[i], r.witness = newStock(m.cfg.Key, listed), w
-		r.takeSealed(stocks[i], w)
+		inventories[i], r.snapshot = newInventory(m.cfg.Key, listed), w
+		r.addSealed(inventories[i], w)
 	}
 	for i, a := range accounts {
 		// Anyone with an account's key can write the bridge's form, so an agent's
 		// own account may not speak for another agent.
-		for _, agent := range slices.Sorted(maps.Keys(stocks[i].bridged)) {
-			if m.houses(a, agent) {
-				r.takeBridged(agent, stocks[i].bridged[agent])
+		for _, agent := range slices.Sorted(maps.Keys(inventories[i].bridged)) {
+			if m.isAccountOf(a, agent) {
+				r.addBridged(agent, inventories[i].bridged[agent])
 			} else {
 				r.note("Passed over the Python bridge's ledger of %q, which is in an account that is not its own.", agent)
 			}

@@ -29,7 +29,7 @@ func (m *Mirror) Snapshot(ctx context.Context, src Local) (taken []Snapshot, err
 			return err
 		}
 		for _, a := range m.accounts {
-			label := m.cfg.Key.Label(a.stock.heads())
+			label := m.cfg.Key.Label(a.inventory.heads())
 			s, err := a.client.TakeSnapshot(ctx, m.cfg.Key.FormatLabel(label))
 			if err != nil {
 				return err
@@ -69,13 +69,13 @@ func (m *Mirror) Drift(ctx context.Context) ([]Drift, error) {
 		if err != nil {
 			return nil, err
 		}
-		r, err := m.gather(ctx, a)
+		r, err := m.recoverFrom(ctx, a)
 		if err != nil {
 			return nil, err
 		}
 		d := Drift{Account: a.name, Faults: []string{}, Server: server}
-		if r.witness != nil {
-			d.Snapshot, d.Added = &r.witness.Snapshot, max(r.sealed-r.witness.Entries, 0)
+		if r.snapshot != nil {
+			d.Snapshot, d.Added = &r.snapshot.Snapshot, max(r.sealed-r.snapshot.Entries, 0)
 		}
 		for _, fault := range r.faults {
 			d.Faults = append(d.Faults, fault.Error())
@@ -85,40 +85,40 @@ func (m *Mirror) Drift(ctx context.Context) ([]Drift, error) {
 	return reports, nil
 }
 
-// A witness is a snapshot of ours, with the summaries that it copied.
-type witness struct {
+// A labelledSnapshot is a snapshot of ours, with the summaries that it copied.
+type labelledSnapshot struct {
 	Snapshot
 	label  format.Label
-	copied *stock
+	copied *inventory
 }
 
-// readWitness returns the snapshot that vouches for most, or nil. That need not
+// readSnapshot returns the snapshot that vouches for most, or nil. That need not
 // be the newest, since whoever has the account's key can repeat an old label.
-func (m *Mirror) readWitness(ctx context.Context, a *account) (w *witness, err error) {
+func (m *Mirror) readSnapshot(ctx context.Context, a *account) (w *labelledSnapshot, err error) {
 	snapshots, err := a.client.Snapshots(ctx)
 	if err != nil && !errors.Is(err, cathedral.ErrNoSnapshots) {
 		return nil, err
 	}
 	for _, s := range slices.Backward(snapshots) {
 		if label, ok := m.cfg.Key.ParseLabel(s.Label); ok && (w == nil || label.Entries > w.Entries) {
-			w = &witness{Snapshot: Snapshot{s, a.name, label.Entries}, label: label}
+			w = &labelledSnapshot{Snapshot: Snapshot{s, a.name, label.Entries}, label: label}
 		}
 	}
 	if w == nil {
 		return nil, nil
 	}
 	copied, err := a.client.SnapshotMemories(ctx, w.ID)
-	w.copied = newStock(m.cfg.Key, copied)
+	w.copied = newInventory(m.cfg.Key, copied)
 	return w, err
 }
 
 // check returns nil if the chains are those of the snapshot, or have only grown.
 // The label settles whether anything was lost in all; the summaries say whose,
 // and catch a loss that another ledger's growth makes up for.
-func (w *witness) check(key *format.Key, chains map[string][]refusal.Record) error {
+func (w *labelledSnapshot) check(key *format.Key, chains map[string][]refusal.Record) error {
 	name := "snapshot " + w.ID
-	for _, agent := range slices.Sorted(maps.Keys(w.copied.holdings)) {
-		for _, d := range w.copied.holdings[agent].summaries {
+	for _, agent := range slices.Sorted(maps.Keys(w.copied.byAgent)) {
+		for _, d := range w.copied.byAgent[agent].summaries {
 			if err := checkAnchor(agent, chains[agent], d.Head, name); err != nil {
 				return err
 			}

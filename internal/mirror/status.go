@@ -150,7 +150,7 @@ func (m *Mirror) StatusAt(heads map[string]format.Head) Status {
 			rows[row.Agent], stored[row.Agent] = row, row
 		}
 		for agent, head := range heads {
-			if m.houses(a, agent) {
+			if m.isAccountOf(a, agent) {
 				rows[agent] = AgentStatus{agent, head.Entries, rows[agent].Mirrored, rows[agent].Bridge}
 			}
 		}
@@ -163,14 +163,14 @@ func (m *Mirror) StatusAt(heads map[string]format.Head) Status {
 	return s
 }
 
-// publish updates the status from what the accounts are known to hold.
-func (m *Mirror) publish(heads map[string]format.Head, change func(*Status)) {
+// updateStatus updates the status from what the accounts are known to hold.
+func (m *Mirror) updateStatus(heads map[string]format.Head, change func(*Status)) {
 	accounts, backlog := make([]AccountStatus, len(m.accounts)), 0
 	for _, h := range heads {
 		backlog += h.Entries
 	}
 	for i, a := range m.accounts {
-		accounts[i] = AccountStatus{a.name, len(a.stock.memories), a.quota, []AgentStatus{}}
+		accounts[i] = AccountStatus{a.name, len(a.inventory.memories), a.quota, []AgentStatus{}}
 		for _, agent := range m.agentsOf(a, heads) {
 			s := AgentStatus{agent, heads[agent].Entries, a.mirrored[agent], a.bridges[agent]}
 			accounts[i].Agents = append(accounts[i].Agents, s)

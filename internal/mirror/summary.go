@@ -8,20 +8,20 @@ import (
 	"github.com/keepword/keepword/internal/mirror/format"
 )
 
-// introduce stores the first summary of each agent that has none.
-func (p *pass) introduce(ctx context.Context) error {
-	return p.storeSummaries(ctx, spare, func(h holding) bool { return len(h.summaries) == 0 })
+// storeFirstSummaries stores the first summary of each agent that has none.
+func (p *pass) storeFirstSummaries(ctx context.Context) error {
+	return p.storeSummaries(ctx, reservedMemories, func(h agentDocuments) bool { return len(h.summaries) == 0 })
 }
 
 // summarize replaces the summaries that have changed and are due.
 func (p *pass) summarize(ctx context.Context) error {
-	return p.storeSummaries(ctx, 0, func(h holding) bool { return len(h.summaries) > 0 })
+	return p.storeSummaries(ctx, 0, func(h agentDocuments) bool { return len(h.summaries) > 0 })
 }
 
-func (p *pass) storeSummaries(ctx context.Context, reserve int, wanted func(holding) bool) error {
+func (p *pass) storeSummaries(ctx context.Context, reserve int, wanted func(agentDocuments) bool) error {
 	var summaries []format.Document
 	for _, agent := range p.agents {
-		h := p.stock.holdings[agent]
+		h := p.inventory.byAgent[agent]
 		if _, known := p.heads[agent]; !known || !wanted(h) {
 			continue
 		}
@@ -34,8 +34,8 @@ func (p *pass) storeSummaries(ctx context.Context, reserve int, wanted func(hold
 	return p.store(ctx, summaries, reserve)
 }
 
-func (p *pass) nextSummary(ctx context.Context, agent string, h holding) (d format.Document, write bool, err error) {
-	note := format.Note{Agent: agent, Head: h.reach().head, Origin: p.origin, Written: p.m.cfg.Now().UTC()}
+func (p *pass) nextSummary(ctx context.Context, agent string, h agentDocuments) (d format.Document, write bool, err error) {
+	note := format.Note{Agent: agent, Head: h.storedPrefix().head, Origin: p.origin, Written: p.m.cfg.Now().UTC()}
 	due := len(h.summaries) == 0 || p.due(note, h.summaries[0].Note)
 	// Another origin's trust is checked at every pass, so that its condition stays.
 	if !due && !slices.ContainsFunc(h.summaries, func(old format.Document) bool { return old.Note.Origin != p.origin }) {
@@ -47,7 +47,7 @@ func (p *pass) nextSummary(ctx context.Context, agent string, h holding) (d form
 	if slices.ContainsFunc(h.summaries, func(old format.Document) bool { return !note.Includes(old.Note) }) {
 		return d, false, fmt.Errorf("the stored trust of %q is another installation's: %w", agent, ErrBehind)
 	}
-	if d, err = p.m.cfg.Key.Summarize(note, p.stock.lastID.Next()); err != nil {
+	if d, err = p.m.cfg.Key.Summarize(note, p.inventory.lastID.Next()); err != nil {
 		return d, false, err
 	}
 	return d, due && (len(h.summaries) == 0 || !d.Note.Repeats(h.summaries[0].Note)), nil

@@ -16,14 +16,14 @@ func (p *pass) upload(ctx context.Context) error {
 	for {
 		var segments []format.Document
 		for _, agent := range p.agents {
-			h := p.stock.holdings[agent]
+			h := p.inventory.byAgent[agent]
 			if p.mirrored[agent] >= p.heads[agent].Entries || len(h.summaries) == 0 {
 				continue
 			}
-			if p.room() <= spare {
-				return p.full()
+			if p.freeMemories() <= reservedMemories {
+				return p.quotaError()
 			}
-			next, err := p.nextSegments(ctx, agent, h.reach())
+			next, err := p.nextSegments(ctx, agent, h.storedPrefix())
 			if err != nil {
 				p.exclude(agent, err)
 			}
@@ -32,7 +32,7 @@ func (p *pass) upload(ctx context.Context) error {
 		if len(segments) == 0 {
 			return nil
 		}
-		if err := p.store(ctx, segments, spare); err != nil {
+		if err := p.store(ctx, segments, reservedMemories); err != nil {
 			return err
 		}
 	}
@@ -40,7 +40,7 @@ func (p *pass) upload(ctx context.Context) error {
 
 // nextSegments packs the last stored segment again with what follows it. That
 // is what keeps segments full when entries arrive one at a time.
-func (p *pass) nextSegments(ctx context.Context, agent string, r reach) ([]format.Document, error) {
+func (p *pass) nextSegments(ctx context.Context, agent string, r storedPrefix) ([]format.Document, error) {
 	goal := min(p.heads[agent].Entries, r.resumes)
 	end := min(goal, r.tail+roundEntries)
 	records, err := readRecords(ctx, p.src, agent, r.tail, end)
@@ -50,7 +50,7 @@ func (p *pass) nextSegments(ctx context.Context, agent string, r reach) ([]forma
 	if len(records) != end-r.tail {
 		return nil, fmt.Errorf("the local ledger of %q ends before its head", agent)
 	}
-	key, id := p.m.cfg.Key, p.stock.lastID.Next()
+	key, id := p.m.cfg.Key, p.inventory.lastID.Next()
 	segments, err := key.Pack(agent, r.tail, records, id)
 	if stored := r.head.Entries; err == nil && segments[0].End <= stored {
 		// The stored segment is full, and stays as it is.

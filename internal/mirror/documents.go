@@ -8,13 +8,13 @@ import (
 	"github.com/keepword/keepword/internal/rules/refusal"
 )
 
-// A holding is one agent's complete documents, sorted byRank. So its first
+// An agentDocuments is one agent's complete documents, sorted byRank. So its first
 // summary is the current one. Segments may overlap.
-type holding struct {
+type agentDocuments struct {
 	segments, summaries []format.Document
 }
 
-func (h holding) with(d format.Document) holding {
+func (h agentDocuments) with(d format.Document) agentDocuments {
 	if d.Kind == format.KindSegment {
 		h.segments = append(h.segments, d)
 	} else {
@@ -23,7 +23,7 @@ func (h holding) with(d format.Document) holding {
 	return h
 }
 
-func (h holding) outranks(name format.Name) bool {
+func (h agentDocuments) outranks(name format.Name) bool {
 	rivals := h.segments
 	if name.Kind == format.KindSummary {
 		rivals = h.summaries
@@ -36,8 +36,8 @@ func (h holding) outranks(name format.Name) bool {
 	return false
 }
 
-// A reach is the run of segments that starts at index 0 and has no gap.
-type reach struct {
+// A storedPrefix is the run of segments that starts at index 0 and has no gap.
+type storedPrefix struct {
 	head format.Head
 	// tail is the index at which the run's last segment starts.
 	tail int
@@ -45,8 +45,8 @@ type reach struct {
 	resumes int
 }
 
-func (h holding) reach() reach {
-	r := reach{head: format.HeadOf(nil), resumes: math.MaxInt}
+func (h agentDocuments) storedPrefix() storedPrefix {
+	r := storedPrefix{head: format.HeadOf(nil), resumes: math.MaxInt}
 	for _, d := range h.segments {
 		if d.First > r.head.Entries {
 			r.resumes = d.First
@@ -61,7 +61,7 @@ func (h holding) reach() reach {
 
 // chain joins the segments into a verified chain. With an error, it returns the
 // prefix that is beyond doubt.
-func (h holding) chain(agent string) ([]refusal.Record, error) {
+func (h agentDocuments) chain(agent string) ([]refusal.Record, error) {
 	var chain []refusal.Record
 	for _, d := range h.segments {
 		if d.First > len(chain) {
@@ -91,14 +91,14 @@ func forkAt(agent string, chain []refusal.Record, stored format.Head) *ForkError
 	return &ForkError{agent, stored.Entries - 1, stored.Hash, other.Hash}
 }
 
-// checkAnchor checks that a chain passes through a head that witness vouches for.
-func checkAnchor(agent string, chain []refusal.Record, anchor format.Head, witness string) error {
+// checkAnchor checks that a chain passes through a head that source vouches for.
+func checkAnchor(agent string, chain []refusal.Record, anchor format.Head, source string) error {
 	if anchor.Entries > len(chain) {
 		return fmt.Errorf("the ledger of %q: %w: %s vouches for %d entries, and %d are stored",
-			agent, ErrCutOff, witness, anchor.Entries, len(chain))
+			agent, ErrCutOff, source, anchor.Entries, len(chain))
 	}
 	if fork := forkAt(agent, chain, anchor); fork != nil {
-		return fmt.Errorf("%s is of another chain: %w", witness, fork)
+		return fmt.Errorf("%s is of another chain: %w", source, fork)
 	}
 	return nil
 }

@@ -20,27 +20,27 @@ type memory struct {
 
 func (m memory) problem() error { return fmt.Errorf("memory %s: %w", m.ID, m.err) }
 
-// A stock is what one account is known to hold. It makes no requests.
-type stock struct {
+// An inventory is what one account is known to hold. It makes no requests.
+type inventory struct {
 	key      *format.Key
 	memories map[string]memory // By id.
 
 	// The rest follows from memories, and is as the last call of index left it.
 	documents  map[format.Name]format.Document // The complete ones.
-	holdings   map[string]holding              // By agent.
-	parts      map[format.Name][]memory        // By part number, then id.
-	bridged    map[string][]memory             // By agent; oldest first.
+	byAgent    map[string]agentDocuments
+	parts      map[format.Name][]memory // By part number, then id.
+	bridged    map[string][]memory      // By agent; oldest first.
 	unreadable []memory
 	lastID     format.ID
 }
 
-func newStock(key *format.Key, listed []cathedral.Memory) *stock {
-	s := &stock{key: key, memories: map[string]memory{}}
+func newInventory(key *format.Key, listed []cathedral.Memory) *inventory {
+	s := &inventory{key: key, memories: map[string]memory{}}
 	s.add(listed...)
 	return s
 }
 
-func (s *stock) add(listed ...cathedral.Memory) {
+func (s *inventory) add(listed ...cathedral.Memory) {
 	for _, m := range listed {
 		part, err := s.key.Open(m.Content)
 		s.memories[m.ID] = memory{m, part, err}
@@ -48,7 +48,7 @@ func (s *stock) add(listed ...cathedral.Memory) {
 	s.index()
 }
 
-func (s *stock) index() {
+func (s *inventory) index() {
 	s.parts, s.bridged, s.unreadable = map[format.Name][]memory{}, map[string][]memory{}, nil
 	for _, m := range s.memories {
 		if m.err == nil {
@@ -73,9 +73,9 @@ func oldestFirst(a, b memory) int {
 
 // assemble finds the documents that have all their parts. The others were left
 // by a writer that died, or belong to one that is still at work.
-func (s *stock) assemble() {
+func (s *inventory) assemble() {
 	before := s.documents
-	s.documents, s.holdings = map[format.Name]format.Document{}, map[string]holding{}
+	s.documents, s.byAgent = map[format.Name]format.Document{}, map[string]agentDocuments{}
 	for _, name := range slices.SortedFunc(maps.Keys(s.parts), byRank) {
 		parts := distinct(s.parts[name])
 		if len(parts) < parts[0].Of {
@@ -89,7 +89,7 @@ func (s *stock) assemble() {
 				continue
 			}
 		}
-		s.documents[name], s.holdings[d.Agent] = d, s.holdings[d.Agent].with(d)
+		s.documents[name], s.byAgent[d.Agent] = d, s.byAgent[d.Agent].with(d)
 	}
 }
 
@@ -110,18 +110,18 @@ func distinct(copies []memory) (parts []format.Part) {
 }
 
 // holds reports whether the document, or one that outranks it, is complete.
-func (s *stock) holds(d format.Document) bool {
+func (s *inventory) holds(d format.Document) bool {
 	_, ok := s.documents[d.Name]
-	return ok || s.holdings[d.Agent].outranks(d.Name)
+	return ok || s.byAgent[d.Agent].outranks(d.Name)
 }
 
 // redundant returns the ids of the given agents' memories that can be deleted:
 // outranked documents, complete or not, and second copies. The caller must know
 // that each agent's documents are all on one chain.
-func (s *stock) redundant(agents []string) (ids []string) {
-	byOwner := map[string]holding{}
+func (s *inventory) redundant(agents []string) (ids []string) {
+	byOwner := map[string]agentDocuments{}
 	for _, agent := range agents {
-		byOwner[s.key.Owner(agent)] = s.holdings[agent]
+		byOwner[s.key.Owner(agent)] = s.byAgent[agent]
 	}
 	for name, copies := range s.parts {
 		h, ok := byOwner[name.Owner]
@@ -142,17 +142,17 @@ func (s *stock) redundant(agents []string) (ids []string) {
 }
 
 // heads returns how far each agent's ledger is stored without a gap.
-func (s *stock) heads() map[string]format.Head {
+func (s *inventory) heads() map[string]format.Head {
 	heads := map[string]format.Head{}
-	for agent, h := range s.holdings {
-		heads[agent] = h.reach().head
+	for agent, h := range s.byAgent {
+		heads[agent] = h.storedPrefix().head
 	}
 	return heads
 }
 
-// locked returns why nothing may be written to the account, if that is so. A
+// checkWritable returns why nothing may be written to the account, if that is so. A
 // machine that made itself a new key cannot tell whether it would fork a chain.
-func (s *stock) locked() error {
+func (s *inventory) checkWritable() error {
 	for _, m := range s.unreadable {
 		if errors.Is(m.err, format.ErrVersion) || errors.Is(m.err, format.ErrWrongKey) && len(s.parts) == 0 {
 			return m.problem()
