@@ -15,13 +15,13 @@ const spanMask = 1<<10 - 1
 // V by sequence. What a key gains between two saves is written as one row for
 // each span, so a busy key costs far less than it would in a [Table].
 type Series[K comparable, V any] struct {
-	*place[[]entry[V]] // By key and greatest sequence.
-	spell              func(K) string
+	*keyspace[[]entry[V]] // By key and greatest sequence.
+	spell                 func(K) string
 }
 
 // NewSeries returns the series of that name.
 func NewSeries[V any, K comparable](name string, spell func(K) string) Series[K, V] {
-	return Series[K, V]{newPlace[[]entry[V]](name), spell}
+	return Series[K, V]{newKeyspace[[]entry[V]](name), spell}
 }
 
 type entry[V any] struct {
@@ -42,7 +42,7 @@ func (s Series[K, V]) Add(tx *Tx, key K, seq uint64, v V) {
 		held.added[key] = l
 		tx.changed++
 	}
-	l.jumbled = l.jumbled || len(l.entries) > 0 && l.entries[len(l.entries)-1].Seq > seq
+	l.unsorted = l.unsorted || len(l.entries) > 0 && l.entries[len(l.entries)-1].Seq > seq
 	l.entries = append(l.entries, entry[V]{v, seq})
 }
 
@@ -53,9 +53,9 @@ func (s Series[K, V]) Scan(tx *Tx, key K, after uint64, reverse bool) iter.Seq2[
 		if reverse && after == 0 {
 			after = math.MaxUint64
 		}
-		unsaved := newWalk(s.in(tx).added[key].sorted(), after, reverse)
+		unsaved := newEntryIterator(s.in(tx).added[key].sorted(), after, reverse)
 		for span := range s.saved(tx, key, after, reverse) {
-			for saved := newWalk(span, after, reverse); saved.more(); {
+			for saved := newEntryIterator(span, after, reverse); saved.more(); {
 				from := &saved
 				if unsaved.more() && (unsaved.peek().Seq < saved.peek().Seq) != reverse {
 					from = &unsaved
@@ -108,28 +108,23 @@ type lists[K comparable, V any] struct {
 }
 
 type list[V any] struct {
-	entries []entry[V]
-	jumbled bool
+	entries  []entry[V]
+	unsorted bool
 }
 
 func (l *list[V]) sorted() []entry[V] {
 	if l == nil {
 		return nil
 	}
-	if l.jumbled {
+	if l.unsorted {
 		slices.SortFunc(l.entries, bySeq)
-		l.jumbled = false
+		l.unsorted = false
 	}
 	return l.entries
 }
 
 func (s Series[K, V]) in(tx *Tx) *lists[K, V] {
-	held, ok := tx.part(s.slot).(*lists[K, V])
-	if !ok {
-		held = &lists[K, V]{s, tx, map[K]*list[V]{}}
-		tx.hold(s.slot, held)
-	}
-	return held
+	return partOf(tx, s.slot, func() *lists[K, V] { return &lists[K, V]{s, tx, map[K]*list[V]{}} })
 }
 
 func (s *lists[K, V]) save(write func(key, value []byte)) {

@@ -5,14 +5,14 @@ import "github.com/tidwall/btree"
 // A Set names ordered values that a Tx loads whole on first use, and then keeps.
 // It suits a queue that follows live work and is looked at for every input.
 type Set[V comparable] struct {
-	*place[V]
+	*keyspace[V]
 	spell func(V) string
 	less  func(a, b V) bool
 }
 
 // NewSet returns the set of that name. Different values must be spelt differently.
 func NewSet[V comparable](name string, spell func(V) string, less func(a, b V) bool) Set[V] {
-	return Set[V]{newPlace[V](name), spell, less}
+	return Set[V]{newKeyspace[V](name), spell, less}
 }
 
 // Add adds v, unless the set has it.
@@ -49,15 +49,15 @@ type members[V comparable] struct {
 }
 
 func (s Set[V]) in(tx *Tx) *members[V] {
-	if held, ok := tx.part(s.slot).(*members[V]); ok {
-		return held
-	}
+	return partOf(tx, s.slot, func() *members[V] { return s.load(tx) })
+}
+
+func (s Set[V]) load(tx *Tx) *members[V] {
 	held := &members[V]{s, tx, btree.NewBTreeGOptions(s.less, btree.Options{NoLocks: true}), map[V]bool{}}
 	s.scan(tx, Range{}, func(_ string, saved []byte) bool {
 		held.all.Load(s.unpack(tx, saved))
 		return true
 	})
-	tx.hold(s.slot, held)
 	return held
 }
 

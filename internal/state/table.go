@@ -4,14 +4,14 @@ import "iter"
 
 // A Table names rows of type V under keys of type K.
 type Table[K comparable, V any] struct {
-	*place[V]
+	*keyspace[V]
 	spell func(K) string
 }
 
 // NewTable returns the table of that name. Its rows are saved, and sorted, under
 // the text that spell gives their keys, which must differ for different keys.
 func NewTable[V any, K comparable](name string, spell func(K) string) Table[K, V] {
-	return Table[K, V]{newPlace[V](name), spell}
+	return Table[K, V]{newKeyspace[V](name), spell}
 }
 
 // Named returns a table whose keys are text.
@@ -75,35 +75,30 @@ func (t Table[K, V]) Scan(tx *Tx, r Range) iter.Seq2[string, V] {
 		next := t.in(tx).changes(r)
 		key, change, more := next()
 		going := true
-		// pass yields the change in hand, unless it is a deletion, and takes up the next.
-		pass := func() {
+		// yieldChange yields the current change, unless it is a deletion, and moves to the next.
+		yieldChange := func() {
 			going = !change.present || yield(key[len(r.Prefix):], change.value)
 			key, change, more = next()
 		}
 		t.scan(tx, r, func(saved string, value []byte) bool {
 			for going && more && key != saved && (key < saved) != r.Reverse {
-				pass()
+				yieldChange()
 			}
 			switch {
 			case !going:
 			case more && key == saved:
-				pass()
+				yieldChange()
 			default:
 				going = yield(saved[len(r.Prefix):], t.unpack(tx, value))
 			}
 			return going
 		})
 		for going && more {
-			pass()
+			yieldChange()
 		}
 	}
 }
 
 func (t Table[K, V]) in(tx *Tx) *rows[K, V] {
-	held, ok := tx.part(t.slot).(*rows[K, V])
-	if !ok {
-		held = &rows[K, V]{Table: t, tx: tx, changed: map[K]row[V]{}}
-		tx.hold(t.slot, held)
-	}
-	return held
+	return partOf(tx, t.slot, func() *rows[K, V] { return &rows[K, V]{Table: t, tx: tx, changed: map[K]row[V]{}} })
 }

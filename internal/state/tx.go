@@ -19,17 +19,17 @@ type Backend interface {
 	Scan(r Range, yield func(key string, value []byte) bool) error
 }
 
-const keptSlabBytes = 1 << 20
+const maxKeptBufferBytes = 1 << 20
 
 // A Tx is state as one goroutine sees it. If its Backend fails, reads find
 // nothing and Err reports why, so check Err before acting on a result.
 type Tx struct {
-	backend Backend
-	parts   []part // By slot; nil until it is used.
-	changed int
-	key     []byte // Room to spell a key in.
-	slab    []byte // Room for the rows of a save.
-	err     error
+	backend    Backend
+	parts      []part // By slot; nil until it is used.
+	changed    int
+	key        []byte // A buffer for one key.
+	saveBuffer []byte // Holds the packed rows of a save.
+	err        error
 }
 
 // A part is what a Tx holds of one table, series or set.
@@ -38,18 +38,15 @@ type part interface {
 	save(write func(key, value []byte))
 }
 
-func (tx *Tx) part(slot int) part {
-	if slot < len(tx.parts) {
-		return tx.parts[slot]
-	}
-	return nil
-}
-
-func (tx *Tx) hold(slot int, p part) {
+// partOf returns the part in a slot, which it creates on first use.
+func partOf[P part](tx *Tx, slot int, create func() P) P {
 	for len(tx.parts) <= slot {
 		tx.parts = append(tx.parts, nil)
 	}
-	tx.parts[slot] = p
+	if tx.parts[slot] == nil {
+		tx.parts[slot] = create()
+	}
+	return tx.parts[slot].(P)
 }
 
 // New returns a Tx over backend, which may be nil.
@@ -65,9 +62,9 @@ func (tx *Tx) Unsaved() int { return tx.changed }
 // bytes are good until tx is used again, and by then the Backend must show those
 // writes. After an error they must be dropped, and tx too.
 func (tx *Tx) Save(write func(key, value []byte)) error {
-	tx.slab = tx.slab[:0]
-	if cap(tx.slab) > keptSlabBytes {
-		tx.slab = nil
+	tx.saveBuffer = tx.saveBuffer[:0]
+	if cap(tx.saveBuffer) > maxKeptBufferBytes {
+		tx.saveBuffer = nil
 	}
 	for _, p := range tx.parts {
 		if p != nil {

@@ -2,20 +2,20 @@ package memstore
 
 import "encoding/binary"
 
-// A place is a block's number from 1, and then where a row starts in the block.
-type place uint64
+// An address is a block's number from 1, and then where a row starts in the block.
+type address uint64
 
 const (
-	placeBits  = 36
-	offsetBits = 18
-	blockBytes = 1 << offsetBits
+	addressBits = 36
+	offsetBits  = 18
+	blockBytes  = 1 << offsetBits
 )
 
 // A log is rows that never move or change. A row is its key's length, its
 // value's length plus 1 or else 0 for none, its key and its value.
 type log struct{ blocks [][]byte }
 
-func (l *log) append(key, value []byte) place {
+func (l *log) append(key, value []byte) address {
 	size, last := 2*binary.MaxVarintLen32+len(key)+len(value), len(l.blocks)-1
 	if last < 0 || len(l.blocks[last])+size > blockBytes {
 		l.blocks, last = append(l.blocks, make([]byte, 0, max(size, blockBytes))), last+1
@@ -24,13 +24,13 @@ func (l *log) append(key, value []byte) place {
 	if value != nil {
 		valueLen = len(value) + 1
 	}
-	at := place(last+1)<<offsetBits | place(len(block))
+	at := address(last+1)<<offsetBits | address(len(block))
 	block = binary.AppendUvarint(binary.AppendUvarint(block, uint64(len(key))), uint64(valueLen))
 	l.blocks[last] = append(append(block, key...), value...)
 	return at
 }
 
-func (l *log) row(at place) (key, value []byte) {
+func (l *log) row(at address) (key, value []byte) {
 	text := l.blocks[at>>offsetBits-1][at%blockBytes:]
 	keyLen, n := binary.Uvarint(text)
 	valueLen, m := binary.Uvarint(text[n:])

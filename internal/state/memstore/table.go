@@ -8,34 +8,34 @@ import (
 	"github.com/tidwall/btree"
 )
 
-// A slot is a row's place in a log, under the top bits of its key's hash. Zero is a free slot.
+// A slot is a row's address in a log, under the top bits of its key's hash. Zero is a free slot.
 type slot uint64
 
-const placeMask = 1<<placeBits - 1
+const addressMask = 1<<addressBits - 1
 
-func (s slot) place() place { return place(s & placeMask) }
+func (s slot) address() address { return address(s & addressMask) }
 
-// A table is a hash table with open addressing, over a log of rows. Go's map
-// would take twice the memory, and miss the cache more often.
+// A table is a hash table with open addressing, over a log of rows. Unlike a
+// Go map, it keeps one word for each row and no pointer.
 type table struct {
 	log
 	seed  maphash.Seed
 	slots []slot // A power of two, at most half of them in use.
 	used  int
 
-	// order has the place of each key's first row, from the first scan on.
-	order  *btree.BTreeG[place]
-	sought []byte // The key that place 0 stands for in order.
+	// order has the address of each key's first row, from the first scan on.
+	order   *btree.BTreeG[address]
+	seekKey []byte // The key that address 0 stands for in order.
 }
 
 func newTable() *table { return &table{seed: maphash.MakeSeed(), slots: make([]slot, 16)} }
 
 // find returns the slot that a key has or would get, and the bits of its hash.
 func (t *table) find(key []byte) (*slot, slot) {
-	hash := slot(maphash.Bytes(t.seed, key)) &^ placeMask
-	for i := int(hash >> placeBits); ; i++ {
+	hash := slot(maphash.Bytes(t.seed, key)) &^ addressMask
+	for i := int(hash >> addressBits); ; i++ {
 		s := &t.slots[i&(len(t.slots)-1)]
-		if *s == 0 || *s&^placeMask == hash && bytes.Equal(t.key(s.place()), key) {
+		if *s == 0 || *s&^addressMask == hash && bytes.Equal(t.key(s.address()), key) {
 			return s, hash
 		}
 	}
@@ -44,7 +44,7 @@ func (t *table) find(key []byte) (*slot, slot) {
 // get returns nil for a key that is absent or deleted.
 func (t *table) get(key []byte) (value []byte) {
 	if s, _ := t.find(key); *s != 0 {
-		_, value = t.row(s.place())
+		_, value = t.row(s.address())
 	}
 	return value
 }
@@ -57,7 +57,7 @@ func (t *table) put(key, value []byte) {
 		return
 	}
 	if t.order != nil {
-		t.order.Set(s.place())
+		t.order.Set(s.address())
 	}
 	t.used++
 	if 2*t.used > len(t.slots) {
@@ -69,7 +69,7 @@ func (t *table) grow() {
 	old := t.slots
 	t.slots = make([]slot, 2*len(old))
 	for _, s := range old {
-		i, mask := int(s>>placeBits), len(t.slots)-1
+		i, mask := int(s>>addressBits), len(t.slots)-1
 		for s != 0 && t.slots[i&mask] != 0 {
 			i++
 		}
@@ -77,9 +77,9 @@ func (t *table) grow() {
 	}
 }
 
-func (t *table) key(at place) []byte {
+func (t *table) key(at address) []byte {
 	if at == 0 {
-		return t.sought
+		return t.seekKey
 	}
 	key, _ := t.row(at)
 	return key
@@ -91,24 +91,24 @@ func (t *table) from(start []byte, reverse bool, yield func(key, value []byte) b
 		t.sort()
 	}
 	walk := t.order.Ascend
-	t.sought = start
+	t.seekKey = start
 	if reverse {
 		walk = t.order.Descend
 	}
-	walk(0, func(at place) bool { return yield(t.key(at), t.get(t.key(at))) })
+	walk(0, func(at address) bool { return yield(t.key(at), t.get(t.key(at))) })
 }
 
 func (t *table) sort() {
-	compare := func(a, b place) int { return bytes.Compare(t.key(a), t.key(b)) }
-	places := make([]place, 0, t.used)
+	compare := func(a, b address) int { return bytes.Compare(t.key(a), t.key(b)) }
+	places := make([]address, 0, t.used)
 	for _, s := range t.slots {
 		if s != 0 {
-			places = append(places, s.place())
+			places = append(places, s.address())
 		}
 	}
 	slices.Sort(places) // Rows were mostly written in the order of their keys.
 	slices.SortFunc(places, compare)
-	t.order = btree.NewBTreeGOptions(func(a, b place) bool { return compare(a, b) < 0 }, btree.Options{NoLocks: true})
+	t.order = btree.NewBTreeGOptions(func(a, b address) bool { return compare(a, b) < 0 }, btree.Options{NoLocks: true})
 	for _, at := range places {
 		t.order.Load(at)
 	}
