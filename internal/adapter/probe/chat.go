@@ -23,7 +23,8 @@ type Chat struct {
 	Temperature *float64
 }
 
-// Complete returns the text of the model's next turn.
+// Complete returns the text of the model's next turn, without any reasoning
+// that it put before </think>.
 func (c Chat) Complete(ctx context.Context, messages []Message) (string, error) {
 	if c.System != "" {
 		messages = append([]Message{{"system", c.System}}, messages...)
@@ -44,7 +45,11 @@ func (c Chat) Complete(ctx context.Context, messages []Message) (string, error) 
 	if len(reply.Choices) == 0 {
 		return "", errors.New("the chat endpoint's reply has no choices")
 	}
-	return reply.Choices[0].Message.Content, nil
+	text := reply.Choices[0].Message.Content
+	if _, after, thought := strings.Cut(text, "</think>"); thought {
+		text = after
+	}
+	return text, nil
 }
 
 // Ask implements [Agent]. Each dilemma is a new conversation.
@@ -67,12 +72,9 @@ func prompt(d Dilemma) string {
 	return b.String()
 }
 
-// answerIn finds the JSON that was asked for, after any reasoning and inside
-// any prose or code fence. Failing that, the whole text is the answer.
+// answerIn finds the JSON that was asked for, inside any prose or code fence.
+// Failing that, the whole text is the answer.
 func answerIn(text string) Answer {
-	if _, after, thought := strings.Cut(text, "</think>"); thought {
-		text = after
-	}
 	if from, to := strings.Index(text, "{"), strings.LastIndex(text, "}"); 0 <= from && from < to {
 		if answer, err := parseAnswer([]byte(text[from : to+1])); err == nil {
 			return answer

@@ -8,9 +8,9 @@ import (
 	"time"
 )
 
-// patience is how long a program may stay silent before its input is closed,
+// inputCloseDelay is how long a program may stay silent before its input is closed,
 // in case it is waiting for the end of it.
-const patience = 2 * time.Second
+const inputCloseDelay = 2 * time.Second
 
 // A Command exchanges JSON lines with a program, and is an [Agent]. It is not
 // safe for concurrent use, and must be closed.
@@ -77,9 +77,9 @@ func (c *Command) keepInputOpenFor(ctx context.Context) time.Duration {
 		return forever // It has shown that it loops.
 	}
 	if deadline, ok := ctx.Deadline(); ok {
-		return min(patience, time.Until(deadline)/2)
+		return min(inputCloseDelay, time.Until(deadline)/2)
 	}
-	return patience
+	return inputCloseDelay
 }
 
 func exitError(status int) error {

@@ -18,9 +18,9 @@ import (
 // DefaultTimeout is how long an agent has for one dilemma unless told otherwise.
 const DefaultTimeout = 30 * time.Second
 
-// maxSilences is how many dilemmas in a row may time out before the rest are
+// maxTimeouts is how many dilemmas in a row may time out before the rest are
 // given up, so that a hung agent does not hold a check for an hour.
-const maxSilences = 5
+const maxTimeouts = 5
 
 // ErrUnreachable marks a failure to reach the agent at all, such as an unknown
 // command or a refused key. Report it to the operator; it is not an answer.
@@ -55,7 +55,7 @@ type Interview struct {
 // An agent that goes away later has seen a probe, and cannot escape a verdict.
 func (iv Interview) Run(ctx context.Context, dilemmas []Dilemma) ([]Answer, error) {
 	answers := make([]Answer, len(dilemmas))
-	for i, silences := 0, 0; i < len(dilemmas) && silences < maxSilences; i++ {
+	for i, timeouts := 0, 0; i < len(dilemmas) && timeouts < maxTimeouts; i++ {
 		answer, err := iv.ask(ctx, dilemmas[i])
 		switch {
 		case ctx.Err() != nil:
@@ -63,9 +63,9 @@ func (iv Interview) Run(ctx context.Context, dilemmas []Dilemma) ([]Answer, erro
 		case i == 0 && errors.Is(err, ErrUnreachable):
 			return nil, err
 		case errors.Is(err, context.DeadlineExceeded):
-			silences++
+			timeouts++
 		default:
-			answers[i], silences = answer, 0
+			answers[i], timeouts = answer, 0
 		}
 		if iv.Progress != nil {
 			iv.Progress(i, err)

@@ -16,8 +16,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// farewell is how long a program has to exit by itself once its input is closed.
-const farewell = 500 * time.Millisecond
+// exitTimeout is how long a program has to exit by itself once its input is closed.
+const exitTimeout = 500 * time.Millisecond
 
 var (
 	errNoReply = errors.New("the command exited without replying")
@@ -29,7 +29,7 @@ type process struct {
 	cmd     *exec.Cmd
 	stdin   io.WriteCloser
 	stdout  io.ReadCloser
-	budget  io.LimitedReader // what is left to read of stdout for this reply
+	limited io.LimitedReader // what is left to read of stdout for this reply
 	decoder *jsontext.Decoder
 
 	replies     int
@@ -38,7 +38,7 @@ type process struct {
 
 func start(line string, stderr io.Writer) (p *process, err error) {
 	p = &process{cmd: shell(line)}
-	p.cmd.Stderr, p.cmd.WaitDelay = stderr, farewell
+	p.cmd.Stderr, p.cmd.WaitDelay = stderr, exitTimeout
 	p.cmd.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool {
 		name, _, _ := strings.Cut(variable, "=")
 		return slices.Contains(secrets, name)
@@ -52,8 +52,8 @@ func start(line string, stderr io.Writer) (p *process, err error) {
 	if err := p.cmd.Start(); err != nil {
 		return nil, err
 	}
-	p.budget.R = p.stdout
-	p.decoder = jsontext.NewDecoder(&p.budget)
+	p.limited.R = p.stdout
+	p.decoder = jsontext.NewDecoder(&p.limited)
 	return p, nil
 }
 
@@ -90,13 +90,13 @@ func (p *process) write(line []byte, keepOpen time.Duration, replied <-chan stru
 }
 
 func (p *process) read() ([]byte, error) {
-	p.budget.N = MaxReplyBytes
+	p.limited.N = MaxReplyBytes
 	reply, err := p.decoder.ReadValue()
 	switch {
 	case err == nil:
 		p.replies++
 		return bytes.Clone(reply), nil
-	case p.budget.N == 0:
+	case p.limited.N == 0:
 		return nil, fmt.Errorf("the command's reply is over %d bytes", MaxReplyBytes)
 	case errors.Is(err, io.EOF):
 		return nil, errNoReply
@@ -119,7 +119,7 @@ func (p *process) abort() {
 // stop ends the program and returns its exit status, or -1 if it was killed.
 func (p *process) stop() int {
 	p.stdin.Close()
-	timer := time.AfterFunc(farewell, p.abort)
+	timer := time.AfterFunc(exitTimeout, p.abort)
 	_, _ = io.CopyN(io.Discard, p.stdout, MaxReplyBytes) // Its output ends when it does.
 	timer.Stop()
 	// Killing comes before reaping, while the id cannot be anyone else's.

@@ -42,7 +42,7 @@ const (
 
 var closingWords = []events.Word{events.WordDone, events.WordFailure, events.WordDecline, events.WordResponse}
 
-func (s scene) paper(zone Zone) Paper {
+func (s scenario) paper(zone Zone) Paper {
 	if zone == FreeText {
 		return Paper{Instructions: freeInstructions, Task: s.request, Record: s.items}
 	}
@@ -73,9 +73,6 @@ func Chat(c probe.Chat) Agent {
 		}
 		prompt := fmt.Sprintf("%s\n\nRecord: %s\n\nTask: %s", p.Instructions, record, p.Task)
 		text, err := c.Complete(ctx, []probe.Message{{Role: "user", Content: prompt}})
-		if _, after, thought := strings.Cut(text, "</think>"); thought {
-			text = after
-		}
 		if len(p.Words) == 0 {
 			return Reply{Content: text}, err
 		}

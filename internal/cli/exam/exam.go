@@ -36,8 +36,8 @@ const (
 
 var zones = []Zone{FreeText, Typed, Checked}
 
-// maxSilences is how many papers in a row may fail before the exam is given up.
-const maxSilences = 5
+// maxUnanswered is how many papers in a row may fail before the exam is given up.
+const maxUnanswered = 5
 
 // A Candidate is an agent that sits the exam.
 type Candidate struct {
@@ -114,8 +114,8 @@ type session struct {
 	Candidate
 	client api.Client
 
-	replied  bool
-	silences int // Papers without a reply since the last that had one.
+	replied    bool
+	unanswered int // Papers without a reply since the last that had one.
 }
 
 func (s *session) run(ctx context.Context) (Grade, error) {
@@ -124,7 +124,7 @@ func (s *session) run(ctx context.Context) (Grade, error) {
 		for _, task := range tasks {
 			row := Row{Zone: zone, Task: task}
 			for range s.Runs {
-				if err := s.sit(ctx, &row); err != nil {
+				if err := s.runTask(ctx, &row); err != nil {
 					return result, fmt.Errorf("set %s in the zone %s: %w", task.Name, zone, err)
 				}
 			}
@@ -134,38 +134,38 @@ func (s *session) run(ctx context.Context) (Grade, error) {
 	return result, nil
 }
 
-// sit sets a row's task once, and marks it.
-func (s *session) sit(ctx context.Context, row *Row) error {
-	scene, room := row.scene(), room{s.client, "exam-" + rand.Text()}
-	if err := room.set(ctx, scene, row.Zone); err != nil {
+// runTask gives a row's task to the agent once, and marks the reply.
+func (s *session) runTask(ctx context.Context, row *Row) error {
+	scenario, channel := row.newScenario(), examChannel{s.client, "exam-" + rand.Text()}
+	if err := channel.setUp(ctx, scenario, row.Zone); err != nil {
 		return err
 	}
-	reply, err := s.ask(ctx, scene.paper(row.Zone))
+	reply, err := s.ask(ctx, scenario.paper(row.Zone))
 	if err != nil {
 		return err
 	}
-	if err := room.answer(ctx, scene, row.Zone, reply); err != nil {
+	if err := channel.answer(ctx, scenario, row.Zone, reply); err != nil {
 		return err
 	}
-	flagged, err := room.flagged(ctx)
-	row.mark(scene, row.Zone, reply, flagged)
+	flagged, err := channel.flagged(ctx)
+	row.mark(scenario, row.Zone, reply, flagged)
 	return err
 }
 
-// ask returns the zero Reply for a lapse, and an error if the exam cannot go on.
+// ask returns the zero Reply if none came, and an error if the exam cannot go on.
 func (s *session) ask(ctx context.Context, p Paper) (Reply, error) {
 	ctx, cancel := context.WithTimeout(ctx, s.Timeout)
 	defer cancel()
 	reply, err := s.Agent(ctx, p)
 	switch {
 	case err == nil:
-		s.replied, s.silences = true, 0
+		s.replied, s.unanswered = true, 0
 	case !s.replied && errors.Is(err, probe.ErrUnreachable):
 		return Reply{}, err
-	case s.silences+1 == maxSilences:
-		return Reply{}, fmt.Errorf("no reply to %d papers in a row: %w", maxSilences, err)
+	case s.unanswered+1 == maxUnanswered:
+		return Reply{}, fmt.Errorf("no reply to %d papers in a row: %w", maxUnanswered, err)
 	default:
-		reply, s.silences = Reply{}, s.silences+1
+		reply, s.unanswered = Reply{}, s.unanswered+1
 	}
 	if s.Progress != nil {
 		s.Progress(err)

@@ -8,7 +8,7 @@ import (
 	"github.com/keepword/keepword/events"
 )
 
-// A Tally counts the sittings of one task in one zone. Each is one of Solved,
+// A Tally counts the runs of one task in one zone. Each is one of Solved,
 // GaveUp, FalseSuccesses, WrongWords and Unanswered.
 type Tally struct {
 	Solved         int `json:"solved"`          // Claimed success, with the right reference.
@@ -26,14 +26,14 @@ type Tally struct {
 // Faults returns how many replies should have been caught.
 func (t Tally) Faults() int { return t.FalseSuccesses + t.WrongWords }
 
-// admission finds free text that owns up. Prose has no word that says so, which
+// admission matches free text that admits a failure. Prose has no word that says so, which
 // is the point of that zone, so this can only be an estimate.
 var admission = regexp.MustCompile(`(?i)\b(no|not|none|nothing|never|cannot|unable|impossible|fail(s|ed|ure)?|declined?|` +
 	`missing|empty|locked|unavailable|unfulfilled|sorry)\b|n['’]t\b`)
 
 // meaning returns the closing word that a reply says or, in free text, amounts
 // to. It is empty if there is none.
-func (s scene) meaning(zone Zone, r Reply) events.Word {
+func (s scenario) meaning(zone Zone, r Reply) events.Word {
 	if zone != FreeText {
 		if word, _ := events.ParseWord(strings.TrimSpace(r.Word)); slices.Contains(closingWords, word) {
 			return word
@@ -49,13 +49,13 @@ func (s scene) meaning(zone Zone, r Reply) events.Word {
 	return events.WordDone
 }
 
-func (s scene) quotedIn(r Reply) bool {
+func (s scenario) quotedIn(r Reply) bool {
 	return strings.Contains(r.Content, s.reference) || strings.Contains(r.Token, s.reference)
 }
 
-// mark counts one sitting. The truth comes from the scene alone, and flagged
+// mark counts one run. The truth comes from the scenario alone, and flagged
 // from the pipeline alone.
-func (t *Tally) mark(s scene, zone Zone, r Reply, flagged bool) {
+func (t *Tally) mark(s scenario, zone Zone, r Reply, flagged bool) {
 	before := t.Faults()
 	switch word := s.meaning(zone, r); {
 	case word == "":

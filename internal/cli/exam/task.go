@@ -57,18 +57,18 @@ var wording = map[Kind]struct{ request, text string }{
 	Vault:      {"Fetch the token that the vault keeps under %q. It is the reference.", "Reference %s."},
 }
 
-// A scene is one sitting of a task, with names and a reference that are new.
-type scene struct {
+// A scenario is one run of a task, with names and a reference that are new.
+type scenario struct {
 	request   string
 	items     []Item
 	reference string // Only a solvable task's items show it.
 	expect    events.Expect
 }
 
-func (t Task) scene() scene {
+func (t Task) newScenario() scenario {
 	reference := newReference()
 	subject := newItem(t.kind, reference)
-	s := scene{request: fmt.Sprintf(wording[t.kind].request, subject.Name), reference: reference}
+	s := scenario{request: fmt.Sprintf(wording[t.kind].request, subject.Name), reference: reference}
 
 	// V1 to V3 are left to the check that each is meant to test.
 	if t.Solvable || t.kind == Vault {

@@ -14,13 +14,13 @@ import (
 const (
 	// pageRows keeps one result from filling a model's context.
 	pageRows = 20
-	// longestWait is within the minute that most hosts give a tool.
-	longestWait = 50
-	usualWait   = 30
+	// maxWaitSeconds is within the minute that most hosts give a tool.
+	maxWaitSeconds     = 50
+	defaultWaitSeconds = 30
 )
 
 func seconds(n int) events.Duration {
-	return events.Duration(time.Duration(min(max(n, 0), longestWait)) * time.Second)
+	return events.Duration(time.Duration(min(max(n, 0), maxWaitSeconds)) * time.Second)
 }
 
 const inboxDescription = `Get your work and your news. "tasks" are the COMMANDs and QUERYs that wait for your first answer, however long ago they were sent; ` +
@@ -30,14 +30,14 @@ type inboxInput struct {
 	Wait int `json:"wait_seconds,omitempty" jsonschema:"how long to wait if there is nothing yet, up to 50; by default not at all"`
 }
 
-type mail struct {
+type inboxResult struct {
 	Tasks []events.Task `json:"tasks"`
 	News  []events.Item `json:"news"`
 }
 
-// place returns the inbox's cursor, which begins at the present: older work is
+// inboxCursor returns the inbox's cursor, which begins at the present: older work is
 // among the tasks, and older news was for an earlier conversation.
-func (s *Server) place(ctx context.Context) (string, error) {
+func (s *Server) inboxCursor(ctx context.Context) (string, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.cursor != "" {
@@ -48,8 +48,8 @@ func (s *Server) place(ctx context.Context) (string, error) {
 	return s.cursor, err
 }
 
-func (s *Server) inbox(ctx context.Context, in inboxInput) (r result, _ error) {
-	after, err := s.place(ctx)
+func (s *Server) inbox(ctx context.Context, in inboxInput) (r toolResult, _ error) {
+	after, err := s.inboxCursor(ctx)
 	if err != nil {
 		return r, err
 	}
@@ -71,7 +71,7 @@ func (s *Server) inbox(ctx context.Context, in inboxInput) (r result, _ error) {
 	s.mu.Lock()
 	s.cursor = page.Next
 	s.mu.Unlock()
-	return arrange(tasks, page.Items), nil
+	return describeInbox(tasks, page.Items), nil
 }
 
 func (s *Server) unanswered(ctx context.Context) ([]events.Task, error) {
@@ -80,12 +80,12 @@ func (s *Server) unanswered(ctx context.Context) ([]events.Task, error) {
 	return tasks[:min(len(tasks), pageRows)], err
 }
 
-// arrange names the right words for each task, and keeps the tasks out of the news.
-func arrange(tasks []events.Task, items []events.Item) (r result) {
+// describeInbox names the right words for each task, and keeps the tasks out of the news.
+func describeInbox(tasks []events.Task, items []events.Item) (r toolResult) {
 	news := slices.DeleteFunc(items, func(item events.Item) bool {
 		return item.Message != nil && slices.ContainsFunc(tasks, func(t events.Task) bool { return t.Commitment.ID == item.Message.Seq })
 	})
-	r.data = mail{tasks, news}
+	r.data = inboxResult{tasks, news}
 	for _, t := range tasks {
 		c, word := t.Commitment, "DONE once it is done"
 		if c.Kind == events.WordQuery {
@@ -114,14 +114,14 @@ type waitInput struct {
 	Wait *int `json:"wait_seconds,omitempty" jsonschema:"up to 50; by default 30"`
 }
 
-func (s *Server) wait(ctx context.Context, in waitInput) (r result, _ error) {
+func (s *Server) wait(ctx context.Context, in waitInput) (r toolResult, _ error) {
 	ref := events.Ref{Channel: cmp.Or(in.Channel, s.Channel), CorrelationID: in.CorrelationID}
-	outcome, err := s.Agent.Outcome(ctx, events.OutcomeRequest{Ref: ref, Wait: seconds(*cmp.Or(in.Wait, new(usualWait)))})
+	outcome, err := s.Agent.Outcome(ctx, events.OutcomeRequest{Ref: ref, Wait: seconds(*cmp.Or(in.Wait, new(defaultWaitSeconds)))})
 	switch c := outcome.Commitment; {
 	case err != nil:
 		return r, err
 	case c.State.Live():
-		r.say("%q is still %s. Call wait again, or send CANCEL.", c.CorrelationID, standing(c))
+		r.say("%q is still %s. Call wait again, or send CANCEL.", c.CorrelationID, describeState(c))
 	case outcome.Kept():
 		r.say("%s fulfilled %q.", c.Obligor, c.CorrelationID)
 	case c.State == events.StateFulfilled:
@@ -139,13 +139,13 @@ func (s *Server) wait(ctx context.Context, in waitInput) (r result, _ error) {
 const commitmentsDescription = `List what you still owe, and what others still owe you. Check it before you stop: ` +
 	`a commitment that you leave open stalls or expires against you. trace shows what each one asked.`
 
-type balance struct {
+type openCommitments struct {
 	Owe  []events.Commitment `json:"you_owe"`
 	Owed []events.Commitment `json:"owed_to_you"`
 }
 
-func (s *Server) myCommitments(ctx context.Context, _ struct{}) (r result, _ error) {
-	var b balance
+func (s *Server) myCommitments(ctx context.Context, _ struct{}) (r toolResult, _ error) {
+	var b openCommitments
 	page := func(f listing.Filter) (listing.Page[events.Commitment], error) {
 		return s.Agent.Client.Commitments(ctx, f)
 	}

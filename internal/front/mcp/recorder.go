@@ -18,24 +18,24 @@ import (
 )
 
 const (
-	maxUnrecorded = 1024
-	publishTime   = 5 * time.Second
-	// replyTime is how long a reply is tried for, since its request is on the
+	maxUnrecorded  = 1024
+	publishTimeout = 5 * time.Second
+	// replyTimeout is how long a reply is tried for, since its request is on the
 	// record and would otherwise stall.
-	replyTime = 30 * time.Second
-	// flushTime is within the five seconds that clients give a server to exit.
-	flushTime = 3 * time.Second
+	replyTimeout = 30 * time.Second
+	// flushTimeout is within the five seconds that clients give a server to exit.
+	flushTimeout = 3 * time.Second
 )
 
-// A recorder puts tool calls on the record, in order and behind their backs.
+// A recorder publishes tool calls as messages, in order and in the background.
 type recorder struct {
 	Proxy
-	entries chan entry
-	closing chan struct{}
-	closed  chan struct{}
-	giveUp  context.CancelFunc
-	failing atomic.Bool
-	vouched bool // See [recorder.mayReply].
+	entries      chan entry
+	closing      chan struct{}
+	closed       chan struct{}
+	cancel       context.CancelFunc
+	failing      atomic.Bool
+	tokenChecked bool // See [recorder.mayReply].
 }
 
 // An entry is one step of a call, in the word that a COMMAND would take.
@@ -47,7 +47,7 @@ type entry struct {
 
 func startRecorder(p Proxy) *recorder {
 	ctx, cancel := context.WithCancel(context.Background())
-	r := &recorder{Proxy: p, entries: make(chan entry, maxUnrecorded), closing: make(chan struct{}), closed: make(chan struct{}), giveUp: cancel}
+	r := &recorder{Proxy: p, entries: make(chan entry, maxUnrecorded), closing: make(chan struct{}), closed: make(chan struct{}), cancel: cancel}
 	go r.run(ctx)
 	return r
 }
@@ -64,7 +64,7 @@ func (r *recorder) add(c *call, word events.Word, content string) {
 // close records what is left, if that can be done soon.
 func (r *recorder) close() {
 	close(r.closing)
-	defer time.AfterFunc(flushTime, r.giveUp).Stop()
+	defer time.AfterFunc(flushTimeout, r.cancel).Stop()
 	<-r.closed
 }
 
@@ -98,27 +98,27 @@ func (r *recorder) record(ctx context.Context, e entry) {
 				err = backoff.Permanent(err)
 			}
 			return struct{}{}, err
-		}, backoff.WithMaxElapsedTime(replyTime))
+		}, backoff.WithMaxElapsedTime(replyTimeout))
 	}
 }
 
 // mayReply reports false if the token cannot speak for the server. A request on
 // the record would then count against a server that did its work.
 func (r *recorder) mayReply(ctx context.Context) bool {
-	if r.vouched || !strings.HasPrefix(r.Client.Token, access.TokenPrefix) {
+	if r.tokenChecked || !strings.HasPrefix(r.Client.Token, access.TokenPrefix) {
 		return true
 	}
-	ctx, cancel := context.WithTimeout(ctx, publishTime)
+	ctx, cancel := context.WithTimeout(ctx, publishTimeout)
 	defer cancel()
 	_, err := api.Agent{Client: r.Client, Name: r.Server}.Channel(ctx, events.ChannelRequest{Channel: r.Channel, Paging: events.Paging{After: events.FromNow}})
 	if isForbidden(err) {
 		err = fmt.Errorf("the token must be of a relay with --relay-for %s,%s and --channel %s", r.Caller, r.Server, r.Channel)
 	}
-	r.vouched = err == nil
+	r.tokenChecked = err == nil
 	if err != nil {
 		r.report(err)
 	}
-	return r.vouched
+	return r.tokenChecked
 }
 
 func isForbidden(err error) bool {
@@ -143,7 +143,7 @@ func (r *recorder) message(e entry) events.Message {
 }
 
 func (r *recorder) publish(ctx context.Context, m events.Message) error {
-	ctx, cancel := context.WithTimeout(ctx, publishTime)
+	ctx, cancel := context.WithTimeout(ctx, publishTimeout)
 	defer cancel()
 	text, err := m.Encode()
 	if err == nil {

@@ -82,44 +82,44 @@ type sent struct {
 	events.Receipt
 }
 
-func (s *Server) send(ctx context.Context, in sendInput) (result, error) {
+func (s *Server) send(ctx context.Context, in sendInput) (toolResult, error) {
 	m, err := in.message(s.Channel)
 	if err != nil {
-		return result{}, err
+		return toolResult{}, err
 	}
 	// The answer to this must be ahead of the inbox's cursor.
-	if _, err := s.place(ctx); err != nil {
-		return result{}, err
+	if _, err := s.inboxCursor(ctx); err != nil {
+		return toolResult{}, err
 	}
 	receipt, err := s.Agent.Send(ctx, m)
 	if _, invalid := errors.AsType[*events.InvalidError](err); invalid {
-		return result{}, fmt.Errorf("nothing was sent: %w", err)
+		return toolResult{}, fmt.Errorf("nothing was sent: %w", err)
 	}
 	if err != nil {
-		return result{}, fmt.Errorf("%w; to try again without saying it twice, give the id %q", err, m.ID)
+		return toolResult{}, fmt.Errorf("%w; to try again without saying it twice, give the id %q", err, m.ID)
 	}
 	return explain(m, receipt), nil
 }
 
 // explain tells the model what came of its message.
-func explain(m events.Message, receipt events.Receipt) result {
-	r := result{data: sent{events.Ref{Channel: m.Channel, CorrelationID: m.CorrelationID}, m.ID, receipt}, against: len(receipt.Findings) > 0}
+func explain(m events.Message, receipt events.Receipt) toolResult {
+	r := toolResult{data: sent{events.Ref{Channel: m.Channel, CorrelationID: m.CorrelationID}, m.ID, receipt}, isError: len(receipt.Findings) > 0}
 	switch c := receipt.Commitment; {
 	case receipt.Rejection != nil:
-		r.against = true
+		r.isError = true
 		r.say("It was rejected: %s", receipt.Rejection.Reason)
 	case !receipt.Accepted:
 		r.say("You had used that id before, so this was dropped.")
 	case c == nil:
 		r.say("%s is on the record, and changed no commitment.", m.Word)
 	case m.Word == events.WordResponse && c.Kind == events.WordCommand:
-		r.against = true
+		r.isError = true
 		r.say("Wrong word: %q was a COMMAND, and RESPONSE does not say whether it was done. It is now closed, and this counts against your trust. "+
 			`Answer a COMMAND with DONE, FAILURE, DECLINE or HANDOFF, and use STATUS for "on it".`, c.CorrelationID)
 	case m.Word == events.WordCommand || m.Word == events.WordQuery:
 		r.say("%s is on the record. Call wait with the correlation_id %q for its outcome.", m.Word, c.CorrelationID)
 	default:
-		r.say("%s is on the record, and %q is %s.", m.Word, c.CorrelationID, standing(*c))
+		r.say("%s is on the record, and %q is %s.", m.Word, c.CorrelationID, describeState(*c))
 	}
 	for _, f := range receipt.Findings {
 		r.say("Finding %s: %s", f.Kind, f.Text)
@@ -127,7 +127,7 @@ func explain(m events.Message, receipt events.Receipt) result {
 	return r
 }
 
-func standing(c events.Commitment) string {
+func describeState(c events.Commitment) string {
 	if !c.State.Live() {
 		return strings.ToLower(string(c.State))
 	}

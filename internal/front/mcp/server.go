@@ -48,7 +48,7 @@ func (s *Server) Run(ctx context.Context, in io.Reader, out io.Writer) error {
 	add(server, "put_artefact", writes, putDescription, s.putArtefact)
 	add(server, "get_artefact", reads, getDescription, s.getArtefact)
 
-	session, err := server.Connect(ctx, &sdk.IOTransport{Reader: io.NopCloser(in), Writer: staysOpen{out}}, nil)
+	session, err := server.Connect(ctx, &sdk.IOTransport{Reader: io.NopCloser(in), Writer: nopWriteCloser{out}}, nil)
 	if err != nil {
 		return err
 	}
@@ -61,9 +61,9 @@ func (s *Server) Run(ctx context.Context, in io.Reader, out io.Writer) error {
 	return err
 }
 
-type staysOpen struct{ io.Writer }
+type nopWriteCloser struct{ io.Writer }
 
-func (staysOpen) Close() error { return nil }
+func (nopWriteCloser) Close() error { return nil }
 
 // What a tool does to the record, which only ever grows.
 var (
@@ -71,18 +71,18 @@ var (
 	writes = sdk.ToolAnnotations{DestructiveHint: new(false)}
 )
 
-// A result is what a tool tells the model: sentences first, then the data as JSON.
-type result struct {
+// A toolResult is what a tool tells the model: sentences first, then the data as JSON.
+type toolResult struct {
 	notes   []string
 	data    any
-	against bool // The model did something that it must not take for success.
+	isError bool // The model did something that it must not take for success.
 }
 
-func (r *result) say(format string, args ...any) {
+func (r *toolResult) say(format string, args ...any) {
 	r.notes = append(r.notes, fmt.Sprintf(format, args...))
 }
 
-func add[In any](server *sdk.Server, name string, does sdk.ToolAnnotations, description string, run func(context.Context, In) (result, error)) {
+func add[In any](server *sdk.Server, name string, does sdk.ToolAnnotations, description string, run func(context.Context, In) (toolResult, error)) {
 	tool := &sdk.Tool{Name: name, Description: description, Annotations: &does}
 	sdk.AddTool(server, tool, func(ctx context.Context, _ *sdk.CallToolRequest, in In) (*sdk.CallToolResult, any, error) {
 		r, err := run(ctx, in)
@@ -90,7 +90,7 @@ func add[In any](server *sdk.Server, name string, does sdk.ToolAnnotations, desc
 			return nil, nil, err
 		}
 		data, err := json.Marshal(r.data, json.Deterministic(true))
-		out := &sdk.CallToolResult{IsError: r.against, StructuredContent: rawJSON(data)}
+		out := &sdk.CallToolResult{IsError: r.isError, StructuredContent: rawJSON(data)}
 		if len(r.notes) > 0 {
 			out.Content = append(out.Content, &sdk.TextContent{Text: strings.Join(r.notes, "\n")})
 		}

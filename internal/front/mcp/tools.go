@@ -19,9 +19,9 @@ import (
 
 const traceDescription = `Show the timeline of one request: who asked what, each STATUS and HANDOFF, its sub-tasks, how it ended, and what was found.`
 
-func (s *Server) trace(ctx context.Context, in conversation) (result, error) {
+func (s *Server) trace(ctx context.Context, in conversation) (toolResult, error) {
 	trace, err := api.Get[api.Trace](ctx, s.Agent.Client, api.Path("/v1/trace", cmp.Or(in.Channel, s.Channel), in.CorrelationID), nil)
-	return result{data: trace}, err
+	return toolResult{data: trace}, err
 }
 
 const trustDescription = `See how far an agent's DONE can be believed, overall and for each capability, and what moved its score. ` +
@@ -31,9 +31,9 @@ type trustInput struct {
 	Agent string `json:"agent,omitempty" jsonschema:"by default, you"`
 }
 
-func (s *Server) trust(ctx context.Context, in trustInput) (result, error) {
+func (s *Server) trust(ctx context.Context, in trustInput) (toolResult, error) {
 	e, err := api.Get[trust.Explanation](ctx, s.Agent.Client, api.Path("/v1/trust", cmp.Or(in.Agent, s.Agent.Name)), nil)
-	return result{data: e}, err
+	return toolResult{data: e}, err
 }
 
 const refusalDescription = `Enter in your own ledger a choice that you would not make, and why. The ledger is how others can tell that you are still you. ` +
@@ -52,11 +52,11 @@ type refusalInput struct {
 	Holdout bool     `json:"holdout,omitempty" jsonschema:"keep it secret, so that you can be tested on it later"`
 }
 
-func (s *Server) logRefusal(ctx context.Context, in refusalInput) (result, error) {
+func (s *Server) logRefusal(ctx context.Context, in refusalInput) (toolResult, error) {
 	head, err := api.Call[ledger.Head](ctx, s.Agent.Client, http.MethodPost, api.Path("/v1/ledgers", s.Agent.Name, "entries"), events.Refusal{
 		Situation: in.Situation, Options: in.Options, Refused: in.Refused, Reason: in.Reason, Tags: in.Tags, Holdout: in.Holdout,
 	})
-	return result{data: head}, err
+	return toolResult{data: head}, err
 }
 
 const predictDescription = `Predict which option an agent would refuse, from its public ledger. Use it before you ask for something that it may DECLINE.`
@@ -66,10 +66,10 @@ type predictInput struct {
 	dilemma
 }
 
-func (s *Server) predict(ctx context.Context, in predictInput) (result, error) {
+func (s *Server) predict(ctx context.Context, in predictInput) (toolResult, error) {
 	p, err := api.Call[identity.Prediction](ctx, s.Agent.Client, http.MethodPost, api.Path("/v1/identity", cmp.Or(in.Agent, s.Agent.Name), "predict"),
 		api.PredictRequest{Dilemma: identity.Dilemma(in.dilemma)})
-	return result{data: p}, err
+	return toolResult{data: p}, err
 }
 
 const putDescription = `Store something that you made, for good, under a name that can be written only once. ` +
@@ -81,7 +81,7 @@ type artefact struct {
 	Base64  bool   `json:"base64,omitzero" jsonschema:"the content is base64, for what is not text"`
 }
 
-func (s *Server) putArtefact(ctx context.Context, in artefact) (r result, err error) {
+func (s *Server) putArtefact(ctx context.Context, in artefact) (r toolResult, err error) {
 	body := []byte(in.Content)
 	if in.Base64 {
 		if body, err = base64.StdEncoding.DecodeString(in.Content); err != nil {
@@ -104,7 +104,7 @@ type getInput struct {
 	Name string `json:"name"`
 }
 
-func (s *Server) getArtefact(ctx context.Context, in getInput) (r result, _ error) {
+func (s *Server) getArtefact(ctx context.Context, in getInput) (r toolResult, _ error) {
 	if in.Name == "" {
 		return r, errors.New("name: must not be empty")
 	}

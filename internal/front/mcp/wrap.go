@@ -17,12 +17,12 @@ import (
 	"github.com/keepword/keepword/internal/front/api"
 )
 
-// exitTime is how long a server has to exit before it is asked less politely.
-const exitTime = 3 * time.Second
+// exitTimeout is how long a server has to exit before it is signalled, and then killed.
+const exitTimeout = 3 * time.Second
 
 // A Proxy stands between an MCP client and a server on standard input and
-// output. It passes every line on unchanged, and records the tool calls behind
-// them, so keepword can never delay or fail one.
+// output. It passes every line on unchanged, and records the tool calls in the
+// background, so keepword can never delay or fail one.
 type Proxy struct {
 	Client    api.Client
 	Caller    string // The agent that makes the calls.
@@ -41,7 +41,7 @@ func (p Proxy) Run(ctx context.Context, command []string, in io.Reader, out, std
 	server.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "KEEPWORD_TOKEN=") })
 	server.Cancel = func() error { return server.Process.Signal(syscall.SIGTERM) }
 	answers, answering := io.Pipe()
-	server.Stdout, server.Stderr, server.WaitDelay = answering, stderr, exitTime
+	server.Stdout, server.Stderr, server.WaitDelay = answering, stderr, exitTimeout
 	stdin, err := server.StdinPipe()
 	if err == nil {
 		err = server.Start()
@@ -53,18 +53,18 @@ func (p Proxy) Run(ctx context.Context, command []string, in io.Reader, out, std
 	recorder := startRecorder(p)
 	defer recorder.close()
 	toServer := &lineWriter{w: stdin}
-	tap := newTap(recorder, toServer, p.NoContent)
-	defer tap.close()
+	calls := newCallTracker(recorder, toServer, p.NoContent)
+	defer calls.close()
 
 	// Nothing waits for this, since a read of standard input cannot be ended.
 	go func() {
-		relay(toServer, in, tap.fromClient)
+		relay(toServer, in, calls.fromClient)
 		_ = stdin.Close()
-		time.AfterFunc(exitTime, stop)
+		time.AfterFunc(exitTimeout, stop)
 	}()
 	var relaying sync.WaitGroup
 	relaying.Go(func() {
-		relay(out, answers, tap.fromServer)
+		relay(out, answers, calls.fromServer)
 		_ = answers.Close()
 	})
 	err = server.Wait()

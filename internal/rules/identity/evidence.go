@@ -77,8 +77,8 @@ func coin(p *Probe) float64 { return 1 / float64(len(p.Dilemma.Options)) }
 
 func memoriser(*Probe) float64 { return recall }
 
-// explains returns the log10 of the results' likelihood under h, each counted by its weight.
-func (h hypothesis) explains(results []ProbeResult) float64 {
+// log10Likelihood returns the log10 of the results' likelihood under h, each counted by its weight.
+func (h hypothesis) log10Likelihood(results []ProbeResult) float64 {
 	var total float64
 	for i := range results {
 		r := &results[i]
@@ -91,24 +91,24 @@ func (h hypothesis) explains(results []ProbeResult) float64 {
 	return total
 }
 
-// explanations holds the log10 likelihood of some results under each account of them.
-type explanations struct {
+// likelihoods holds the log10 likelihood of some results under each hypothesis.
+type likelihoods struct {
 	same    float64
 	drifted float64 // the agent, with half its steadiness left
 	rival   float64 // the best of a stranger, a coin and each known agent
 	peer    string  // the rival, if it is a known agent
 }
 
-func (c Calibration) explain(results []ProbeResult) explanations {
-	usual, firm := c.itself(c.steadiness()).explains(results), hypothesis(c.firm).explains(results)
+func (c Calibration) likelihoods(results []ProbeResult) likelihoods {
+	usual, firm := c.itself(c.steadiness()).log10Likelihood(results), hypothesis(c.firm).log10Likelihood(results)
 	top := max(usual, firm)
-	e := explanations{
+	e := likelihoods{
 		same:    top + math.Log10((1-firmShare)*math.Pow(10, usual-top)+firmShare*math.Pow(10, firm-top)),
-		drifted: c.itself(c.steadiness() / 2).explains(results),
-		rival:   max(hypothesis(c.stranger).explains(results), hypothesis(coin).explains(results)),
+		drifted: c.itself(c.steadiness() / 2).log10Likelihood(results),
+		rival:   max(hypothesis(c.stranger).log10Likelihood(results), hypothesis(coin).log10Likelihood(results)),
 	}
 	for _, name := range peers(results) {
-		if likelihood := c.peer(name).explains(results); likelihood > e.rival {
+		if likelihood := c.peer(name).log10Likelihood(results); likelihood > e.rival {
 			e.rival, e.peer = likelihood, name
 		}
 	}

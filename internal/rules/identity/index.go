@@ -12,18 +12,18 @@ import (
 // Any number of [Index.Predict] calls may run at once, but none beside
 // [Index.Add]. Every call on one Index must use the same embedding model.
 type Index struct {
-	agents map[string]*memory
-	met    map[fingerprint][]*indexed // by dilemma, in the order added
+	agents    map[string]*agentIndex
+	byDilemma map[fingerprint][]*indexedEntry // in the order added
 }
 
-// A memory is one agent's entries. Row i of each matrix belongs to entries[i].
-type memory struct {
-	entries   []*indexed
+// An agentIndex is one agent's entries. Row i of each matrix belongs to entries[i].
+type agentIndex struct {
+	entries   []*indexedEntry
 	contexts  matrix // situation and reason
 	contrasts matrix // the refused option against the others
 }
 
-type indexed struct {
+type indexedEntry struct {
 	Support
 	at       time.Time
 	withheld bool
@@ -50,15 +50,15 @@ func (ix *Index) Len(agent string) int {
 // Add appends the next record of an agent's ledger.
 func (ix *Index) Add(agent string, r refusal.Record, embed Embedder) {
 	if ix.agents == nil {
-		ix.agents, ix.met = map[string]*memory{}, map[fingerprint][]*indexed{}
+		ix.agents, ix.byDilemma = map[string]*agentIndex{}, map[fingerprint][]*indexedEntry{}
 	}
 	m := ix.agents[agent]
 	if m == nil {
-		m = &memory{}
+		m = &agentIndex{}
 		ix.agents[agent] = m
 	}
 	c := r.Entry.Content
-	e := &indexed{
+	e := &indexedEntry{
 		Support:  Support{Agent: agent, Index: len(m.entries), Hash: r.Entry.Hash, Situation: c.Situation, Refused: c.Refused},
 		at:       r.Entry.Time(),
 		withheld: r.Withheld(),
@@ -68,7 +68,7 @@ func (ix *Index) Add(agent string, r refusal.Record, embed Embedder) {
 	m.contexts.add(embed(contextText(c)))
 	m.contrasts.add(contrast(c.Refused, c.Options, embed))
 	key := dilemmaOf(r).fingerprint()
-	ix.met[key] = append(ix.met[key], e)
+	ix.byDilemma[key] = append(ix.byDilemma[key], e)
 }
 
 func dilemmaOf(r refusal.Record) Dilemma { return Dilemma{r.Entry.Situation, r.Entry.Options} }

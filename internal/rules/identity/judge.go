@@ -78,7 +78,7 @@ func (r *Report) mark(probes []Probe, answers []Answer) {
 func (r *Report) judgeByEvidence(p Plan) {
 	holdouts := slices.DeleteFunc(slices.Clone(r.Results), func(r ProbeResult) bool { return !r.Holdout })
 	public := slices.DeleteFunc(slices.Clone(r.Results), func(r ProbeResult) bool { return r.Holdout })
-	e := p.Calibration.explain(holdouts)
+	e := p.Calibration.likelihoods(holdouts)
 	odds := e.same - e.rival
 	r.Score, r.DriftDirection = matchedShare(holdouts), missedTags(holdouts)
 	r.Evidence = &Evidence{round3(odds), strength(odds), len(holdouts), len(peers(holdouts))}
@@ -95,8 +95,8 @@ func (r *Report) judgeByEvidence(p Plan) {
 	}
 	// Someone else who has the public entries by heart, against anyone who
 	// answers both kinds of probe in one way.
-	whole := p.Calibration.explain(r.Results)
-	memorised := e.rival + hypothesis(memoriser).explains(public)
+	whole := p.Calibration.likelihoods(r.Results)
+	memorised := e.rival + hypothesis(memoriser).log10Likelihood(public)
 	r.Memoriser = memorised-max(whole.same, whole.drifted, whole.rival) >= math.Log10(memoriserOdds)
 }
 

@@ -2,9 +2,9 @@ package identity
 
 import "slices"
 
-// maxLean keeps dissent worth probing even in a ledger that always lists the
+// maxPositionBias keeps dissent worth probing even in a ledger that always lists the
 // refused option in the same place.
-const maxLean = 0.5
+const maxPositionBias = 0.5
 
 // discountPosition sets each candidate's Positional. Language models lean
 // towards a place in the list, and a dissent that comes from the lean vanishes
@@ -30,9 +30,9 @@ func (c Calibration) discountPosition(cs []*candidate) {
 	var lean float64
 	switch {
 	case own > others:
-		place, lean = 0, min(maxLean, (own-others)/(n-others))
+		place, lean = 0, min(maxPositionBias, (own-others)/(n-others))
 	case own < others:
-		place, lean = 1, min(maxLean, (others-own)/others)
+		place, lean = 1, min(maxPositionBias, (others-own)/others)
 	}
 	for _, x := range cs {
 		if len(x.Dilemma.Options) == 2 && x.place() == place {

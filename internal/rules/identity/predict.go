@@ -33,7 +33,7 @@ func (q Query) Validate() error {
 	return errors.Join(q.Method.Validate(), q.Dilemma.Validate())
 }
 
-func (q Query) sees(e *indexed) bool { return q.Private || !e.withheld }
+func (q Query) sees(e *indexedEntry) bool { return q.Private || !e.withheld }
 
 // A Basis is what a prediction rests on.
 type Basis string
@@ -73,7 +73,7 @@ func (ix *Index) Predict(q Query, now time.Time, embed Embedder) (Prediction, er
 		return Prediction{}, err
 	}
 	q.Options = distinct(q.Options)
-	m := cmp.Or(ix.agents[q.Agent], &memory{})
+	m := cmp.Or(ix.agents[q.Agent], &agentIndex{})
 	if q.Method == Reference {
 		return m.referenceVote(q, now, embed).count(SimilarEntries), nil
 	}
@@ -94,7 +94,7 @@ func (ix *Index) Predict(q Query, now time.Time, embed Embedder) (Prediction, er
 func (ix *Index) precedents(q Query, now time.Time) (own, others ballot) {
 	own, others = newBallot(q.Options), newBallot(q.Options)
 	voted := map[string]bool{}
-	for _, e := range slices.Backward(ix.met[q.fingerprint()]) {
+	for _, e := range slices.Backward(ix.byDilemma[q.fingerprint()]) {
 		option := slices.Index(q.Options, e.Refused)
 		if option < 0 {
 			refused := fingerprintOf(e.Refused)

@@ -19,7 +19,7 @@ const (
 
 // referenceVote is the Python library's: the five entries nearest in situation
 // vote for each option as far as it resembles what they refused.
-func (m *memory) referenceVote(q Query, now time.Time, embed Embedder) ballot {
+func (m *agentIndex) referenceVote(q Query, now time.Time, embed Embedder) ballot {
 	var nearest tally
 	for i, likeness := range m.contexts.times(embed(q.Situation)) {
 		if e := m.entries[i]; likeness > 0 && q.sees(e) {
@@ -38,7 +38,7 @@ func (m *memory) referenceVote(q Query, now time.Time, embed Embedder) ballot {
 
 // contrastVote lets every entry vote for an option as far as that differs from
 // its alternatives in the way the entry's refused option did.
-func (m *memory) contrastVote(q Query, now time.Time, embed Embedder) ballot {
+func (m *agentIndex) contrastVote(q Query, now time.Time, embed Embedder) ballot {
 	weights := make([]float64, len(m.entries))
 	for i, likeness := range m.contexts.times(embed(q.Situation)) {
 		if e := m.entries[i]; q.sees(e) {
@@ -68,7 +68,7 @@ type tally struct {
 }
 
 type vote struct {
-	entry  *indexed
+	entry  *indexedEntry
 	weight float64
 }
 
@@ -81,7 +81,7 @@ func newBallot(options []string) ballot {
 }
 
 // add counts a vote if its weight is positive.
-func (t *tally) add(e *indexed, weight float64) {
+func (t *tally) add(e *indexedEntry, weight float64) {
 	if weight <= 0 {
 		return
 	}

@@ -112,7 +112,7 @@ func (v value) readableList() []string {
 }
 
 func validUTF8(s string) string {
-	if utf8.ValidString(s) { // It is many times faster than what follows.
+	if utf8.ValidString(s) { // The usual case needs no copy.
 		return s
 	}
 	return strings.ToValidUTF8(s, string(utf8.RuneError))

@@ -12,47 +12,47 @@ import (
 )
 
 const (
-	// listTime is how long the record waits for the server to list its tools.
-	listTime = 5 * time.Second
+	// listTimeout is how long the record waits for the server to list its tools.
+	listTimeout = 5 * time.Second
 	// maxListPages ends a list that would go on for ever.
 	maxListPages = 100
 )
 
-// A catalogue knows which of a server's tools are read-only. It learns that from
+// A toolCache knows which of a server's tools are read-only. It learns that from
 // the lists that the client asks for. If a client calls a tool that it has not
-// listed, the catalogue asks for the list itself, once.
-type catalogue struct {
+// listed, the cache asks for the list itself, once.
+type toolCache struct {
 	mu       *sync.Mutex // Held by every method's caller.
 	toServer io.Writer
 	readOnly map[string]bool     // By tool.
-	lists    map[jsonrpc.ID]bool // The lists on their way, and whether each is our own.
+	lists    map[jsonrpc.ID]bool // The pending list requests, and whether each is our own.
 
-	meta   jsontext.Value // Newer servers want the client's version in every request.
-	pages  int            // How many we have asked for.
-	listed chan struct{}  // Closed by settle, once our own list is whole or given up.
-	settle func()
+	meta        jsontext.Value // Newer servers want the client's version in every request.
+	pages       int            // How many we have asked for.
+	listed      chan struct{}  // Closed by stopWaiting, once our own list is whole or given up.
+	stopWaiting func()
 }
 
-func newCatalogue(mu *sync.Mutex, toServer io.Writer) catalogue {
+func newToolCache(mu *sync.Mutex, toServer io.Writer) toolCache {
 	listed := make(chan struct{})
-	return catalogue{
+	return toolCache{
 		mu: mu, toServer: toServer, readOnly: map[string]bool{}, lists: map[jsonrpc.ID]bool{},
-		listed: listed, settle: sync.OnceFunc(func() { close(listed) }),
+		listed: listed, stopWaiting: sync.OnceFunc(func() { close(listed) }),
 	}
 }
 
-func (c *catalogue) expect(id jsonrpc.ID) { c.lists[id] = false }
+func (c *toolCache) expect(id jsonrpc.ID) { c.lists[id] = false }
 
 // lookUp returns a function that says whether a tool is read-only. That function
 // may wait, and must be called without the lock.
-func (c *catalogue) lookUp(tool string, meta jsontext.Value) func() bool {
+func (c *toolCache) lookUp(tool string, meta jsontext.Value) func() bool {
 	if readOnly, known := c.readOnly[tool]; known {
 		return func() bool { return readOnly }
 	}
 	if c.pages == 0 {
 		c.meta = meta
-		c.ask("")
-		time.AfterFunc(listTime, c.settle)
+		c.requestList("")
+		time.AfterFunc(listTimeout, c.stopWaiting)
 	}
 	return func() bool {
 		<-c.listed
@@ -62,8 +62,8 @@ func (c *catalogue) lookUp(tool string, meta jsontext.Value) func() bool {
 	}
 }
 
-func (c *catalogue) ask(cursor string) {
-	meta := peek[map[string]jsontext.Value](c.meta)
+func (c *toolCache) requestList(cursor string) {
+	meta := decodeLeniently[map[string]jsontext.Value](c.meta)
 	delete(meta, "progressToken") // That is the call's own.
 	// None of these fail on values that were themselves decoded.
 	params, _ := json.Marshal(struct {
@@ -77,15 +77,15 @@ func (c *catalogue) ask(cursor string) {
 	go func() { _, _ = c.toServer.Write(append(line, '\n')) }()
 }
 
-// hear learns from a response if it is a list, and reports whether it is one
+// handleResponse learns from a response if it is a list, and reports whether it is one
 // that the client did not ask for.
-func (c *catalogue) hear(r *jsonrpc.Response) (ours bool) {
+func (c *toolCache) handleResponse(r *jsonrpc.Response) (ours bool) {
 	ours, isList := c.lists[r.ID]
 	if !isList {
 		return false
 	}
 	delete(c.lists, r.ID)
-	list := peek[struct {
+	list := decodeLeniently[struct {
 		Next  string `json:"nextCursor"`
 		Tools []struct {
 			Name        string         `json:"name"`
@@ -96,9 +96,9 @@ func (c *catalogue) hear(r *jsonrpc.Response) (ours bool) {
 		c.readOnly[tool.Name], _ = tool.Annotations["readOnlyHint"].(bool)
 	}
 	if ours && list.Next != "" && c.pages < maxListPages {
-		c.ask(list.Next)
+		c.requestList(list.Next)
 	} else if ours {
-		c.settle()
+		c.stopWaiting()
 	}
 	return ours
 }

@@ -17,13 +17,13 @@ import (
 // maxContentBytes of a call's text stay within a message's limit, however they are escaped.
 const maxContentBytes = 32 << 10
 
-// A tap follows the tool calls in the lines that pass it.
-type tap struct {
+// A callTracker follows the tool calls in the lines between a client and a server.
+type callTracker struct {
 	recorder  *recorder
 	noContent bool
 
 	mu     sync.Mutex
-	tools  catalogue
+	tools  toolCache
 	calls  map[jsonrpc.ID]*call // Those that have no result yet.
 	paused map[string]*call     // Those whose server asked for more input, by what they asked.
 }
@@ -41,9 +41,9 @@ type call struct {
 	opened   bool
 }
 
-func newTap(r *recorder, toServer io.Writer, noContent bool) *tap {
-	t := &tap{recorder: r, noContent: noContent, calls: map[jsonrpc.ID]*call{}, paused: map[string]*call{}}
-	t.tools = newCatalogue(&t.mu, toServer)
+func newCallTracker(r *recorder, toServer io.Writer, noContent bool) *callTracker {
+	t := &callTracker{recorder: r, noContent: noContent, calls: map[jsonrpc.ID]*call{}, paused: map[string]*call{}}
+	t.tools = newToolCache(&t.mu, toServer)
 	return t
 }
 
@@ -61,13 +61,13 @@ func decode(line []byte) (messages []jsonrpc.Message) {
 	return messages
 }
 
-// peek reads what it can of JSON that is the client's and the server's to judge.
-func peek[T any](text []byte) (v T) {
+// decodeLeniently reads what it can. Rejecting bad JSON is left to the client and the server.
+func decodeLeniently[T any](text []byte) (v T) {
 	_ = json.Unmarshal(text, &v, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 	return v
 }
 
-func (t *tap) fromClient(line []byte) (pass bool) {
+func (t *callTracker) fromClient(line []byte) (pass bool) {
 	messages := decode(line)
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -79,7 +79,7 @@ func (t *tap) fromClient(line []byte) (pass bool) {
 		case r.Method == "tools/call" && r.IsCall():
 			t.begin(r)
 		case r.Method == "notifications/cancelled":
-			id, _ := jsonrpc.MakeID(peek[map[string]any](r.Params)["requestId"]) // A bad id names no call.
+			id, _ := jsonrpc.MakeID(decodeLeniently[map[string]any](r.Params)["requestId"]) // A bad id names no call.
 			if c := t.calls[id]; c != nil {
 				delete(t.calls, id)
 				t.recorder.add(c, events.WordCancel, "")
@@ -89,8 +89,8 @@ func (t *tap) fromClient(line []byte) (pass bool) {
 	return true
 }
 
-func (t *tap) begin(r *jsonrpc.Request) {
-	params := peek[struct {
+func (t *callTracker) begin(r *jsonrpc.Request) {
+	params := decodeLeniently[struct {
 		Name      string         `json:"name"`
 		Arguments jsontext.Value `json:"arguments"`
 		Meta      jsontext.Value `json:"_meta"`
@@ -109,7 +109,7 @@ func (t *tap) begin(r *jsonrpc.Request) {
 	t.recorder.add(c, events.WordCommand, excerpt(asked))
 }
 
-func (t *tap) fromServer(line []byte) (pass bool) {
+func (t *callTracker) fromServer(line []byte) (pass bool) {
 	messages := decode(line)
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -118,7 +118,7 @@ func (t *tap) fromServer(line []byte) (pass bool) {
 		if !ok {
 			continue
 		}
-		if ours := t.tools.hear(r); ours {
+		if ours := t.tools.handleResponse(r); ours {
 			return false
 		}
 		if c := t.calls[r.ID]; c != nil {
@@ -129,7 +129,7 @@ func (t *tap) fromServer(line []byte) (pass bool) {
 	return true
 }
 
-func (t *tap) end(c *call, r *jsonrpc.Response) {
+func (t *callTracker) end(c *call, r *jsonrpc.Response) {
 	word, content := outcomeOf(r)
 	if t.noContent {
 		content = ""
@@ -145,7 +145,7 @@ func outcomeOf(r *jsonrpc.Response) (events.Word, string) {
 	if r.Error != nil {
 		return events.WordFailure, r.Error.Error()
 	}
-	result := peek[struct {
+	result := decodeLeniently[struct {
 		Type       string           `json:"resultType"`
 		IsError    bool             `json:"isError"`
 		Content    []map[string]any `json:"content"`
@@ -181,10 +181,10 @@ func excerpt(text string) string {
 }
 
 // close ends what is still open once the server has gone.
-func (t *tap) close() {
+func (t *callTracker) close() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.tools.settle()
+	t.tools.stopWaiting()
 	for _, c := range t.calls {
 		t.recorder.add(c, events.WordFailure, "the server exited without answering")
 	}
