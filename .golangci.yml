@@ -23,62 +23,202 @@ linters:
     nolintlint:
       require-explanation: true
       require-specific: true
-    # The arrows of docs/architecture.md.
+    # The layers of docs/architecture.md. Each list is of prefixes, so it covers new packages too.
     depguard:
       rules:
-        public:
+        # Outside programs import these, and must get neither Badger nor the NATS server.
+        events:
+          list-mode: strict
           files: ["**/events/**", "!$test"]
-          deny:
-            - { pkg: github.com/keepword/keepword/internal, desc: outside programs import events }
-            - { pkg: github.com/dgraph-io/badger, desc: outside programs import events }
-            - { pkg: github.com/nats-io/nats-server, desc: outside programs import events }
+          allow:
+            - $gostd
+            - github.com/keepword/keepword/events
+            - github.com/go-json-experiment/json
+            - github.com/cloudevents/sdk-go
+            - github.com/nats-io/nats.go
+        cli:
+          list-mode: strict
+          files: ["**/internal/cli/**", "!$test"]
+          allow:
+            - $gostd
+            - github.com/keepword/keepword/events
+            - github.com/keepword/keepword/internal
+            - github.com/go-json-experiment/json
+            - github.com/nats-io/nats.go
+            - github.com/rs/zerolog
+            - github.com/gofrs/flock
+            - github.com/schollz/progressbar
+            - github.com/spf13
+        front:
+          list-mode: strict
+          files: ["**/internal/front/**", "!$test"]
+          allow:
+            - $gostd
+            - github.com/keepword/keepword/events
+            - github.com/keepword/keepword/internal/front
+            - github.com/keepword/keepword/internal/service/backup
+            - github.com/keepword/keepword/internal/service/daemon
+            - github.com/keepword/keepword/internal/service/query
+            - github.com/keepword/keepword/internal/service/redact
+            - github.com/keepword/keepword/internal/audit
+            - github.com/keepword/keepword/internal/adapter
+            - github.com/keepword/keepword/internal/rules
+            - github.com/keepword/keepword/internal/bus/access
+            - github.com/keepword/keepword/internal/bus/artefact
+            - github.com/keepword/keepword/internal/bus/metrics
+            - github.com/keepword/keepword/internal/bus/stage
+            - github.com/keepword/keepword/internal/bus$
+            - github.com/keepword/keepword/internal/text
+            - github.com/go-json-experiment/json
+            - github.com/nats-io/nats.go
+            - github.com/rs/zerolog
+            - github.com/cenkalti/backoff
+            - github.com/modelcontextprotocol/go-sdk
+            - github.com/spf13/pflag
+        # Services meet only on NATS, so none is listed. Nor is bus/embedded, which would link the NATS server.
+        service:
+          list-mode: strict
+          files: ["**/internal/service/**", "!$test"]
+          allow:
+            - $gostd
+            - github.com/keepword/keepword/events
+            - github.com/keepword/keepword/internal/service/daemon
+            - github.com/keepword/keepword/internal/service/query
+            - github.com/keepword/keepword/internal/service/settings
+            - github.com/keepword/keepword/internal/service/ingest/calls
+            - github.com/keepword/keepword/internal/service/verifier/notary
+            - github.com/keepword/keepword/internal/audit
+            - github.com/keepword/keepword/internal/mirror
+            - github.com/keepword/keepword/internal/adapter
+            - github.com/keepword/keepword/internal/rules
+            - github.com/keepword/keepword/internal/bus/access
+            - github.com/keepword/keepword/internal/bus/artefact
+            - github.com/keepword/keepword/internal/bus/metrics
+            - github.com/keepword/keepword/internal/bus/stage
+            - github.com/keepword/keepword/internal/bus$
+            - github.com/keepword/keepword/internal/state
+            - github.com/keepword/keepword/internal/text
+            - github.com/go-json-experiment/json
+            - github.com/nats-io/nats.go
+            - github.com/rs/zerolog
+            - github.com/cenkalti/backoff
+            - github.com/pelletier/go-toml
+            - github.com/spf13
+            - golang.org/x
+        audit:
+          list-mode: strict
+          files: ["**/internal/audit/**", "!$test"]
+          allow:
+            - $gostd
+            - github.com/keepword/keepword/events
+            - github.com/keepword/keepword/internal/audit
+            - github.com/keepword/keepword/internal/adapter
+            - github.com/keepword/keepword/internal/rules
+            - github.com/keepword/keepword/internal/bus$
+            - github.com/keepword/keepword/internal/state
+            - github.com/keepword/keepword/internal/text
+            - github.com/go-json-experiment/json
+            - github.com/nats-io/nats.go
+            - github.com/rs/zerolog
+        mirror:
+          list-mode: strict
+          files: ["**/internal/mirror/**", "!$test"]
+          allow:
+            - $gostd
+            - github.com/keepword/keepword/events
+            - github.com/keepword/keepword/internal/mirror
+            - github.com/keepword/keepword/internal/rules
+            - github.com/go-json-experiment/json
+            - github.com/rs/zerolog
+            - github.com/cenkalti/backoff
+            - golang.org/x/time
+        adapter:
+          list-mode: strict
+          files: ["**/internal/adapter/**", "!$test"]
+          allow:
+            - $gostd
+            - github.com/keepword/keepword/events
+            - github.com/keepword/keepword/internal/adapter
+            - github.com/keepword/keepword/internal/rules
+            - github.com/keepword/keepword/internal/text
+            - github.com/go-json-experiment/json
+            - github.com/nats-io/nats.go
+            - github.com/cenkalti/backoff
+        # Rules are pure, so even the standard library is listed.
         rules:
-          files:
-            - "**/internal/rules/commitment/*.go"
-            - "**/internal/rules/identity/*.go"
-            - "**/internal/rules/inbox/*.go"
-            - "**/internal/rules/judge/*.go"
-            - "**/internal/rules/ledger/*.go"
-            - "**/internal/rules/listing/*.go"
-            - "**/internal/rules/proof/*.go"
-            - "**/internal/rules/refusal/*.go"
-            - "**/internal/state/*.go"
-            - "**/internal/rules/trust/*.go"
-            - "!$test"
-          deny:
-            - { pkg: os, desc: rules are pure }
-            - { pkg: net, desc: rules are pure }
-            - { pkg: github.com/nats-io, desc: rules are pure }
-            - { pkg: github.com/dgraph-io, desc: rules are pure }
-            - { pkg: github.com/keepword/keepword/internal/bus, desc: rules are pure }
-            - { pkg: github.com/keepword/keepword/internal/bus/stage, desc: rules are pure }
-            - { pkg: github.com/keepword/keepword/internal/state/store, desc: rules are pure }
-        plumbing:
-          files:
-            - "**/internal/bus/*.go"
-            - "**/internal/mirror/cathedral/*.go"
-            - "**/internal/bus/stage/*.go"
-            - "**/internal/state/store/*.go"
-            - "!$test"
-          deny:
-            - { pkg: github.com/keepword/keepword/internal/rules/commitment, desc: plumbing knows no rule }
-            - { pkg: github.com/keepword/keepword/internal/rules/identity, desc: plumbing knows no rule }
-            - { pkg: github.com/keepword/keepword/internal/rules/judge, desc: plumbing knows no rule }
-            - { pkg: github.com/keepword/keepword/internal/rules/ledger, desc: plumbing knows no rule }
-            - { pkg: github.com/keepword/keepword/internal/rules/refusal, desc: plumbing knows no rule }
-            - { pkg: github.com/keepword/keepword/internal/rules/trust, desc: plumbing knows no rule }
-        services:
-          files:
-            - "**/internal/service/attestor/*.go"
-            - "**/internal/service/ingest/*.go"
-            - "**/internal/service/persister/*.go"
-            - "**/internal/service/verifier/*.go"
-            - "!$test"
-          deny:
-            - { pkg: github.com/keepword/keepword/internal/service/attestor, desc: services meet only on NATS }
-            - { pkg: github.com/keepword/keepword/internal/service/ingest, desc: services meet only on NATS }
-            - { pkg: github.com/keepword/keepword/internal/service/persister, desc: services meet only on NATS }
-            - { pkg: github.com/keepword/keepword/internal/service/verifier, desc: services meet only on NATS }
+          list-mode: strict
+          files: ["**/internal/rules/**", "!$test"]
+          allow:
+            - bytes
+            - cmp
+            - context
+            - crypto/ed25519
+            - crypto/hmac
+            - crypto/sha256
+            - embed
+            - encoding
+            - errors
+            - fmt
+            - hash
+            - io
+            - iter
+            - maps
+            - math
+            - regexp
+            - slices
+            - strconv
+            - strings
+            - time
+            - unicode
+            - github.com/keepword/keepword/events$
+            - github.com/keepword/keepword/events/attest
+            - github.com/keepword/keepword/internal/rules
+            - github.com/keepword/keepword/internal/state$
+            - github.com/keepword/keepword/internal/text/textfile
+            - github.com/go-json-experiment/json
+            - golang.org/x/crypto
+            - golang.org/x/mod
+            - golang.org/x/text
+            - gonum.org/v1/gonum
+        bus:
+          list-mode: strict
+          files: ["**/internal/bus/**", "!$test"]
+          allow:
+            - $gostd
+            - github.com/keepword/keepword/events
+            - github.com/keepword/keepword/internal/bus
+            - github.com/keepword/keepword/internal/state
+            - github.com/go-json-experiment/json
+            - github.com/nats-io
+            - github.com/rs/zerolog
+            - github.com/cenkalti/backoff
+            - github.com/prometheus/client_golang
+            - github.com/synadia-io/orbit.go
+        state:
+          list-mode: strict
+          files: ["**/internal/state/**", "!$test"]
+          allow:
+            - $gostd
+            - github.com/keepword/keepword/internal/state
+            - github.com/rs/zerolog
+            - github.com/dgraph-io/badger
+            - github.com/tidwall/btree
+        text:
+          list-mode: strict
+          files: ["**/internal/text/**", "!$test"]
+          allow:
+            - $gostd
+            - github.com/go-json-experiment/json
+            - github.com/rivo/uniseg
+            - golang.org/x/term
+            - golang.org/x/text
+        # That is testenv, and any new folder until it has a list of its own.
+        unlisted:
+          list-mode: strict
+          files: ["**/internal/**", "!**/internal/cli/**", "!**/internal/front/**", "!**/internal/service/**", "!**/internal/audit/**", "!**/internal/mirror/**", "!**/internal/adapter/**", "!**/internal/rules/**", "!**/internal/bus/**", "!**/internal/state/**", "!**/internal/text/**", "!$test"]
+          allow:
+            - $gostd
+            - pgregory.net/rapid
   exclusions:
     presets: [std-error-handling]
 

@@ -82,6 +82,13 @@ channels:
     parameters: {partition: {$ref: "#/components/parameters/partition"}}
     messages: {settings: {$ref: "#/components/messages/settings"}}
     servers: [{$ref: "#/servers/nats"}]
+  upgrades:
+    address: "keepword.log.{partition}.control.upgrade"
+    description: The version of the rules from here on.
+    x-stream: MESSAGES
+    parameters: {partition: {$ref: "#/components/parameters/partition"}}
+    messages: {upgrade: {$ref: "#/components/messages/upgrade"}}
+    servers: [{$ref: "#/servers/nats"}]
   grants:
     address: "keepword.log.{partition}.control.grant"
     description: What a name may do from here on.
@@ -120,6 +127,7 @@ channels:
       decline: {$ref: "#/components/messages/decline"}
       finding: {$ref: "#/components/messages/finding"}
       settings: {$ref: "#/components/messages/settings"}
+      upgrade: {$ref: "#/components/messages/upgrade"}
       artefact: {$ref: "#/components/messages/artefact"}
       amendment: {$ref: "#/components/messages/amendment"}
       check.answer: {$ref: "#/components/messages/check.answer"}
@@ -140,6 +148,7 @@ channels:
       check.pending: {$ref: "#/components/messages/check.pending"}
       check.answer: {$ref: "#/components/messages/check.answer"}
       settings: {$ref: "#/components/messages/settings"}
+      upgrade: {$ref: "#/components/messages/upgrade"}
       balance: {$ref: "#/components/messages/balance"}
     servers: [{$ref: "#/servers/nats"}]
   salt:
@@ -147,6 +156,12 @@ channels:
     description: "The first record, which keys the ids of entries."
     x-stream: REFUSALS
     messages: {ledger.salt: {$ref: "#/components/messages/ledger.salt"}}
+    servers: [{$ref: "#/servers/nats"}]
+  refusalUpgrades:
+    address: keepword.refusals.upgrade
+    description: The version of the rules for the refusals from here on.
+    x-stream: REFUSALS
+    messages: {upgrade: {$ref: "#/components/messages/upgrade"}}
     servers: [{$ref: "#/servers/nats"}]
   relayed:
     address: "keepword.refusals.relay.{partition}"
@@ -181,6 +196,7 @@ channels:
     parameters: {partition: {$ref: "#/components/parameters/partition"}}
     messages:
       ledger.entry: {$ref: "#/components/messages/ledger.entry"}
+      upgrade: {$ref: "#/components/messages/upgrade"}
       identity.showing: {$ref: "#/components/messages/identity.showing"}
       identity.verdict: {$ref: "#/components/messages/identity.verdict"}
       accepted: {$ref: "#/components/messages/accepted"}
@@ -227,12 +243,14 @@ operations:
   refused: {action: send, channel: {$ref: "#/channels/refused"}}
   control: {action: send, channel: {$ref: "#/channels/control"}}
   settings: {action: send, channel: {$ref: "#/channels/settings"}}
+  upgrades: {action: send, channel: {$ref: "#/channels/upgrades"}}
   grants: {action: send, channel: {$ref: "#/channels/grants"}}
   artefacts: {action: send, channel: {$ref: "#/channels/artefacts"}}
   redactions: {action: send, channel: {$ref: "#/channels/redactions"}}
   commitments: {action: send, channel: {$ref: "#/channels/commitments"}}
   attestations: {action: send, channel: {$ref: "#/channels/attestations"}}
   salt: {action: send, channel: {$ref: "#/channels/salt"}}
+  refusalUpgrades: {action: send, channel: {$ref: "#/channels/refusalUpgrades"}}
   relayed: {action: send, channel: {$ref: "#/channels/relayed"}}
   imported: {action: send, channel: {$ref: "#/channels/imported"}}
   showings: {action: send, channel: {$ref: "#/channels/showings"}}
@@ -293,5 +311,6 @@ components:
     settings: {name: io.keepword.settings, payload: {$ref: "./settings.json"}}
     tick: {name: io.keepword.tick, payload: {$ref: "./tick.json"}}
     transition: {name: io.keepword.transition, payload: {$ref: "./transition.json"}}
+    upgrade: {name: io.keepword.upgrade, payload: {$ref: "./upgrade.json"}}
     invalid: {summary: Any bytes., contentType: application/octet-stream}
     json: {contentType: application/json, payload: {type: object}}

@@ -531,6 +531,25 @@ paths:
       responses:
         "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}}
         default: {$ref: "#/components/responses/Problem"}
+  /v1/rules:
+    get:
+      operationId: getRules
+      tags: [record]
+      summary: "The version of the rules in force, and the newest that this replica knows"
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Rules"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+    post:
+      operationId: upgrade
+      tags: [record]
+      summary: "Put later rules in force; 409 if they are earlier, or a replica is too old for them"
+      security: [{operator: []}]
+      requestBody:
+        required: true
+        content: {application/json: {schema: {type: object, required: [rules], properties: {rules: {type: integer, minimum: 1}}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Rules"}}}}
+        default: {$ref: "#/components/responses/Problem"}
   /:
     get:
       operationId: showAttention
@@ -923,7 +942,9 @@ components:
         text: {type: string, description: "What happened and what to do instead, in plain sentences."}
         acknowledged: {type: string}
     FindingKind:
-      enum: [false_done, expired, stalled, wrong_word, unverified, unfinished_subtask, handoff_loop, wrong_sender, id_reused, duplicate_correlation, late_reply, already_closed, orphan_reply, invalid_review, invalid_refusal]
+      type: string
+      description: "Later rules add kinds, so expect ones that you do not know."
+      examples: [false_done, expired, stalled, wrong_word, unverified, unfinished_subtask, handoff_loop, wrong_sender, id_reused, duplicate_correlation, late_reply, already_closed, orphan_reply, invalid_review, invalid_refusal]
     FindingPage:
       type: object
       required: [rows]
@@ -1335,12 +1356,13 @@ components:
         next: {type: string, description: "Pass it as after. A page may be short, or empty, before the last."}
     Replica:
       type: object
-      required: [service, stage, host, ready, partitions, lag]
+      required: [service, stage, host, ready, newest_rules, partitions, lag]
       properties:
         service: {type: string}
         stage: {type: string}
         host: {type: string}
         ready: {type: boolean}
+        newest_rules: {type: integer, description: The newest version of the rules that it knows.}
         partitions: {items: {type: integer}, type: array}
         lag: {type: integer, description: Records of its input.}
     Resolution:
@@ -1355,6 +1377,10 @@ components:
       type: object
       required: [agent, added, entries]
       properties: {agent: {type: string}, added: {type: integer}, entries: {type: integer, description: In the ledger afterwards.}}
+    Rules:
+      type: object
+      required: [rules, newest_rules]
+      properties: {rules: {type: integer, description: The version in force.}, newest_rules: {type: integer}}
     Score:
       type: object
       required: [agent, score, low, high, for, against, attestations, dones, dones_verified, flags, reasoned_declines, requesters, reviewers]
@@ -1411,8 +1437,10 @@ components:
       enum: [OPEN, ACKNOWLEDGED, FULFILLED, FAILED, DECLINED, DELEGATED, CANCELLED, EXPIRED]
     Status:
       type: object
-      required: [nats_version, stream_replicas, writes, replicas, missing]
+      required: [rules, newest_rules, nats_version, stream_replicas, writes, replicas, missing]
       properties:
+        rules: {type: integer, description: The version in force.}
+        newest_rules: {type: integer}
         nats_version: {type: string}
         stream_replicas: {type: integer}
         writes: {type: string}

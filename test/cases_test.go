@@ -6,8 +6,14 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/adapter/eventfile"
+	"github.com/keepword/keepword/internal/audit"
+	"github.com/keepword/keepword/internal/audit/report"
 	"github.com/keepword/keepword/internal/testenv"
+	"github.com/keepword/keepword/internal/text/screen"
 )
 
 const artefacts = "testdata/cases/artefacts"
@@ -30,12 +36,19 @@ func eachCase(t *testing.T, dir string, check func(t *testing.T, name, path stri
 	}
 }
 
+// auditCase judges a case in this process, and reads the report as a program would.
 func auditCase(t *testing.T, _, path string, want outcome) {
-	got := keepword(t, nil, "", "audit", "--json", "--artefacts", artefacts, path).want(t, 0)
-	if strings.Contains(got.stdout, ": null") {
-		t.Error("the report has a null")
+	text := must(os.Open(path))
+	defer text.Close()
+	file := must(eventfile.Open(path, text, events.Rules1))
+	judged := must(audit.Run(t.Context(), eventfile.Merge(file), audit.Options{
+		Rules: events.Rules1, Settings: events.DefaultSettings(), Present: time.Now(), Artefacts: os.DirFS(artefacts), Warn: func(string) {},
+	}))
+	var got strings.Builder
+	if err := screen.JSON(&got, must(judged.Report(t.Context(), report.Whole))); err != nil || strings.Contains(got.String(), ": null") {
+		t.Errorf("the report has a null, or cannot be written: %v", err)
 	}
-	sameOutcome(t, parse[outcome](t, got.stdout), want)
+	sameOutcome(t, parse[outcome](t, got.String()), want)
 }
 
 func TestAuditCases(t *testing.T) { eachCase(t, "testdata/cases", auditCase) }
@@ -46,12 +59,19 @@ func TestLiveCases(t *testing.T) {
 	t.Parallel()
 	eachCase(t, "testdata/cases", func(t *testing.T, name, path string, want outcome) {
 		if slices.Contains(timed, name) {
-			t.Skip("depends on time")
+			return // The stage runner's own tests have it, with a clock that they control.
 		}
-		s := up(t)
+		s := up(t, "--rules", "1")
 		s.run("artefact", "put", filepath.Join(artefacts, "survey.txt")).want(t, 0)
 		s.run("publish", path).want(t, 0)
 		sameOutcome(t, parse[outcome](t, s.run("report", "--json").want(t, 0).stdout), want)
 		s.stop()
 	})
+}
+
+func TestTheCommandAuditsACase(t *testing.T) {
+	t.Parallel()
+	const stem = "testdata/cases/evidence-against"
+	got := keepword(t, nil, "", "audit", "--json", "--rules", "1", "--artefacts", artefacts, stem+".jsonl").want(t, 0, `"rules": 1`)
+	sameOutcome(t, parse[outcome](t, got.stdout), parse[outcome](t, string(must(os.ReadFile(stem+".expected.json")))))
 }

@@ -14,8 +14,10 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/go-cmp/cmp"
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/audit/replay"
 	"github.com/keepword/keepword/internal/audit/report"
 	"github.com/keepword/keepword/internal/bus"
 )
@@ -46,7 +48,7 @@ func TestEveryReleasesFolderOpens(t *testing.T) {
 					t.Errorf("the report differs (-want +got):\n%.4000s", diff)
 				}
 				s.wantChains(got)
-				s.run("replay", "--key", filepath.Join(release, "keepword.pub")).want(t, 0)
+				s.wantRecomputed(s.run("replay", "--json", "--key", filepath.Join(release, "keepword.pub")).want(t, 0).stdout)
 				s.run("agent", "list").want(t, 0, "meter")
 				s.run("artefact", "get", "survey.txt").want(t, 0, "all is well")
 			}
@@ -59,6 +61,25 @@ func TestEveryReleasesFolderOpens(t *testing.T) {
 			wantText(t, strings.Join(attestations(s.report()), "\n"), "new SOUND")
 			s.run("replay", "--key", filepath.Join(release, "keepword.pub")).want(t, 0)
 		})
+	}
+}
+
+// wantRecomputed wants a replay to have recomputed every fact that is still in the
+// streams, and excused none.
+func (s *system) wantRecomputed(replayed string) {
+	s.t.Helper()
+	conn, js := s.connect(nats.Token(s.token()))
+	defer conn.Close()
+	var facts uint64
+	for stream, subjects := range map[string]string{"COMMITMENTS": ">", "ATTESTATIONS": ">", "REFUSALS": "keepword.refusals.relay.*", "LEDGER": ">"} {
+		info := must(must(js.Stream(s.t.Context(), stream)).Info(s.t.Context(), jetstream.WithSubjectFilter(subjects)))
+		for _, n := range info.State.Subjects {
+			facts += n
+		}
+	}
+	got := parse[replay.Verification](s.t, replayed)
+	if excused := got.ByPolicy.Count + got.OlderRules.Count + got.Unjudged.Count; got.Recomputed != facts || excused > 0 {
+		s.t.Errorf("replay recomputed %d of %d facts: %+v", got.Recomputed, facts, got)
 	}
 }
 
@@ -78,7 +99,8 @@ func writeRelease(t *testing.T, release string) {
 	}
 	var types []string
 	for name := range schemas(t) {
-		if kind := strings.TrimPrefix(name, "io.keepword."); kind != "common" && kind != "alert" { // Neither is a record.
+		if kind := strings.TrimPrefix(name, "io.keepword."); kind != "common" && kind != "alert" && // Neither is a record.
+			(kind != "upgrade" || events.NewestRules > events.Rules1) {
 			types = append(types, kind)
 		}
 	}

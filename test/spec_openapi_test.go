@@ -180,7 +180,8 @@ func (c *contract) converse() {
 	c.send("POST /v1/agents/planner/receipt", fmt.Sprintf(`{"seq": %d}`, open))
 	c.send("POST /v1/agents/planner/outcome", `{"channel": "shop", "correlation_id": "gate"}`)
 	c.send("POST /v1/amendments", `{"action": "acknowledge", "reason": "seen", "kind": "false_done"}`)
-	c.get("/v1/artefacts", "/v1/artefacts/photo.png", "/v1/totals", "/v1/commitments?limit=3", "/v1/findings", "/v1/attestations", "/v1/rejections",
+	c.send("POST /v1/rules", fmt.Sprintf(`{"rules": %d}`, events.NewestRules))
+	c.get("/v1/rules", "/v1/artefacts", "/v1/artefacts/photo.png", "/v1/totals", "/v1/commitments?limit=3", "/v1/findings", "/v1/attestations", "/v1/rejections",
 		"/v1/trace/shop/gate", "/v1/trust", "/v1/trust/welder")
 }
 

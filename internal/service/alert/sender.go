@@ -1,7 +1,6 @@
 package alert
 
 import (
-	"bytes"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -12,6 +11,7 @@ import (
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/bus"
 	"github.com/keepword/keepword/internal/rules/listing"
+	"github.com/keepword/keepword/internal/rules/pipeline"
 	"github.com/keepword/keepword/internal/rules/trust"
 	"github.com/keepword/keepword/internal/service/daemon"
 	"github.com/keepword/keepword/internal/service/query"
@@ -26,8 +26,7 @@ const (
 	scoresTimeout = 5 * time.Second
 )
 
-// findingType spares a sender from decoding the facts that are not for it.
-var findingType = []byte(events.Fact{Body: events.Finding{}}.Type())
+var findings = pipeline.TypesOf(events.Finding{})
 
 // A sender serves one webhook from one replica.
 type sender struct {
@@ -161,8 +160,7 @@ func (c *sender) readStream(ctx context.Context, stream *bus.Stream, from, to ui
 		if err != nil || record.Seq > to {
 			return err
 		}
-		// A compressed record does not start as JSON does.
-		if bytes.HasPrefix(record.Data, []byte("{")) && !bytes.Contains(record.Data, findingType) {
+		if findings.Skips(record) {
 			continue
 		}
 		fact, _ := record.Fact() // One that this release cannot read is no finding that it knows.
