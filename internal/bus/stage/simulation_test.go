@@ -131,9 +131,9 @@ func outputText(seq uint64, earlier int) string {
 }
 
 func (s *simulation) stage() Stage {
-	b := &bus.Bus{Prefix: "test"}
+	b := &bus.Bus{Prefix: "test", Messages: new(bus.Stream), Commitments: new(bus.Stream)}
 	return Stage{
-		Name: s.name, In: b.Lane(&bus.Stream{ID: "in"}, "in"), Out: b.Lane(&bus.Stream{ID: "out"}, "out"),
+		Name: s.name, In: b.InputLane(events.StreamMessages), Out: b.OutputLane("COMMITMENTS"),
 		Decide: s.decide,
 		Apply: func(tx *state.Tx, partition int, f events.Fact) {
 			applied.Update(tx, s.key(partition), func(before []output) []output { return append(slices.Clip(before), outputOf(f)) })
