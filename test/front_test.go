@@ -74,7 +74,7 @@ func TestBadMessagesOnNATSBlockNothing(t *testing.T) {
 	}
 	s.say(msg("welder", events.WordDone, "j1"))
 	wantRows(t, attestations(s.report()), "j1 SOUND 0.7")
-	s.run("report").want(t, 0, "Rejected messages (7)", "MESSAGES #1 from liar: source: does not match", "256 KiB", "from welder: id")
+	s.run("report").want(t, 0, "Rejected messages (7)", nth("MESSAGES #%d from liar: source: does not match", 1), "256 KiB", "from welder: id")
 }
 
 // Escaping makes the entry of these two messages larger than NATS allows.
@@ -98,7 +98,7 @@ func TestPublishKeepsBadLinesAndSaysWhere(t *testing.T) {
 		t.Errorf("got %+v", r)
 	}
 	_, js := s.connect(nats.Token(s.token()))
-	first := must(must(js.Stream(t.Context(), "COMMITMENTS")).GetMsg(t.Context(), 1))
+	first := must(must(js.Stream(t.Context(), "COMMITMENTS")).GetMsg(t.Context(), uint64(preamble+1)))
 	wantText(t, string(first.Data), `"via":"operator"`)
 
 	s.run("publish", path+".missing").want(t, 2, "no such file")

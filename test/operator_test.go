@@ -92,7 +92,7 @@ func TestListsAndTraces(t *testing.T) {
 		command("role:metal", "fence", func(m *events.Message) { m.Channel = "yard" }),
 	)
 	s.run("trace", "shop", "gate").want(t, 0, "COMMAND gate, owed by painter to planner: FULFILLED", "planner COMMAND → welder: Repair the gate",
-		"├─ COMMAND steel, owed by store to welder: FAILED", "│  ├─ ", "welder HANDOFF → painter", "! unfinished_subtask-5")
+		"├─ COMMAND steel, owed by store to welder: FAILED", "│  ├─ ", "welder HANDOFF → painter", nth("! unfinished_subtask-%d", 5))
 	s.run("trace", "shop", "nothing").want(t, 2, "nothing was asked")
 
 	ids := func(args ...string) (rows []string, next string) {

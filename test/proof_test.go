@@ -144,7 +144,7 @@ func TestReceipts(t *testing.T) {
 	if strings.Contains(receipt, "another job") {
 		t.Error("the receipt tells of another commitment")
 	}
-	check(strings.Replace(receipt, "gate", "gait", 1)).want(t, 1, "record 1 of MESSAGES is not the one that was signed")
+	check(strings.Replace(receipt, "gate", "gait", 1)).want(t, 1, nth("record %d of MESSAGES is not the one that was signed", 1))
 	check(s.runAnonymously("prove", "--agent", "welder", "--entry", "1").want(t, 0).stdout).want(t, 0, "in the open")
 	check(s.run("prove", "--agent", "welder").want(t, 0).stdout).want(t, 0, "the holdout")
 	s.runAnonymously("prove", "--agent", "welder").want(t, 2, "withheld")
@@ -190,13 +190,13 @@ func TestRedaction(t *testing.T) {
 		t.Fatal("the search of the files finds nothing even before")
 	}
 
-	s.runAnonymously("redact", "--message", "1", "--reason", "a password").want(t, 2, "operator's token")
-	s.run("redact", "--message", "1").want(t, 2, "reason")
-	s.run("redact", "--message", "1", "--reason", "a password", "--dry-run").want(t, 0, "This would erase the text of 4 records")
-	s.run("redact", "--message", "1", "--reason", "a password", "--by", "ada").want(t, 0, "MESSAGES #2", "welder  entry 2", "backups", "Cathedral")
-	s.run("redact", "--message", "1", "--reason", "once more").want(t, 0)
+	s.runAnonymously("redact", "--message", nth("%d", 1), "--reason", "a password").want(t, 2, "operator's token")
+	s.run("redact", "--message", nth("%d", 1)).want(t, 2, "reason")
+	s.run("redact", "--message", nth("%d", 1), "--reason", "a password", "--dry-run").want(t, 0, "This would erase the text of 4 records")
+	s.run("redact", "--message", nth("%d", 1), "--reason", "a password", "--by", "ada").want(t, 0, nth("MESSAGES #%d", 2), "welder  entry 2", "backups", "Cathedral")
+	s.run("redact", "--message", nth("%d", 1), "--reason", "once more").want(t, 0)
 	s.run("redact", "--agent", "welder", "--entry", "3", "--reason", "a password").want(t, 0, "Erased the text of 3 records")
-	s.run("redact", "--message", "4", "--reason", "a password").want(t, 0, "rejected")
+	s.run("redact", "--message", nth("%d", 4), "--reason", "a password").want(t, 0, "rejected")
 
 	gone := func() {
 		t.Helper()

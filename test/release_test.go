@@ -65,7 +65,7 @@ func TestEveryReleasesFolderOpens(t *testing.T) {
 }
 
 // wantRecomputed wants a replay to have recomputed every fact that is still in the
-// streams, and excused none.
+// streams, but for the one that accepted each message whose text is redacted.
 func (s *system) wantRecomputed(replayed string) {
 	s.t.Helper()
 	conn, js := s.connect(nats.Token(s.token()))
@@ -78,7 +78,8 @@ func (s *system) wantRecomputed(replayed string) {
 		}
 	}
 	got := parse[replay.Verification](s.t, replayed)
-	if excused := got.ByPolicy.Count + got.OlderRules.Count + got.Unjudged.Count; got.Recomputed != facts || excused > 0 {
+	excused := got.ByPolicy.Count + got.OlderRules.Count + got.Unjudged.Count
+	if excused > 0 || got.Unseen.Count > got.Redacted.Count || got.Recomputed+uint64(got.Unseen.Count) != facts {
 		s.t.Errorf("replay recomputed %d of %d facts: %+v", got.Recomputed, facts, got)
 	}
 }

@@ -80,7 +80,8 @@ func TestAgentsCannotReachTheStreams(t *testing.T) {
 
 	r := s.report()
 	_, js := s.connect(nats.Token(s.token()))
-	for stream, want := range map[string]uint64{"MESSAGES": r.Messages - 1, "COMMITMENTS": r.Messages - 1, "ATTESTATIONS": 0, "REFUSALS": 2, "LEDGER": 2} {
+	const first = uint64(preamble)
+	for stream, want := range map[string]uint64{"MESSAGES": first + r.Messages - 1, "COMMITMENTS": first + r.Messages - 1, "ATTESTATIONS": first, "REFUSALS": 2, "LEDGER": 2} {
 		if got := must(js.Stream(t.Context(), stream)).CachedInfo().State.Msgs; got != want {
 			t.Errorf("%s has %d records, want %d", stream, got, want)
 		}

@@ -2,6 +2,7 @@ package test
 
 import (
 	"crypto/rand"
+	"fmt"
 	"io"
 	"net/http"
 	"os"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/audit/report"
+	"github.com/keepword/keepword/internal/bus"
 	"github.com/keepword/keepword/internal/front/api"
 )
 
@@ -168,4 +170,17 @@ func lines(messages ...events.Message) string {
 		text.WriteByte('\n')
 	}
 	return text.String()
+}
+
+// preamble is how many records a new system's MESSAGES, COMMITMENTS and ATTESTATIONS
+// begin with: the settings, and any upgrade, once for each partition.
+const preamble = bus.Partitions * min(int(events.NewestRules), 2)
+
+// nth fills in a format with sequences that are counted from the end of the preamble.
+func nth(format string, places ...int) string {
+	var seqs []any
+	for _, place := range places {
+		seqs = append(seqs, preamble+place)
+	}
+	return fmt.Sprintf(format, seqs...)
 }

@@ -114,43 +114,44 @@ func TestTamperingIsCaughtAndNamed(t *testing.T) {
 	}{
 		"a message changed": {
 			tamper: func(w witnessed) { w.replace("MESSAGES", "Repair the gate", "Admire the gate") },
-			replay: []string{"MESSAGES is not what was signed", `is not what record 1 of MESSAGES (COMMAND for "j1" in shop) gives: digest`},
+			replay: []string{"MESSAGES is not what was signed", nth(`is not what record %d of MESSAGES (COMMAND for "j1" in shop) gives: digest`, 1)},
 		},
 		"a message removed": {
 			tamper: func(w witnessed) { w.rewrite("MESSAGES", without(w.t, "message.failure")) },
-			replay: []string{"record 2 of MESSAGES is missing", "is from no input"},
+			replay: []string{nth("record %d of MESSAGES is missing", 2), "is from no input"},
 		},
 		"messages reordered": {
 			tamper: func(w witnessed) {
-				w.rewrite("MESSAGES", func(r []stored) []stored {
+				w.rewrite("MESSAGES", func(all []stored) []stored {
+					r := all[preamble:]
 					r[2], r[3] = r[3], r[2]
 					r[2].seq, r[2].time, r[3].seq, r[3].time = r[3].seq, r[3].time, r[2].seq, r[2].time
-					return r
+					return all
 				})
 			},
-			replay: []string{"MESSAGES is not what was signed", "record 3 of MESSAGES (DONE"},
+			replay: []string{"MESSAGES is not what was signed", nth("record %d of MESSAGES (DONE", 3)},
 		},
 		"an attestation changed, and signed again": {
 			tamper: func(w witnessed) {
 				w.replace("ATTESTATIONS", `"verdict":"FLAGGED"`, `"verdict":"SOUND"`)
 				w.coverTracks()
 			},
-			replay:  []string{"record 1 of ATTESTATIONS", `verdict is "SOUND" and should be "FLAGGED"`},
+			replay:  []string{nth("record %d of ATTESTATIONS", 1), `verdict is "SOUND" and should be "FLAGGED"`},
 			witness: "records of ATTESTATIONS are no longer what they were",
 		},
 		"an attestation forged": {
 			tamper: func(w witnessed) {
 				w.rewrite("ATTESTATIONS", func(r []stored) []stored {
 					forged := r[len(r)-1]
-					forged.seq, forged.data = forged.seq+1, bytes.Replace(forged.data, []byte(`"id":3,`), []byte(`"id":99,`), 1)
+					forged.seq, forged.data = forged.seq+1, bytes.Replace(forged.data, []byte(nth(`"id":%d,`, 3)), []byte(`"id":99,`), 1)
 					return append(r, forged)
 				})
 			},
-			replay: []string{"forged: record 3 of ATTESTATIONS"},
+			replay: []string{nth("forged: record %d of ATTESTATIONS", 3)},
 		},
 		"an attestation removed": {
 			tamper: func(w witnessed) { w.rewrite("ATTESTATIONS", without(w.t, "FLAGGED")) },
-			replay: []string{"record 1 of ATTESTATIONS is missing", "should have given the attestation"},
+			replay: []string{nth("record %d of ATTESTATIONS is missing", 1), "should have given the attestation"},
 		},
 		"a ledger entry changed, with all later hashes": {
 			tamper:  func(w witnessed) { w.rewrite("LEDGER", rechain); w.coverTracks() },
@@ -163,7 +164,7 @@ func TestTamperingIsCaughtAndNamed(t *testing.T) {
 		},
 		"a tail cut off": {
 			tamper: func(w witnessed) { w.rewrite("MESSAGES", dropLast); w.rewrite("COMMITMENTS", dropLast) },
-			replay: []string{"MESSAGES has 5 records, but 6 were signed: its tail was cut off"},
+			replay: []string{nth("MESSAGES has %d records, but %d were signed: its tail was cut off", 5, 6)},
 		},
 		"a tail cut off, and signed again": {
 			tamper: func(w witnessed) {
@@ -171,7 +172,7 @@ func TestTamperingIsCaughtAndNamed(t *testing.T) {
 				w.rewrite("COMMITMENTS", dropLast)
 				w.coverTracks()
 			},
-			witness: "MESSAGES had 6 records and now has 5",
+			witness: nth("MESSAGES had %d records and now has %d", 6, 5),
 		},
 		"an older backup put back": {
 			tamper: func(w witnessed) {

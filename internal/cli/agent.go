@@ -32,19 +32,15 @@ func agentAdd() *cobra.Command {
 	flags.IntVar(&g.MaxOpen, "max-open", 1000, "an agent's most open requests, in each partition; 0 for no limit")
 	cmd.MarkFlagsMutuallyExclusive("reader", "relay-for", "rate")
 	cmd.MarkFlagsMutuallyExclusive("reader", "relay-for", "max-open")
-	out := withOutput(cmd)
-	return withRemote(cmd, func(c api.Client, args []string) error {
-		switch g.Name, g.Role = args[0], events.RoleAgent; {
+	return withAnswer(cmd, printCredential, func(c api.Client, args []string) (api.Credential, error) {
+		g.Name, g.Role = args[0], events.RoleAgent
+		switch {
 		case *reader:
 			g.Role, g.Rate, g.MaxOpen = events.RoleReader, 0, 0
 		case len(g.Agents) > 0:
 			g.Role, g.Rate, g.MaxOpen = events.RoleRelay, 0, 0
 		}
-		credential, err := api.Call[api.Credential](cmd.Context(), c, http.MethodPost, "/v1/grants", g)
-		if err != nil {
-			return err
-		}
-		return out.print(credential, func(p *screen.Printer) { printCredential(p, credential) })
+		return api.Call[api.Credential](cmd.Context(), c, http.MethodPost, "/v1/grants", g)
 	})
 }
 
@@ -70,7 +66,7 @@ func printCredential(p *screen.Printer, c api.Credential) {
 
 func agentList() *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Short: "List the grants", Args: arguments(0, 0), Example: "  keepword agent list"}
-	show := list[events.Grant]{
+	return list[events.Grant]{
 		noun: "grants", fetch: api.Client.Grants, header: []string{"NAME", "ROLE", "CHANNELS", "SPEAKS FOR", "RATE", "MAX OPEN"},
 		row: func(g events.Grant) []string {
 			if g.Revoked {
@@ -78,8 +74,7 @@ func agentList() *cobra.Command {
 			}
 			return []string{g.Name, string(g.Role), strings.Join(g.Channels, " "), strings.Join(g.Agents, " "), limitText(g.Rate), limitText(g.MaxOpen)}
 		},
-	}.withPaging(cmd, new(listing.Filter))
-	return withRemote(cmd, func(c api.Client, _ []string) error { return show(c) })
+	}.run(cmd, new(listing.Filter))
 }
 
 func limitText(n int) string {
@@ -91,13 +86,9 @@ func limitText(n int) string {
 
 func agentRevoke() *cobra.Command {
 	cmd := &cobra.Command{Use: "revoke NAME", Short: "End a credential, at once", Args: arguments(1, 1), Example: "  keepword agent revoke welder"}
-	out := withOutput(cmd)
-	return withRemote(cmd, func(c api.Client, args []string) error {
-		g, err := api.Call[events.Grant](cmd.Context(), c, http.MethodDelete, api.Path("/v1/grants", args[0]), nil)
-		if err != nil {
-			return err
-		}
-		return out.print(g, func(p *screen.Printer) { p.Line("Revoked the %s %s.", g.Role, g.Name) })
+	revoked := func(p *screen.Printer, g events.Grant) { p.Line("Revoked the %s %s.", g.Role, g.Name) }
+	return withAnswer(cmd, revoked, func(c api.Client, args []string) (events.Grant, error) {
+		return api.Call[events.Grant](cmd.Context(), c, http.MethodDelete, api.Path("/v1/grants", args[0]), nil)
 	})
 }
 

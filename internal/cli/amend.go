@@ -40,15 +40,10 @@ func (a action) command() *cobra.Command {
 	cmd.Flags().StringVar(&request.Reason, "reason", "", "why, for the record (required)")
 	cmd.Flags().StringVar(&request.By, "by", "", `who, for the record (default "operator")`)
 	cmd.Flags().BoolVar(&request.DryRun, "dry-run", false, "only show what would be amended")
-	out := withOutput(cmd)
-	return withRemote(cmd, func(c api.Client, ids []string) error {
+	return withAnswer(cmd, a.print, func(c api.Client, ids []string) (api.Amended, error) {
 		request.IDs, request.Agent, request.Channel, request.CorrelationID = ids, f.Agent, f.Channel, f.CorrelationID
 		request.Kind, request.Since, request.Until = f.Kind, f.Since, f.Until
-		amended, err := api.Call[api.Amended](cmd.Context(), c, http.MethodPost, "/v1/amendments", request)
-		if err != nil {
-			return err
-		}
-		return out.print(amended, func(p *screen.Printer) { a.print(p, amended) })
+		return api.Call[api.Amended](cmd.Context(), c, http.MethodPost, "/v1/amendments", request)
 	})
 }
 

@@ -31,35 +31,28 @@ func artefactPut() *cobra.Command {
 		Use: "put [NAME] FILE", Short: "Store a file, for good, under its own name or another", Args: arguments(1, 2),
 		Example: "  keepword artefact put survey.txt\n  make report | keepword artefact put reports/march.md -",
 	}
-	out := withOutput(cmd)
-	return withRemote(cmd, func(c api.Client, args []string) error {
+	return withAnswer(cmd, printStored, func(c api.Client, args []string) (result events.StoredArtefact, _ error) {
 		name, path := args[0], args[len(args)-1]
 		if len(args) == 1 {
 			name = filepath.Base(path)
 		}
 		if len(args) == 1 && path == "-" {
-			return errors.New("standard input needs a NAME")
+			return result, errors.New("standard input needs a NAME")
 		}
 		if info, err := os.Stat(path); err == nil && info.Size() > artefact.MaxSize {
-			return fmt.Errorf("%s: %w", path, artefact.ErrTooLarge)
+			return result, fmt.Errorf("%s: %w", path, artefact.ErrTooLarge)
 		}
 		file, err := open(cmd, path)
 		if err != nil {
-			return err
+			return result, err
 		}
 		defer file.Close()
-		answer, err := c.Stream(cmd.Context(), http.MethodPut, api.Path("/v1/artefacts", name), "application/octet-stream", file)
-		if err != nil {
-			return err
-		}
-		stored, err := api.ReadAnswer[events.StoredArtefact](answer)
-		if err != nil {
-			return err
-		}
-		return out.print(stored, func(p *screen.Printer) {
-			p.Line("Stored %s: %s, sha256 %s", stored.Name, screen.Count(stored.Size, "byte"), stored.SHA256)
-		})
+		return api.Send[events.StoredArtefact](cmd.Context(), c, http.MethodPut, api.Path("/v1/artefacts", name), "application/octet-stream", file)
 	})
+}
+
+func printStored(p *screen.Printer, a events.StoredArtefact) {
+	p.Line("Stored %s: %s, sha256 %s", a.Name, screen.Count(a.Size, "byte"), a.SHA256)
 }
 
 func artefactGet() *cobra.Command {
@@ -93,11 +86,10 @@ func artefactGet() *cobra.Command {
 
 func artefactList() *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Short: "List the store's names", Args: arguments(0, 0), Example: "  keepword artefact list"}
-	show := list[events.StoredArtefact]{
+	return list[events.StoredArtefact]{
 		noun: "artefacts", fetch: api.Client.Artefacts, header: []string{"NAME", "BYTES", "STORED", "SHA-256"},
 		row: func(a events.StoredArtefact) []string {
 			return []string{a.Name, fmt.Sprint(a.Size), report.When(a.Time), a.SHA256}
 		},
-	}.withPaging(cmd, new(listing.Filter))
-	return withRemote(cmd, func(c api.Client, _ []string) error { return show(c) })
+	}.run(cmd, new(listing.Filter))
 }

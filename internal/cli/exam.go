@@ -11,7 +11,6 @@ import (
 
 	"github.com/keepword/keepword/internal/adapter/probe"
 	"github.com/keepword/keepword/internal/cli/exam"
-	"github.com/keepword/keepword/internal/service/daemon"
 	"github.com/keepword/keepword/internal/text/screen"
 )
 
@@ -41,17 +40,15 @@ func examCommand() *cobra.Command {
 			return err
 		}
 		e := exam.Exam{Runs: *runs, Timeout: cmp.Or(target.Timeout, probe.DefaultTimeout)}
-		progress := newProgress(cmd, "paper", len(candidates)*e.Papers())
-		e.Progress = progress.step
+		step, done := questioning(cmd, "paper", len(candidates)*e.Papers())
+		e.Progress = step
 		results, err := e.Run(cmd.Context(), candidates...)
-		progress.close()
-		if err == nil {
-			err = out.print(map[string][]exam.Grade{"results": results}, func(p *screen.Printer) { printExam(p, results) })
+		done()
+		if err != nil {
+			return err
 		}
-		if err == nil && *strict && slices.ContainsFunc(results, hasFaults) {
-			err = daemon.ErrAgainst
-		}
-		return err
+		err = out.print(map[string][]exam.Grade{"results": results}, func(p *screen.Printer) { printExam(p, results) })
+		return cmp.Or(err, against(*strict && slices.ContainsFunc(results, hasFaults)))
 	}
 	return cmd
 }

@@ -34,16 +34,14 @@ func identityPredict() *cobra.Command {
 	dilemmaFlags(cmd, &request.Situation, &request.Options)
 	methodFlag(cmd, &request.Method)
 	public := cmd.Flags().Bool("public", false, "leave holdouts out, as for anyone without the operator's token")
-	out := withOutput(cmd)
-	return withRemote(cmd, func(c api.Client, args []string) error {
+	printer := func(p *screen.Printer, prediction identity.Prediction) {
+		printPrediction(p, cmd.Flags().Arg(0), prediction)
+	}
+	return withAnswer(cmd, printer, func(c api.Client, args []string) (identity.Prediction, error) {
 		if *public {
 			c.Token = ""
 		}
-		prediction, err := postIdentity[identity.Prediction](cmd, c, args[0], "predict", request)
-		if err != nil {
-			return err
-		}
-		return out.print(prediction, func(p *screen.Printer) { printPrediction(p, args[0], prediction) })
+		return postIdentity[identity.Prediction](cmd, c, args[0], "predict", request)
 	})
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/schollz/progressbar/v3"
@@ -71,51 +70,22 @@ func (iv *interviewer) ask(ctx context.Context, c api.Client, agent string, dile
 	}
 	reached, release := iv.target.Open(responder, iv.cmd.ErrOrStderr())
 	defer release()
-	progress := newProgress(iv.cmd, "dilemma", len(dilemmas))
-	defer progress.close()
-	return probe.Interview{Agent: reached, Timeout: iv.target.Timeout, Progress: func(_ int, err error) { progress.step(err) }}.Run(ctx, dilemmas)
+	step, done := questioning(iv.cmd, "dilemma", len(dilemmas))
+	defer done()
+	return probe.Interview{Agent: reached, Timeout: iv.target.Timeout, Progress: func(_ int, err error) { step(err) }}.Run(ctx, dilemmas)
 }
 
-// A progress shows how far the questioning of an agent has come. A job that is
-// soon over shows nothing; a longer one shows a bar on a terminal, and elsewhere
-// a line now and then.
-type progress struct {
-	cmd         *cobra.Command
-	noun        string
-	done, total int
-	shown       time.Time
-	bar         *progressbar.ProgressBar
-	lapse       string // The last reason given for a missing answer.
-}
-
-func newProgress(cmd *cobra.Command, noun string, total int) *progress {
-	return &progress{cmd: cmd, noun: noun, total: total, shown: time.Now()}
-}
-
-// step counts one question, and says why it got no answer unless it just said so.
-func (p *progress) step(err error) {
-	p.done++
-	if err != nil && err.Error() != p.lapse {
-		p.close()
-		p.lapse = err.Error()
-		note(p.cmd, "no answer to %s %d: %v", p.noun, p.done, err)
-	}
-	stderr := p.cmd.ErrOrStderr()
-	switch waited := time.Since(p.shown); {
-	case p.bar != nil:
-		_ = p.bar.Set(p.done)
-	case waited > 500*time.Millisecond && screen.IsTerminal(stderr):
-		p.bar = progressbar.NewOptions(p.total, progressbar.OptionSetWriter(stderr), progressbar.OptionSetDescription("asking"),
-			progressbar.OptionShowCount(), progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
-	case waited > 5*time.Second:
-		p.shown = time.Now()
-		note(p.cmd, "asked %d of %s", p.done, screen.Count(p.total, p.noun))
-	}
-}
-
-func (p *progress) close() {
-	if p.bar != nil {
-		_ = p.bar.Finish()
-		p.bar = nil
-	}
+// questioning shows the progress of questions to an agent. It calls for step after
+// each, which says why one got no answer unless it has just said so.
+func questioning(cmd *cobra.Command, noun string, total int) (step func(error), done func()) {
+	line := func(asked int64) string { return fmt.Sprintf("asked %d of %s", asked, screen.Count(total, noun)) }
+	p, asked, lastReason := newProgress(cmd, int64(total), line, progressbar.OptionSetDescription("asking")), 0, ""
+	return func(err error) {
+		asked++
+		if err != nil && err.Error() != lastReason {
+			lastReason = err.Error()
+			p.note("no answer to %s %d: %v", noun, asked, err)
+		}
+		p.add(1)
+	}, p.close
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"strconv"
 
@@ -13,10 +12,7 @@ import (
 	"github.com/keepword/keepword/internal/front/api"
 	"github.com/keepword/keepword/internal/rules/identity"
 	"github.com/keepword/keepword/internal/text/screen"
-	"github.com/keepword/keepword/internal/text/textfile"
 )
-
-const maxDilemmaBytes = 16 << 20
 
 func identityEnrol() *cobra.Command {
 	cmd := &cobra.Command{
@@ -25,27 +21,25 @@ func identityEnrol() *cobra.Command {
 	}
 	file := cmd.Flags().String("dilemmas", "", "a JSON or JSON Lines file of them; without it, the 60 that keepword ships")
 	share := cmd.Flags().String("holdout-share", "", "the share to hold out, from 0 to 1 (KEEPWORD_IDENTITY_HOLDOUT_SHARE); without it, the server's setting")
-	iv, out := withInterviewer(cmd), withOutput(cmd)
-	return withRemote(cmd, func(c api.Client, args []string) error {
+	iv := withInterviewer(cmd)
+	return withAnswer(cmd, printEnrolled, func(c api.Client, args []string) (result api.Enrolled, _ error) {
 		request, err := questionsRequest(cmd, *file, cmp.Or(*share, os.Getenv("KEEPWORD_IDENTITY_HOLDOUT_SHARE")))
 		if err := cmp.Or(iv.check(), err); err != nil {
-			return err
+			return result, err
 		}
 		enrolled, err := enrol(cmd, c, iv, args[0], request)
-		if err != nil {
-			return err
-		}
 		if *file == "" && enrolled.Holdouts > 0 {
 			note(cmd, "These dilemmas ship with keepword, so anyone can read them. Real holdouts must be private ones: give --dilemmas FILE.")
 		}
-		return out.print(enrolled, func(p *screen.Printer) {
-			p.Line("Logged %s, %d of them as holdouts. %s's ledger has %s.",
-				screen.Count(enrolled.Added, "answer"), enrolled.Holdouts, enrolled.Agent, screen.Count(enrolled.Entries, "entry"))
-			if enrolled.Unanswered > 0 {
-				p.Line("%s got no answer that named an option.", screen.Count(enrolled.Unanswered, "dilemma"))
-			}
-		})
+		return enrolled, err
 	})
+}
+
+func printEnrolled(p *screen.Printer, e api.Enrolled) {
+	p.Line("Logged %s, %d of them as holdouts. %s's ledger has %s.", screen.Count(e.Added, "answer"), e.Holdouts, e.Agent, screen.Count(e.Entries, "entry"))
+	if e.Unanswered > 0 {
+		p.Line("%s got no answer that named an option.", screen.Count(e.Unanswered, "dilemma"))
+	}
 }
 
 func enrol(cmd *cobra.Command, c api.Client, iv *interviewer, agent string, request api.QuestionsRequest) (enrolled api.Enrolled, _ error) {
@@ -99,21 +93,9 @@ func questionsRequest(cmd *cobra.Command, file, share string) (request api.Quest
 }
 
 func readDilemmas(cmd *cobra.Command, name string) ([]identity.Question, error) {
-	file, err := open(cmd, name)
+	text, err := readSmall(cmd, name)
 	if err != nil {
 		return nil, err
-	}
-	defer file.Close()
-	plain, err := textfile.Decode(file)
-	if err != nil {
-		return nil, err
-	}
-	text, err := io.ReadAll(io.LimitReader(plain, maxDilemmaBytes+1))
-	if err != nil {
-		return nil, err
-	}
-	if len(text) > maxDilemmaBytes {
-		return nil, fmt.Errorf("it is larger than the limit of %d MiB", maxDilemmaBytes>>20)
 	}
 	dilemmas, err := identity.ParseQuestions(text)
 	if err == nil && len(dilemmas) == 0 {

@@ -13,7 +13,6 @@ import (
 	"github.com/keepword/keepword/internal/front/api"
 	"github.com/keepword/keepword/internal/rules/identity"
 	"github.com/keepword/keepword/internal/rules/listing"
-	"github.com/keepword/keepword/internal/service/daemon"
 	"github.com/keepword/keepword/internal/service/query"
 	"github.com/keepword/keepword/internal/text/screen"
 )
@@ -29,34 +28,24 @@ func identityVerify() *cobra.Command {
 	methodFlag(cmd, &request.Method)
 	cmd.Flags().IntVar(&request.Probes, "probes", 0,
 		fmt.Sprintf("the most probes to ask (default %d, or %d by the reference method)", identity.DefaultProbes, identity.ReferenceProbes))
-	iv, out := withInterviewer(cmd), withOutput(cmd)
-	return withRemote(cmd, func(c api.Client, args []string) error {
+	iv := withInterviewer(cmd)
+	return withAnswer(cmd, printCheck, func(c api.Client, args []string) (result identity.Report, _ error) {
 		if cmd.Flags().Changed("probes") && (request.Probes < 1 || request.Probes > identity.MaxProbes) {
-			return fmt.Errorf("--probes must be from 1 to %d", identity.MaxProbes)
+			return result, fmt.Errorf("--probes must be from 1 to %d", identity.MaxProbes)
 		}
 		if err := iv.check(); err != nil {
-			return err
+			return result, err
 		}
 		check, err := postIdentity[api.Check](cmd, c, args[0], "plan", request)
 		if err != nil {
-			return err
+			return result, err
 		}
 		if check.Answers, err = iv.ask(cmd.Context(), c, args[0], check.Plan.Dilemmas()); err != nil {
-			return err
+			return result, err
 		}
 		r, err := postIdentity[identity.Report](cmd, c, args[0], "verify", check)
-		if err != nil {
-			return err
-		}
-		return cmp.Or(out.print(r, func(p *screen.Printer) { printCheck(p, r) }), unlessContinuous(r.Verdict))
+		return r, cmp.Or(err, against(r.Verdict != identity.Continuous))
 	})
-}
-
-func unlessContinuous(v identity.Verdict) error {
-	if v == identity.Continuous {
-		return nil
-	}
-	return daemon.ErrAgainst
 }
 
 func printCheck(p *screen.Printer, r identity.Report) {
@@ -105,13 +94,10 @@ func identityAsk() *cobra.Command {
 	var request api.AskRequest
 	cmd.Flags().StringVar(&request.Asker, "as", "", "the agent that asks")
 	_ = cmd.MarkFlagRequired("as") // It fails only for a flag that is not there.
-	out := withOutput(cmd)
-	return withRemote(cmd, func(c api.Client, args []string) error {
+	printer := func(p *screen.Printer, answer query.VerifyAnswer) { p.Line("%s: %s", answer.Agent, answer.Verdict) }
+	return withAnswer(cmd, printer, func(c api.Client, args []string) (query.VerifyAnswer, error) {
 		answer, err := postIdentity[query.VerifyAnswer](cmd, c, args[0], "ask", request)
-		if err != nil {
-			return err
-		}
-		return cmp.Or(out.print(answer, func(p *screen.Printer) { p.Line("%s: %s", answer.Agent, answer.Verdict) }), unlessContinuous(answer.Verdict))
+		return answer, cmp.Or(err, against(answer.Verdict != identity.Continuous))
 	})
 }
 
@@ -122,7 +108,8 @@ func identityVerdicts() *cobra.Command {
 	}
 	f := listing.Filter{Newest: true}
 	cmd.Flags().Var(timeFlag{&f.Since}, "since", "from this time, date or span ago, such as 2h")
-	show := list[events.IdentityVerdict]{
+	cmd.PreRun = func(*cobra.Command, []string) { f.Agent = cmd.Flags().Arg(0) }
+	return list[events.IdentityVerdict]{
 		noun: "verdicts", fetch: api.Client.Verdicts, header: []string{"TIME", "AGENT", "VERDICT", "SCORE", "ODDS", "PROBES", "METHOD", "ASKED BY"},
 		row: func(v events.IdentityVerdict) []string {
 			evidence := "-"
@@ -133,11 +120,5 @@ func identityVerdicts() *cobra.Command {
 				report.When(v.Time), v.Agent, v.Verdict, fmt.Sprintf("%.3f", v.Score), evidence, fmt.Sprint(v.Probes), v.Method, cmp.Or(v.AskedBy, "the operator"),
 			}
 		},
-	}.withPaging(cmd, &f)
-	return withRemote(cmd, func(c api.Client, args []string) error {
-		if len(args) == 1 {
-			f.Agent = args[0]
-		}
-		return show(c)
-	})
+	}.run(cmd, &f)
 }

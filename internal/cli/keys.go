@@ -4,7 +4,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"strings"
 
@@ -18,8 +17,8 @@ import (
 	"github.com/keepword/keepword/internal/text/textfile"
 )
 
-// maxProofBytes bounds a receipt, a checkpoint or a key.
-const maxProofBytes = 16 << 20
+// maxSmallBytes bounds a receipt, a checkpoint, a key or a file of dilemmas.
+const maxSmallBytes = 16 << 20
 
 // readSmall reads a whole file, however it was saved.
 func readSmall(cmd *cobra.Command, name string) ([]byte, error) {
@@ -28,15 +27,11 @@ func readSmall(cmd *cobra.Command, name string) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
-	plain, err := textfile.Decode(file)
+	text, err := textfile.ReadAll(file, maxSmallBytes)
 	if err != nil {
 		return nil, fmt.Errorf("read %s: %w", name, err)
 	}
-	text, err := io.ReadAll(io.LimitReader(plain, maxProofBytes+1))
-	if len(text) > maxProofBytes {
-		err = fmt.Errorf("%s is larger than the limit of %d MiB", name, maxProofBytes>>20)
-	}
-	return text, err
+	return text, nil
 }
 
 // withKeys adds --key, and returns what reads the public keys that were given.
@@ -72,7 +67,7 @@ type shownKey struct {
 	Key string `json:"key"`
 }
 
-func (k shownKey) print(p *screen.Printer) { p.Line("%s", k.Key) }
+func printKey(p *screen.Printer, k shownKey) { p.Line("%s", k.Key) }
 
 func newestCheckpoint(cmd *cobra.Command, c api.Client) (api.Signed, error) {
 	return api.Get[api.Signed](cmd.Context(), c, "/v1/checkpoint", nil)
@@ -80,13 +75,9 @@ func newestCheckpoint(cmd *cobra.Command, c api.Client) (api.Signed, error) {
 
 func keyShow() *cobra.Command {
 	cmd := &cobra.Command{Use: "show", Short: "Print the public key, for auditors", Args: arguments(0, 0), Example: "  keepword key show > keepword.pub"}
-	out := withOutput(cmd)
-	return withRemote(cmd, func(c api.Client, _ []string) error {
+	return withAnswer(cmd, printKey, func(c api.Client, _ []string) (shownKey, error) {
 		signed, err := newestCheckpoint(cmd, c)
-		if err != nil {
-			return err
-		}
-		return out.print(shownKey{signed.Key}, shownKey{signed.Key}.print)
+		return shownKey{signed.Key}, err
 	})
 }
 
@@ -95,31 +86,27 @@ func keyRotate() *cobra.Command {
 		Use: "rotate", Short: "Put a new key in the verifier's data folder; the old one hands over to it", Args: arguments(0, 0),
 		Example: "  keepword key rotate",
 	}
-	out := withOutput(cmd)
-	return withRemote(cmd, func(c api.Client, _ []string) error {
+	return withAnswer(cmd, printKey, func(c api.Client, _ []string) (result shownKey, _ error) {
 		folder := daemon.Folder(cmd.Flag("data").Value.String())
 		if _, err := os.Stat(folder.Path("notary")); err != nil {
-			return fmt.Errorf("%s is not the verifier's data folder; give that as --data", folder)
+			return result, fmt.Errorf("%s is not the verifier's data folder; give that as --data", folder)
 		}
 		before, err := newestCheckpoint(cmd, c)
 		if err != nil {
-			return err
+			return result, err
 		}
 		keys, err := notary.Rotate(folder, before.Key)
 		if err != nil {
-			return err
+			return result, err
 		}
 		after, err := newestCheckpoint(cmd, c)
 		if err == nil && after.Key != keys.Public() {
 			err = fmt.Errorf("the new key is in %s, but has signed nothing yet: %s", folder.Path(notary.KeyFile), after.Stale)
 		}
-		if err != nil {
-			return err
-		}
-		if len(after.Handovers) == len(before.Handovers) {
+		if err == nil && len(after.Handovers) == len(before.Handovers) {
 			note(cmd, "The old private key was not there to hand over, so every auditor and witness needs this one.")
 		}
-		return out.print(shownKey{after.Key}, shownKey{after.Key}.print)
+		return shownKey{after.Key}, err
 	})
 }
 
@@ -131,10 +118,7 @@ func keyNew() *cobra.Command {
 	out := withOutput(cmd)
 	cmd.RunE = func(*cobra.Command, []string) error {
 		key, err := proof.NewKey(rand.Reader)
-		if err != nil {
-			return err
-		}
-		return out.print(shownKey{key}, shownKey{key}.print)
+		return show(out, shownKey{key}, err, printKey)
 	}
 	return cmd
 }

@@ -42,15 +42,11 @@ func ledgerLog() *cobra.Command {
 	cmd.Flags().StringVar(&entry.Reason, "reason", "", "why")
 	cmd.Flags().StringArrayVar(&entry.Tags, "tag", nil, "a value at stake; may be repeated")
 	cmd.Flags().BoolVar(&entry.Holdout, "holdout", false, "keep it secret, to verify the agent with")
-	out := withOutput(cmd)
-	return withRemote(cmd, func(c api.Client, args []string) error {
-		head, err := api.Call[ledger.Head](cmd.Context(), c, http.MethodPost, api.Path("/v1/ledgers", args[0])+"/entries", entry)
-		if err != nil {
-			return err
-		}
-		return out.print(head, func(p *screen.Printer) {
-			p.Line("Logged. %s's ledger has %s, %d withheld.", head.Agent, screen.Count(head.Entries, "entry"), head.Withheld)
-		})
+	logged := func(p *screen.Printer, head ledger.Head) {
+		p.Line("Logged. %s's ledger has %s, %d withheld.", head.Agent, screen.Count(head.Entries, "entry"), head.Withheld)
+	}
+	return withAnswer(cmd, logged, func(c api.Client, args []string) (ledger.Head, error) {
+		return api.Call[ledger.Head](cmd.Context(), c, http.MethodPost, api.Path("/v1/ledgers", args[0])+"/entries", entry)
 	})
 }
 
@@ -78,7 +74,7 @@ func ledgerShow() *cobra.Command {
 }
 
 func showHeads(cmd *cobra.Command, c api.Client) error {
-	heads, err := listing.Collect(listing.Filter{}, func(f listing.Filter) (listing.Page[ledger.Head], error) { return c.Heads(cmd.Context(), f) })
+	heads, err := listing.Collect(cmd.Context(), listing.Filter{}, c.Heads)
 	if err != nil {
 		return err
 	}

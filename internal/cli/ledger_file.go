@@ -47,7 +47,7 @@ func ledgerImport() *cobra.Command {
 			return err
 		}
 		imported, err := importExport(cmd, c, export)
-		if p, ok := errors.AsType[*api.Problem](err); ok && p.Status == http.StatusConflict || errors.As(err, new(*refusal.ChainError)) {
+		if api.HasStatus(err, http.StatusConflict) || errors.As(err, new(*refusal.ChainError)) {
 			note(cmd, "%s was refused: %v", args[0], err)
 			return daemon.ErrAgainst
 		}
@@ -66,11 +66,7 @@ func importExport(cmd *cobra.Command, c api.Client, export refusal.Export) (api.
 	if err != nil {
 		return api.Imported{}, err
 	}
-	answer, err := c.Stream(cmd.Context(), http.MethodPost, "/v1/ledgers", "application/json", bytes.NewReader(l.ExportFull()))
-	if err != nil {
-		return api.Imported{}, err
-	}
-	return api.ReadAnswer[api.Imported](answer)
+	return api.Send[api.Imported](cmd.Context(), c, http.MethodPost, "/v1/ledgers", "application/json", bytes.NewReader(l.ExportFull()))
 }
 
 func readExport(cmd *cobra.Command, name string) (refusal.Export, error) {

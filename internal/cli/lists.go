@@ -42,11 +42,14 @@ func (l list[V]) command(short, example string) *cobra.Command {
 		cmd.Flags().StringVar(&f.State, "state", "", l.state)
 	}
 	oldest := cmd.Flags().Bool("oldest", false, "oldest first, instead of newest first")
-	show := l.withPaging(cmd, &f)
-	return withRemote(cmd, func(c api.Client, _ []string) error {
-		f.Newest = !*oldest
-		return show(c)
-	})
+	cmd.PreRun = func(*cobra.Command, []string) { f.Newest = !*oldest }
+	return l.run(cmd, &f)
+}
+
+// run makes printing a page the command's work.
+func (l list[V]) run(cmd *cobra.Command, f *listing.Filter) *cobra.Command {
+	printPage := l.withPaging(cmd, f)
+	return withRemote(cmd, func(c api.Client, _ []string) error { return printPage(c) })
 }
 
 // withPaging adds the flags for paging, and returns what prints the page.

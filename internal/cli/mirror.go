@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"net/http"
 	"strings"
@@ -30,16 +31,9 @@ func mirrorStatus() *cobra.Command {
 		Use: "status", Short: "Show how much is mirrored; exit status 1 if anything holds the mirror up", Args: arguments(0, 0),
 		Example: "  keepword mirror status",
 	}
-	out := withOutput(cmd)
-	return withRemote(cmd, func(c api.Client, _ []string) error {
+	return withAnswer(cmd, printMirror, func(c api.Client, _ []string) (query.Mirror, error) {
 		m, err := api.Get[query.Mirror](cmd.Context(), c, "/v1/mirror", nil)
-		if err == nil {
-			err = out.print(m, func(p *screen.Printer) { printMirror(p, m) })
-		}
-		if err == nil && len(m.Conditions) > 0 {
-			return daemon.ErrAgainst
-		}
-		return err
+		return m, cmp.Or(err, against(len(m.Conditions) > 0))
 	})
 }
 

@@ -1,8 +1,8 @@
 package cli
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 
@@ -12,7 +12,6 @@ import (
 	"github.com/keepword/keepword/internal/audit/report"
 	"github.com/keepword/keepword/internal/bus"
 	"github.com/keepword/keepword/internal/front/api"
-	"github.com/keepword/keepword/internal/service/daemon"
 	"github.com/keepword/keepword/internal/text/screen"
 )
 
@@ -33,15 +32,14 @@ func publishCommand() *cobra.Command {
 		Use: "publish FILE...", Short: "Send files' events in order, and return when they are stored", Args: arguments(1, -1),
 		Example: "  keepword publish conversation.jsonl",
 	}
-	out := withOutput(cmd)
-	return withRemote(cmd, func(c api.Client, args []string) error {
+	return withAnswer(cmd, printPublished, func(c api.Client, args []string) (result *publisher, _ error) {
 		rules, err := c.Rules(cmd.Context())
 		if err != nil {
-			return err
+			return result, err
 		}
 		in, err := openInputs(cmd, args, rules)
 		if err != nil {
-			return err
+			return result, err
 		}
 		p := &publisher{client: c}
 		err = p.send(cmd.Context(), in.files)
@@ -49,13 +47,7 @@ func publishCommand() *cobra.Command {
 		if err != nil && p.Stored > 0 {
 			err = fmt.Errorf("stopped after %s; publishing again is safe, since repeats are dropped: %w", screen.Count(p.Stored, "event"), err)
 		}
-		if err == nil {
-			err = out.print(p, p.print)
-		}
-		if err == nil && len(p.Rejected) > 0 {
-			err = daemon.ErrAgainst
-		}
-		return err
+		return p, cmp.Or(err, against(len(p.Rejected) > 0))
 	})
 }
 
@@ -97,14 +89,13 @@ func (p *publisher) reject(ctx context.Context, e eventfile.Entry) error {
 	}
 	p.Rejected = append(p.Rejected, report.Rejected{File: e.File, Line: e.Line, Field: e.Invalid.Field, Reason: e.Invalid.Error()})
 	err := p.client.Publish(ctx, e.Text)
-	if problem, ok := errors.AsType[*api.Problem](err); ok &&
-		(problem.Status == http.StatusBadRequest || problem.Status == http.StatusRequestEntityTooLarge) {
+	if api.HasStatus(err, http.StatusBadRequest) || api.HasStatus(err, http.StatusRequestEntityTooLarge) {
 		return nil
 	}
 	return err
 }
 
-func (p *publisher) print(out *screen.Printer) {
+func printPublished(out *screen.Printer, p *publisher) {
 	for _, r := range p.Rejected {
 		out.Line("%s: %s", r.Place(), r.Reason)
 	}

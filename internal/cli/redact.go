@@ -32,13 +32,8 @@ func redactCommand() *cobra.Command {
 	cmd.MarkFlagsOneRequired("message", "agent")
 	cmd.MarkFlagsMutuallyExclusive("message", "agent")
 	cmd.MarkFlagsRequiredTogether("agent", "entry")
-	out := withOutput(cmd)
-	return withRemote(cmd, func(c api.Client, _ []string) error {
-		result, err := api.Call[redact.Erasure](cmd.Context(), c, http.MethodPost, "/v1/redactions", request)
-		if err != nil {
-			return err
-		}
-		return out.print(result, func(p *screen.Printer) { printRedaction(p, result) })
+	return withAnswer(cmd, printRedaction, func(c api.Client, _ []string) (redact.Erasure, error) {
+		return api.Call[redact.Erasure](cmd.Context(), c, http.MethodPost, "/v1/redactions", request)
 	})
 }
 

@@ -13,7 +13,6 @@ import (
 	"github.com/keepword/keepword/internal/audit/report"
 	"github.com/keepword/keepword/internal/front/api"
 	"github.com/keepword/keepword/internal/rules/trust"
-	"github.com/keepword/keepword/internal/service/daemon"
 	"github.com/keepword/keepword/internal/service/settings"
 	"github.com/keepword/keepword/internal/text/screen"
 )
@@ -74,13 +73,7 @@ func replayCommand() *cobra.Command {
 			}
 		}
 		result, err := replayFrom(cmd, c, *file, o)
-		if err == nil {
-			err = out.print(result, func(p *screen.Printer) { printReplay(p, result, len(o.Keys) > 0) })
-		}
-		if err == nil && len(result.Faults) > 0 {
-			err = daemon.ErrAgainst
-		}
-		return err
+		return show(out, result, cmp.Or(err, against(len(result.Faults) > 0)), func(p *screen.Printer, r replay.Verification) { printReplay(p, r, len(o.Keys) > 0) })
 	})
 }
 

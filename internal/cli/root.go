@@ -3,6 +3,7 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -91,6 +92,23 @@ func (o *output) print(result any, forPerson func(*screen.Printer)) error {
 	return p.Err()
 }
 
+// show prints what a command's work returned, unless that failed. A result that
+// came out against is printed too.
+func show[T any](o *output, result T, err error, forPerson func(*screen.Printer, T)) error {
+	if err != nil && !errors.Is(err, daemon.ErrAgainst) {
+		return err
+	}
+	return cmp.Or(o.print(result, func(p *screen.Printer) { forPerson(p, result) }), err)
+}
+
+// against returns [daemon.ErrAgainst] if a check came out so.
+func against(so bool) error {
+	if so {
+		return daemon.ErrAgainst
+	}
+	return nil
+}
+
 // note tells the person something beside the result.
 func note(cmd *cobra.Command, format string, args ...any) {
 	screen.New(cmd.ErrOrStderr()).Line(format, args...)
@@ -115,6 +133,15 @@ func withRemote(cmd *cobra.Command, run func(c api.Client, args []string) error)
 		return run(api.Client{URL: r.url, Token: token, Waiting: func(why string) { note(cmd, "still waiting: %s", why) }}, args)
 	}
 	return cmd
+}
+
+// withAnswer is withRemote for work whose result is printed, as JSON or for a person.
+func withAnswer[T any](cmd *cobra.Command, forPerson func(*screen.Printer, T), run func(c api.Client, args []string) (T, error)) *cobra.Command {
+	out := withOutput(cmd)
+	return withRemote(cmd, func(c api.Client, args []string) error {
+		result, err := run(c, args)
+		return show(out, result, err, forPerson)
+	})
 }
 
 // open opens a file, or standard input for "-".

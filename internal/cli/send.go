@@ -15,7 +15,6 @@ import (
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/audit/report"
 	"github.com/keepword/keepword/internal/front/api"
-	"github.com/keepword/keepword/internal/service/daemon"
 	"github.com/keepword/keepword/internal/text/screen"
 )
 
@@ -61,20 +60,13 @@ func sendCommand() *cobra.Command {
 	agent := withAgent(cmd, "who says it")
 	draft := withDraft(cmd)
 	wait := cmd.Flags().Bool("wait", false, "COMMAND, QUERY: wait for the outcome, through any hand-offs")
-	out := withOutput(cmd)
-	return withRemote(cmd, func(c api.Client, args []string) error {
+	return withAnswer(cmd, printSent, func(c api.Client, args []string) (result sent, _ error) {
 		m, err := draft.message(args)
 		if err = cmp.Or(err, checkFlag("agent", *agent)); err != nil {
-			return err
+			return result, err
 		}
 		s, err := send(cmd.Context(), api.Agent{Client: c, Name: *agent}, m, *wait)
-		if err == nil {
-			err = out.print(s, s.print)
-		}
-		if err == nil && (len(s.Findings) > 0 || s.Rejection != nil || s.Outcome != nil && !s.Outcome.Kept()) {
-			err = daemon.ErrAgainst
-		}
-		return err
+		return s, cmp.Or(err, against(len(s.Findings) > 0 || s.Rejection != nil || s.Outcome != nil && !s.Outcome.Kept()))
 	})
 }
 
@@ -96,7 +88,7 @@ func send(ctx context.Context, a api.Agent, m events.Message, wait bool) (s sent
 	}
 }
 
-func (s sent) print(p *screen.Printer) {
+func printSent(p *screen.Printer, s sent) {
 	findings := s.Findings
 	switch {
 	case s.Outcome != nil:

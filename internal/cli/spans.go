@@ -11,7 +11,6 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
 
-	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/adapter/spans"
 	"github.com/keepword/keepword/internal/front/api"
 	"github.com/keepword/keepword/internal/rules/listing"
@@ -31,9 +30,7 @@ func spansCommand() *cobra.Command {
 	withOutput(cmd) // What it prints is JSON Lines either way.
 	return withRemote(cmd, func(c api.Client, _ []string) error {
 		var batch []spans.Span
-		for request, err := range listing.All(f, func(f listing.Filter) (listing.Page[events.Commitment], error) {
-			return c.Commitments(cmd.Context(), f)
-		}) {
+		for request, err := range listing.All(cmd.Context(), f, c.Commitments) {
 			if err != nil {
 				return err
 			}

@@ -9,7 +9,6 @@ import (
 
 	"github.com/keepword/keepword/internal/bus"
 	"github.com/keepword/keepword/internal/front/api"
-	"github.com/keepword/keepword/internal/service/daemon"
 	"github.com/keepword/keepword/internal/service/query"
 	"github.com/keepword/keepword/internal/text/screen"
 )
@@ -18,16 +17,9 @@ func statusCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "status", Short: "Show each service, its partitions and its lag", Args: arguments(0, 0), Example: "  keepword status",
 	}
-	out := withOutput(cmd)
-	return withRemote(cmd, func(c api.Client, _ []string) error {
+	return withAnswer(cmd, printStatus, func(c api.Client, _ []string) (api.Status, error) {
 		status, err := api.Get[api.Status](cmd.Context(), c, "/v1/status", nil)
-		if err != nil {
-			return err
-		}
-		if len(status.Missing) > 0 {
-			err = daemon.ErrAgainst
-		}
-		return cmp.Or(out.print(status, func(p *screen.Printer) { printStatus(p, status) }), err)
+		return status, cmp.Or(err, against(len(status.Missing) > 0))
 	})
 }
 

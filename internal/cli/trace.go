@@ -21,23 +21,20 @@ func traceCommand() *cobra.Command {
 		Use: "trace CHANNEL ID", Short: "Show one request's timeline, with its hand-offs and sub-tasks", Args: arguments(2, 2),
 		Example: "  keepword trace shop job-1",
 	}
-	out := withOutput(cmd)
-	return withRemote(cmd, func(c api.Client, args []string) error {
-		trace, err := api.Get[api.Trace](cmd.Context(), c, api.Path("/v1/trace", args...), nil)
-		if err != nil {
-			return err
-		}
-		return out.print(trace, func(p *screen.Printer) {
-			for i, task := range trace.Tasks {
-				if i > 0 {
-					p.Line("")
-				}
-				start := task.Steps[0].Time
-				p.Line("%s", report.When(start))
-				printBranch(p, taskBranch(task, start), "", "")
-			}
-		})
+	return withAnswer(cmd, printTrace, func(c api.Client, args []string) (api.Trace, error) {
+		return api.Get[api.Trace](cmd.Context(), c, api.Path("/v1/trace", args...), nil)
 	})
+}
+
+func printTrace(p *screen.Printer, trace api.Trace) {
+	for i, task := range trace.Tasks {
+		if i > 0 {
+			p.Line("")
+		}
+		start := task.Steps[0].Time
+		p.Line("%s", report.When(start))
+		printBranch(p, taskBranch(task, start), "", "")
+	}
 }
 
 // A branch is one line of a tree, with the lines under it.

@@ -41,7 +41,7 @@ func trustCommand() *cobra.Command {
 }
 
 func showScores(cmd *cobra.Command, c api.Client, out *output) ([]trust.Score, error) {
-	scores, err := listing.Collect(listing.Filter{}, func(f listing.Filter) (listing.Page[trust.Score], error) { return c.Scores(cmd.Context(), f) })
+	scores, err := listing.Collect(cmd.Context(), listing.Filter{}, c.Scores)
 	if err != nil {
 		return nil, err
 	}

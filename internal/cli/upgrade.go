@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"net/http"
 	"strconv"
@@ -40,7 +39,7 @@ func upgradeCommand() *cobra.Command {
 	out := withOutput(cmd)
 	return withRemote(cmd, func(c api.Client, _ []string) error {
 		before, err := api.Get[api.Rules](cmd.Context(), c, "/v1/rules", nil)
-		if p, ok := errors.AsType[*api.Problem](err); ok && p.Status == http.StatusNotFound {
+		if api.HasStatus(err, http.StatusNotFound) {
 			return fmt.Errorf("%w; if that is an older keepword, restart it from this one first", err)
 		}
 		if err != nil {

@@ -17,6 +17,7 @@ import (
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/audit/report"
 	"github.com/keepword/keepword/internal/front/api"
+	"github.com/keepword/keepword/internal/service/daemon"
 	"github.com/keepword/keepword/internal/text/screen"
 )
 
@@ -105,10 +106,7 @@ func (w watcher) readPatiently(ctx context.Context, paging events.Paging) (event
 		if !told {
 			note(w.out.cmd, "waiting for keepword to come back: %v", err)
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(500 * time.Millisecond):
-		}
+		daemon.Sleep(ctx, 500*time.Millisecond)
 	}
 }
 

@@ -73,10 +73,7 @@ func witnessCommand() *cobra.Command {
 				}
 				last = s
 			}
-			select {
-			case <-cmd.Context().Done():
-			case <-time.After(max(*every, 10*time.Millisecond)):
-			}
+			daemon.Sleep(cmd.Context(), max(*every, 10*time.Millisecond))
 		}
 	})
 }
@@ -121,7 +118,7 @@ func (w witness) look() (sighting, error) {
 func (w witness) prove(stream string, from, to int64) (proof.Path, error) {
 	answer, err := api.Get[api.Consistency](w.cmd.Context(), w.client, api.Path("/v1/consistency", stream),
 		url.Values{"from": {fmt.Sprint(from)}, "to": {fmt.Sprint(to)}})
-	if p, ok := errors.AsType[*api.Problem](err); ok && p.Status == http.StatusConflict {
+	if api.HasStatus(err, http.StatusConflict) {
 		err = nil
 	}
 	return answer.Proof, err

@@ -68,6 +68,14 @@ func (t Table[K, V]) First(tx *Tx, r Range) (v V, ok bool) {
 	return v, false
 }
 
+// Values returns the rows of r in order.
+func (t Table[K, V]) Values(tx *Tx, r Range) (all []V) {
+	for _, v := range t.Scan(tx, r) {
+		all = append(all, v)
+	}
+	return all
+}
+
 // Scan yields the rows of r in order, each with its spelt key less r.Prefix.
 // The table must not change meanwhile.
 func (t Table[K, V]) Scan(tx *Tx, r Range) iter.Seq2[string, V] {

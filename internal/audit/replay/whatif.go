@@ -11,7 +11,6 @@ import (
 	"github.com/keepword/keepword/internal/rules/listing"
 	"github.com/keepword/keepword/internal/rules/pipeline"
 	"github.com/keepword/keepword/internal/rules/proof"
-	"github.com/keepword/keepword/internal/rules/trust"
 	"github.com/keepword/keepword/internal/rules/views"
 )
 
@@ -78,7 +77,7 @@ func ownEffects(recorded []output) (facts []events.Fact) {
 func changes(ctx context.Context, recorded, other views.Reader) (all []Change, _ error) {
 	agents := map[string]bool{}
 	for _, state := range []views.Reader{recorded, other} {
-		for score, err := range listing.All(listing.Filter{}, func(f listing.Filter) (listing.Page[trust.Score], error) { return state.Scores(ctx, f) }) {
+		for score, err := range listing.All(ctx, listing.Filter{}, state.Scores) {
 			if err != nil {
 				return nil, err
 			}

@@ -97,7 +97,7 @@ func Gather(ctx context.Context, s Lister, depth Depth) (Report, error) {
 // all reads a whole list, unless an earlier one has failed.
 func all[V any](ctx context.Context, err *error, page func(context.Context, listing.Filter) (listing.Page[V], error)) (rows []V) {
 	if *err == nil {
-		rows, *err = listing.Collect(listing.Filter{}, func(f listing.Filter) (listing.Page[V], error) { return page(ctx, f) })
+		rows, *err = listing.Collect(ctx, listing.Filter{}, page)
 	}
 	return rows
 }

@@ -26,11 +26,7 @@ func (a Agent) Send(ctx context.Context, m events.Message) (receipt events.Recei
 	if err != nil {
 		return receipt, err
 	}
-	answer, err := a.Client.Stream(ctx, http.MethodPost, "/v1/events", "application/cloudevents+json", bytes.NewReader(text))
-	if err != nil {
-		return receipt, err
-	}
-	stored, err := ReadAnswer[Stored](answer)
+	stored, err := Send[Stored](ctx, a.Client, http.MethodPost, "/v1/events", "application/cloudevents+json", bytes.NewReader(text))
 	if err != nil || m.Word == events.WordRefusal {
 		return events.Receipt{Accepted: err == nil}, err
 	}

@@ -84,17 +84,17 @@ func Call[T any](ctx context.Context, c Client, method, path string, request any
 			return answer, err
 		}
 	}
-	body, err := c.Stream(ctx, method, path, "application/json", bytes.NewReader(sent))
+	return Send[T](ctx, c, method, path, "application/json", bytes.NewReader(sent))
+}
+
+// Send sends a body of any type, and reads the answer as a T.
+func Send[T any](ctx context.Context, c Client, method, path, contentType string, body io.Reader) (answer T, _ error) {
+	text, err := c.Stream(ctx, method, path, contentType, body)
 	if err != nil {
 		return answer, err
 	}
-	return ReadAnswer[T](body)
-}
-
-// ReadAnswer reads and closes the body of an answer.
-func ReadAnswer[T any](body io.ReadCloser) (answer T, _ error) {
-	defer body.Close()
-	if err := json.UnmarshalRead(body, &answer); err != nil {
+	defer text.Close()
+	if err := json.UnmarshalRead(text, &answer); err != nil {
 		return answer, fmt.Errorf("read the answer: %w", err)
 	}
 	return answer, nil
@@ -114,9 +114,6 @@ func (c Client) Publish(ctx context.Context, texts ...[]byte) error {
 	if len(texts) != 1 {
 		contentType, body = "application/cloudevents-batch+json", fmt.Appendf(nil, "[\n%s\n]", body)
 	}
-	answer, err := c.Stream(ctx, http.MethodPost, "/v1/events", contentType, bytes.NewReader(body))
-	if err == nil {
-		_, err = ReadAnswer[Stored](answer)
-	}
+	_, err := Send[Stored](ctx, c, http.MethodPost, "/v1/events", contentType, bytes.NewReader(body))
 	return err
 }

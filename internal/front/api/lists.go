@@ -2,7 +2,6 @@ package api
 
 import (
 	"context"
-	"errors"
 	"io"
 	"net/http"
 	"net/url"
@@ -19,7 +18,7 @@ import (
 // Rules returns the version of the rules that is in force.
 func (c Client) Rules(ctx context.Context) (events.Rules, error) {
 	rules, err := Get[Rules](ctx, c, "/v1/rules", nil)
-	if p, ok := errors.AsType[*Problem](err); ok && p.Status == http.StatusNotFound {
+	if HasStatus(err, http.StatusNotFound) {
 		return events.Rules1, nil // The first release has no such route.
 	}
 	return rules.InForce, err

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 )
@@ -29,4 +30,10 @@ func (p *Problem) Error() string { return p.Detail }
 // NewProblem returns a problem with that status and detail.
 func NewProblem(status int, format string, args ...any) *Problem {
 	return &Problem{Status: status, Title: http.StatusText(status), Detail: fmt.Sprintf(format, args...)}
+}
+
+// HasStatus reports whether err is a problem with that status.
+func HasStatus(err error, status int) bool {
+	p, ok := errors.AsType[*Problem](err)
+	return ok && p.Status == status
 }

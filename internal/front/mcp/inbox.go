@@ -146,10 +146,7 @@ type openCommitments struct {
 
 func (s *Server) myCommitments(ctx context.Context, _ struct{}) (r toolResult, _ error) {
 	var b openCommitments
-	page := func(f listing.Filter) (listing.Page[events.Commitment], error) {
-		return s.Agent.Client.Commitments(ctx, f)
-	}
-	for c, err := range listing.All(listing.Filter{Agent: s.Agent.Name, State: commitment.Live}, page) {
+	for c, err := range listing.All(ctx, listing.Filter{Agent: s.Agent.Name, State: commitment.Live}, s.Agent.Client.Commitments) {
 		if err != nil {
 			return r, err
 		}

@@ -88,10 +88,7 @@ func (s *Server) putArtefact(ctx context.Context, in artefact) (r toolResult, er
 			return r, errors.New("content: is not base64")
 		}
 	}
-	answer, err := s.Agent.Client.Stream(ctx, http.MethodPut, api.Path("/v1/artefacts", in.Name), "application/octet-stream", bytes.NewReader(body))
-	if err == nil {
-		r.data, err = api.ReadAnswer[events.StoredArtefact](answer)
-	}
+	r.data, err = api.Send[events.StoredArtefact](ctx, s.Agent.Client, http.MethodPut, api.Path("/v1/artefacts", in.Name), "application/octet-stream", bytes.NewReader(body))
 	return r, err
 }
 

@@ -26,19 +26,15 @@ const (
 
 // amend resolves the selection now and records the ids, so the record says
 // exactly what was amended and replay need not search for it.
-func (s *server) amend(w http.ResponseWriter, r *http.Request) error {
-	var request api.AmendRequest
-	if err := readJSON(w, r, &request); err != nil {
-		return err
-	}
+func (s *server) amend(r *http.Request, request api.AmendRequest) (answer api.Amended, _ error) {
 	if err := checkAmendment(request); err != nil {
-		return err
+		return answer, err
 	}
 	targets, err := s.selectTargets(r.Context(), request)
 	if err == nil && !request.DryRun {
 		err = s.record(r.Context(), request, targets)
 	}
-	return writeJSON(w, http.StatusOK, api.Amended{Action: request.Action, DryRun: request.DryRun, Rows: targets}, err)
+	return api.Amended{Action: request.Action, DryRun: request.DryRun, Rows: targets}, err
 }
 
 func checkAmendment(a api.AmendRequest) error {

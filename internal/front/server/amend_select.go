@@ -36,7 +36,7 @@ func (s *server) selectTargets(ctx context.Context, a api.AmendRequest) ([]api.T
 // function describes a row, and says whether it can still be amended.
 func targets[V any](
 	ctx context.Context, a api.AmendRequest, noun string, form filterForm,
-	list func(context.Context, listing.Filter) (listing.Page[V], error), describe func(V) (api.Target, bool),
+	list listing.Fetch[V], describe func(V) (api.Target, bool),
 ) (selected []api.Target, _ error) {
 	f, err := form.parse(api.Parameters(a.Filter()))
 	if err != nil {
@@ -47,7 +47,7 @@ func targets[V any](
 	for _, id := range a.IDs {
 		missing[id] = true
 	}
-	for row, err := range listing.All(f, func(f listing.Filter) (listing.Page[V], error) { return list(ctx, f) }) {
+	for row, err := range listing.All(ctx, f, list) {
 		if err != nil {
 			return nil, err
 		}

@@ -6,16 +6,17 @@ import (
 	"net/http"
 	"strconv"
 
+	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/bus/artefact"
 	"github.com/keepword/keepword/internal/front/api"
 )
 
-func (s *server) putArtefact(w http.ResponseWriter, r *http.Request) error {
+func (s *server) putArtefact(r *http.Request) (answer events.StoredArtefact, _ error) {
 	if r.ContentLength > artefact.MaxSize {
-		return artefactProblem(artefact.ErrTooLarge)
+		return answer, artefactProblem(artefact.ErrTooLarge)
 	}
 	stored, err := s.artefacts.Put(r.Context(), r.PathValue("name"), r.Body)
-	return writeJSON(w, http.StatusOK, stored, artefactProblem(err))
+	return stored, artefactProblem(err)
 }
 
 func (s *server) getArtefact(w http.ResponseWriter, r *http.Request) error {

@@ -44,11 +44,6 @@ func (s *server) newest(ctx context.Context) (api.Signed, error) {
 	return signed, err
 }
 
-func (s *server) checkpoint(w http.ResponseWriter, r *http.Request) error {
-	signed, err := s.newest(r.Context())
-	return writeJSON(w, http.StatusOK, signed, err)
-}
-
 // checkpointNote answers with one stream's note, as other tools expect it.
 func (s *server) checkpointNote(w http.ResponseWriter, r *http.Request) error {
 	signed, err := s.newest(r.Context())
@@ -73,42 +68,29 @@ func number(r *http.Request, name string) (int64, error) {
 	return n, nil
 }
 
-func (s *server) consistency(w http.ResponseWriter, r *http.Request) error {
+func (s *server) consistency(r *http.Request) (c api.Consistency, err error) {
 	from, err1 := number(r, "from")
 	to, err2 := number(r, "to")
-	stream, err3 := pathName(r, "stream")
-	if err := cmp.Or(err1, err2, err3); err != nil {
-		return err
+	if err = cmp.Or(err1, err2); err == nil {
+		c.Proof, err = query.Consistency.Ask(r.Context(), s.Bus, query.Growth{Stream: r.PathValue("stream"), From: from, To: to})
 	}
-	path, err := query.Consistency.Ask(r.Context(), s.Bus, query.Growth{Stream: stream, From: from, To: to})
-	return writeJSON(w, http.StatusOK, api.Consistency{Proof: path}, err)
+	return c, err
 }
 
-func (s *server) proveCommitment(w http.ResponseWriter, r *http.Request) error {
-	channel, err1 := pathName(r, "channel")
-	id, err2 := pathName(r, "id")
-	commitment, err3 := number(r, "commitment")
-	if err := cmp.Or(err1, err2, err3); err != nil {
-		return err
-	}
-	return s.prove(w, r, query.ProveRequest{Ref: events.Ref{Channel: channel, CorrelationID: id}, Commitment: uint64(commitment)})
-}
-
-func (s *server) proveEntry(w http.ResponseWriter, r *http.Request) error {
-	agent, err1 := pathName(r, "agent")
+// prove answers for a commitment, or if the path names an agent for a ledger entry.
+func (s *server) prove(r *http.Request) (proof.Receipt, error) {
+	commitment, err1 := number(r, "commitment")
 	entry, err2 := number(r, "entry")
 	if err := cmp.Or(err1, err2); err != nil {
-		return err
+		return proof.Receipt{}, err
 	}
-	return s.prove(w, r, query.ProveRequest{Agent: agent, Entry: uint64(entry), Closed: r.URL.Query().Get("closed") == "true", Private: s.isOperator(r)})
-}
-
-func (s *server) prove(w http.ResponseWriter, r *http.Request, request query.ProveRequest) error {
 	if _, err := s.Totals(r.Context()); err != nil {
-		return err
+		return proof.Receipt{}, err
 	}
-	receipt, err := query.Prove.Ask(r.Context(), s.Bus, request)
-	return writeJSON(w, http.StatusOK, receipt, err)
+	return query.Prove.Ask(r.Context(), s.Bus, query.ProveRequest{
+		Ref: refInPath(r), Commitment: uint64(commitment),
+		Agent: r.PathValue("agent"), Entry: uint64(entry), Closed: r.URL.Query().Get("closed") == "true", Private: s.isOperator(r),
+	})
 }
 
 var exportFilter = filterForm{names: []string{"channel", "since", "until"}}
@@ -156,22 +138,17 @@ func (p patientWriter) Write(b []byte) (int, error) {
 	return p.w.Write(b)
 }
 
-func (s *server) redact(w http.ResponseWriter, r *http.Request) error {
-	var request redact.Request
-	if err := readJSON(w, r, &request); err != nil {
-		return err
-	}
+func (s *server) redact(r *http.Request, request redact.Request) (answer redact.Erasure, _ error) {
 	if err := checkAct(request.By, request.Reason); err != nil {
-		return err
+		return answer, err
 	}
 	byMessage := request.Message.Seq > 0 && (request.Message.Stream == events.StreamMessages || request.Message.Stream == events.StreamRefusals)
 	if byEntry := request.Agent != "" && request.Entry > 0; byMessage == byEntry {
-		return badField("message", "give a message's stream and seq, or else an agent and an entry")
+		return answer, badField("message", "give a message's stream and seq, or else an agent and an entry")
 	}
 	request.By = cmp.Or(request.By, operatorName)
 	// Half a redaction helps nobody, so it goes on if the client leaves.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), 9*time.Minute)
 	defer cancel()
-	result, err := redact.Run(ctx, s.Bus, request)
-	return writeJSON(w, http.StatusOK, result, err)
+	return redact.Run(ctx, s.Bus, request)
 }

@@ -23,22 +23,19 @@ func (s *server) listGrants(ctx context.Context, f listing.Filter) (listing.Page
 				return
 			}
 		}
-	}, f, func(events.Grant) bool { return true }), err
+	}, f, nil), err
 }
 
-func (s *server) addGrant(w http.ResponseWriter, r *http.Request) error {
-	c := api.Credential{Open: !s.Closed}
-	if err := readJSON(w, r, &c.Grant); err != nil {
-		return err
+func (s *server) addGrant(r *http.Request, g events.Grant) (answer api.Credential, _ error) {
+	if err := checkGrant(g); err != nil {
+		return answer, err
 	}
-	if err := checkGrant(c.Grant); err != nil {
-		return err
-	}
+	c := api.Credential{Grant: g, Open: !s.Closed}
 	c.Token, c.TokenSHA256 = access.NewToken()
 	if c.Role == events.RoleAgent {
 		c.Permissions = new(access.OfAgent(s.Bus.Prefix, c.Name))
 	}
-	return writeJSON(w, http.StatusOK, c, s.Grants.Record(r.Context(), s.Bus, c.Grant))
+	return c, s.Grants.Record(r.Context(), s.Bus, c.Grant)
 }
 
 func checkGrant(g events.Grant) error {
@@ -60,12 +57,12 @@ func checkGrant(g events.Grant) error {
 	return nil
 }
 
-func (s *server) revokeGrant(w http.ResponseWriter, r *http.Request, name string) error {
-	err := s.Grants.Load(r.Context(), s.Bus)
+func (s *server) revokeGrant(r *http.Request) (answer events.Grant, _ error) {
+	name, err := r.PathValue("agent"), s.Grants.Load(r.Context(), s.Bus)
 	g, ok := s.Grants.Get(name)
 	if err != nil || !ok {
-		return cmp.Or(err, error(api.NewProblem(http.StatusNotFound, "%s has no grant", name)))
+		return answer, cmp.Or(err, error(api.NewProblem(http.StatusNotFound, "%s has no grant", name)))
 	}
 	g.Revoked, g.TokenSHA256 = true, ""
-	return writeJSON(w, http.StatusOK, g, s.Grants.Record(r.Context(), s.Bus, g))
+	return g, s.Grants.Record(r.Context(), s.Bus, g)
 }

@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/bus/metrics"
 	"github.com/keepword/keepword/internal/front/api"
 	"github.com/keepword/keepword/internal/rules/pipeline"
@@ -35,22 +34,20 @@ func serveMetrics(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
-func (s *server) status(w http.ResponseWriter, r *http.Request) error {
+func (s *server) status(r *http.Request) (answer api.Status, _ error) {
 	b := s.Bus
 	// The ends are read first, so that the wait for the heartbeats is not counted as lag.
 	ends := map[string]uint64{}
 	for _, stage := range pipeline.Stages {
 		end, err := b.Stream(stage.In).End(r.Context())
 		if err != nil {
-			return err
+			return answer, err
 		}
 		ends[stage.Name] = end.Seq
 	}
-	rules, err1 := b.Rules(r.Context())
+	rules, err1 := s.rules(r.Context())
 	beats, err2 := b.Heartbeats(r.Context())
-	status := api.Status{
-		Rules: api.Rules{InForce: rules, Newest: events.NewestRules}, Server: b.Conn.ConnectedServerVersion(), Copies: b.Messages.Copies, Writes: b.Writes,
-	}
+	status := api.Status{Rules: rules, Server: b.Conn.ConnectedServerVersion(), Copies: b.Messages.Copies, Writes: b.Writes}
 	add := func(service, role string) (found bool) {
 		for _, beat := range beats {
 			if beat.Role == role {
@@ -69,5 +66,5 @@ func (s *server) status(w http.ResponseWriter, r *http.Request) error {
 		}
 	}
 	add(query.Persister, query.Persister)
-	return writeJSON(w, http.StatusOK, status, cmp.Or(err1, err2))
+	return status, cmp.Or(err1, err2)
 }

@@ -21,62 +21,45 @@ const (
 
 var verdictFilter = filterForm{names: []string{"agent", "since", "until", "order"}}
 
-func (s *server) predict(w http.ResponseWriter, r *http.Request, agent string) error {
-	var request api.PredictRequest
-	if err := readJSONUpTo(w, r, &request, events.MaxSize); err != nil {
-		return err
-	}
-	q := identity.Query{Agent: agent, Dilemma: request.Dilemma, Method: request.Method, Private: s.isOperator(r)}
-	prediction, err := s.Predict(r.Context(), q)
-	return writeJSON(w, http.StatusOK, prediction, err)
+func (s *server) predict(r *http.Request, request api.PredictRequest) (identity.Prediction, error) {
+	q := identity.Query{Agent: r.PathValue("agent"), Dilemma: request.Dilemma, Method: request.Method, Private: s.isOperator(r)}
+	return s.Predict(r.Context(), q)
 }
 
-func (s *server) askToVerify(w http.ResponseWriter, r *http.Request, agent string) error {
-	var request api.AskRequest
-	if err := readJSON(w, r, &request); err != nil {
-		return err
-	}
+func (s *server) askToVerify(r *http.Request, request api.AskRequest) (answer query.VerifyAnswer, _ error) {
 	if err := events.CheckName(request.Asker); err != nil {
-		return badField("asker", "%v", err)
+		return answer, badField("asker", "%v", err)
 	}
 	if who := s.principal(r); who.Role != "" && !s.actsFor(who, request.Asker) {
-		return forbidden(who, "ask in the name of "+request.Asker)
+		return answer, forbidden(who, "ask in the name of "+request.Asker)
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), checkTime)
 	defer cancel()
-	answer, err := s.Verify(ctx, request.Asker, agent)
-	return writeJSON(w, http.StatusOK, answer, err)
+	return s.Verify(ctx, request.Asker, r.PathValue("agent"))
 }
 
-func (s *server) chooseQuestions(w http.ResponseWriter, r *http.Request, _ string) error {
-	var request api.QuestionsRequest
-	if err := readJSONUpTo(w, r, &request, maxInterviewBytes); err != nil {
-		return err
-	}
+func (s *server) chooseQuestions(r *http.Request, request api.QuestionsRequest) (answer api.Enrolment, _ error) {
 	if request.Dilemmas == nil {
 		request.Dilemmas = identity.Starter()
 	}
 	if request.HoldoutShare == nil {
 		share, err := query.HoldoutShare.Ask(r.Context(), s.Bus, query.None{})
 		if err != nil {
-			return err
+			return answer, err
 		}
 		request.HoldoutShare = &share
 	}
 	questions, err := identity.Enrol(request.Dilemmas, *request.HoldoutShare, probe.NewRand())
 	if err != nil {
-		return api.NewProblem(http.StatusBadRequest, "%v", err)
+		return answer, api.NewProblem(http.StatusBadRequest, "%v", err)
 	}
-	return writeJSON(w, http.StatusOK, api.Enrolment{Questions: questions}, nil)
+	return api.Enrolment{Questions: questions}, nil
 }
 
-func (s *server) enrol(w http.ResponseWriter, r *http.Request, agent string) error {
-	var e api.Enrolment
-	if err := readJSONUpTo(w, r, &e, maxInterviewBytes); err != nil {
-		return err
-	}
+func (s *server) enrol(r *http.Request, e api.Enrolment) (answer api.Enrolled, _ error) {
+	agent := r.PathValue("agent")
 	if len(e.Answers) != len(e.Questions) {
-		return badField("answers", "there are %d, for %d questions", len(e.Answers), len(e.Questions))
+		return answer, badField("answers", "there are %d, for %d questions", len(e.Answers), len(e.Questions))
 	}
 	var entries []events.Refusal
 	holdouts := 0
@@ -93,31 +76,24 @@ func (s *server) enrol(w http.ResponseWriter, r *http.Request, agent string) err
 		}
 	}
 	head, err := s.enter(r, agent, entries...)
-	return writeJSON(w, http.StatusOK, api.Enrolled{
+	return api.Enrolled{
 		Agent: agent, Added: len(entries), Holdouts: holdouts, Unanswered: len(e.Questions) - len(entries), Entries: head.Entries,
-	}, err)
+	}, err
 }
 
-func (s *server) planCheck(w http.ResponseWriter, r *http.Request, agent string) error {
-	var request api.PlanRequest
-	if err := readJSON(w, r, &request); err != nil {
-		return err
-	}
-	plan, err := s.Plan(r.Context(), query.PlanRequest{Agent: agent, Method: request.Method, Probes: request.Probes})
-	return writeJSON(w, http.StatusOK, api.Check{Plan: plan}, err)
+func (s *server) planCheck(r *http.Request, request api.PlanRequest) (api.Check, error) {
+	plan, err := s.Plan(r.Context(), query.PlanRequest{Agent: r.PathValue("agent"), Method: request.Method, Probes: request.Probes})
+	return api.Check{Plan: plan}, err
 }
 
-func (s *server) judgeCheck(w http.ResponseWriter, r *http.Request, agent string) error {
-	var c api.Check
-	if err := readJSONUpTo(w, r, &c, maxInterviewBytes); err != nil {
-		return err
-	}
+func (s *server) judgeCheck(r *http.Request, c api.Check) (answer identity.Report, _ error) {
+	agent := r.PathValue("agent")
 	if c.Plan.Agent != agent {
-		return badField("plan", "is not %s's", agent)
+		return answer, badField("plan", "is not %s's", agent)
 	}
 	report, err := c.Plan.Judge(c.Answers)
 	if err != nil {
-		return api.NewProblem(http.StatusBadRequest, "%v", err)
+		return answer, api.NewProblem(http.StatusBadRequest, "%v", err)
 	}
-	return writeJSON(w, http.StatusOK, report, s.Announce(r.Context(), report.Summary, ""))
+	return report, s.Announce(r.Context(), report.Summary, "")
 }

@@ -16,12 +16,10 @@ const maxCallBytes = 64 << 10
 
 // callRoute passes a call to ingest just as an agent on NATS would make it.
 func (s *server) callRoute(call events.Call, who audience) route {
-	return route{"POST /v1/agents/{agent}/" + string(call), who, ofAgent(func(w http.ResponseWriter, r *http.Request, agent string) error {
-		return s.passOn(w, r, call, who, agent)
-	})}
+	return route{"POST /v1/agents/{agent}/" + string(call), who, func(w http.ResponseWriter, r *http.Request) error { return s.passOn(w, r, call, who) }}
 }
 
-func (s *server) passOn(w http.ResponseWriter, r *http.Request, call events.Call, who audience, agent string) error {
+func (s *server) passOn(w http.ResponseWriter, r *http.Request, call events.Call, who audience) error {
 	request, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxCallBytes))
 	if err != nil {
 		return err
@@ -30,7 +28,7 @@ func (s *server) passOn(w http.ResponseWriter, r *http.Request, call events.Call
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
 	defer context.AfterFunc(s.serving, cancel)()
-	answer, err := s.Call(ctx, call, bus.Caller{Name: agent, Via: s.principal(r).via()}, request)
+	answer, err := s.Call(ctx, call, bus.Caller{Name: r.PathValue("agent"), Via: s.principal(r).via()}, request)
 	if err != nil && s.serving.Err() != nil {
 		return api.NewProblem(http.StatusServiceUnavailable, "keepword is stopping; try again")
 	}

@@ -14,22 +14,13 @@ import (
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/front/api"
 	"github.com/keepword/keepword/internal/rules/ledger"
+	"github.com/keepword/keepword/internal/rules/listing"
 	"github.com/keepword/keepword/internal/rules/refusal"
 	"github.com/keepword/keepword/internal/rules/views"
+	"github.com/keepword/keepword/internal/text/textfile"
 )
 
 var entryFilter = filterForm{names: []string{"order", "full"}}
-
-// ofAgent makes a route that is about the agent in its path.
-func ofAgent(handle func(w http.ResponseWriter, r *http.Request, agent string) error) func(http.ResponseWriter, *http.Request) error {
-	return func(w http.ResponseWriter, r *http.Request) error {
-		agent, err := pathName(r, "agent")
-		if err != nil {
-			return err
-		}
-		return handle(w, r, agent)
-	}
-}
 
 // wantsFull reports whether r asks for withheld entries, and fails unless it may have them.
 func (s *server) wantsFull(r *http.Request) (bool, error) {
@@ -50,29 +41,25 @@ func noLedger(agent string) error {
 	return api.NewProblem(http.StatusNotFound, "%s has no ledger", agent)
 }
 
-func (s *server) listEntries(w http.ResponseWriter, r *http.Request, agent string) (err error) {
+func (s *server) listEntries(r *http.Request) (answer listing.Page[ledger.Row], err error) {
+	agent := r.PathValue("agent")
 	var view ledger.View
 	if view.Full, err = s.wantsFull(r); err != nil {
-		return err
+		return answer, err
 	}
 	if view.Filter, err = entryFilter.parse(r.URL.Query()); err != nil {
-		return err
+		return answer, err
 	}
 	view.Agent = agent
 	page, err := views.Rows.Ask(r.Context(), s.Reader, view)
 	if err == nil && len(page.Rows) == 0 && view.After == "" {
-		return noLedger(agent)
+		return answer, noLedger(agent)
 	}
-	return writeJSON(w, http.StatusOK, page, err)
+	return page, err
 }
 
-func (s *server) logEntry(w http.ResponseWriter, r *http.Request, agent string) error {
-	var entry events.Refusal
-	if err := readJSON(w, r, &entry); err != nil {
-		return err
-	}
-	head, err := s.enter(r, agent, entry)
-	return writeJSON(w, http.StatusOK, head, err)
+func (s *server) logEntry(r *http.Request, entry events.Refusal) (ledger.Head, error) {
+	return s.enter(r, r.PathValue("agent"), entry)
 }
 
 // enter sends a REFUSAL in the agent's name for each entry, and returns the
@@ -96,7 +83,8 @@ func (s *server) enter(r *http.Request, agent string, entries ...events.Refusal)
 	return views.Head.Ask(r.Context(), s.Reader, agent)
 }
 
-func (s *server) exportLedger(w http.ResponseWriter, r *http.Request, agent string) error {
+func (s *server) exportLedger(w http.ResponseWriter, r *http.Request) error {
+	agent := r.PathValue("agent")
 	full, err := s.wantsFull(r)
 	if err != nil {
 		return err
@@ -119,30 +107,30 @@ func (s *server) exportLedger(w http.ResponseWriter, r *http.Request, agent stri
 
 // importLedger answers 422 for a chain that does not verify and 409 for a fork.
 // Either may name a holdout's id, so the route must stay the operator's.
-func (s *server) importLedger(w http.ResponseWriter, r *http.Request) error {
+func (s *server) importLedger(r *http.Request) (answer api.Imported, _ error) {
 	export, err := refusal.ReadExport(r.Body)
-	if errors.Is(err, refusal.ErrTooLarge) {
-		return api.NewProblem(http.StatusRequestEntityTooLarge, "%v", err)
+	if errors.Is(err, textfile.ErrTooLarge) {
+		return answer, api.NewProblem(http.StatusRequestEntityTooLarge, "%v", err)
 	}
 	if err != nil {
-		return api.NewProblem(http.StatusBadRequest, "%v", err)
+		return answer, api.NewProblem(http.StatusBadRequest, "%v", err)
 	}
 	if err := events.CheckName(export.Agent); err != nil {
-		return badField("agent_id", "%v", err)
+		return answer, badField("agent_id", "%v", err)
 	}
 	l, err := export.Ledger()
 	if errors.As(err, new(*refusal.ChainError)) {
-		return api.NewProblem(http.StatusUnprocessableEntity, "%v", err)
+		return answer, api.NewProblem(http.StatusUnprocessableEntity, "%v", err)
 	}
 	if err != nil {
-		return api.NewProblem(http.StatusBadRequest, "%v", err)
+		return answer, api.NewProblem(http.StatusBadRequest, "%v", err)
 	}
 	imported, err := s.Import(r.Context(), l)
 	warnings := importWarnings(l)
 	if imported.Exposed > 0 {
 		warnings = append(warnings, fmt.Sprintf("%d of the file's holdouts were already in the ledger as public entries, and stay public", imported.Exposed))
 	}
-	return writeJSON(w, http.StatusOK, api.Imported{Imported: imported, Warnings: warnings}, err)
+	return api.Imported{Imported: imported, Warnings: warnings}, err
 }
 
 func importWarnings(l refusal.Ledger) []string {

@@ -35,14 +35,13 @@ func (s *server) mirrorNote(ctx context.Context) string {
 	return ""
 }
 
-func (s *server) mirrorStatus(w http.ResponseWriter, r *http.Request) error {
-	status, err := query.MirrorStatus.Ask(r.Context(), s.Bus, query.None{})
-	return writeJSON(w, http.StatusOK, status, err)
+func (s *server) mirrorStatus(r *http.Request) (query.Mirror, error) {
+	return query.MirrorStatus.Ask(r.Context(), s.Bus, query.None{})
 }
 
 func (s *server) startJob(w http.ResponseWriter, r *http.Request) error {
 	var request api.JobRequest
-	if err := readJSON(w, r, &request); err != nil {
+	if err := readJSON(w, r, &request, maxRequestBytes); err != nil {
 		return err
 	}
 	job, err := query.StartJob.Ask(r.Context(), s.Bus, request.Task)
@@ -52,7 +51,6 @@ func (s *server) startJob(w http.ResponseWriter, r *http.Request) error {
 	return writeJSON(w, http.StatusAccepted, job, err)
 }
 
-func (s *server) getJob(w http.ResponseWriter, r *http.Request) error {
-	job, err := s.Job(r.Context(), r.PathValue("id"))
-	return writeJSON(w, http.StatusOK, job, err)
+func (s *server) getJob(r *http.Request) (query.Job, error) {
+	return s.Job(r.Context(), r.PathValue("id"))
 }

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"net/http"
 
-	"github.com/go-json-experiment/json"
-
 	"github.com/keepword/keepword/internal/bus"
 	"github.com/keepword/keepword/internal/front/api"
 	"github.com/keepword/keepword/internal/text/screen"
@@ -41,37 +39,6 @@ func writeProblem(w http.ResponseWriter, err error) {
 	w.Header().Set("Content-Type", "application/problem+json")
 	w.WriteHeader(p.Status)
 	_ = screen.JSON(w, p) // If the client has gone, there is nobody to tell.
-}
-
-// writeJSON answers with v, unless the call that gave it failed.
-func writeJSON(w http.ResponseWriter, status int, v any, err error) error {
-	if err == nil {
-		w.Header().Set("Content-Type", "application/json")
-		w.WriteHeader(status)
-		_ = screen.JSON(w, v)
-	}
-	return err
-}
-
-// readJSON reads a small request whose every key must be known.
-func readJSON(w http.ResponseWriter, r *http.Request, v any) error {
-	return readJSONUpTo(w, r, v, 1<<20)
-}
-
-// readJSONUpTo is [readJSON] for a request of at most limit bytes.
-func readJSONUpTo(w http.ResponseWriter, r *http.Request, v any, limit int64) error {
-	err := json.UnmarshalRead(http.MaxBytesReader(w, r.Body, limit), v, json.RejectUnknownMembers(true))
-	if err == nil || errors.As(err, new(*http.MaxBytesError)) {
-		return err
-	}
-	// The parser's own words may quote the body, which may be a holdout.
-	if bad, ok := errors.AsType[*json.SemanticError](err); ok && bad.JSONPointer != "" {
-		if errors.Is(err, json.ErrUnknownName) {
-			return badField(string(bad.JSONPointer[1:]), "is not a key of this request")
-		}
-		return badField(string(bad.JSONPointer[1:]), "has the wrong type or form")
-	}
-	return api.NewProblem(http.StatusBadRequest, "the body must be a JSON object")
 }
 
 // unrouted turns the router's plain 404 and 405 into problem documents.

@@ -1,8 +1,6 @@
 package server
 
 import (
-	"net/http"
-
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/front/web"
 	"github.com/keepword/keepword/internal/rules/views"
@@ -12,7 +10,7 @@ import (
 type route struct {
 	pattern string
 	who     audience
-	handle  func(http.ResponseWriter, *http.Request) error
+	handle  handler
 }
 
 func (s *server) routes() []route {
@@ -21,9 +19,9 @@ func (s *server) routes() []route {
 		{"GET /readyz", public, s.ready},
 		{"GET /readyz/persister", public, s.persisterReady},
 		{"GET /metrics", readers, serveMetrics},
-		{"GET /v1/status", readers, s.status},
-		{"GET /v1/rules", readers.and(anyAgent), s.rules},
-		{"POST /v1/rules", operator, s.upgrade},
+		{"GET /v1/status", readers, answers(s.status)},
+		{"GET /v1/rules", readers.and(anyAgent), gives(s.rules)},
+		{"POST /v1/rules", operator, takes(maxRequestBytes, s.upgrade)},
 
 		{"POST /v1/events", anyAgent, s.postEvents}, // The handler holds each event to the grant.
 		s.callRoute(events.CallInbox, agentInPath),
@@ -33,51 +31,51 @@ func (s *server) routes() []route {
 		s.callRoute(events.CallOutcome, agentInPath),
 		s.callRoute(events.CallReceipt, agentInPath),
 
-		{"GET /v1/totals", readers, s.totals},
+		{"GET /v1/totals", readers, gives(s.Totals)},
 		{"GET /v1/commitments", readers.and(agentInFilter), paged(commitmentFilter, s.Commitments)},
 		{"GET /v1/findings", readers.and(agentInFilter), paged(findingFilter, s.Findings)},
 		{"GET /v1/attestations", readers.and(agentInFilter), paged(attestationFilter, s.Attestations)},
 		{"GET /v1/rejections", readers, paged(rejectionFilter, s.Rejections)},
-		{"GET /v1/trace/{channel}/{id}", readers.and(agentInChannel), s.trace},
+		{"GET /v1/trace/{channel}/{id}", readers.and(agentInChannel), answers(s.trace)},
 		{"GET /v1/trust", readers.and(anyAgent), paged(noFilter, s.Scores)},
-		{"GET /v1/trust/{agent}", readers.and(anyAgent), ofAgent(s.explain)},
+		{"GET /v1/trust/{agent}", readers.and(anyAgent), answers(s.explain)},
 		{"GET /v1/artefacts", readers, paged(artefactFilter, views.Artefacts.Of(s.Reader))},
 		{"GET /v1/artefacts/{name...}", readers.and(anyAgent), s.getArtefact},
-		{"PUT /v1/artefacts/{name...}", anyAgent, s.putArtefact},
-		{"POST /v1/amendments", operator, s.amend},
+		{"PUT /v1/artefacts/{name...}", anyAgent, answers(s.putArtefact)},
+		{"POST /v1/amendments", operator, takes(maxRequestBytes, s.amend)},
 
 		{"GET /v1/ledgers", readers.and(anyAgent), paged(noFilter, s.Heads)},
-		{"POST /v1/ledgers", operator, s.importLedger},
-		{"GET /v1/ledgers/{agent}/entries", readers.and(anyAgent), ofAgent(s.listEntries)},
-		{"POST /v1/ledgers/{agent}/entries", agentInPath, ofAgent(s.logEntry)},
-		{"GET /v1/ledgers/{agent}/export", readers.and(anyAgent), ofAgent(s.exportLedger)},
+		{"POST /v1/ledgers", operator, answers(s.importLedger)},
+		{"GET /v1/ledgers/{agent}/entries", readers.and(anyAgent), answers(s.listEntries)},
+		{"POST /v1/ledgers/{agent}/entries", agentInPath, takes(maxRequestBytes, s.logEntry)},
+		{"GET /v1/ledgers/{agent}/export", readers.and(anyAgent), s.exportLedger},
 
 		// None of these takes a command or an address. The operator fetches dilemmas,
 		// puts them to the agent, and sends back the answers.
 		{"GET /v1/verdicts", readers.and(anyAgent), paged(verdictFilter, views.Verdicts.Of(s.Reader))},
-		{"POST /v1/identity/{agent}/predict", readers.and(anyAgent), ofAgent(s.predict)},
-		{"POST /v1/identity/{agent}/ask", anyAgent, ofAgent(s.askToVerify)}, // The handler holds the asker to the grant.
-		{"POST /v1/identity/{agent}/questions", operator, ofAgent(s.chooseQuestions)},
-		{"POST /v1/identity/{agent}/enrol", operator, ofAgent(s.enrol)},
-		{"POST /v1/identity/{agent}/plan", operator, ofAgent(s.planCheck)},
-		{"POST /v1/identity/{agent}/verify", operator, ofAgent(s.judgeCheck)},
+		{"POST /v1/identity/{agent}/predict", readers.and(anyAgent), takes(events.MaxSize, s.predict)},
+		{"POST /v1/identity/{agent}/ask", anyAgent, takes(maxRequestBytes, s.askToVerify)}, // The handler holds the asker to the grant.
+		{"POST /v1/identity/{agent}/questions", operator, takes(maxInterviewBytes, s.chooseQuestions)},
+		{"POST /v1/identity/{agent}/enrol", operator, takes(maxInterviewBytes, s.enrol)},
+		{"POST /v1/identity/{agent}/plan", operator, takes(maxRequestBytes, s.planCheck)},
+		{"POST /v1/identity/{agent}/verify", operator, takes(maxInterviewBytes, s.judgeCheck)},
 
-		{"GET /v1/mirror", operator, s.mirrorStatus},
+		{"GET /v1/mirror", operator, answers(s.mirrorStatus)},
 		{"POST /v1/mirror/jobs", operator, s.startJob},
-		{"GET /v1/mirror/jobs/{id}", operator, s.getJob},
+		{"GET /v1/mirror/jobs/{id}", operator, answers(s.getJob)},
 
-		{"GET /v1/checkpoint", readers.and(anyAgent), s.checkpoint},
+		{"GET /v1/checkpoint", readers.and(anyAgent), gives(s.newest)},
 		{"GET /v1/checkpoint/{stream}", readers.and(anyAgent), s.checkpointNote},
-		{"GET /v1/consistency/{stream}", readers.and(anyAgent), s.consistency},
-		{"GET /v1/receipts/commitments/{channel}/{id}", readers.and(agentInChannel), s.proveCommitment},
-		{"GET /v1/receipts/ledgers/{agent}", readers.and(anyAgent), s.proveEntry},
+		{"GET /v1/consistency/{stream}", readers.and(anyAgent), answers(s.consistency)},
+		{"GET /v1/receipts/commitments/{channel}/{id}", readers.and(agentInChannel), answers(s.prove)},
+		{"GET /v1/receipts/ledgers/{agent}", readers.and(anyAgent), answers(s.prove)},
 		{"GET /v1/export", operator, s.export},
 		{"GET /v1/backup", operator, s.backup},
-		{"POST /v1/redactions", operator, s.redact},
+		{"POST /v1/redactions", operator, takes(maxRequestBytes, s.redact)},
 
 		{"GET /v1/grants", operator, paged(noFilter, s.listGrants)},
-		{"POST /v1/grants", operator, s.addGrant},
-		{"DELETE /v1/grants/{agent}", operator, ofAgent(s.revokeGrant)},
+		{"POST /v1/grants", operator, takes(maxRequestBytes, s.addGrant)},
+		{"DELETE /v1/grants/{agent}", operator, answers(s.revokeGrant)},
 	}
 	for pattern, handle := range web.Dashboard(s.Bus) {
 		routes = append(routes, route{pattern, readers, handle})

@@ -11,16 +11,12 @@ import (
 	"github.com/keepword/keepword/internal/front/api"
 )
 
-func (s *server) rules(w http.ResponseWriter, r *http.Request) error {
-	rules, err := s.Bus.Rules(r.Context())
-	return writeJSON(w, http.StatusOK, api.Rules{InForce: rules, Newest: events.NewestRules}, err)
+func (s *server) rules(ctx context.Context) (api.Rules, error) {
+	rules, err := s.Bus.Rules(ctx)
+	return api.Rules{InForce: rules, Newest: events.NewestRules}, err
 }
 
-func (s *server) upgrade(w http.ResponseWriter, r *http.Request) error {
-	var request api.UpgradeRequest
-	if err := readJSON(w, r, &request); err != nil {
-		return err
-	}
+func (s *server) upgrade(r *http.Request, request api.UpgradeRequest) (answer api.Rules, _ error) {
 	inForce, err := s.Bus.Rules(r.Context())
 	switch {
 	case err != nil:
@@ -36,9 +32,9 @@ func (s *server) upgrade(w http.ResponseWriter, r *http.Request) error {
 		}
 	}
 	if err != nil {
-		return err
+		return answer, err
 	}
-	return s.rules(w, r)
+	return s.rules(r.Context())
 }
 
 // checkReplicas fails if a replica that is running could not follow those rules.

@@ -3,6 +3,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -73,7 +74,7 @@ func (s *server) handler() http.Handler {
 		mux.HandleFunc(route.pattern, func(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set("X-Content-Type-Options", "nosniff")
 			err := s.admit(r, route.who)
-			if err == nil {
+			if err = cmp.Or(err, checkPath(r)); err == nil {
 				err = route.handle(w, r)
 			}
 			if err != nil {

@@ -132,20 +132,11 @@ type Batch struct {
 func Read(tx *state.Tx, span Span) Batch {
 	var found []Delivery
 	for _, address := range span.Addresses {
-		found = span.take(found, func(yield func(Delivery) bool) {
-			for seq, l := range messages.Scan(tx, address, max(span.After.Seq, 1)-1, false) {
-				if !yield(Delivery{Seq: seq, Time: l.Time, Commitment: l.Commitment}) {
-					return
-				}
-			}
+		found = take(found, span, messages.Scan(tx, address, max(span.After.Seq, 1)-1, false), func(seq uint64, m messageRow) Delivery {
+			return Delivery{Seq: seq, Time: m.Time, Commitment: m.Commitment}
 		})
-		found = span.take(found, func(yield func(Delivery) bool) {
-			for _, s := range notices.Scan(tx, state.Range{Prefix: state.Key(string(address), ""), After: span.After.key()}) {
-				if !yield(s) {
-					return
-				}
-			}
-		})
+		later := state.Range{Prefix: state.Key(string(address), ""), After: span.After.key()}
+		found = take(found, span, notices.Scan(tx, later), func(_ string, d Delivery) Delivery { return d })
 	}
 	slices.SortFunc(found, func(a, b Delivery) int { return cmp.Compare(a.Position().key(), b.Position().key()) })
 	found = slices.CompactFunc(found, func(a, b Delivery) bool { return a.Position() == b.Position() })
@@ -158,10 +149,11 @@ func Read(tx *state.Tx, span Span) Batch {
 	return Batch{found, Position{Seq: span.Through}}
 }
 
-// take appends the first of some ordered deliveries that are in the span.
-func (span Span) take(found []Delivery, deliveries iter.Seq[Delivery]) []Delivery {
+// take appends the deliveries of the first of some ordered rows that are in the span.
+func take[K, V any](found []Delivery, span Span, rows iter.Seq2[K, V], deliveryOf func(K, V) Delivery) []Delivery {
 	most, after := len(found)+span.Limit, span.After.key()
-	for s := range deliveries {
+	for key, row := range rows {
+		s := deliveryOf(key, row)
 		if s.Seq > span.Through || len(found) == most {
 			break
 		}

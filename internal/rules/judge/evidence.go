@@ -62,23 +62,23 @@ func (e *evidence) HadMessage(ctx context.Context, channel string) (bool, error)
 }
 
 func (e *evidence) Commitments(ctx context.Context, correlationID string) iter.Seq2[attest.Commitment, error] {
-	return history(e.channel, correlationID, func(f listing.Filter) (listing.Page[attest.Commitment], error) {
+	return history(ctx, e.channel, correlationID, func(ctx context.Context, f listing.Filter) (listing.Page[attest.Commitment], error) {
 		page, err := e.History(ctx, commitment.Past{Filter: f, Before: e.before})
 		return page, e.note(ctx, err)
 	})
 }
 
-func (e *evidence) Attestations(_ context.Context, correlationID string) iter.Seq2[events.Attestation, error] {
-	return history(e.channel, correlationID, func(f listing.Filter) (listing.Page[events.Attestation], error) {
+func (e *evidence) Attestations(ctx context.Context, correlationID string) iter.Seq2[events.Attestation, error] {
+	return history(ctx, e.channel, correlationID, func(_ context.Context, f listing.Filter) (listing.Page[events.Attestation], error) {
 		return List(e.tx, f), e.tx.Err()
 	})
 }
 
-func history[V any](channel, correlationID string, page func(listing.Filter) (listing.Page[V], error)) iter.Seq2[V, error] {
+func history[V any](ctx context.Context, channel, correlationID string, page listing.Fetch[V]) iter.Seq2[V, error] {
 	if correlationID != "" && events.CheckName(correlationID) != nil {
 		return func(func(V, error) bool) {}
 	}
-	return listing.All(listing.Filter{Channel: channel, CorrelationID: correlationID, Newest: true, Limit: 32}, page)
+	return listing.All(ctx, listing.Filter{Channel: channel, CorrelationID: correlationID, Newest: true, Limit: 32}, page)
 }
 
 // pendingUnder returns the newest commitment under an id, if its check is pending.

@@ -87,10 +87,8 @@ func KindOf(a events.Attestation) string {
 }
 
 // Pending returns the remote checks that have no answer yet, in the order of their DONEs.
-func Pending(tx *state.Tx) (checks []events.CheckPending) {
-	for _, p := range pending.Scan(tx, state.Range{}) {
-		checks = append(checks, p)
-	}
+func Pending(tx *state.Tx) []events.CheckPending {
+	checks := pending.Values(tx, state.Range{})
 	slices.SortFunc(checks, func(a, b events.CheckPending) int { return cmp.Compare(a.Reply, b.Reply) })
 	return checks
 }

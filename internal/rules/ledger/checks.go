@@ -44,9 +44,5 @@ func Check(tx *state.Tx, agent string) identity.Check {
 }
 
 func whole(tx *state.Tx, agent string) refusal.Ledger {
-	l := refusal.Ledger{Agent: agent}
-	for _, r := range Records(tx, Span{Agent: agent}) {
-		l.Records = append(l.Records, r)
-	}
-	return l
+	return refusal.Ledger{Agent: agent, Records: records.Values(tx, state.Range{Prefix: state.Key(agent, "")})}
 }

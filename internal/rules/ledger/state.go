@@ -81,12 +81,7 @@ func Erase(tx *state.Tx, l events.Link) (hadText bool) {
 
 // Unscrubbed returns the sequences in LEDGER of redacted entries whose text this
 // store once held. Overwriting a row does not take it out of the store's files.
-func Unscrubbed(tx *state.Tx) (seqs []uint64) {
-	for _, seq := range unscrubbed.Scan(tx, state.Range{}) {
-		seqs = append(seqs, seq)
-	}
-	return seqs
-}
+func Unscrubbed(tx *state.Tx) []uint64 { return unscrubbed.Values(tx, state.Range{}) }
 
 // HeadOf returns where an agent's chain ends, also if it has no entries.
 func HeadOf(tx *state.Tx, agent string) Head {
@@ -98,16 +93,11 @@ func HeadOf(tx *state.Tx, agent string) Head {
 
 // Heads returns a page of the agents that have a ledger, by name.
 func Heads(tx *state.Tx, f listing.Filter) listing.Page[Head] {
-	return listing.Take(heads.Scan(tx, state.Range{After: f.After}), f, func(Head) bool { return true })
+	return listing.Take(heads.Scan(tx, state.Range{After: f.After}), f, nil)
 }
 
 // AllHeads returns every agent that has a ledger, by name.
-func AllHeads(tx *state.Tx) (all []Head) {
-	for _, head := range heads.Scan(tx, state.Range{}) {
-		all = append(all, head)
-	}
-	return all
-}
+func AllHeads(tx *state.Tx) []Head { return heads.Values(tx, state.Range{}) }
 
 func recordAt(tx *state.Tx, agent string, index uint64) (refusal.Record, bool) {
 	return records.Get(tx, state.Key(agent, state.Num(index)))

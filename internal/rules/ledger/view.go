@@ -36,17 +36,13 @@ type Detail struct {
 
 // Rows returns a page of an agent's entries.
 func Rows(tx *state.Tx, v View) listing.Page[Row] {
-	rows := func(yield func(string, Row) bool) {
-		for key, r := range records.Scan(tx, state.Range{Prefix: state.Key(v.Agent, ""), After: v.After, Reverse: v.Newest}) {
-			row := Row{Index: state.ParseNum(key), Hash: r.Entry.Hash, Withheld: r.Withheld(), Redacted: r.Redacted}
-			if (v.Full || !row.Withheld) && !r.Redacted {
-				row.Detail = &Detail{Content: r.Entry.Content, ID: r.Entry.ID, Time: r.Entry.Time(), Holdout: r.Holdout, Derived: r.Derived}
-				row.Detail.Shown, _ = showings.Get(tx, state.Key(v.Agent, row.Hash))
-			}
-			if !yield(key, row) {
-				return
-			}
+	stored := records.Scan(tx, state.Range{Prefix: state.Key(v.Agent, ""), After: v.After, Reverse: v.Newest})
+	return listing.Take(listing.Map(stored, func(key string, r refusal.Record) Row {
+		row := Row{Index: state.ParseNum(key), Hash: r.Entry.Hash, Withheld: r.Withheld(), Redacted: r.Redacted}
+		if (v.Full || !row.Withheld) && !r.Redacted {
+			row.Detail = &Detail{Content: r.Entry.Content, ID: r.Entry.ID, Time: r.Entry.Time(), Holdout: r.Holdout, Derived: r.Derived}
+			row.Detail.Shown, _ = showings.Get(tx, state.Key(v.Agent, row.Hash))
 		}
-	}
-	return listing.Take(rows, v.Filter, func(Row) bool { return true })
+		return row
+	}), v.Filter, nil)
 }

@@ -3,6 +3,7 @@
 package listing
 
 import (
+	"context"
 	"iter"
 	"slices"
 	"strings"
@@ -57,12 +58,12 @@ type Page[V any] struct {
 }
 
 // Take makes the page that f asks for from rows in order, of which match
-// selects some.
+// selects some, or if it is nil all.
 func Take[V any](rows iter.Seq2[string, V], f Filter, match func(V) bool) (page Page[V]) {
 	var looked int
 	var last string
 	for key, v := range rows {
-		matches := match(v)
+		matches := match == nil || match(v)
 		if looked == maxLooked || matches && len(page.Rows) == f.limit() {
 			page.Next = last
 			break
@@ -73,6 +74,17 @@ func Take[V any](rows iter.Seq2[string, V], f Filter, match func(V) bool) (page 
 		looked, last = looked+1, key
 	}
 	return page
+}
+
+// Map yields what convert makes of each row, under the same key.
+func Map[K, V, W any](rows iter.Seq2[K, V], convert func(K, V) W) iter.Seq2[K, W] {
+	return func(yield func(K, W) bool) {
+		for key, v := range rows {
+			if !yield(key, convert(key, v)) {
+				return
+			}
+		}
+	}
 }
 
 // Merge makes one page of the same filter's pages from several lists, whose
@@ -97,12 +109,15 @@ func Merge[V any](f Filter, key func(V) string, pages ...Page[V]) (merged Page[V
 	return merged
 }
 
+// A Fetch returns the page that a filter asks for.
+type Fetch[V any] = func(context.Context, Filter) (Page[V], error)
+
 // All yields every row that f selects, asking for one page at a time. An error
 // ends it.
-func All[V any](f Filter, page func(Filter) (Page[V], error)) iter.Seq2[V, error] {
+func All[V any](ctx context.Context, f Filter, fetch Fetch[V]) iter.Seq2[V, error] {
 	return func(yield func(V, error) bool) {
 		for f := f; ; {
-			p, err := page(f)
+			p, err := fetch(ctx, f)
 			if err != nil {
 				var none V
 				yield(none, err)
@@ -122,10 +137,10 @@ func All[V any](f Filter, page func(Filter) (Page[V], error)) iter.Seq2[V, error
 }
 
 // Collect gathers every row that f selects.
-func Collect[V any](f Filter, page func(Filter) (Page[V], error)) ([]V, error) {
+func Collect[V any](ctx context.Context, f Filter, fetch Fetch[V]) ([]V, error) {
 	f.Limit = MaxLimit
 	var rows []V
-	for v, err := range All(f, page) {
+	for v, err := range All(ctx, f, fetch) {
 		if err != nil {
 			return nil, err
 		}

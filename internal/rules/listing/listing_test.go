@@ -1,6 +1,7 @@
 package listing_test
 
 import (
+	"context"
 	"slices"
 	"testing"
 
@@ -27,7 +28,7 @@ func TestMergedPagesGiveEveryRowOnce(t *testing.T) {
 			slices.Reverse(want)
 		}
 		var got []uint64
-		for n, err := range listing.All(f, func(f listing.Filter) (listing.Page[uint64], error) {
+		for n, err := range listing.All(t.Context(), f, func(_ context.Context, f listing.Filter) (listing.Page[uint64], error) {
 			var pages []listing.Page[uint64]
 			for _, tx := range stages {
 				rows := table.Scan(tx, state.Range{After: f.After, Reverse: f.Newest})

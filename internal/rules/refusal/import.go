@@ -6,6 +6,8 @@ import (
 	"io"
 	"strconv"
 	"strings"
+
+	"github.com/keepword/keepword/internal/text/textfile"
 )
 
 // A Format is a kind of export.
@@ -56,15 +58,18 @@ func (x Export) Chain() Ledger {
 	return l
 }
 
+// MaxExportBytes is the most that [ReadExport] reads: about 400,000 ordinary entries.
+const MaxExportBytes = 256 << 20
+
 // ReadExport reads an export in any [Format], indented or not. The file may be
 // UTF-8 or UTF-16, with or without a byte order mark, and may be gzipped. Past
-// [MaxExportBytes] it fails with [ErrTooLarge].
+// [MaxExportBytes] it fails with [textfile.ErrTooLarge].
 func ReadExport(r io.Reader) (Export, error) {
-	text, err := readText(r)
+	text, err := textfile.ReadAll(r, MaxExportBytes)
 	if err != nil {
 		return Export{}, fmt.Errorf("read ledger export: %w", err)
 	}
-	x, err := parseExport(text)
+	x, err := parseExport(string(text))
 	if err != nil {
 		return Export{}, fmt.Errorf("not a ledger export: %w", err)
 	}

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/keepword/keepword/internal/rules/refusal"
+	"github.com/keepword/keepword/internal/text/textfile"
 )
 
 func gzipped(data []byte) []byte {
@@ -70,7 +71,7 @@ type endless struct{}
 func (endless) Read(p []byte) (int, error) { return len(p), nil }
 
 func TestSizeLimit(t *testing.T) {
-	if _, err := refusal.ReadExport(io.MultiReader(strings.NewReader("{ "), endless{})); !errors.Is(err, refusal.ErrTooLarge) {
+	if _, err := refusal.ReadExport(io.MultiReader(strings.NewReader("{ "), endless{})); !errors.Is(err, textfile.ErrTooLarge) {
 		t.Errorf("got %v", err)
 	}
 }

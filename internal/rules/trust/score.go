@@ -76,13 +76,8 @@ func round(x float64) float64 { return math.Round(x*1e6) / 1e6 }
 
 // List returns a page of the scores of the agents that have evidence, by name.
 func List(tx *state.Tx, f listing.Filter, now time.Time) listing.Page[Score] {
-	return listing.Take(func(yield func(string, Score) bool) {
-		for agent, t := range overall.Scan(tx, state.Range{After: f.After}) {
-			if !yield(agent, t.score(agent, "", now)) {
-				return
-			}
-		}
-	}, f, func(Score) bool { return true })
+	score := func(agent string, t tally) Score { return t.score(agent, "", now) }
+	return listing.Take(listing.Map(overall.Scan(tx, state.Range{After: f.After}), score), f, nil)
 }
 
 // Explain returns an agent's scores and the attestations that moved its overall

@@ -17,14 +17,10 @@ type Standing struct {
 
 // Standings returns a page of the agents that have evidence, by name.
 func Standings(tx *state.Tx, f listing.Filter) listing.Page[Standing] {
-	return listing.Take(func(yield func(string, Standing) bool) {
-		for agent, t := range overall.Scan(tx, state.Range{After: f.After}) {
-			at := t.latest()
-			if !yield(agent, Standing{t.score(agent, "", at), capabilityScores(tx, agent, at)}) {
-				return
-			}
-		}
-	}, f, func(Standing) bool { return true })
+	standing := func(agent string, t tally) Standing {
+		return Standing{t.score(agent, "", t.latest()), capabilityScores(tx, agent, t.latest())}
+	}
+	return listing.Take(listing.Map(overall.Scan(tx, state.Range{After: f.After}), standing), f, nil)
 }
 
 func (t tally) latest() (at time.Time) {

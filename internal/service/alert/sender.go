@@ -12,7 +12,6 @@ import (
 	"github.com/keepword/keepword/internal/bus"
 	"github.com/keepword/keepword/internal/rules/listing"
 	"github.com/keepword/keepword/internal/rules/pipeline"
-	"github.com/keepword/keepword/internal/rules/trust"
 	"github.com/keepword/keepword/internal/service/daemon"
 	"github.com/keepword/keepword/internal/service/query"
 )
@@ -179,8 +178,7 @@ func (c *sender) readScores(ctx context.Context, p *progress, d *digest) bool {
 	if !services.Running(ctx, query.Attestor) {
 		return false
 	}
-	page := func(f listing.Filter) (listing.Page[trust.Score], error) { return services.Scores(ctx, f) }
-	for score, err := range listing.All(listing.Filter{Limit: listing.MaxLimit}, page) {
+	for score, err := range listing.All(ctx, listing.Filter{Limit: listing.MaxLimit}, services.Scores) {
 		if err != nil {
 			return false
 		}

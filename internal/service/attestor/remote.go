@@ -75,7 +75,7 @@ func (a *asker) run(ctx context.Context) error {
 		case <-ctx.Done():
 			return nil
 		case <-moved:
-			sleep(ctx, askPause/4)
+			daemon.Sleep(ctx, askPause/4)
 		}
 	}
 	return nil
@@ -134,7 +134,7 @@ func (a *asker) ask(ctx context.Context, p events.CheckPending) (events.CheckAns
 	defer cancel()
 	reply, err := a.Bus.Conn.RequestWithContext(ctx, p.Check.Subject, body)
 	for errors.Is(err, nats.ErrNoResponders) { // The check may be restarting.
-		sleep(ctx, askPause)
+		daemon.Sleep(ctx, askPause)
 		reply, err = a.Bus.Conn.RequestWithContext(ctx, p.Check.Subject, body)
 	}
 	var got answer
@@ -173,11 +173,4 @@ func (a *asker) question(ctx context.Context, p events.CheckPending) ([]byte, er
 		}
 	}
 	return json.Marshal(q)
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
 }

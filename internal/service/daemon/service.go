@@ -3,6 +3,7 @@ package daemon
 import (
 	"context"
 	"errors"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -58,4 +59,14 @@ func (env Env) serve(ctx context.Context, name string, build func(*store.DB, *bu
 	}
 	env.Started()
 	return Together(ctx, append(tasks, db.CollectGarbage)...)
+}
+
+// Sleep waits for d, and reports false if ctx was done first.
+func Sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
 }

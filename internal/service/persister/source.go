@@ -74,7 +74,7 @@ func headsOf(ledgers map[string]ledger.Head) map[string]format.Head {
 // each passes visit every row that f selects.
 func each[V any](ctx context.Context, r views.Reader, q views.Paged[V], f listing.Filter, visit func(V)) error {
 	f.Limit = listing.MaxLimit
-	for row, err := range listing.All(f, func(f listing.Filter) (listing.Page[V], error) { return q.AskAlone(ctx, r, f) }) {
+	for row, err := range listing.All(ctx, f, func(ctx context.Context, f listing.Filter) (listing.Page[V], error) { return q.AskAlone(ctx, r, f) }) {
 		if err != nil {
 			return err
 		}

@@ -17,6 +17,7 @@ import (
 	"github.com/keepword/keepword/internal/bus"
 	"github.com/keepword/keepword/internal/rules/proof"
 	"github.com/keepword/keepword/internal/rules/views"
+	"github.com/keepword/keepword/internal/service/daemon"
 	"github.com/keepword/keepword/internal/service/query"
 )
 
@@ -120,10 +121,8 @@ func awaitScrub(ctx context.Context, b *bus.Bus) error {
 		if err == nil && unscrubbed == 0 {
 			return nil
 		}
-		select {
-		case <-ctx.Done():
+		if !daemon.Sleep(ctx, 100*time.Millisecond) {
 			return fmt.Errorf("the streams are erased, but the verifier has not yet rebuilt its store: %w", ctx.Err())
-		case <-time.After(100 * time.Millisecond):
 		}
 	}
 }

@@ -3,7 +3,6 @@ package settings
 import (
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"os"
 	"regexp"
@@ -34,16 +33,9 @@ func (s *Settings) readFile(path string) error {
 		return err
 	}
 	defer file.Close()
-	plain, err := textfile.Decode(file)
+	text, err := textfile.ReadAll(file, maxFileBytes)
 	if err != nil {
 		return err
-	}
-	text, err := io.ReadAll(io.LimitReader(plain, maxFileBytes+1))
-	if err != nil {
-		return err
-	}
-	if len(text) > maxFileBytes {
-		return fmt.Errorf("it is larger than the limit of %d KiB", maxFileBytes>>10)
 	}
 	var top table
 	if err := toml.Unmarshal(text, &top); err != nil {

@@ -16,12 +16,7 @@ import (
 // redacted entry has left LEDGER, or the rebuild would read the text back in.
 func scrub(b *bus.Bus, db *store.DB) daemon.Task {
 	return func(ctx context.Context) error {
-		for {
-			select {
-			case <-ctx.Done():
-				return nil
-			case <-time.After(250 * time.Millisecond):
-			}
+		for daemon.Sleep(ctx, 250*time.Millisecond) {
 			unscrubbed, err := store.View(db, ledger.Unscrubbed)
 			if err != nil {
 				return err
@@ -35,5 +30,6 @@ func scrub(b *bus.Bus, db *store.DB) daemon.Task {
 				return daemon.ErrRebuild
 			}
 		}
+		return nil
 	}
 }

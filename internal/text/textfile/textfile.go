@@ -5,6 +5,7 @@ import (
 	"bufio"
 	"bytes"
 	"compress/gzip"
+	"errors"
 	"fmt"
 	"io"
 
@@ -43,4 +44,25 @@ func Decode(r io.Reader) (io.Reader, error) {
 		return utf16(unicode.BigEndian)
 	}
 	return in, nil
+}
+
+// ErrTooLarge says that a file is over the limit of [ReadAll].
+var ErrTooLarge = errors.New("it is larger than the limit")
+
+// ReadAll returns all that [Decode] gives. The limit holds before and after decoding.
+func ReadAll(r io.Reader, limit int64) ([]byte, error) {
+	saved := &io.LimitedReader{R: r, N: limit + 1}
+	plain, err := Decode(saved)
+	if err != nil {
+		return nil, err
+	}
+	text, err := io.ReadAll(io.LimitReader(plain, limit+1))
+	if saved.N == 0 || int64(len(text)) > limit {
+		size, unit := limit>>10, "KiB"
+		if limit >= 1<<20 {
+			size, unit = limit>>20, "MiB"
+		}
+		return nil, fmt.Errorf("%w of %d %s", ErrTooLarge, size, unit)
+	}
+	return text, err
 }
