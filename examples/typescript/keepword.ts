@@ -48,7 +48,7 @@ const maxBytes = 256 << 10;
 
 /** Spells a name as one token of a subject. */
 const token = (name: string) =>
-  encodeURIComponent(name).replace(/[.!~*'()]/g, (c) => "%" + c.charCodeAt(0).toString(16).toUpperCase());
+  encodeURIComponent(name).replace(/[.!~*'()]/g, (c) => `%${c.charCodeAt(0).toString(16).toUpperCase()}`);
 
 /** Speaks in one name. Each method tries again while keepword is down, until the agent is closed. */
 export class Agent {
