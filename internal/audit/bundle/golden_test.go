@@ -40,7 +40,7 @@ func TestDecoder1IsFrozen(t *testing.T) {
 	for _, path := range paths {
 		for _, v := range readVectors(t, path) {
 			t.Run(v.name, func(t *testing.T) {
-				leaf := bundle.Leaf(v.stream, v.record, proof.NewBlinder([]byte(goldenSalt)))
+				leaf := bundle.Leaf(v.stream, v.record, events.Rules1, proof.NewBlinder([]byte(goldenSalt)))
 				if diff := cmp.Diff(v.want, describe(v.record, leaf)); diff != "" {
 					t.Errorf("%s (-released +now):\n%s", path, diff)
 				}
@@ -126,15 +126,15 @@ func describe(r bus.Record, leaf proof.Record) (lines []string) {
 }
 
 func describeInput(r bus.Record) []string {
-	m, body, err := r.Input()
-	rejection, rejected := body.(events.Rejection)
+	m, fact, err := r.Decode(events.Rules1)
+	rejection, rejected := fact.Body.(events.Rejection)
 	switch {
 	case err != nil:
 		return []string{"unreadable"}
 	case rejected:
 		return []string{fields("rejection", "channel", rejection.Channel, "agent", rejection.Agent, "field", rejection.Field, "reason", rejection.Reason)}
 	case m == nil:
-		return []string{"fact " + events.Fact{Body: body}.Type()}
+		return []string{"fact " + fact.Type()}
 	}
 	lines := []string{fields("message",
 		"id", m.ID, "word", string(m.Word), "sender", m.Sender, "source", unless(m.Sender, m.Source()), "channel", m.Channel,
