@@ -143,7 +143,7 @@ func TestARotatedKeyIsVouchedForByTheOld(t *testing.T) {
 func TestALostKeyIsNotReplacedUnasked(t *testing.T) {
 	r := newRig(t)
 	first, _ := r.signed()
-	r.remove(notary.KeyFile)
+	r.restart(func() { r.remove(notary.KeyFile) })
 	r.wantNoSignature("keepword key rotate")
 	if _, err := notary.LoadKeys(r.folder); err == nil {
 		t.Fatal("it made a key where the operator may yet put the old one back")
