@@ -11,10 +11,12 @@ import (
 	"github.com/keepword/keepword/internal/testenv"
 )
 
-var install = flag.Bool("install", false, "test go install, which compiles every dependency afresh")
+var install = flag.Bool("install", os.Getenv("CI") != "", "test go install outside CI too")
 
 // The repository is a copy of the work tree under a tag. Every other module
-// comes from this machine's module cache, so nothing is fetched.
+// comes from this machine's module cache, so nothing is fetched. The
+// dependencies are compiled afresh, unless GOFLAGS has -trimpath, as in CI: then
+// the build cache already has them.
 func TestGoInstallFromGitGivesTheDemoAndItsDashboard(t *testing.T) {
 	if !*install {
 		t.Skip("it takes minutes; run it with: go test ./test -run GoInstall -install")
@@ -35,11 +37,12 @@ func TestGoInstallFromGitGivesTheDemoAndItsDashboard(t *testing.T) {
 		return strings.TrimSpace(string(out))
 	}
 	downloads := filepath.Join(run(root, "go", "env", "GOMODCACHE"), "cache", "download")
+	flags := run(root, "go", "env", "GOFLAGS")
 	env = []string{
 		"GIT_CONFIG_GLOBAL=" + os.DevNull, "GIT_ALLOW_PROTOCOL=file", "GIT_CONFIG_COUNT=1",
 		"GIT_CONFIG_KEY_0=url.file://" + repository + ".insteadOf", "GIT_CONFIG_VALUE_0=https://github.com/keepword/keepword",
 		"GOPROXY=file://" + downloads, "GONOPROXY=github.com/keepword", "GOSUMDB=off", "GOTOOLCHAIN=local",
-		"GOMODCACHE=" + cache, "GOBIN=" + dir, "GOFLAGS=-modcacherw -trimpath",
+		"GOMODCACHE=" + cache, "GOBIN=" + dir, "GOFLAGS=" + flags + " -modcacherw -trimpath",
 	}
 	run(dir, "git", "init", "--bare", repository)
 	for _, args := range [][]string{{"add", "--all"}, {"commit", "-m", "A release"}, {"tag", "v0.0.1"}} {
