@@ -46,7 +46,7 @@ func (l *loop) applyWaiting(ctx context.Context, out bus.Record, outputs *bus.Re
 		select {
 		case out, ok = <-outputs.Records:
 		case <-ctx.Done():
-			return nil
+			return ctx.Err() // This ends the loop, which drops the half of a batch.
 		}
 	}
 	return outputs.Err()
