@@ -3,6 +3,7 @@ package test
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -36,6 +37,14 @@ func TestAuditsExitStatus(t *testing.T) {
 	keepword(t, nil, "", "audit", "-").want(t, 2, "no message could be read")
 	keepword(t, nil, "", "audit").want(t, 2, "usage")
 	keepword(t, nil, sound, "audit", "--now", "noon", "-").want(t, 2, "--now")
+}
+
+func TestAPageListsBadLinesInTheOrderOfTheFile(t *testing.T) {
+	t.Parallel()
+	page := keepword(t, nil, "oops\n"+lines(command("welder", "j1"))+"again\n", "audit", "--html", "-", "-").want(t, 0, "-:1", "-:3").stdout
+	if strings.LastIndex(page, "-:1") > strings.LastIndex(page, "-:3") {
+		t.Error("line 3 comes before line 1")
+	}
 }
 
 func TestAFilesClock(t *testing.T) {

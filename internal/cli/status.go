@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/bus"
 	"github.com/keepword/keepword/internal/front/api"
 	"github.com/keepword/keepword/internal/service/query"
@@ -28,11 +29,10 @@ func printStatus(p *screen.Printer, s api.Status) {
 	if s.Writes == bus.Unknown {
 		p.Line("Start ingest with --nats-monitor to learn whether they are synced.")
 	}
-	switch {
-	case s.InForce < s.Newest:
+	if s.InForce < s.Newest {
 		p.Line("Rules %s are in force, and stay so until you run `keepword upgrade`, which moves to rules %s.", s.InForce, s.Newest)
-	case s.InForce != 0: // The first release does not say.
-		p.Line("Rules %s are in force.", s.InForce)
+	} else {
+		p.Line("Rules %s are in force.", max(s.InForce, events.Rules1)) // The first release does not say.
 	}
 	for _, stage := range s.Missing {
 		p.Line("NO REPLICA RUNS THE %s.", strings.ToUpper(stage))
@@ -43,7 +43,7 @@ func printStatus(p *screen.Printer, s api.Status) {
 		if r.Service == query.Persister {
 			lag = "-"
 		}
-		rows = append(rows, []string{r.Service, r.Stage, r.Host, lag, r.Rules.String(), shareText(r)})
+		rows = append(rows, []string{r.Service, r.Stage, r.Host, lag, max(r.Rules, events.Rules1).String(), shareText(r)})
 	}
 	p.Line("")
 	p.Table("", rows)

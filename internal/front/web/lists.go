@@ -36,7 +36,7 @@ func (v visit) findings() view {
 }
 
 func (v visit) rejected() view {
-	rows := listOf(v, "after", query.Ingest, v.Rejections, listing.Filter{Newest: true})
+	rows := listOf(v, "after", query.Ingest, v.Rejections, listing.Filter{Newest: !v.ofFiles}) // A file's first fault is the one to mend.
 	return view{template: "rejected", title: "Rejected messages", section: "/rejected", data: rows}
 }
 

@@ -45,7 +45,7 @@ func Report(ctx context.Context, s views.Reader, files []string) ([]byte, error)
 	for _, address := range c.paths {
 		path, rawQuery, _ := strings.Cut(address, "?")
 		query, _ := url.ParseQuery(rawQuery) // It was encoded here.
-		shown := pages[path](visit{Reader: s, ctx: ctx, query: query, rows: reportRows})
+		shown := pages[path](visit{Reader: s, ctx: ctx, query: query, rows: reportRows, ofFiles: true})
 		body, err := r.render(shown.template, shown.data)
 		if err != nil {
 			return nil, err

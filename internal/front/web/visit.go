@@ -14,9 +14,10 @@ import (
 // A visit is the making of one page.
 type visit struct {
 	views.Reader
-	ctx   context.Context
-	query url.Values
-	rows  int // The length of a list.
+	ctx     context.Context
+	query   url.Values
+	rows    int  // The length of a list.
+	ofFiles bool // It is of an audit, and not of a running system.
 	// absent says, by service, why it is not to be asked.
 	absent map[string]string
 }
