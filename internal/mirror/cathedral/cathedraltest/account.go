@@ -4,9 +4,6 @@ import (
 	"net/http"
 	"slices"
 	"time"
-	"unicode/utf8"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/keepword/keepword/internal/mirror/cathedral"
 )
@@ -20,7 +17,6 @@ type Account struct {
 	Key string
 
 	server    *Server
-	name      string
 	quota     int
 	memories  []cathedral.Memory // By creation time, then id.
 	snapshots []snapshot         // Oldest first.
@@ -30,11 +26,7 @@ type Account struct {
 func (s *Server) NewAccount() *Account {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.open(newID())
-}
-
-func (s *Server) open(name string) *Account {
-	a := &Account{Key: "cathedral_" + newID() + newID() + newID(), server: s, name: name, quota: freeQuota}
+	a := &Account{Key: "cathedral_" + newID() + newID() + newID(), server: s, quota: freeQuota}
 	s.accounts[a.Key] = a
 	return a
 }
@@ -96,30 +88,16 @@ func (a *Account) lock() (unlock func()) {
 
 func (a *Account) tamper(id string, fn func(i int)) {
 	defer a.lock()()
-	if i := a.find(id); i >= 0 {
+	if i := find(a.memories, id); i >= 0 {
 		fn(i)
 	} else {
 		a.server.t.Errorf("cathedraltest: there is no memory %s", id)
 	}
 }
 
-func (a *Account) find(id string) int {
-	return slices.IndexFunc(a.memories, func(m cathedral.Memory) bool { return m.ID == id })
-}
-
-func (s *Server) register(_ *Account, r *http.Request) answer {
-	var body struct {
-		Name string `json:"name"`
-	}
-	if json.UnmarshalRead(r.Body, &body) != nil || body.Name == "" || utf8.RuneCountInString(body.Name) > 100 {
-		return invalid("name", body.Name)
-	}
-	for _, a := range s.accounts {
-		if a.name == body.Name {
-			return failure(http.StatusConflict, "That name is taken")
-		}
-	}
-	return success(http.StatusCreated, object{"agent_id": newID(), "api_key": s.open(body.Name).Key, "recovery_token": newID()})
+// find returns the place of the memory with an id, or -1.
+func find(memories []cathedral.Memory, id string) int {
+	return slices.IndexFunc(memories, func(m cathedral.Memory) bool { return m.ID == id })
 }
 
 func (a *Account) me(*http.Request) answer {
@@ -130,18 +108,6 @@ func (a *Account) me(*http.Request) answer {
 	return success(http.StatusOK, object{"agent": object{"tier": "free"}, "memory_stats": stats})
 }
 
-func (a *Account) wake(*http.Request) answer {
-	return success(http.StatusOK, object{
-		"identity_memories": render(a.identity()),
-		"core_memories":     render(a.where(func(m cathedral.Memory) bool { return m.Importance >= 0.8 })),
-		"recent_memories":   render(a.memories[max(0, len(a.memories)-10):]),
-	})
-}
-
 func (a *Account) identity() []cathedral.Memory {
-	return a.where(func(m cathedral.Memory) bool { return m.Category == cathedral.Identity })
-}
-
-func (a *Account) where(keep func(cathedral.Memory) bool) []cathedral.Memory {
-	return slices.DeleteFunc(slices.Clone(a.memories), func(m cathedral.Memory) bool { return !keep(m) })
+	return slices.DeleteFunc(slices.Clone(a.memories), func(m cathedral.Memory) bool { return m.Category != cathedral.Identity })
 }

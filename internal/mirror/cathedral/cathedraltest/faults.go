@@ -159,7 +159,7 @@ type rateLimiter struct {
 }
 
 func (l *rateLimiter) allow(path string, perMinute int) bool {
-	if l == nil || perMinute == 0 {
+	if l == nil {
 		return true
 	}
 	key, now := allowance{path, perMinute}, l.now()

@@ -10,7 +10,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/keepword/keepword/internal/mirror/cathedral"
 )
@@ -26,50 +25,27 @@ var (
 	bracketed  = regexp.MustCompile(`<[^>]+>`)
 )
 
-// fields is the body of a POST or PATCH. Nil is absent.
+// fields is the body of a POST or PATCH. A PATCH changes only the content.
 type fields struct {
-	Content    *string        `json:"content"`
-	Category   *string        `json:"category"`
-	Tags       jsontext.Value `json:"tags"`
-	Importance *float64       `json:"importance"`
-	TTLDays    *int           `json:"ttl_days"`
+	Content    string   `json:"content"`
+	Category   string   `json:"category"`
+	Tags       []string `json:"tags"`
+	Importance float64  `json:"importance"`
 }
 
-func (f fields) tooLong() bool {
-	return f.Content != nil && utf8.RuneCountInString(*f.Content) > maxContent
-}
+func (f fields) tooLong() bool { return utf8.RuneCountInString(f.Content) > maxContent }
 
 // wrong names a field whose value is not allowed, if there is one.
-func (f fields) wrong(creating bool) string {
+func (f fields) wrong() string {
 	switch {
-	case creating && (f.Content == nil || *f.Content == ""):
+	case f.Content == "":
 		return "content"
-	case f.Category != nil && !slices.Contains(categories, *f.Category):
+	case f.Category != "" && !slices.Contains(categories, f.Category):
 		return "category"
-	case creating && f.Tags != nil && f.Tags.Kind() != '[':
-		return "tags"
-	case f.Importance != nil && (*f.Importance < 0 || *f.Importance > 1):
+	case f.Importance < 0 || f.Importance > 1:
 		return "importance"
-	case f.TTLDays != nil && *f.TTLDays < 1:
-		return "ttl_days"
 	}
 	return ""
-}
-
-func (s *Server) apply(f fields, m *cathedral.Memory) {
-	if f.Content != nil {
-		m.Content = s.clean(*f.Content)
-	}
-	if f.Category != nil {
-		m.Category = *f.Category
-	}
-	if f.Importance != nil {
-		m.Importance = *f.Importance
-	}
-	var tags []string
-	if f.Tags.Kind() == '[' && json.Unmarshal(f.Tags, &tags) == nil {
-		m.Tags = tags
-	}
 }
 
 func (s *Server) clean(text string) string {
@@ -81,15 +57,14 @@ func (s *Server) clean(text string) string {
 }
 
 func (s *Server) newMemory(f fields, now time.Time) cathedral.Memory {
-	m := cathedral.Memory{ID: newID(), Category: "general", Importance: 0.5, CreatedAt: now}
-	s.apply(f, &m)
-	m.Tags = m.Tags[:min(len(m.Tags), maxTags)]
-	for i, tag := range m.Tags {
-		m.Tags[i] = cut(s.clean(tag), maxTag)
+	m := cathedral.Memory{
+		ID: newID(), Content: s.clean(f.Content), CreatedAt: now,
+		Category: cmp.Or(f.Category, "general"), Importance: cmp.Or(f.Importance, 0.5),
 	}
-	if f.TTLDays != nil {
-		m.ExpiresAt = now.AddDate(0, 0, *f.TTLDays)
-	} else if s.lifetime > 0 {
+	for _, tag := range f.Tags[:min(len(f.Tags), maxTags)] {
+		m.Tags = append(m.Tags, cut(s.clean(tag), maxTag))
+	}
+	if s.lifetime > 0 {
 		m.ExpiresAt = now.Add(s.lifetime)
 	}
 	return m
@@ -137,7 +112,7 @@ func (a *Account) createAll(r *http.Request) answer {
 // The newest server checks sizes only on its route for single memories.
 func (a *Account) store(all []fields) (ids []string, refusal answer) {
 	for _, f := range all {
-		if field := f.wrong(true); field != "" {
+		if field := f.wrong(); field != "" {
 			return nil, invalid(field, f.Content)
 		}
 		if f.tooLong() && a.server.version == Oldest {
@@ -160,7 +135,7 @@ func (a *Account) store(all []fields) (ids []string, refusal answer) {
 func noMemory() answer { return failure(http.StatusNotFound, "No such memory") }
 
 func (a *Account) get(r *http.Request) answer {
-	i := a.find(r.PathValue("id"))
+	i := find(a.memories, r.PathValue("id"))
 	if i < 0 {
 		return noMemory()
 	}
@@ -169,19 +144,19 @@ func (a *Account) get(r *http.Request) answer {
 
 func (a *Account) patch(r *http.Request) answer {
 	var f fields
-	if json.UnmarshalRead(r.Body, &f) != nil || f.tooLong() || f.wrong(false) != "" {
+	if json.UnmarshalRead(r.Body, &f) != nil || f.tooLong() || f.wrong() != "" {
 		return invalid("body", f.Content)
 	}
-	i := a.find(r.PathValue("id"))
+	i := find(a.memories, r.PathValue("id"))
 	if i < 0 {
 		return noMemory()
 	}
-	a.server.apply(f, &a.memories[i])
+	a.memories[i].Content = a.server.clean(f.Content)
 	return success(http.StatusOK, object{"memory_id": r.PathValue("id")})
 }
 
 func (a *Account) delete(r *http.Request) answer {
-	i := a.find(r.PathValue("id"))
+	i := find(a.memories, r.PathValue("id"))
 	if i < 0 {
 		return noMemory()
 	}

@@ -1,6 +1,6 @@
 // Package cathedraltest runs a Cathedral server on loopback for tests. It keeps
 // the real server's limits and quirks, injects faults, and lets a test tamper
-// with what is stored. It has no embeddings, and no /recover.
+// with what is stored. It has only the routes and parameters that the client uses.
 package cathedraltest
 
 import (
@@ -22,8 +22,7 @@ import (
 type Version string
 
 const (
-	// Oldest strips text between angle brackets, fails on most searches, and
-	// has no snapshots.
+	// Oldest strips text between angle brackets, and has no snapshots.
 	Oldest Version = "oldest"
 	// Newest has snapshots and drift.
 	Newest Version = "newest"
@@ -102,22 +101,18 @@ type handler func(*Account, *http.Request) answer
 func (s *Server) routes() *http.ServeMux {
 	mux := http.NewServeMux()
 	add := func(pattern string, perMinute int, h handler) { mux.Handle(pattern, s.endpoint(perMinute, h)) }
-	add("/", 0, func(*Account, *http.Request) answer { return failure(http.StatusNotFound, "Not Found") })
-	add("GET /health", 0, s.health)
-	add("POST /register", 5, s.register)
-	add("GET /me", 30, keyed((*Account).me))
-	add("GET /wake", 20, keyed((*Account).wake))
-	add("GET /memories", 120, keyed((*Account).list))
-	add("POST /memories", 120, keyed((*Account).create))
-	add("POST /memories/bulk", 10, keyed((*Account).createAll))
-	add("GET /memories/{id}", 120, keyed((*Account).get))
-	add("PATCH /memories/{id}", 60, keyed((*Account).patch))
-	add("DELETE /memories/{id}", 60, keyed((*Account).delete))
+	add("GET /me", 30, (*Account).me)
+	add("GET /memories", 120, (*Account).list)
+	add("POST /memories", 120, (*Account).create)
+	add("POST /memories/bulk", 10, (*Account).createAll)
+	add("GET /memories/{id}", 120, (*Account).get)
+	add("PATCH /memories/{id}", 60, (*Account).patch)
+	add("DELETE /memories/{id}", 60, (*Account).delete)
 	if s.version == Newest {
-		add("POST /snapshot", 10, keyed((*Account).takeSnapshot))
-		add("GET /snapshots", 30, keyed((*Account).listSnapshots))
-		add("GET /snapshot/{id}", 30, keyed((*Account).getSnapshot))
-		add("GET /drift", 20, keyed((*Account).drift))
+		add("POST /snapshot", 10, (*Account).takeSnapshot)
+		add("GET /snapshots", 30, (*Account).listSnapshots)
+		add("GET /snapshot/{id}", 30, (*Account).getSnapshot)
+		add("GET /drift", 20, (*Account).drift)
 	}
 	return mux
 }
@@ -126,38 +121,19 @@ func (s *Server) endpoint(perMinute int, h handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		a := answer{http.StatusTooManyRequests, object{"error": "Rate limit exceeded"}}
-		if s.rates.allow(r.URL.Path, perMinute) {
-			a = h(s.accounts[strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")], r)
-		}
-		if a.body == nil {
-			http.Error(w, http.StatusText(a.status), a.status)
-			return
+		var a answer
+		switch account := s.accounts[strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")]; {
+		case !s.rates.allow(r.URL.Path, perMinute):
+			a = answer{http.StatusTooManyRequests, object{"error": "Rate limit exceeded"}}
+		case account == nil:
+			a = failure(http.StatusUnauthorized, "Unknown API key")
+		default:
+			a = h(account, r)
 		}
 		w.Header().Set("Content-Type", "application/json")
 		w.WriteHeader(a.status)
 		_ = json.MarshalWrite(w, a.body) // The client may have gone.
 	}
-}
-
-func keyed(h handler) handler {
-	return func(a *Account, r *http.Request) answer {
-		switch {
-		case r.Header.Get("Authorization") == "":
-			return invalid("authorization", nil)
-		case a == nil:
-			return failure(http.StatusUnauthorized, "Unknown API key")
-		}
-		return h(a, r)
-	}
-}
-
-func (s *Server) health(*Account, *http.Request) answer {
-	body := object{"status": "healthy", "version": "2.0.0"}
-	if s.version == Newest {
-		body["semantic_search"] = false
-	}
-	return answer{http.StatusOK, body}
 }
 
 // tick returns the time to the microsecond, never the same twice.

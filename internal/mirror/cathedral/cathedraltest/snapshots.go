@@ -2,8 +2,6 @@ package cathedraltest
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"fmt"
 	"net/http"
 	"slices"
 
@@ -19,17 +17,8 @@ type snapshot struct {
 	memories []cathedral.Memory
 }
 
-// contentHash changes when the memories do, but is not the real server's value.
-func contentHash(memories []cathedral.Memory) string {
-	text, _ := json.Marshal(render(memories), json.Deterministic(true))
-	return fmt.Sprintf("%x", sha256.Sum256(text))
-}
-
 func (s snapshot) describe(idField string) object {
-	return object{
-		idField: s.ID, "label": s.Label, "created_at": stamp(s.CreatedAt),
-		"memory_count": len(s.memories), "content_hash": contentHash(s.memories),
-	}
+	return object{idField: s.ID, "label": s.Label, "created_at": stamp(s.CreatedAt), "memory_count": len(s.memories)}
 }
 
 func (a *Account) takeSnapshot(r *http.Request) answer {
@@ -71,7 +60,7 @@ func (a *Account) drift(*http.Request) answer {
 	s, live := a.snapshots[len(a.snapshots)-1], a.identity()
 	kept, modified := 0, 0
 	for _, then := range s.memories {
-		if i := slices.IndexFunc(live, func(m cathedral.Memory) bool { return m.ID == then.ID }); i >= 0 {
+		if i := find(live, then.ID); i >= 0 {
 			kept++
 			if live[i].Content != then.Content {
 				modified++
@@ -81,9 +70,7 @@ func (a *Account) drift(*http.Request) answer {
 	added, removed := len(live)-kept, len(s.memories)-kept
 	score := float64(added+removed+modified) / float64(max(len(s.memories), 1))
 	return success(http.StatusOK, object{
-		"has_snapshot": true, "snapshot_id": s.ID, "snapshot_label": s.Label, "snapshot_hash": contentHash(s.memories),
-		"live_identity_hash": contentHash(live), "hashes_match": score == 0, "divergence_score": score,
-		"id_divergence": score, "scoring_method": "id", "flagged": score > 0.15,
+		"has_snapshot": true, "snapshot_id": s.ID, "divergence_score": score, "flagged": score > 0.15,
 		"changes": object{"added": added, "removed": removed, "modified": modified, "details": []object{}},
 	})
 }
