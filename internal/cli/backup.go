@@ -103,10 +103,7 @@ func restoreCommand() *cobra.Command {
 		}
 		defer archive.Close()
 		contents, err := backup.Restore(cmd.Context(), &archive.Reader, folder, embedded.Open)
-		if err != nil {
-			return err
-		}
-		return out.print(contents, func(p *screen.Printer) {
+		return show(out, contents, err, func(p *screen.Printer, contents backup.Contents) {
 			p.Line("Restored %s into %s. Start it with: keepword up --data %[2]s", screen.Count(len(contents.Streams), "stream"), folder)
 			p.Line("Whatever was said after the backup is gone, and a witness that saw it will say that history has changed.")
 		})

@@ -51,10 +51,7 @@ func ledgerImport() *cobra.Command {
 			note(cmd, "%s was refused: %v", args[0], err)
 			return daemon.ErrAgainst
 		}
-		if err != nil {
-			return err
-		}
-		return out.print(imported, func(p *screen.Printer) {
+		return show(out, imported, err, func(p *screen.Printer, imported api.Imported) {
 			p.Line("Imported %s. %s's ledger has %d.", screen.Count(imported.Added, "new entry"), imported.Agent, imported.Entries)
 			printWarnings(p, imported.Warnings)
 		})

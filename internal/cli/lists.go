@@ -59,10 +59,7 @@ func (l list[V]) withPaging(cmd *cobra.Command, f *listing.Filter) func(api.Clie
 	out := withOutput(cmd)
 	return func(c api.Client) error {
 		page, err := l.fill(cmd.Context(), c, *f, int(*limit))
-		if err != nil {
-			return err
-		}
-		return out.print(page, func(p *screen.Printer) {
+		return show(out, page, err, func(p *screen.Printer, page listing.Page[V]) {
 			if len(page.Rows) == 0 {
 				p.Line("No %s.", l.noun)
 				return

@@ -14,7 +14,7 @@ import (
 	"github.com/keepword/keepword/internal/text/screen"
 )
 
-func mirrorCommands() []*cobra.Command {
+func mirrorCommand() *cobra.Command {
 	cmd := group("mirror", "Keep ledgers and trust in Cathedral, and bring them back",
 		mirrorStatus(),
 		mirrorJob(query.TaskSync, "Return when the mirror is up to date", printSynced),
@@ -23,7 +23,7 @@ func mirrorCommands() []*cobra.Command {
 		mirrorRestore())
 	cmd.Long = cmd.Short + ".\n\nThe mirror is on when `keepword up` or the persister is started with CATHEDRAL_URL and\n" +
 		"CATHEDRAL_API_KEY. To restore, it also needs KEEPWORD_SEAL_KEY. These commands need the operator's token."
-	return []*cobra.Command{cmd}
+	return cmd
 }
 
 func mirrorStatus() *cobra.Command {

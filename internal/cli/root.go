@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -33,11 +32,11 @@ func New() *cobra.Command {
 		commands []*cobra.Command
 	}{
 		{"Run", []*cobra.Command{upCommand(), auditCommand(), publishCommand(), artefactCommand(), examCommand(), agentCommand(), statusCommand(), upgradeCommand()}},
-		{"Speak as an agent", agentCommands()},
+		{"Speak as an agent", []*cobra.Command{sendCommand(), watchCommand(), mcpCommand()}},
 		{"Look", []*cobra.Command{reportCommand(), commitmentsCommand(), findingsCommand(), attestationsCommand(), traceCommand(), trustCommand(), spansCommand()}},
 		{"Correct", []*cobra.Command{amendCommand(), redactCommand(), backupCommand(), restoreCommand()}},
 		{"Prove", []*cobra.Command{replayCommand(), exportCommand(), proveCommand(), checkCommand(), checkpointCommand(), witnessCommand(), keyCommand()}},
-		{"Refusals and identity", slices.Concat(identityCommands(), mirrorCommands())},
+		{"Refusals and identity", append(identityCommands(), mirrorCommand())},
 	} {
 		root.AddGroup(&cobra.Group{ID: g.title, Title: g.title + ":"})
 		for _, cmd := range g.commands {
@@ -114,23 +113,17 @@ func note(cmd *cobra.Command, format string, args ...any) {
 	screen.New(cmd.ErrOrStderr()).Line(format, args...)
 }
 
-// A remote is how a command reaches a running system.
-type remote struct {
-	url    string
-	folder daemon.Folder
-}
-
 // withRemote adds --url and --data, and makes run the command's work.
 func withRemote(cmd *cobra.Command, run func(c api.Client, args []string) error) *cobra.Command {
-	var r remote
-	cmd.Flags().StringVar(&r.url, "url", cmp.Or(os.Getenv("KEEPWORD_URL"), "http://"+api.DefaultAddr), "where keepword is running (KEEPWORD_URL)")
-	r.folder.Flag(cmd.Flags())
+	var folder daemon.Folder
+	url := cmd.Flags().String("url", cmp.Or(os.Getenv("KEEPWORD_URL"), "http://"+api.DefaultAddr), "where keepword is running (KEEPWORD_URL)")
+	folder.Flag(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		token, err := r.folder.Token()
+		token, err := folder.Token()
 		if err != nil {
 			return err
 		}
-		return run(api.Client{URL: r.url, Token: token, Waiting: func(why string) { note(cmd, "still waiting: %s", why) }}, args)
+		return run(api.Client{URL: *url, Token: token, Waiting: func(why string) { note(cmd, "still waiting: %s", why) }}, args)
 	}
 	return cmd
 }

@@ -18,10 +18,6 @@ import (
 	"github.com/keepword/keepword/internal/text/screen"
 )
 
-func agentCommands() []*cobra.Command {
-	return []*cobra.Command{sendCommand(), watchCommand(), mcpCommand()}
-}
-
 // withAgent adds --agent.
 func withAgent(cmd *cobra.Command, usage string) *string {
 	return cmd.Flags().String("agent", os.Getenv("KEEPWORD_AGENT"), usage+" (KEEPWORD_AGENT)")

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -76,21 +77,8 @@ func runDemo(ctx context.Context, p *screen.Printer, sys up.System) error {
 	p.Heading("The dashboard is at %s", sys.URL)
 	p.Line("Findings appear below as they happen. Try `keepword report` beside this; Ctrl-C stops it.")
 
-	findings := make(chan events.Finding)
-	tasks := []daemon.Task{
-		func(ctx context.Context) error { return demo.Run(ctx, sys.NATSURL) },
-		func(ctx context.Context) error {
-			for {
-				select {
-				case <-ctx.Done():
-					return nil
-				case f := <-findings:
-					p.Heading("%s  %s (%s)", f.Time.Local().Format("15:04:05"), f.Kind.Title(), f.Kind)
-					p.Line("  %s", f.Text)
-				}
-			}
-		},
-	}
+	var printing sync.Mutex // Guards p, since each stream has a goroutine.
+	tasks := []daemon.Task{func(ctx context.Context) error { return demo.Run(ctx, sys.NATSURL) }}
 	for _, stream := range []*bus.Stream{sys.Bus.Commitments, sys.Bus.Attestations} {
 		end, err := stream.End(ctx)
 		if err != nil {
@@ -98,12 +86,12 @@ func runDemo(ctx context.Context, p *screen.Printer, sys up.System) error {
 		}
 		tasks = append(tasks, func(ctx context.Context) error {
 			return stream.Tail(ctx, end.Seq+1, func(r bus.Record) error {
-				f, err := r.Fact()
-				if finding, ok := f.Body.(events.Finding); ok {
-					select {
-					case findings <- finding:
-					case <-ctx.Done():
-					}
+				fact, err := r.Fact()
+				if f, ok := fact.Body.(events.Finding); ok {
+					printing.Lock()
+					defer printing.Unlock()
+					p.Heading("%s  %s (%s)", f.Time.Local().Format("15:04:05"), f.Kind.Title(), f.Kind)
+					p.Line("  %s", f.Text)
 				}
 				return err
 			})
