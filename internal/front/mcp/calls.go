@@ -19,8 +19,7 @@ const maxContentBytes = 32 << 10
 
 // A callTracker follows the tool calls in the lines between a client and a server.
 type callTracker struct {
-	recorder  *recorder
-	noContent bool
+	recorder *recorder
 
 	mu     sync.Mutex
 	tools  toolCache
@@ -41,8 +40,8 @@ type call struct {
 	opened   bool
 }
 
-func newCallTracker(r *recorder, toServer io.Writer, noContent bool) *callTracker {
-	t := &callTracker{recorder: r, noContent: noContent, calls: map[jsonrpc.ID]*call{}, paused: map[string]*call{}}
+func newCallTracker(r *recorder, toServer io.Writer) *callTracker {
+	t := &callTracker{recorder: r, calls: map[jsonrpc.ID]*call{}, paused: map[string]*call{}}
 	t.tools = newToolCache(&t.mu, toServer)
 	return t
 }
@@ -103,7 +102,7 @@ func (t *callTracker) begin(r *jsonrpc.Request) {
 	}
 	c := &call{id: rand.Text(), tool: params.Name, asked: asked, readOnly: t.tools.lookUp(params.Name, params.Meta)}
 	t.calls[r.ID] = c
-	if t.noContent {
+	if t.recorder.NoContent {
 		asked = c.tool
 	}
 	t.recorder.add(c, events.WordCommand, excerpt(asked))
@@ -131,7 +130,7 @@ func (t *callTracker) fromServer(line []byte) (pass bool) {
 
 func (t *callTracker) end(c *call, r *jsonrpc.Response) {
 	word, content := outcomeOf(r)
-	if t.noContent {
+	if t.recorder.NoContent {
 		content = ""
 	}
 	if word == events.WordStatus {

@@ -94,7 +94,7 @@ func (r *recorder) record(ctx context.Context, e entry) {
 	case c.opened: // Otherwise the reply would be an orphan.
 		m := r.message(e)
 		_, _ = backoff.Retry(ctx, func() (_ struct{}, err error) {
-			if err = r.publish(ctx, m); isForbidden(err) {
+			if err = r.publish(ctx, m); api.HasStatus(err, http.StatusForbidden) {
 				err = backoff.Permanent(err)
 			}
 			return struct{}{}, err
@@ -111,7 +111,7 @@ func (r *recorder) mayReply(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, publishTimeout)
 	defer cancel()
 	_, err := api.Agent{Client: r.Client, Name: r.Server}.Channel(ctx, events.ChannelRequest{Channel: r.Channel, Paging: events.Paging{After: events.FromNow}})
-	if isForbidden(err) {
+	if api.HasStatus(err, http.StatusForbidden) {
 		err = fmt.Errorf("the token must be of a relay with --relay-for %s,%s and --channel %s", r.Caller, r.Server, r.Channel)
 	}
 	r.tokenChecked = err == nil
@@ -119,11 +119,6 @@ func (r *recorder) mayReply(ctx context.Context) bool {
 		r.report(err)
 	}
 	return r.tokenChecked
-}
-
-func isForbidden(err error) bool {
-	problem, ok := errors.AsType[*api.Problem](err)
-	return ok && problem.Status == http.StatusForbidden
 }
 
 func (r *recorder) message(e entry) events.Message {

@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/keepword/keepword/events"
@@ -90,7 +91,7 @@ func add[In any](server *sdk.Server, name string, does sdk.ToolAnnotations, desc
 			return nil, nil, err
 		}
 		data, err := json.Marshal(r.data, json.Deterministic(true))
-		out := &sdk.CallToolResult{IsError: r.isError, StructuredContent: rawJSON(data)}
+		out := &sdk.CallToolResult{IsError: r.isError, StructuredContent: jsontext.Value(data)}
 		if len(r.notes) > 0 {
 			out.Content = append(out.Content, &sdk.TextContent{Text: strings.Join(r.notes, "\n")})
 		}
@@ -98,7 +99,3 @@ func add[In any](server *sdk.Server, name string, does sdk.ToolAnnotations, desc
 		return out, nil, err
 	})
 }
-
-type rawJSON []byte
-
-func (r rawJSON) MarshalJSON() ([]byte, error) { return r, nil }

@@ -53,7 +53,7 @@ func (p Proxy) Run(ctx context.Context, command []string, in io.Reader, out, std
 	recorder := startRecorder(p)
 	defer recorder.close()
 	toServer := &lineWriter{w: stdin}
-	calls := newCallTracker(recorder, toServer, p.NoContent)
+	calls := newCallTracker(recorder, toServer)
 	defer calls.close()
 
 	// Nothing waits for this, since a read of standard input cannot be ended.

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -81,9 +82,7 @@ type list[V any] struct {
 // listOf gets the rows that the visit's cursor of that name has come to.
 func listOf[V any](v visit, cursor, service string, get func(context.Context, listing.Filter) (listing.Page[V], error), f listing.Filter) list[V] {
 	f.After = v.query.Get(cursor)
-	if f.Limit == 0 {
-		f.Limit = v.rows
-	}
+	f.Limit = cmp.Or(f.Limit, v.rows)
 	page := ask(v, service, get, f)
 	l := list[V]{Rows: page.Value.Rows, Missing: page.Missing}
 	if page.Value.Next != "" {
