@@ -19,21 +19,19 @@ type output struct {
 }
 
 // A queue reads a stage's outputs, which in each partition are in the order of their inputs.
-type queue struct {
-	heads []*spoolReader
-}
+type queue []*spoolReader // By partition.
 
 func (r *run) outputs(stream string) queue {
 	var q queue
 	for partition := range bus.Partitions {
-		q.heads = append(q.heads, r.spools.named(state.Key(stream, strconv.Itoa(partition))).reader())
+		q = append(q, r.spools.named(state.Key(stream, strconv.Itoa(partition))).reader())
 	}
 	return q
 }
 
 // of returns the outputs of an input, and the first of any before them that have no input.
 func (q queue) of(in proof.Record) (recorded []output, strays []proof.Record) {
-	for h := q.heads[inputPartition(in)]; h.ok && h.leaf.Input <= in.Seq; h.advance() {
+	for h := q[inputPartition(in)]; h.ok && h.leaf.Input <= in.Seq; h.advance() {
 		if h.leaf.Input == in.Seq {
 			recorded = append(recorded, output{factOf(h.leaf), h.leaf})
 		} else if strays == nil {

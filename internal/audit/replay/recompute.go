@@ -46,7 +46,8 @@ type decision struct {
 func (r *run) replay(ctx context.Context, s *pipeline.Stage, tx *store.Tx, tracked pipeline.Tracked) error {
 	outputs := r.outputs(s.Out)
 	var first *Fault
-	for in := range r.inputs(s).all() {
+	for inputs := r.inputs(s).reader(); inputs.ok; inputs.advance() {
+		in := inputs.leaf
 		recorded, strays := outputs.of(in)
 		if len(strays) > 0 {
 			first = cmp.Or(first, stray(strays[0]))
@@ -68,7 +69,7 @@ func (r *run) replay(ctx context.Context, s *pipeline.Stage, tx *store.Tx, track
 			return err
 		}
 	}
-	for _, h := range outputs.heads {
+	for _, h := range outputs {
 		if h.ok {
 			first = cmp.Or(first, stray(h.leaf))
 		}

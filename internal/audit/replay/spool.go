@@ -2,10 +2,10 @@ package replay
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"io"
-	"iter"
 	"os"
 	"slices"
 
@@ -38,11 +38,7 @@ type spoolFile struct {
 	buffer *bufio.Writer
 }
 
-func (s *spoolSet) fail(err error) {
-	if s.err == nil {
-		s.err = err
-	}
-}
+func (s *spoolSet) fail(err error) { s.err = cmp.Or(s.err, err) }
 
 func (s *spoolSet) named(name string) *spool {
 	if s.byName[name] == nil {
@@ -132,14 +128,6 @@ func (t *spool) find(seq uint64) (proof.Record, bool) {
 		}
 	}
 	return proof.Record{}, false
-}
-
-func (t *spool) all() iter.Seq[proof.Record] {
-	return func(yield func(proof.Record) bool) {
-		for head := t.reader(); head.ok && yield(head.leaf); {
-			head.advance()
-		}
-	}
 }
 
 // A spoolReader reads a spool in order. While ok, leaf is the record under it.

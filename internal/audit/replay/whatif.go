@@ -30,12 +30,12 @@ func (r *run) whatIf(ctx context.Context, recorded views.Reader) ([]Change, erro
 		local.Begin(partition, r.otherSettings(events.Settings{}))
 	}
 	tracked := r.outputs(proof.Commitments)
-	for leaf := range r.inputs(pipeline.Tracker).all() {
-		if r.tooLate(leaf) {
+	for in := r.inputs(pipeline.Tracker).reader(); in.ok; in.advance() {
+		if r.tooLate(in.leaf) {
 			break
 		}
-		facts, _ := tracked.of(leaf)
-		if err := r.judgeAfresh(ctx, local, leaf, facts); err != nil {
+		facts, _ := tracked.of(in.leaf)
+		if err := r.judgeAfresh(ctx, local, in.leaf, facts); err != nil {
 			return nil, err
 		}
 	}
