@@ -43,11 +43,12 @@ func (f Filter) During(t time.Time) bool {
 // Allows reports whether one of a filter's fields selects a value.
 func Allows[S ~string](want string, value S) bool { return want == "" || want == string(value) }
 
-func (f Filter) limit() int {
-	if f.Limit <= 0 {
+// PageSize returns how many rows a page has, given the limit that was asked for.
+func PageSize(limit int) int {
+	if limit <= 0 {
 		return DefaultLimit
 	}
-	return min(f.Limit, MaxLimit)
+	return min(limit, MaxLimit)
 }
 
 // A Page is some rows. There may be more until Next is empty, even after a
@@ -64,7 +65,7 @@ func Take[V any](rows iter.Seq2[string, V], f Filter, match func(V) bool) (page 
 	var last string
 	for key, v := range rows {
 		matches := match == nil || match(v)
-		if looked == maxLooked || matches && len(page.Rows) == f.limit() {
+		if looked == maxLooked || matches && len(page.Rows) == PageSize(f.Limit) {
 			page.Next = last
 			break
 		}
@@ -103,7 +104,7 @@ func Merge[V any](f Filter, key func(V) string, pages ...Page[V]) (merged Page[V
 	// Past the earliest cursor, some list has rows that were not seen.
 	merged.Rows = slices.DeleteFunc(merged.Rows, func(v V) bool { return merged.Next != "" && order(key(v), merged.Next) > 0 })
 	slices.SortFunc(merged.Rows, func(a, b V) int { return order(key(a), key(b)) })
-	if limit := f.limit(); len(merged.Rows) > limit {
+	if limit := PageSize(f.Limit); len(merged.Rows) > limit {
 		merged.Rows, merged.Next = merged.Rows[:limit], key(merged.Rows[limit-1])
 	}
 	return merged

@@ -58,20 +58,13 @@ func checkPools(p events.Pools) error {
 	return nil
 }
 
-func pageSize(limit int) int {
-	if limit <= 0 {
-		return listing.DefaultLimit
-	}
-	return min(limit, listing.MaxLimit)
-}
-
 // read returns the next page under some addresses, once there is one.
 func (s *server) read(ctx context.Context, from bus.Caller, addresses []inbox.Address, p events.Paging) (page events.Page, _ error) {
 	cursor, err := s.cursorAt(ctx, p.After)
 	if err != nil {
 		return page, err
 	}
-	limit := pageSize(p.Limit)
+	limit := listing.PageSize(p.Limit)
 	err = s.notifier.poll(ctx, p.Wait, addresses, func() (_ bool, again time.Time, _ error) {
 		batches, whole, err := s.gather(ctx, addresses, cursor, limit)
 		if err == nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/keepword/keepword/internal/bus"
 	"github.com/keepword/keepword/internal/rules/commitment"
 	"github.com/keepword/keepword/internal/rules/inbox"
+	"github.com/keepword/keepword/internal/rules/listing"
 	"github.com/keepword/keepword/internal/service/query"
 	"github.com/keepword/keepword/internal/state"
 )
@@ -27,7 +28,7 @@ func (s *server) tasks(ctx context.Context, from bus.Caller, r events.TasksReque
 			return offers
 		})
 		if err == nil {
-			answer.Tasks, err = s.describe(ctx, offers.Commitments, pageSize(r.Limit))
+			answer.Tasks, err = s.describe(ctx, offers.Commitments, listing.PageSize(r.Limit))
 		}
 		return len(answer.Tasks) > 0, offers.Lapse, err
 	})
