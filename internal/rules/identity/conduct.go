@@ -64,11 +64,7 @@ func traits(option string) Vector {
 			sign = 1
 		}
 	}
-	terms := make([]term, len(values))
-	for i, v := range values {
-		terms[i] = term{int32(i), v}
-	}
-	return sum(terms)
+	return sparse(values[:])
 }
 
 // contrast is what sets one option apart: its traits and embedding less the

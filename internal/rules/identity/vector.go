@@ -20,12 +20,15 @@ type term struct {
 }
 
 // NewVector returns components scaled to length 1.
-func NewVector(components []float32) Vector {
+func NewVector(components []float32) Vector { return sparse(components).normalised() }
+
+// sparse returns the components that are not zero, as they are.
+func sparse(components []float32) Vector {
 	terms := make([]term, len(components))
 	for i, c := range components {
 		terms[i] = term{int32(i), c}
 	}
-	return sum(terms).normalised()
+	return sum(terms)
 }
 
 // All yields the dimension and value of each component that is not zero.

@@ -1,8 +1,6 @@
 package ledger
 
 import (
-	"iter"
-
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/rules/dedupe"
 	"github.com/keepword/keepword/internal/rules/listing"
@@ -109,19 +107,14 @@ type Span struct {
 	From  uint64 `json:"from"`
 }
 
-// Records yields the records of a span, holdouts included.
-func Records(tx *state.Tx, s Span) iter.Seq2[string, refusal.Record] {
-	r := state.Range{Prefix: state.Key(s.Agent, "")}
-	if s.From > 0 {
-		r.After = state.Num(s.From - 1)
-	}
-	return records.Scan(tx, r)
-}
-
-// Read returns the first records of a span: at least one, if there is any.
+// Read returns the first records of a span, holdouts included: at least one, if there is any.
 func Read(tx *state.Tx, s Span) (page []refusal.Record) {
+	keys := state.Range{Prefix: state.Key(s.Agent, "")}
+	if s.From > 0 {
+		keys.After = state.Num(s.From - 1)
+	}
 	size := 0
-	for _, r := range Records(tx, s) {
+	for _, r := range records.Scan(tx, keys) {
 		page = append(page, r)
 		size += len(r.Entry.Situation) + len(r.Entry.Reason) + len(r.Entry.Refused)*len(r.Entry.Options)
 		if size >= pageBytes || len(page) == listing.MaxLimit {

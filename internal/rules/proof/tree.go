@@ -80,9 +80,6 @@ func (t Tree) ReadHashes(indexes []int64) ([]tlog.Hash, error) {
 
 // Root returns the hash of the tree as it was at a size.
 func (t Tree) Root(size int64) (tlog.Hash, error) {
-	if size == 0 {
-		return new(Frontier).Root(), nil
-	}
 	return tlog.TreeHash(size, t)
 }
 

@@ -111,12 +111,7 @@ func (v value) readableList() []string {
 	return texts
 }
 
-func validUTF8(s string) string {
-	if utf8.ValidString(s) { // The usual case needs no copy.
-		return s
-	}
-	return strings.ToValidUTF8(s, string(utf8.RuneError))
-}
+func validUTF8(s string) string { return strings.ToValidUTF8(s, string(utf8.RuneError)) }
 
 // appendCodePoint is utf8.AppendRune for WTF-8.
 func appendCodePoint(b []byte, r rune) []byte {
