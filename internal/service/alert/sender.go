@@ -73,10 +73,7 @@ func (c *sender) run(ctx context.Context) error {
 				return err
 			}
 			if !more {
-				select {
-				case <-ctx.Done():
-				case <-time.After(pollInterval + min(time.Since(began), 10*pollInterval)): // Costly steps come less often.
-				}
+				daemon.Sleep(ctx, pollInterval+min(time.Since(began), 10*pollInterval)) // Costly steps come less often.
 			}
 		}
 		return nil

@@ -26,13 +26,10 @@ func openProgressStore(ctx context.Context, b *bus.Bus, webhook string) (progres
 	name := b.StreamName("ALERTS")
 	bucket, err := b.JS.KeyValue(ctx, name)
 	if errors.Is(err, jetstream.ErrBucketNotFound) {
-		var messages jetstream.Stream
-		if messages, err = b.JS.Stream(ctx, b.Messages.Name); err == nil {
-			bucket, err = b.JS.CreateKeyValue(ctx, jetstream.KeyValueConfig{
-				Bucket: name, Description: "How far each webhook has come", History: 1,
-				Storage: jetstream.FileStorage, Replicas: messages.CachedInfo().Config.Replicas,
-			})
-		}
+		bucket, err = b.JS.CreateKeyValue(ctx, jetstream.KeyValueConfig{
+			Bucket: name, Description: "How far each webhook has come", History: 1,
+			Storage: jetstream.FileStorage, Replicas: b.Messages.Copies,
+		})
 	}
 	if err != nil {
 		return progressStore{}, fmt.Errorf("open the bucket %s: %w", name, err)

@@ -1,6 +1,7 @@
 package persister
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -136,10 +137,7 @@ func readAccounts(path string, into map[string]string) error {
 }
 
 func readSwitch(getenv func(string) string, name string) (bool, error) {
-	if getenv(name) == "" {
-		return false, nil
-	}
-	on, err := strconv.ParseBool(getenv(name))
+	on, err := strconv.ParseBool(cmp.Or(getenv(name), "false"))
 	if err != nil {
 		return false, fmt.Errorf("%s must be true or false", name)
 	}

@@ -47,8 +47,6 @@ func (j *job) hasEnded() bool {
 	}
 }
 
-func newJobs(ctx context.Context) *jobs { return &jobs{ctx: ctx, replica: query.NewReplica()} }
-
 // start runs work, and to make room forgets the oldest job that has ended.
 func (js *jobs) start(task query.Task, work func(context.Context) (query.JobResult, error)) (query.Job, error) {
 	js.mu.Lock()

@@ -52,7 +52,7 @@ func New(getenv func(string) string) (p *Persister, err error) {
 func (p *Persister) Run(ctx context.Context, env daemon.Env) error {
 	p.log, p.folder, p.source = env.Log, env.Folder, newSource(env.Bus)
 	ctx, cancel := context.WithCancel(ctx)
-	jobs := newJobs(ctx)
+	jobs := &jobs{ctx: ctx, replica: query.NewReplica()}
 	defer jobs.running.Wait()
 	defer cancel()
 

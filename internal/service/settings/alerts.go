@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/spf13/pflag"
-
 	"github.com/keepword/keepword/events"
 )
 
@@ -60,7 +58,7 @@ func (s *Settings) readAlerts(parsed any) error {
 			Name: name, Format: CloudEvents, DiskAbove: 0.85,
 			Findings: []events.FindingKind{events.FindingFalseDone, events.FindingExpired, events.FindingStalled},
 		}
-		err := readTable(prefix, t, map[string]pflag.Value{
+		err := readTable(prefix, t, map[string]setter{
 			prefix + "url": text{&w.URL.text, CheckWebhookURL}, prefix + "url_env": text{&w.URL.variable, anyText},
 			prefix + "secret": text{&w.Key.text, anyText}, prefix + "secret_env": text{&w.Key.variable, anyText},
 			prefix + "format": text{(*string)(&w.Format), checkFormat}, prefix + "findings": kinds{&w.Findings},
@@ -97,9 +95,6 @@ func checkFormat(text string) error {
 
 // kinds is a list of kinds of finding, in which "all" stands for every one.
 type kinds struct{ p *[]events.FindingKind }
-
-func (kinds) Type() string     { return "kinds" }
-func (k kinds) String() string { return fmt.Sprint(*k.p) }
 
 // Set reads one word, or a list as [fmt.Sprint] writes it.
 func (k kinds) Set(text string) error {

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/pelletier/go-toml/v2"
-	"github.com/spf13/pflag"
 
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/text/textfile"
@@ -26,6 +25,9 @@ const (
 // so that the file, flags and the environment share one reading of each value,
 // and every error has the key's full name.
 type table = map[string]any
+
+// A setter reads one value from its text.
+type setter interface{ Set(text string) error }
 
 func (s *Settings) readFile(path string) error {
 	file, err := os.Open(path)
@@ -57,7 +59,7 @@ func (s *Settings) readFile(path string) error {
 	delete(top, "alerts")
 	delete(top, "checks")
 	delete(top, "agents")
-	values := map[string]pflag.Value{}
+	values := map[string]setter{}
 	for _, k := range s.keys() {
 		values[k.name] = k.value
 	}
@@ -65,7 +67,7 @@ func (s *Settings) readFile(path string) error {
 }
 
 // readTable sets the value of each key in t, whose full names start with prefix.
-func readTable(prefix string, t table, values map[string]pflag.Value) error {
+func readTable(prefix string, t table, values map[string]setter) error {
 	for _, name := range slices.Sorted(maps.Keys(t)) {
 		value, known := values[prefix+name]
 		inner, nested := t[name].(table)
@@ -87,7 +89,7 @@ func readTable(prefix string, t table, values map[string]pflag.Value) error {
 	return nil
 }
 
-func keysUnder(prefix string, values map[string]pflag.Value) []string {
+func keysUnder(prefix string, values map[string]setter) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(values)), func(name string) bool { return !strings.HasPrefix(name, prefix) })
 }
 
@@ -112,7 +114,7 @@ func eachTable(section string, parsed any, read func(name, prefix string, t tabl
 func (s *Settings) readChecks(parsed any) error {
 	return eachTable("checks", parsed, func(capability, prefix string, t table) error {
 		check := events.RemoteCheck{Timeout: defaultCheckTimeout}
-		err := readTable(prefix, t, map[string]pflag.Value{
+		err := readTable(prefix, t, map[string]setter{
 			prefix + "subject": text{&check.Subject, checkSubject}, prefix + "timeout": span{&check.Timeout, false},
 		})
 		if err == nil && check.Subject == "" {

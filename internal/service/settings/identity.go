@@ -48,7 +48,7 @@ func (s *Identity) readAgents(parsed any) error {
 	return eachTable("agents", parsed, func(agent, prefix string, t table) error {
 		var target probe.Target
 		var overNATS bool
-		err := readTable(prefix, t, map[string]pflag.Value{
+		err := readTable(prefix, t, map[string]setter{
 			prefix + "exec": text{&target.Exec, anyText}, prefix + "nats": toggle{&overNATS}, prefix + "chat": text{&target.URL, checkURL},
 			prefix + "model": text{&target.Model, anyText}, prefix + "system": text{&target.System, anyText},
 			prefix + "key_env": text{&target.KeyEnv, anyText}, prefix + "timeout": span{(*events.Duration)(&target.Timeout), false},
@@ -77,9 +77,6 @@ func checkURL(text string) error {
 }
 
 type toggle struct{ p *bool }
-
-func (toggle) Type() string     { return "bool" }
-func (t toggle) String() string { return strconv.FormatBool(*t.p) }
 
 func (t toggle) Set(text string) (err error) {
 	if *t.p, err = strconv.ParseBool(text); err != nil {

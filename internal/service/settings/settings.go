@@ -3,6 +3,7 @@
 package settings
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -90,10 +91,7 @@ func addFlags(flags *pflag.FlagSet, keys []key) {
 func (src *Loader) Load(fallback string) (Settings, error) {
 	s := Default()
 	s.Identity.Embeddings.Key = os.Getenv("KEEPWORD_EMBEDDINGS_KEY")
-	path := src.path
-	if path == "" {
-		path = fallback
-	}
+	path := cmp.Or(src.path, fallback)
 	if path != "" {
 		if err := s.readFile(path); err != nil && (src.path != "" || !errors.Is(err, fs.ErrNotExist)) {
 			return s, fmt.Errorf("settings file %s: %w", path, err)
