@@ -63,10 +63,8 @@ var prefixForm = regexp.MustCompile(`^[a-z][a-z0-9-]{0,31}$`)
 // It changes no stream that exists, and many processes may call it at once. It
 // fails with [ErrTooOld] if their rules are beyond this release.
 func Open(ctx context.Context, conn *nats.Conn, opts Options) (*Bus, error) {
-	b := &Bus{Conn: conn, Prefix: opts.Prefix, Writes: cmp.Or(opts.Writes, Unknown), replicas: max(opts.Replicas, 1)}
-	if b.Prefix == "" {
-		b.Prefix = events.DefaultPrefix
-	}
+	prefix := cmp.Or(opts.Prefix, events.DefaultPrefix)
+	b := &Bus{Conn: conn, Prefix: prefix, Writes: cmp.Or(opts.Writes, Unknown), replicas: max(opts.Replicas, 1)}
 	if !prefixForm.MatchString(b.Prefix) || b.Prefix == "msg" {
 		return nil, Permanent(fmt.Errorf(`the prefix %q must be up to 32 of a-z, 0-9 and -, start with a letter, and not be "msg"`, b.Prefix))
 	}

@@ -85,14 +85,13 @@ func (b *Bus) PublishAll(ctx context.Context, msgs []*nats.Msg) error {
 
 func publishError(err error) error {
 	const wrongLastSequenceOnReplicas = 10164
-	if api, ok := errors.AsType[*jetstream.APIError](err); ok &&
-		(api.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence || api.ErrorCode == wrongLastSequenceOnReplicas) {
+	switch api, ok := errors.AsType[*jetstream.APIError](err); {
+	case !ok:
+	case api.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence, api.ErrorCode == wrongLastSequenceOnReplicas:
 		return ErrConflict
-	}
-	if api, ok := errors.AsType[*jetstream.APIError](err); ok && api.Code == http.StatusTooManyRequests {
+	case api.Code == http.StatusTooManyRequests:
 		return ErrTooManyBatches
-	}
-	if api, ok := errors.AsType[*jetstream.APIError](err); ok && slices.Contains(noRoomCodes, api.ErrorCode) {
+	case slices.Contains(noRoomCodes, api.ErrorCode):
 		return fmt.Errorf("%w (%s)", ErrFull, api.Description)
 	}
 	return fmt.Errorf("store in JetStream: %w", err)

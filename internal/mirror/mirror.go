@@ -142,13 +142,19 @@ func (m *Mirror) sync(ctx context.Context, src Local, flush bool) error {
 		m.updateStatus(heads, nil)
 		return context.Cause(ctx)
 	}
+	conditions := make([]Condition, len(problems))
+	errs := make([]error, len(problems))
+	for i, p := range problems {
+		conditions[i] = Condition{kindOf(p.err), p.account, p.agent, p.err.Error()}
+		errs[i] = p.err
+	}
 	m.updateStatus(heads, func(s *Status) {
-		s.Conditions = conditionsOf(problems)
+		s.Conditions = conditions
 		if len(problems) == 0 {
 			s.Synced = m.cfg.Now()
 		}
 	})
-	return joinProblems(problems)
+	return errors.Join(errs...)
 }
 
 func readLocal(ctx context.Context, src Local) (origin string, heads map[string]format.Head, err error) {

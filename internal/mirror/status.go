@@ -115,22 +115,6 @@ type problem struct {
 	err            error
 }
 
-func conditionsOf(problems []problem) []Condition {
-	conditions := make([]Condition, len(problems))
-	for i, p := range problems {
-		conditions[i] = Condition{kindOf(p.err), p.account, p.agent, p.err.Error()}
-	}
-	return conditions
-}
-
-func joinProblems(problems []problem) error {
-	errs := make([]error, len(problems))
-	for i, p := range problems {
-		errs[i] = p.err
-	}
-	return errors.Join(errs...)
-}
-
 // Status returns at once, even while a sync waits for the server. The caller
 // must not change the lists in it.
 func (m *Mirror) Status() Status {
