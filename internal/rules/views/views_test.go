@@ -120,11 +120,11 @@ func TestTotalsCountBothStreams(t *testing.T) {
 func TestATraceKeepsTheUsesOfAnIDApart(t *testing.T) {
 	var got []string
 	for _, task := range must(local(t).Trace(t.Context(), job)) {
-		line := fmt.Sprint(task.Steps[0].Content, " ", kinds(task.Findings))
+		parts := []string{task.Steps[0].Content, fmt.Sprint(kinds(task.Findings))}
 		for _, a := range task.Attestations {
-			line += " " + string(a.Verdict)
+			parts = append(parts, string(a.Verdict))
 		}
-		got = append(got, line)
+		got = append(got, strings.Join(parts, " "))
 	}
 	slices.Sort(got)
 	if diff := cmp.Diff([]string{"text 3 [wrong_word] FLAGGED", "text 5 [already_closed] SOUND"}, got); diff != "" {
