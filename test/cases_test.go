@@ -18,7 +18,7 @@ import (
 
 const artefacts = "testdata/cases/artefacts"
 
-// timed names the cases that need a file's clock.
+// timed names the cases that need a file's clock. TestTimedCases in bus/stage runs them with a clock that it controls.
 var timed = []string{"expiry-is-fair", "time", "trust-decays"}
 
 // eachCase runs check on each conversation in dir, with the report it must give.
@@ -59,7 +59,7 @@ func TestLiveCases(t *testing.T) {
 	t.Parallel()
 	eachCase(t, "testdata/cases", func(t *testing.T, name, path string, want outcome) {
 		if slices.Contains(timed, name) {
-			return // The stage runner's own tests have it, with a clock that they control.
+			return
 		}
 		s := up(t, "--rules", "1")
 		s.run("artefact", "put", filepath.Join(artefacts, "survey.txt")).want(t, 0)

@@ -22,13 +22,13 @@ const (
 	lastPause  = 2 * time.Second
 )
 
-// A refusal is the answer to a call that keepword understood and did not answer.
-type refusal struct {
+// A statusError is the answer to a call that keepword understood and did not answer.
+type statusError struct {
 	Status int    `json:"status"`
 	Detail string `json:"detail"`
 }
 
-func (r *refusal) Error() string { return r.Detail }
+func (r *statusError) Error() string { return r.Detail }
 
 // call makes a call that may wait so long before it answers.
 func call[Answer any](ctx context.Context, a *Agent, c events.Call, request any, wait events.Duration) (answer Answer, _ error) {
@@ -39,7 +39,7 @@ func call[Answer any](ctx context.Context, a *Agent, c events.Call, request any,
 			if reply, err = a.conn.RequestWithContext(ctx, c.Subject(a.prefix, a.name), body); err != nil {
 				return err
 			}
-			return refusalIn(reply.Data)
+			return errorIn(reply.Data)
 		})
 	}
 	if err == nil {
@@ -51,8 +51,8 @@ func call[Answer any](ctx context.Context, a *Agent, c events.Call, request any,
 	return answer, nil
 }
 
-func refusalIn(answer []byte) error {
-	var failure struct{ Error *refusal }
+func errorIn(answer []byte) error {
+	var failure struct{ Error *statusError }
 	if err := json.Unmarshal(answer, &failure); err != nil || failure.Error == nil {
 		return err
 	}
@@ -94,7 +94,7 @@ func (a *Agent) once(ctx context.Context, limit time.Duration, try func(context.
 }
 
 func permanent(err error) bool {
-	if r, ok := errors.AsType[*refusal](err); ok {
+	if r, ok := errors.AsType[*statusError](err); ok {
 		return r.Status < http.StatusInternalServerError && r.Status != http.StatusTooManyRequests
 	}
 	return errors.Is(err, nats.ErrConnectionClosed) || errors.Is(err, nats.ErrMaxPayload) || errors.Is(err, nats.ErrBadSubject)

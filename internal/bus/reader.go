@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,9 +27,9 @@ const (
 // caller then checks the stream and starts another from its own cursor.
 type Reader struct {
 	Records <-chan Record
+	Stop    func() // Releases the reader.
 
-	stop func()
-	err  error // Set before Records is closed.
+	err error // Set before Records is closed.
 }
 
 // Follow reads from sequence from on, through a consumer of its own that no
@@ -53,7 +54,7 @@ func (s *Stream) Follow(ctx context.Context, from uint64, filters ...string) (*R
 		cancel(err)
 		return nil, fmt.Errorf("follow stream %s: %w", s.Name, err)
 	}
-	r := &Reader{Records: records, stop: func() { cancel(nil) }}
+	r := &Reader{Records: records, Stop: func() { cancel(nil) }}
 	closed := consuming.Closed()
 	go func() {
 		select {
@@ -110,9 +111,6 @@ func (r *Reader) NextStored(last Record) (next Record, ok bool) {
 // Err says why Records was closed. It must not be called before that.
 func (r *Reader) Err() error { return r.err }
 
-// Stop releases the reader.
-func (r *Reader) Stop() { r.stop() }
-
 // Read yields the records that match filter, from sequence from to the last
 // such record stored at the time of the call. An error ends it.
 func (s *Stream) Read(ctx context.Context, filter string, from uint64) iter.Seq2[Record, error] {
@@ -130,31 +128,39 @@ func (s *Stream) Read(ctx context.Context, filter string, from uint64) iter.Seq2
 	}
 }
 
+// each passes records to handle, from a reader of its own, until handle returns
+// false, which is no error, or ctx is done or the reader is lost.
+func (s *Stream) each(ctx context.Context, from uint64, filters []string, handle func(Record) bool) error {
+	reader, err := s.Follow(ctx, from, filters...)
+	if err != nil {
+		return err
+	}
+	defer reader.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case record, ok := <-reader.Records:
+			if !ok {
+				return reader.Err()
+			}
+			if !handle(record) {
+				return nil
+			}
+		}
+	}
+}
+
 // readTo yields the records up to last. A reader lives on one node of a cluster,
 // so it may be lost, or not yet known, while the stream is well; another goes on.
 func (s *Stream) readTo(ctx context.Context, filter string, from, last uint64, yield func(Record) bool) error {
 	for lost := 0; ; lost++ {
-		reader, err := s.Follow(ctx, from, filter)
-		if err != nil {
+		err := s.each(ctx, from, []string{filter}, func(r Record) bool {
+			from = r.Seq + 1
+			return r.Seq <= last && yield(r) && r.Seq < last
+		})
+		if err == nil || s.Copies == 1 || lost == maxLostReaders {
 			return err
-		}
-		defer reader.Stop()
-		for open := true; open; {
-			var record Record
-			select {
-			case <-ctx.Done():
-				return ctx.Err()
-			case record, open = <-reader.Records:
-			}
-			if open {
-				if record.Seq > last || !yield(record) || record.Seq == last {
-					return nil
-				}
-				from = record.Seq + 1
-			}
-		}
-		if s.Copies == 1 || lost == maxLostReaders {
-			return reader.Err()
 		}
 		if _, err := s.End(ctx); err != nil {
 			return err
@@ -170,24 +176,13 @@ func (s *Stream) Tail(ctx context.Context, from uint64, handle func(Record) erro
 		if _, err := s.End(ctx); err != nil {
 			return err
 		}
-		reader, err := s.Follow(ctx, from, filters...)
-		if err != nil {
-			return err
-		}
-		defer reader.Stop()
-		for {
-			select {
-			case <-ctx.Done():
-				return nil
-			case record, ok := <-reader.Records:
-				if !ok {
-					return reader.Err()
-				}
-				if err := handle(record); err != nil {
-					return err
-				}
-				from = record.Seq + 1
+		var failed error
+		err := s.each(ctx, from, filters, func(r Record) bool {
+			if failed = handle(r); failed == nil {
+				from = r.Seq + 1
 			}
-		}
+			return failed == nil
+		})
+		return cmp.Or(failed, err)
 	})
 }

@@ -60,7 +60,7 @@ func ledgerShow() *cobra.Command {
 	cmd.Flags().BoolVar(&view.Newest, "newest", false, "newest entries first")
 	showEntries := list[ledger.Row]{
 		noun: "entries", header: []string{"#", "TIME", "KIND", "SITUATION", "REFUSED", "REASON", "TAGS"}, row: entryRow,
-		fetch: func(c api.Client, ctx context.Context, f listing.Filter) (listing.Page[ledger.Row], error) {
+		fetch: func(ctx context.Context, c api.Client, f listing.Filter) (listing.Page[ledger.Row], error) {
 			return c.Entries(ctx, ledger.View{Filter: f, Full: view.Full})
 		},
 	}.withPaging(cmd, &view.Filter)

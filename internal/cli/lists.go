@@ -17,8 +17,8 @@ import (
 
 // A list is a command that prints one page of rows.
 type list[V any] struct {
-	noun        string
-	fetch       func(api.Client, context.Context, listing.Filter) (listing.Page[V], error)
+	noun        string // Also the end of its route, unless fetch is set.
+	fetch       func(context.Context, api.Client, listing.Filter) (listing.Page[V], error)
 	header      []string
 	row         func(V) []string
 	state, kind string // The usage of those flags, if the list has them.
@@ -78,12 +78,17 @@ func (l list[V]) withPaging(cmd *cobra.Command, f *listing.Filter) func(api.Clie
 
 // fill asks until it has limit rows, since the server may answer with fewer.
 func (l list[V]) fill(ctx context.Context, c api.Client, f listing.Filter, limit int) (page listing.Page[V], _ error) {
+	if l.fetch == nil {
+		l.fetch = func(ctx context.Context, c api.Client, f listing.Filter) (listing.Page[V], error) {
+			return api.Get[listing.Page[V]](ctx, c, "/v1/"+l.noun, api.Parameters(f))
+		}
+	}
 	for {
 		f.Limit = listing.MaxLimit
 		if limit > 0 {
 			f.Limit = min(limit-len(page.Rows), f.Limit)
 		}
-		part, err := l.fetch(c, ctx, f)
+		part, err := l.fetch(ctx, c, f)
 		if err != nil {
 			return page, err
 		}
@@ -102,7 +107,7 @@ const (
 
 func commitmentsCommand() *cobra.Command {
 	return list[events.Commitment]{
-		noun: "commitments", fetch: api.Client.Commitments, kind: commitmentKinds, state: "live, or a state such as OPEN or EXPIRED",
+		noun: "commitments", kind: commitmentKinds, state: "live, or a state such as OPEN or EXPIRED",
 		header: []string{"#", "OPENED", "CHANNEL", "ID", "KIND", "REQUESTER", "OBLIGOR", "STATE", "DUE"},
 		row: func(c events.Commitment) []string {
 			due := "-"
@@ -116,7 +121,7 @@ func commitmentsCommand() *cobra.Command {
 
 func findingsCommand() *cobra.Command {
 	return list[events.Finding]{
-		noun: "findings", fetch: api.Client.Findings, kind: findingKinds, state: "open or acknowledged",
+		noun: "findings", kind: findingKinds, state: "open or acknowledged",
 		header: []string{"FINDING", "TIME", "CHANNEL", "WHAT HAPPENED"},
 		row: func(f events.Finding) []string {
 			if f.Acknowledged != "" {
@@ -129,7 +134,7 @@ func findingsCommand() *cobra.Command {
 
 func attestationsCommand() *cobra.Command {
 	return list[events.Attestation]{
-		noun: "attestations", fetch: api.Client.Attestations, kind: attestationKinds,
+		noun: "attestations", kind: attestationKinds,
 		header: []string{"#", "TIME", "CHANNEL", "ID", "AGENT", "KIND", "VERDICT", "WHY"},
 		row: func(a events.Attestation) []string {
 			return []string{fmt.Sprint(a.ID), report.When(a.Time), a.Channel, a.CorrelationID, a.Agent, judge.KindOf(a), verdict(a), why(a)}

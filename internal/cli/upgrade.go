@@ -46,7 +46,7 @@ func upgradeCommand() *cobra.Command {
 			return err
 		}
 		// If this command is newer than the system, the answer says so.
-		request := api.UpgradeRequest{Rules: cmp.Or(to, max(before.Newest, events.NewestRules))}
+		request := events.Upgrade{Rules: cmp.Or(to, max(before.Newest, events.NewestRules))}
 		after, err := api.Call[api.Rules](cmd.Context(), c, http.MethodPost, "/v1/rules", request)
 		if err != nil {
 			return err

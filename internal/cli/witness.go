@@ -58,7 +58,7 @@ func witnessCommand() *cobra.Command {
 		w := witness{cmd, c, keys, *file}
 		for last := (sighting{}); ; {
 			s, err := w.look()
-			switch _, unreachable := errors.AsType[away](err); {
+			switch _, unreachable := errors.AsType[unreachableError](err); {
 			case cmd.Context().Err() != nil:
 				return nil //nolint:nilerr // It was told to stop.
 			case unreachable && !*once:
@@ -78,8 +78,8 @@ func witnessCommand() *cobra.Command {
 	})
 }
 
-// away is a failure to get an answer, which shows nothing.
-type away struct{ error }
+// An unreachableError is a failure to get an answer, which shows nothing.
+type unreachableError struct{ error }
 
 // look keeps the newest checkpoint, if it extends the one that was kept.
 func (w witness) look() (sighting, error) {
@@ -89,7 +89,7 @@ func (w witness) look() (sighting, error) {
 	}
 	offered, err := newestCheckpoint(w.cmd, w.client)
 	if err != nil {
-		return sighting{}, away{err}
+		return sighting{}, unreachableError{err}
 	}
 	after, conflict := proof.Open(offered.Checkpoint, w.keys...)
 	if conflict != nil && before == nil {
@@ -97,7 +97,7 @@ func (w witness) look() (sighting, error) {
 	}
 	if conflict == nil {
 		if conflict, err = after.Conflict(before, w.prove); err != nil {
-			return sighting{}, away{err}
+			return sighting{}, unreachableError{err}
 		}
 	}
 	if conflict != nil {

@@ -1,5 +1,5 @@
-// Package access keeps the grants in memory, for checking credentials at the
-// door. The grants themselves are records in MESSAGES.
+// Package access keeps the grants in memory, for checking credentials.
+// The grants themselves are records in MESSAGES.
 package access
 
 import (

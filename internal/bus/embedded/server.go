@@ -56,7 +56,7 @@ func Start(o Options) (*Server, error) {
 		return nil, err
 	}
 	s := &Server{token: o.Token, closed: o.Closed, grants: cmp.Or(o.Grants, new(access.Registry))}
-	opts.CustomClientAuthentication = gate{s}
+	opts.CustomClientAuthentication = authenticator{s}
 	if s.nats, err = server.NewServer(opts); err != nil {
 		return nil, fmt.Errorf("start NATS: %w", err)
 	}

@@ -3,10 +3,8 @@
 package metrics
 
 import (
-	"context"
 	"net/http"
 	"strings"
-	"sync"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
@@ -25,12 +23,6 @@ var (
 	}, []string{"kind"})
 )
 
-// What can be watched.
-var (
-	Lag           = prometheus.NewDesc("keepword_lag_records", "Records of its input that a stage has yet to reach.", []string{"stage"}, nil)
-	MirrorBacklog = prometheus.NewDesc("keepword_mirror_backlog_entries", "Ledger entries that are not yet in the mirror.", nil, nil)
-)
-
 // Handler serves the metrics.
 func Handler() http.Handler { return promhttp.Handler() }
 
@@ -47,38 +39,26 @@ func Recorded(stage string, recorded []events.Fact) {
 	}
 }
 
-// Watch reports a gauge, read at each scrape, until ctx is done.
-func Watch(ctx context.Context, gauge *prometheus.Desc, labels []string, read func() float64) {
-	w := &watch{gauge, labels, read}
-	watches.Store(w, nil)
-	context.AfterFunc(ctx, func() { watches.Delete(w) })
+// WatchLag reports how far a stage is behind, read at each scrape, until stop is called.
+func WatchLag(stage string, read func() float64) (stop func()) {
+	return watch("keepword_lag_records", "Records of its input that a stage has yet to reach.", prometheus.Labels{"stage": stage}, read)
 }
 
-type watch struct {
-	gauge  *prometheus.Desc
-	labels []string
-	read   func() float64
+// WatchMirrorBacklog is [WatchLag] for the mirror.
+func WatchMirrorBacklog(read func() float64) (stop func()) {
+	return watch("keepword_mirror_backlog_entries", "Ledger entries that are not yet in the mirror.", nil, read)
 }
 
-var watches sync.Map // The keys are *watch.
+func watch(name, help string, labels prometheus.Labels, read func() float64) (stop func()) {
+	gauge := prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help, ConstLabels: labels}, read)
+	if prometheus.Register(gauge) != nil {
+		return func() {} // Another replica in this process reports it.
+	}
+	return func() { prometheus.Unregister(gauge) }
+}
 
 func init() {
-	prometheus.MustRegister(collector{})
 	for _, kind := range events.FindingKinds() {
 		findings.WithLabelValues(string(kind)) // A rate needs the zero before the first.
-	}
-}
-
-type collector struct{}
-
-func (collector) Describe(descriptions chan<- *prometheus.Desc) {
-	descriptions <- Lag
-	descriptions <- MirrorBacklog
-}
-
-func (collector) Collect(metrics chan<- prometheus.Metric) {
-	for key := range watches.Range {
-		w := key.(*watch)
-		metrics <- prometheus.MustNewConstMetric(w.gauge, prometheus.GaugeValue, w.read(), w.labels...)
 	}
 }

@@ -25,7 +25,7 @@ type stream interface {
 	End(ctx context.Context) (bus.End, error)
 	Reaches(ctx context.Context, seq uint64) (bus.End, bool, error)
 	Read(ctx context.Context, filter string, from uint64) iter.Seq2[bus.Record, error]
-	follow(ctx context.Context, from uint64, filters ...string) (_ *bus.Reader, stop func(), _ error)
+	Follow(ctx context.Context, from uint64, filters ...string) (*bus.Reader, error)
 }
 
 // A roster is what a runner needs of a [bus.Roster].
@@ -34,11 +34,4 @@ type roster interface {
 	Share() bus.Share
 	Marks() []bus.Mark
 	Report(position uint64, marks []bus.Mark)
-}
-
-type natsStream struct{ *bus.Stream }
-
-func (s natsStream) follow(ctx context.Context, from uint64, filters ...string) (*bus.Reader, func(), error) {
-	reader, err := s.Follow(ctx, from, filters...)
-	return reader, reader.Stop, err
 }

@@ -43,20 +43,19 @@ func (l *loop) run(ctx context.Context) error {
 	}
 	// A reader that is not needed is left with a nil channel, which never delivers.
 	inputs, outputs := new(bus.Reader), new(bus.Reader)
-	var stop func()
 	var err error
 	l.share = l.roster.Share()
 	if slices.Contains(l.share.Owns[:], true) {
-		if inputs, stop, err = l.in.follow(ctx, l.cursor.done()+1); err != nil {
+		if inputs, err = l.in.Follow(ctx, l.cursor.done()+1); err != nil {
 			return err
 		}
-		defer stop()
+		defer inputs.Stop()
 	}
 	if !l.share.Alone {
-		if outputs, stop, err = l.out.follow(ctx, l.cursor.Read+1, l.stage.Out.Filter()); err != nil {
+		if outputs, err = l.out.Follow(ctx, l.cursor.Read+1, l.stage.Out.Filter()); err != nil {
 			return err
 		}
-		defer stop()
+		defer outputs.Stop()
 	}
 	for err = l.commit(); err == nil; {
 		select {

@@ -92,7 +92,7 @@ func (s *MemoryStream) Read(_ context.Context, _ string, from uint64) iter.Seq2[
 	}
 }
 
-func (s *MemoryStream) follow(ctx context.Context, from uint64, _ ...string) (*bus.Reader, func(), error) {
+func (s *MemoryStream) Follow(ctx context.Context, from uint64, _ ...string) (*bus.Reader, error) {
 	ctx, stop := context.WithCancel(context.WithoutCancel(ctx))
 	delivered := make(chan bus.Record, 64)
 	go func() {
@@ -114,7 +114,7 @@ func (s *MemoryStream) follow(ctx context.Context, from uint64, _ ...string) (*b
 			}
 		}
 	}()
-	return &bus.Reader{Records: delivered}, stop, nil
+	return &bus.Reader{Records: delivered, Stop: stop}, nil
 }
 
 // A fakeRoster gives a replica whatever share the test sets, and passes its marks to its peer.

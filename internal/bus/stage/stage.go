@@ -71,7 +71,7 @@ func New(stage Stage, b *bus.Bus, db *store.DB, log zerolog.Logger) *Runner {
 	roster := b.Roster(stage.Name, !stage.In.Partitioned())
 	return &Runner{
 		backend: backend{
-			in: natsStream{stage.In.Stream}, out: natsStream{stage.Out.Stream},
+			in: stage.In.Stream, out: stage.Out.Stream,
 			roster: roster, heard: roster.Heard, publish: b.Publish, commitTx: (*store.Tx).Commit,
 		},
 		stage: stage, db: db, log: log.With().Str("stage", stage.Name).Logger(), moved: make(chan struct{}),
@@ -87,12 +87,12 @@ func (r *Runner) Run(ctx context.Context) error {
 	left := make(chan error, 1)
 	go func() { left <- r.roster.Run(rosterCtx) }()
 
-	metrics.Watch(rosterCtx, metrics.Lag, []string{r.stage.Name}, func() float64 {
+	defer metrics.WatchLag(r.stage.Name, func() float64 {
 		ctx, cancel := context.WithTimeout(rosterCtx, time.Second)
 		defer cancel()
 		lag, _ := r.Lag(ctx) // With NATS away, it reads 0, and readiness tells.
 		return float64(lag.Behind)
-	})
+	})()
 
 	err := bus.Retry(ctx, r.log, "resuming from the record", func() error {
 		for {
@@ -152,4 +152,19 @@ func (r *Runner) setPosition(position uint64) {
 	r.position, r.loaded = position, true
 	close(r.moved)
 	r.moved = make(chan struct{})
+}
+
+// A Lag is how far a consumer has still to read in a stream.
+type Lag struct {
+	Consumer string `json:"consumer"`
+	Stream   string `json:"stream"`
+	Behind   uint64 `json:"behind"` // Records.
+}
+
+// Lag returns how far the stage is behind its input. It does not wait for the stage.
+func (r *Runner) Lag(ctx context.Context) (Lag, error) {
+	end, err := r.in.End(ctx)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return Lag{r.stage.Name, r.stage.In.Name, end.Seq - min(end.Seq, r.position)}, err
 }

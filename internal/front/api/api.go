@@ -60,11 +60,6 @@ type Rules struct {
 	Newest  events.Rules `json:"newest_rules"`
 }
 
-// An UpgradeRequest asks for a version of the rules to be put in force.
-type UpgradeRequest struct {
-	Rules events.Rules `json:"rules"`
-}
-
 // Signed is the newest checkpoint.
 type Signed struct {
 	events.Checkpoint

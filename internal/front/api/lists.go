@@ -59,26 +59,11 @@ func (c Client) Heads(ctx context.Context, f listing.Filter) (listing.Page[ledge
 	return Get[listing.Page[ledger.Head]](ctx, c, "/v1/ledgers", Parameters(f))
 }
 
-// Artefacts returns a page of the artefact store's names.
-func (c Client) Artefacts(ctx context.Context, f listing.Filter) (listing.Page[events.StoredArtefact], error) {
-	return Get[listing.Page[events.StoredArtefact]](ctx, c, "/v1/artefacts", Parameters(f))
-}
-
 // Export returns a bundle of the record, to be read and closed.
 func (c Client) Export(ctx context.Context, s bundle.Selection) (io.ReadCloser, error) {
 	parameters := Parameters(listing.Filter{Channel: s.Channel, Since: s.Since, Until: s.Until})
 	parameters.Set("full", strconv.FormatBool(s.Full))
 	return c.Stream(ctx, http.MethodGet, "/v1/export?"+parameters.Encode(), "", nil)
-}
-
-// Grants returns a page of the grants, by name.
-func (c Client) Grants(ctx context.Context, f listing.Filter) (listing.Page[events.Grant], error) {
-	return Get[listing.Page[events.Grant]](ctx, c, "/v1/grants", Parameters(f))
-}
-
-// Verdicts returns a page of the outcomes of identity checks.
-func (c Client) Verdicts(ctx context.Context, f listing.Filter) (listing.Page[events.IdentityVerdict], error) {
-	return Get[listing.Page[events.IdentityVerdict]](ctx, c, "/v1/verdicts", Parameters(f))
 }
 
 // Entries returns a page of an agent's entries.

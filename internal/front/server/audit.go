@@ -29,7 +29,7 @@ func (s *server) sign(ctx context.Context) (signed api.Signed, err error) {
 		return signed, err
 	}
 	signed.Checkpoint, err = query.Sign.Ask(ctx, s.Bus, query.None{})
-	if refused, ok := errors.AsType[*bus.StatusError](err); ok && refused.Status == http.StatusConflict || errors.Is(err, bus.ErrNotRunning) {
+	if e, ok := errors.AsType[*bus.StatusError](err); ok && e.Status == http.StatusConflict || errors.Is(err, bus.ErrNotRunning) {
 		signed.Stale = err.Error()
 		signed.Checkpoint, _, err = bundle.LastCheckpoint(ctx, s.Bus)
 	}

@@ -20,8 +20,8 @@ func badField(field, format string, args ...any) *api.Problem {
 // and the request may be tried again.
 func writeProblem(w http.ResponseWriter, err error) {
 	p := api.NewProblem(http.StatusServiceUnavailable, "%v", err)
-	if refused, ok := errors.AsType[*bus.StatusError](err); ok {
-		p = api.NewProblem(refused.Status, "%s", refused.Detail)
+	if status, ok := errors.AsType[*bus.StatusError](err); ok {
+		p = api.NewProblem(status.Status, "%s", status.Detail)
 	} else if errors.Is(err, bus.ErrFull) {
 		p = api.NewProblem(http.StatusInsufficientStorage, "%v", err)
 	} else if tooLarge, ok := errors.AsType[*http.MaxBytesError](err); ok {

@@ -16,7 +16,7 @@ func (s *server) rules(ctx context.Context) (api.Rules, error) {
 	return api.Rules{InForce: rules, Newest: events.NewestRules}, err
 }
 
-func (s *server) upgrade(r *http.Request, request api.UpgradeRequest) (answer api.Rules, _ error) {
+func (s *server) upgrade(r *http.Request, request events.Upgrade) (answer api.Rules, _ error) {
 	inForce, err := s.Bus.Rules(r.Context())
 	switch {
 	case err != nil:

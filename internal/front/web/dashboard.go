@@ -52,7 +52,7 @@ func (d dashboard) serve(page func(liveVisit) view) Handler {
 		v := d.begin(ctx, r)
 		shown := page(v)
 		if shown.template == "welcome" {
-			shown.data = doorOf(r)
+			shown.data = frontAddressOf(r)
 		}
 		body, err := d.render(shown.template, shown.data)
 		if err == nil {
@@ -75,18 +75,18 @@ func (d dashboard) serve(page func(liveVisit) view) Handler {
 	}
 }
 
-// A door is how a visitor's terminal would reach the front.
-type door struct {
+// A frontAddress is how a visitor's terminal would reach the front.
+type frontAddress struct {
 	URL    string
 	Closed bool // The browser showed a credential, so one is needed.
 }
 
-func doorOf(r *http.Request) door {
+func frontAddressOf(r *http.Request) frontAddress {
 	scheme := "http://"
 	if r.TLS != nil {
 		scheme = "https://"
 	}
-	return door{scheme + r.Host, r.Header.Get("Authorization") != ""}
+	return frontAddress{scheme + r.Host, r.Header.Get("Authorization") != ""}
 }
 
 // A liveVisit is a visit to a running system.

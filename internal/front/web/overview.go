@@ -20,31 +20,31 @@ const (
 	glance = 5
 )
 
-// A pile is some of the rows of a sample.
-type pile[V any] struct {
+// An excerpt is some of the rows of a sample.
+type excerpt[V any] struct {
 	Rows    []V // The first few.
 	Count   int
 	Cut     bool // There may be more beyond the sample.
 	Missing string
 }
 
-func pileOf[V, Sampled any](from list[Sampled], rows []V) pile[V] {
-	return pile[V]{rows[:min(len(rows), glance)], len(rows), from.Next != "", from.Missing}
+func excerptOf[V, Sampled any](from list[Sampled], rows []V) excerpt[V] {
+	return excerpt[V]{rows[:min(len(rows), glance)], len(rows), from.Next != "", from.Missing}
 }
 
 // Rest is how many rows are not shown.
-func (p pile[V]) Rest() int { return p.Count - len(p.Rows) }
+func (p excerpt[V]) Rest() int { return p.Count - len(p.Rows) }
 
 // attention is what needs it, in the order in which people ask.
 type attention struct {
 	Totals   part[listing.Totals]
-	Stalled  pile[events.Commitment]
-	Overdue  pile[events.Finding]
-	Open     pile[events.Commitment]
-	Holders  pile[holder]
-	Doubted  pile[events.Finding]
-	Trust    pile[trust.Score]
-	Others   pile[events.Finding]
+	Stalled  excerpt[events.Commitment]
+	Overdue  excerpt[events.Finding]
+	Open     excerpt[events.Commitment]
+	Holders  excerpt[holder]
+	Doubted  excerpt[events.Finding]
+	Trust    excerpt[trust.Score]
+	Others   excerpt[events.Finding]
 	Sampled  int
 	Unjudged string // Why no DONE can be found false.
 }
@@ -64,9 +64,9 @@ func (v visit) overview() view {
 	stalled := slices.DeleteFunc(slices.Clone(open.Rows), func(c events.Commitment) bool { return !c.Stalled })
 	overdue, doubted, others := triage(findings.Rows, open)
 	return view{template: "overview", title: "Needs attention", section: "/", data: attention{
-		Totals: totals, Stalled: pileOf(open, stalled), Overdue: pileOf(findings, overdue),
-		Open: pileOf(open, open.Rows), Holders: pileOf(open, holders(open.Rows)),
-		Doubted: pileOf(findings, doubted), Trust: pileOf(scores, scores.Rows), Others: pileOf(findings, others),
+		Totals: totals, Stalled: excerptOf(open, stalled), Overdue: excerptOf(findings, overdue),
+		Open: excerptOf(open, open.Rows), Holders: excerptOf(open, holders(open.Rows)),
+		Doubted: excerptOf(findings, doubted), Trust: excerptOf(scores, scores.Rows), Others: excerptOf(findings, others),
 		Sampled: sample, Unjudged: v.absent[query.Attestor],
 	}}
 }

@@ -23,8 +23,8 @@ const (
 	reportAgents = 100
 )
 
-// A sheet is one of the dashboard's pages within a report.
-type sheet struct {
+// A reportPage is one of the dashboard's pages within a report.
+type reportPage struct {
 	Anchor string
 	Body   template.HTML
 }
@@ -41,7 +41,7 @@ func Report(ctx context.Context, s views.Reader, files []string) ([]byte, error)
 		return nil, err
 	}
 	r := site{now: func() time.Time { return totals.Clock }, link: func(path string) string { return c.anchors[path] }}.renderer()
-	var sheets []sheet
+	var sheets []reportPage
 	for _, address := range c.paths {
 		path, rawQuery, _ := strings.Cut(address, "?")
 		query, _ := url.ParseQuery(rawQuery) // It was encoded here.
@@ -50,7 +50,7 @@ func Report(ctx context.Context, s views.Reader, files []string) ([]byte, error)
 		if err != nil {
 			return nil, err
 		}
-		sheets = append(sheets, sheet{c.anchors[address][1:], body})
+		sheets = append(sheets, reportPage{c.anchors[address][1:], body})
 	}
 	title := titleOf(files)
 	page, err := r.render("report", map[string]any{"Title": title, "Totals": totals, "Sheets": sheets})

@@ -16,8 +16,8 @@ import (
 // maxConsumers bounds the consumers that are looked at on each stream.
 const maxConsumers = 200
 
-// machinery is how keepword itself is doing.
-type machinery struct {
+// systemPage is how keepword itself is doing.
+type systemPage struct {
 	Rules      events.Rules
 	Pulses     []query.Liveness
 	Consumers  part[[]stage.Lag] // The users' own.
@@ -40,7 +40,7 @@ type coverage struct {
 }
 
 func (v liveVisit) system() view {
-	m := machinery{
+	m := systemPage{
 		Rules: v.rules, Pulses: v.pulses, Consumers: partOf(durables(v.ctx, v.client.Bus)), Checkpoint: partOf(lastCheckpoint(v.ctx, v.client.Bus)),
 		Mirror: part[query.MirrorBrief]{Missing: "The persister is not running, so nothing is mirrored."},
 	}

@@ -11,15 +11,15 @@ import (
 	"github.com/keepword/keepword/internal/service/query"
 )
 
-// A dossier is what happened under one correlation id, the newest request first.
-type dossier struct {
+// A taskPage is what happened under one correlation id, the newest request first.
+type taskPage struct {
 	events.Ref
-	Stories []story
+	Stories []timeline
 	Missing string
 }
 
-// A story is one request as a person would tell it.
-type story struct {
+// A timeline is one request as a person would tell it.
+type timeline struct {
 	commitment.Task
 	Standing standing
 	Lanes    []lane
@@ -30,28 +30,28 @@ type story struct {
 type moment struct {
 	commitment.Step
 	After   string // How long after the request.
-	Subtask *story
+	Subtask *timeline
 }
 
 func (v visit) task() view {
 	ref := events.Ref{Channel: cmp.Or(v.query.Get("channel"), "main"), CorrelationID: v.query.Get("id")}
 	trace := ask(v, query.Ingest, v.Trace, ref)
-	d := dossier{Ref: ref, Missing: trace.Missing}
+	d := taskPage{Ref: ref, Missing: trace.Missing}
 	for _, task := range slices.Backward(trace.Value) {
-		s := storyOf(task, task.Steps[0].Time)
+		s := timelineOf(task, task.Steps[0].Time)
 		s.Lanes = lanesOf(task)
 		d.Stories = append(d.Stories, s)
 	}
 	return view{template: "task", title: ref.CorrelationID, data: d, notFound: d.Stories == nil && d.Missing == ""}
 }
 
-func storyOf(task commitment.Task, start time.Time) story {
-	s := story{Task: task, Standing: standingOf(task)}
+func timelineOf(task commitment.Task, start time.Time) timeline {
+	s := timeline{Task: task, Standing: standingOf(task)}
 	for _, step := range task.Steps {
 		s.Moments = append(s.Moments, moment{Step: step, After: report.Span(step.Time.Sub(start))})
 	}
 	for _, sub := range task.Subtasks {
-		s.Moments = append(s.Moments, moment{Step: sub.Steps[0], Subtask: new(storyOf(sub, start))})
+		s.Moments = append(s.Moments, moment{Step: sub.Steps[0], Subtask: new(timelineOf(sub, start))})
 	}
 	slices.SortStableFunc(s.Moments, func(a, b moment) int { return cmp.Compare(a.Seq, b.Seq) })
 	return s

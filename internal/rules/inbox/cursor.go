@@ -14,7 +14,7 @@ import (
 // and Delivery names one of them; without it, the position is past them all.
 type Position struct {
 	Seq      uint64 `json:"seq"`
-	Delivery string `json:"slip,omitzero"`
+	Delivery string `json:"slip,omitzero"` // The keys are as the first release sends them.
 }
 
 func (p Position) key() string { return state.Num(p.Seq) + cmp.Or(p.Delivery, "~") }

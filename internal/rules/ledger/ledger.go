@@ -33,9 +33,9 @@ type Input struct {
 }
 
 // Decide returns what follows from an input.
-func Decide(tx *state.Tx, in Input) ([]events.Fact, error) {
+func Decide(tx *state.Tx, in Input) []events.Fact {
 	cause := events.Cause{Stream: events.StreamRefusals, Seq: in.Seq}
-	bodies, err := decide(tx, cause, in)
+	bodies := decide(tx, cause, in)
 	facts := make([]events.Fact, len(bodies))
 	for i, body := range bodies {
 		if rejection, ok := body.(events.Rejection); ok {
@@ -47,34 +47,32 @@ func Decide(tx *state.Tx, in Input) ([]events.Fact, error) {
 			facts[i].TraceParent = in.Message.TraceParent
 		}
 	}
-	return facts, err
+	return facts
 }
 
-func decide(tx *state.Tx, cause events.Cause, in Input) ([]events.Body, error) {
-	enter := func(agent string, r events.Refusal) (events.LedgerEntry, error) {
+func decide(tx *state.Tx, cause events.Cause, in Input) []events.Body {
+	enter := func(agent string, r events.Refusal) events.LedgerEntry {
 		head := HeadOf(tx, agent)
 		content := refusal.Content{Situation: r.Situation, Options: r.Options, Refused: r.Refused, Reason: r.Reason, Tags: r.Tags}
-		entry, err := refusal.NewEntry(content, in.Time, in.EntryID, head.Hash).MarshalJSON()
-		return events.LedgerEntry{Agent: agent, Index: head.Entries, Holdout: r.Holdout, Derived: content.IsDerived(), Entry: entry}, err
+		entry, _ := refusal.NewEntry(content, in.Time, in.EntryID, head.Hash).MarshalJSON() // It never fails.
+		return events.LedgerEntry{Agent: agent, Index: head.Entries, Holdout: r.Holdout, Derived: content.IsDerived(), Entry: entry}
 	}
 	switch body := in.Body.(type) {
 	case nil:
 		accepted, repeat := dedupe.Admit(tx, in.Message, cause, in.Time)
 		if repeat != nil {
-			return repeat, nil
+			return repeat
 		}
-		entry, err := enter(in.Message.Sender, *in.Message.Refusal)
 		// These stay two facts, so that a repeat is still known for one once the entry is erased.
-		return []events.Body{accepted, entry}, err
+		return []events.Body{accepted, enter(in.Message.Sender, *in.Message.Refusal)}
 	case events.RelayedRefusal:
-		entry, err := enter(body.Agent, body.Refusal)
-		return []events.Body{entry}, err
+		return []events.Body{enter(body.Agent, body.Refusal)}
 	case events.ImportedEntry:
-		return admitImport(tx, body), nil
+		return admitImport(tx, body)
 	case events.Rejection, events.Showing, events.IdentityVerdict, events.Redaction, events.Upgrade:
-		return []events.Body{body}, nil
+		return []events.Body{body}
 	}
-	return nil, nil
+	return nil
 }
 
 // EntryID returns the id for a sequence of REFUSALS. It is keyed by the stream's

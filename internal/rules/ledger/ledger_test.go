@@ -34,14 +34,14 @@ func (f *fold) take(in ledger.Input, want ...string) []events.Fact {
 	f.t.Helper()
 	f.seq++
 	in.Seq, in.Time, in.EntryID = f.seq, epoch.Add(time.Duration(f.seq)*time.Second), ledger.EntryID([]byte("salt"), f.seq)
-	facts, err := ledger.Decide(f.tx, in)
+	facts := ledger.Decide(f.tx, in)
 	var got []string
 	for _, fact := range facts {
 		ledger.Apply(f.tx, 0, fact)
 		got = append(got, strings.TrimPrefix(fact.Type(), "io.keepword."))
 	}
-	if err != nil || !slices.Equal(got, want) {
-		f.t.Fatalf("input %d gave %q and the error %v, want %q", f.seq, got, err, want)
+	if !slices.Equal(got, want) {
+		f.t.Fatalf("input %d gave %q, want %q", f.seq, got, want)
 	}
 	f.facts = append(f.facts, facts...)
 	return facts

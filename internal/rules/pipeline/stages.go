@@ -82,7 +82,7 @@ var Ledger = &Stage{
 		if err != nil {
 			return nil, err
 		}
-		return ledger.Decide(tx, ledger.Input{Seq: in.Seq, Time: in.Time, Message: in.Message, Body: in.Fact.Body, EntryID: id})
+		return ledger.Decide(tx, ledger.Input{Seq: in.Seq, Time: in.Time, Message: in.Message, Body: in.Fact.Body, EntryID: id}), nil
 	},
 	Apply: ledger.Apply,
 }

@@ -18,7 +18,7 @@ import (
 // stored one is evidence, so it gives way only to one that extends it.
 func (s *source) checkpoint(ctx context.Context, stored string) (string, error) {
 	c, err := query.Sign.Ask(ctx, s.Bus, query.None{})
-	if refused, ok := errors.AsType[*bus.StatusError](err); ok && refused.Status == http.StatusConflict {
+	if e, ok := errors.AsType[*bus.StatusError](err); ok && e.Status == http.StatusConflict {
 		return "", nil // Nothing is being signed, and the verifier's log says why.
 	}
 	if err != nil {

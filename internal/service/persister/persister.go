@@ -79,7 +79,7 @@ func (p *Persister) Run(ctx context.Context, env daemon.Env) error {
 	if !p.on() {
 		return roster.Run(ctx)
 	}
-	metrics.Watch(ctx, metrics.MirrorBacklog, nil, func() float64 { return float64(p.status().Backlog) })
+	defer metrics.WatchMirrorBacklog(func() float64 { return float64(p.status().Backlog) })()
 	roster.Report(0, nil)
 	return daemon.Together(ctx, roster.Run, func(ctx context.Context) error { return p.follow(ctx, roster) })
 }

@@ -41,7 +41,7 @@ func (p *Persister) enter(ctx context.Context, restored mirror.Restored) (r quer
 	forked := map[string]bool{}
 	for _, l := range restored.Ledgers {
 		imported, err := p.source.Import(ctx, l)
-		if refused, ok := errors.AsType[*bus.StatusError](err); ok && refused.Status == http.StatusConflict {
+		if e, ok := errors.AsType[*bus.StatusError](err); ok && e.Status == http.StatusConflict {
 			forked[l.Agent] = true
 			forks = errors.Join(forks, fault(fmt.Sprintf("the stored ledger of %q was not restored: %v", l.Agent, err)))
 			continue

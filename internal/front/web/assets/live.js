@@ -49,5 +49,8 @@ async function refresh() {
 }
 
 button.hidden = false;
-button.addEventListener("click", () => show((paused = !paused) ? "Paused" : "Live"));
+button.addEventListener("click", () => {
+  paused = !paused;
+  show(paused ? "Paused" : "Live");
+});
 setTimeout(refresh, 1000);

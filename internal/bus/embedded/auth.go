@@ -13,13 +13,13 @@ import (
 	"github.com/keepword/keepword/internal/bus/access"
 )
 
-// A gate puts each connection in its account.
-type gate struct{ *Server }
+// A authenticator puts each connection in its account.
+type authenticator struct{ *Server }
 
 // Check admits the operator's token, given as a token or as a password, and an
 // agent's token or, if it has never had one, its [Password] for probes. In open
 // mode it also admits anyone who gives no credentials at all.
-func (g gate) Check(c server.ClientAuthentication) bool {
+func (g authenticator) Check(c server.ClientAuthentication) bool {
 	const prefix = events.DefaultPrefix
 	given := c.GetOpts()
 	secret := cmp.Or(given.Token, given.Password)
@@ -69,7 +69,7 @@ func equal(given, secret string) bool {
 	return subtle.ConstantTimeCompare([]byte(given), []byte(secret)) == 1
 }
 
-func (g gate) admit(c server.ClientAuthentication, account, user string, may *server.Permissions) bool {
+func (g authenticator) admit(c server.ClientAuthentication, account, user string, may *server.Permissions) bool {
 	found, err := g.nats.LookupAccount(account)
 	if err != nil {
 		return false
