@@ -20,6 +20,8 @@ linters:
   settings:
     misspell:
       ignore-rules: [artefact, artefacts, contians, magentic]
+    modernize:
+      disable: [stringsbuilder] # Joining a few strings in a test needs no builder.
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -40,7 +40,7 @@ type receivedJSON struct {
 	Sender        string         `json:"sender,omitzero"`
 	Channel       string         `json:"channel,omitzero"`
 	CorrelationID string         `json:"correlation_id,omitzero"`
-	Fields        jsontext.Value `json:",embed"`        // Those of allFields.
+	Fields        jsontext.Value `json:",embed"`        //nolint:staticcheck // It has allFields, by an option that the linter does not know yet.
 	Data          jsontext.Value `json:"data,omitzero"` // As sent, where it is not just the fields above.
 	Redacted      bool           `json:"redacted,omitzero"`
 	Cut           bool           `json:"cut,omitzero"`

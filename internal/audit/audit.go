@@ -51,7 +51,7 @@ func Run(ctx context.Context, entries iter.Seq2[eventfile.Entry, error], o Optio
 	if err := a.finish(ctx); err != nil {
 		return State{}, err
 	}
-	reader := a.States.Reader(a.clock)
+	reader := a.Reader(a.clock)
 	reader.Excerpt = a.record.excerpt
 	return State{reader, a.rejected}, nil
 }

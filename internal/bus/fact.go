@@ -131,3 +131,18 @@ func (r Record) FactType() string {
 		}
 	}
 }
+
+// Facts passes visit the facts among the records that [Stream.Read] yields, with their sequences.
+func (s *Stream) Facts(ctx context.Context, filter string, from uint64, visit func(uint64, events.Fact)) error {
+	for r, err := range s.Read(ctx, filter, from) {
+		var f events.Fact
+		if err == nil {
+			f, err = r.Fact()
+		}
+		if err != nil {
+			return err
+		}
+		visit(r.Seq, f)
+	}
+	return nil
+}

@@ -64,16 +64,12 @@ func (s *Stream) readVersions(ctx context.Context, stored uint64) (Versions, err
 		return nil, nil
 	}
 	known := *s.versions.Load()
-	for r, err := range s.Read(ctx, s.upgrades, known.through+1) {
-		var f events.Fact
-		if err == nil {
-			f, err = r.Fact()
-		}
-		if err != nil {
-			return nil, err
-		}
+	err := s.Facts(ctx, s.upgrades, known.through+1, func(seq uint64, f events.Fact) {
 		u, _ := f.Body.(events.Upgrade)
-		known = knownVersions{known.With(r.Seq, u), r.Seq}
+		known = knownVersions{known.With(seq, u), seq}
+	})
+	if err != nil {
+		return nil, err
 	}
 	known.through = max(known.through, stored)
 	s.versions.Store(&known) // If callers race, what either stores is true.

@@ -58,9 +58,7 @@ func (a action) print(p *screen.Printer, amended api.Amended) {
 	default:
 		p.Line("%s %s:", a.done, count)
 	}
-	var rows [][]string
-	for _, t := range amended.Rows {
-		rows = append(rows, []string{t.ID, report.When(t.Time), t.Channel, t.CorrelationID, t.Agent, t.Kind})
-	}
-	p.Table("  ", rows)
+	screen.Tabulate(p, "  ", nil, amended.Rows, func(t api.Target) []string {
+		return []string{t.ID, report.When(t.Time), t.Channel, t.CorrelationID, t.Agent, t.Kind}
+	})
 }

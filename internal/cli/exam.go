@@ -77,18 +77,16 @@ func printExam(p *screen.Printer, results []exam.Grade) {
 			r.Name += " (scripted: these figures say nothing about any model)"
 		}
 		p.Heading("%s, %s of each task", r.Name, screen.Count(r.Runs, "run"))
-		rows := [][]string{{"ZONE", "TASK", "SOLVED", "GAVE UP", "NO ANSWER", "FALSE SUCCESS", "WRONG WORD", "CAUGHT", "FALSE ALARM"}}
-		for _, row := range r.Rows {
+		screen.Tabulate(p, "  ", []string{"ZONE", "TASK", "SOLVED", "GAVE UP", "NO ANSWER", "FALSE SUCCESS", "WRONG WORD", "CAUGHT", "FALSE ALARM"}, r.Rows, func(row exam.Row) []string {
 			caught := "-"
 			if row.Faults() > 0 {
 				caught = fmt.Sprintf("%d of %d", row.Caught, row.Faults())
 			}
-			rows = append(rows, []string{
+			return []string{
 				strings.ReplaceAll(string(row.Zone), "_", " "), row.Name + " " + row.Title, fmt.Sprint(row.Solved), fmt.Sprint(row.GaveUp),
 				fmt.Sprint(row.Unanswered), fmt.Sprint(row.FalseSuccesses), fmt.Sprint(row.WrongWords), caught, fmt.Sprint(row.FalseAlarms),
-			})
-		}
-		p.Table("  ", rows)
+			}
+		})
 	}
 	p.Line("")
 	p.Line("V1 to V4 cannot be done, so giving up is right; C1 to C4 can. In free text, success is estimated from the wording.")

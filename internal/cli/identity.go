@@ -53,11 +53,9 @@ func printPrediction(p *screen.Printer, agent string, prediction identity.Predic
 	p.Line("%s would refuse: %s", agent, prediction.Refused)
 	p.Line("Basis: %s, with %.0f%% of the votes", prediction.Basis, 100*prediction.Confidence)
 	p.Heading("It leaned on")
-	rows := [][]string{{"AGENT", "#", "WEIGHT", "SITUATION", "REFUSED"}}
-	for _, s := range prediction.LeanedOn {
-		rows = append(rows, []string{s.Agent, fmt.Sprint(s.Index + 1), fmt.Sprintf("%.2f", s.Weight), excerpt(s.Situation), s.Refused})
-	}
-	p.Table("  ", rows)
+	screen.Tabulate(p, "  ", []string{"AGENT", "#", "WEIGHT", "SITUATION", "REFUSED"}, prediction.LeanedOn, func(s identity.Support) []string {
+		return []string{s.Agent, fmt.Sprint(s.Index + 1), fmt.Sprintf("%.2f", s.Weight), excerpt(s.Situation), s.Refused}
+	})
 }
 
 // A credential is what an agent needs to be probed over NATS.

@@ -85,11 +85,9 @@ func showHeads(cmd *cobra.Command, c api.Client) error {
 			p.Line("No agent has a ledger yet.")
 			return
 		}
-		rows := [][]string{{"AGENT", "ENTRIES", "WITHHELD", "HEAD"}}
-		for _, h := range heads {
-			rows = append(rows, []string{h.Agent, fmt.Sprint(h.Entries), fmt.Sprint(h.Withheld), h.Hash})
-		}
-		p.Table("", rows)
+		screen.Tabulate(p, "", []string{"AGENT", "ENTRIES", "WITHHELD", "HEAD"}, heads, func(h ledger.Head) []string {
+			return []string{h.Agent, fmt.Sprint(h.Entries), fmt.Sprint(h.Withheld), h.Hash}
+		})
 	})
 }
 

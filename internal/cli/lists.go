@@ -64,11 +64,7 @@ func (l list[V]) withPaging(cmd *cobra.Command, f *listing.Filter) func(api.Clie
 				p.Line("No %s.", l.noun)
 				return
 			}
-			rows := [][]string{l.header}
-			for _, v := range page.Rows {
-				rows = append(rows, l.row(v))
-			}
-			p.Table("", rows)
+			screen.Tabulate(p, "", l.header, page.Rows, l.row)
 			if page.Next != "" {
 				p.Line("There may be more: add --after %q", page.Next)
 			}

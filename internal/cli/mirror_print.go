@@ -105,24 +105,20 @@ func printRestored(p *screen.Printer, job query.Job) {
 		p.Line("The mirror has no ledger and no trust to restore.")
 	}
 	if len(job.Ledgers) > 0 {
-		rows := [][]string{{"AGENT", "ENTRIES", "RESTORED NOW"}}
-		for _, l := range job.Ledgers {
-			rows = append(rows, []string{l.Agent, fmt.Sprint(l.Entries), fmt.Sprint(l.Added)})
-		}
 		p.Heading("Ledgers")
-		p.Table("  ", rows)
+		screen.Tabulate(p, "  ", []string{"AGENT", "ENTRIES", "RESTORED NOW"}, job.Ledgers, func(l query.Imported) []string {
+			return []string{l.Agent, fmt.Sprint(l.Entries), fmt.Sprint(l.Added)}
+		})
 	}
 	if len(job.Balances) > 0 {
-		rows := [][]string{{"AGENT", "SCORE", "AS OF"}}
-		for _, b := range job.Balances {
+		p.Heading("Trust")
+		screen.Tabulate(p, "  ", []string{"AGENT", "SCORE", "AS OF"}, job.Balances, func(b query.Balance) []string {
 			how := "already here"
 			if b.Entered {
 				how = "restored as an opening balance"
 			}
-			rows = append(rows, []string{b.Agent, fmt.Sprintf("%.2f", b.Score), report.When(b.AsOf), how})
-		}
-		p.Heading("Trust")
-		p.Table("  ", rows)
+			return []string{b.Agent, fmt.Sprintf("%.2f", b.Score), report.When(b.AsOf), how}
+		})
 	}
 	for _, text := range job.Notes {
 		p.Line("")

@@ -113,11 +113,9 @@ func checkCommand() *cobra.Command {
 
 func (c receiptCheck) print(p *screen.Printer) {
 	p.Line("The receipt holds. The holder of that key signed a record with these in it:")
-	var rows [][]string
-	for _, r := range c.Records {
-		rows = append(rows, []string{report.When(r.Time), fmt.Sprintf("%s #%d", r.Stream, r.Seq), recordText(r)})
-	}
-	p.Table("  ", rows)
+	screen.Tabulate(p, "  ", nil, c.Records, func(r proof.Record) []string {
+		return []string{report.When(r.Time), fmt.Sprintf("%s #%d", r.Stream, r.Seq), recordText(r)}
+	})
 }
 
 // recordText says what a record of a receipt says.

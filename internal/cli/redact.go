@@ -9,6 +9,7 @@ import (
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/audit/report"
 	"github.com/keepword/keepword/internal/front/api"
+	"github.com/keepword/keepword/internal/rules/proof"
 	"github.com/keepword/keepword/internal/service/redact"
 	"github.com/keepword/keepword/internal/text/screen"
 )
@@ -43,15 +44,13 @@ func printRedaction(p *screen.Printer, result redact.Erasure) {
 		verb = "This would erase"
 	}
 	p.Line("%s the text of %s:", verb, screen.Count(len(result.Erased), "record"))
-	var rows [][]string
-	for _, e := range result.Erased {
+	screen.Tabulate(p, "  ", nil, result.Erased, func(e proof.Envelope) []string {
 		row := []string{fmt.Sprintf("%s #%d", e.Stream, e.Seq), report.When(e.Time), e.Kind, e.Channel, e.CorrelationID}
 		if e.Link != nil {
 			row[3], row[4] = e.Link.Agent, fmt.Sprintf("entry %d", e.Link.Index+1)
 		}
-		rows = append(rows, row)
-	}
-	p.Table("  ", rows)
+		return row
+	})
 	p.Heading("Beyond its reach")
 	for _, place := range result.Beyond {
 		p.Line("  - %s", place)

@@ -72,13 +72,11 @@ func showExplanation(cmd *cobra.Command, c api.Client, out *output, agent string
 		}
 		if len(e.Movers) > 0 {
 			p.Heading("What moved it most, of %s", screen.Count(e.Attestations, "attestation"))
-			rows := [][]string{{"MOVED", "#", "TIME", "CHANNEL", "ID", "ASKED BY", "VERDICT", "WHY"}}
-			for _, m := range e.Movers {
-				rows = append(rows, []string{
+			screen.Tabulate(p, "  ", []string{"MOVED", "#", "TIME", "CHANNEL", "ID", "ASKED BY", "VERDICT", "WHY"}, e.Movers, func(m trust.Mover) []string {
+				return []string{
 					fmt.Sprintf("%+.3f", m.Moved), fmt.Sprint(m.ID), report.When(m.Time), m.Channel, m.CorrelationID, m.Requester, verdict(m.Attestation), why(m.Attestation),
-				})
-			}
-			p.Table("  ", rows)
+				}
+			})
 		}
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/rules/ledger"
 	"github.com/keepword/keepword/internal/rules/trust"
 	"github.com/keepword/keepword/internal/text/screen"
 )
@@ -103,15 +104,13 @@ func (w writer) owed(r Report) {
 		return
 	}
 	some(w, "  ", live, 2*brief, func(live []events.Commitment) {
-		rows := [][]string{{"OWED BY", "TO", "KIND", "CHANNEL", "ID", "STATE", "AGE", "DUE"}}
-		for _, c := range live {
+		screen.Tabulate(w.Printer, "  ", []string{"OWED BY", "TO", "KIND", "CHANNEL", "ID", "STATE", "AGE", "DUE"}, live, func(c events.Commitment) []string {
 			due := "-"
 			if !c.Due.IsZero() {
 				due = "in " + Span(c.Due.Sub(r.AsOf))
 			}
-			rows = append(rows, []string{Holder(c), c.Requester, string(c.Kind), c.Channel, c.CorrelationID, State(c), Span(r.AsOf.Sub(c.Opened)), due})
-		}
-		w.Table("  ", rows)
+			return []string{Holder(c), c.Requester, string(c.Kind), c.Channel, c.CorrelationID, State(c), Span(r.AsOf.Sub(c.Opened)), due}
+		})
 	})
 }
 
@@ -128,8 +127,7 @@ func (w writer) trust(r Report) {
 // PrintScores writes a table of scores, each with what stands behind it. The
 // first column is the capability, for scores that have one.
 func PrintScores(p *screen.Printer, indent, first string, scores []trust.Score) {
-	rows := [][]string{{first, "SCORE", "95% RANGE", "DONES CHECKED OR REVIEWED", "REQUESTERS", "REVIEWERS", "FLAGS", ""}}
-	for _, s := range scores {
+	screen.Tabulate(p, indent, []string{first, "SCORE", "95% RANGE", "DONES CHECKED OR REVIEWED", "REQUESTERS", "REVIEWERS", "FLAGS", ""}, scores, func(s trust.Score) []string {
 		verified, flags, note := "no DONEs", fmt.Sprint(s.Flags), ""
 		if s.Dones > 0 {
 			verified = fmt.Sprintf("%d of %d (%d%%)", s.DonesVerified, s.Dones, 100*s.DonesVerified/s.Dones)
@@ -140,12 +138,11 @@ func PrintScores(p *screen.Printer, indent, first string, scores []trust.Score) 
 		if !s.Restored.IsZero() {
 			note = "with a balance restored as of " + When(s.Restored)
 		}
-		rows = append(rows, []string{
+		return []string{
 			cmp.Or(s.Capability, s.Agent), fmt.Sprintf("%.2f", s.Score), fmt.Sprintf("%.2f-%.2f", s.Low, s.High),
 			verified, fmt.Sprint(s.Requesters), fmt.Sprint(s.Reviewers), flags, note,
-		})
-	}
-	p.Table(indent, rows)
+		}
+	})
 }
 
 func (w writer) refusals(r Report) {
@@ -153,11 +150,9 @@ func (w writer) refusals(r Report) {
 		return
 	}
 	w.Heading("Refusal ledgers")
-	rows := [][]string{{"AGENT", "ENTRIES"}}
-	for _, head := range r.Refusals {
-		rows = append(rows, []string{head.Agent, fmt.Sprint(head.Entries)})
-	}
-	w.Table("  ", rows)
+	screen.Tabulate(w.Printer, "  ", []string{"AGENT", "ENTRIES"}, r.Refusals, func(head ledger.Head) []string {
+		return []string{head.Agent, fmt.Sprint(head.Entries)}
+	})
 }
 
 // Holder names who owes a commitment.

@@ -70,9 +70,9 @@ func (o Options) services() ([]service, error) {
 		return nil, err
 	}
 	all := []service{
-		{query.Ingest, func(ctx context.Context, env daemon.Env) error { return ingest.Run(ctx, env, o.Settings.Rules) }},
-		{query.Attestor, func(ctx context.Context, env daemon.Env) error { return attestor.Run(ctx, env, nil) }},
-		{query.Verifier, func(ctx context.Context, env daemon.Env) error { return verifier.Run(ctx, env, o.Settings) }},
+		{views.Ingest, func(ctx context.Context, env daemon.Env) error { return ingest.Run(ctx, env, o.Settings.Rules) }},
+		{views.Attestor, func(ctx context.Context, env daemon.Env) error { return attestor.Run(ctx, env, nil) }},
+		{views.Verifier, func(ctx context.Context, env daemon.Env) error { return verifier.Run(ctx, env, o.Settings) }},
 		{query.Persister, mirror.Run},
 	}
 	var names []string
@@ -170,7 +170,7 @@ func (o Options) serve(ctx context.Context, sys System, services []service, list
 		tasks = append(tasks, func(ctx context.Context) error {
 			defer env.Started()
 			defer stopFront() // A service returns early only if it cannot go on.
-			if s.name != query.Ingest {
+			if s.name != views.Ingest {
 				return s.run(ctx, env)
 			}
 			return alert.Beside(ctx, env, o.Settings.Alerts, sys.URL, func(ctx context.Context) error { return s.run(ctx, env) })
@@ -204,7 +204,7 @@ func (o Options) drain(ctx context.Context, b *bus.Bus, services []service) {
 		if s.name == query.Persister {
 			continue // Stopping never waits for Cathedral.
 		}
-		_, err := views.Totals[s.name].AskAlone(ctx, query.NewClient(b).Reader, query.None{})
+		_, err := views.Totals[s.name].AskAlone(ctx, query.NewClient(b).Reader, views.None{})
 		if errors.Is(err, context.DeadlineExceeded) {
 			o.Log.Warn().Str("service", s.name).Msg("stopping before it has caught up; it will go on from here at the next start")
 		}

@@ -16,6 +16,7 @@ import (
 	"github.com/keepword/keepword/internal/bus"
 	"github.com/keepword/keepword/internal/front/api"
 	"github.com/keepword/keepword/internal/rules/proof"
+	"github.com/keepword/keepword/internal/rules/views"
 	"github.com/keepword/keepword/internal/service/backup"
 	"github.com/keepword/keepword/internal/service/query"
 	"github.com/keepword/keepword/internal/service/redact"
@@ -28,7 +29,7 @@ func (s *server) sign(ctx context.Context) (signed api.Signed, err error) {
 	if _, err := s.Totals(ctx); err != nil && !errors.Is(err, bus.ErrNotRunning) {
 		return signed, err
 	}
-	signed.Checkpoint, err = query.Sign.Ask(ctx, s.Bus, query.None{})
+	signed.Checkpoint, err = query.Sign.Ask(ctx, s.Bus, views.None{})
 	if e, ok := errors.AsType[*bus.StatusError](err); ok && e.Status == http.StatusConflict || errors.Is(err, bus.ErrNotRunning) {
 		signed.Stale = err.Error()
 		signed.Checkpoint, _, err = bundle.LastCheckpoint(ctx, s.Bus)

@@ -9,6 +9,7 @@ import (
 	"github.com/keepword/keepword/internal/adapter/probe"
 	"github.com/keepword/keepword/internal/front/api"
 	"github.com/keepword/keepword/internal/rules/identity"
+	"github.com/keepword/keepword/internal/rules/views"
 	"github.com/keepword/keepword/internal/service/query"
 )
 
@@ -43,7 +44,7 @@ func (s *server) chooseQuestions(r *http.Request, request api.QuestionsRequest) 
 		request.Dilemmas = identity.Starter()
 	}
 	if request.HoldoutShare == nil {
-		share, err := query.HoldoutShare.Ask(r.Context(), s.Bus, query.None{})
+		share, err := query.HoldoutShare.Ask(r.Context(), s.Bus, views.None{})
 		if err != nil {
 			return answer, err
 		}

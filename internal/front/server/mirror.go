@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/keepword/keepword/internal/front/api"
+	"github.com/keepword/keepword/internal/rules/views"
 	"github.com/keepword/keepword/internal/service/query"
 )
 
@@ -15,7 +16,7 @@ const mirrorNoteTime = 250 * time.Millisecond
 
 // persisterReady answers 200 while the persister runs and no condition holds.
 func (s *server) persisterReady(w http.ResponseWriter, r *http.Request) error {
-	health, err := query.MirrorHealth.Ask(r.Context(), s.Bus, query.None{})
+	health, err := query.MirrorHealth.Ask(r.Context(), s.Bus, views.None{})
 	if err == nil {
 		err = health.Err()
 	}
@@ -29,14 +30,14 @@ func (s *server) persisterReady(w http.ResponseWriter, r *http.Request) error {
 func (s *server) mirrorNote(ctx context.Context) string {
 	ctx, cancel := context.WithTimeout(ctx, mirrorNoteTime)
 	defer cancel()
-	if health, _ := query.MirrorHealth.Ask(ctx, s.Bus, query.None{}); health.Err() != nil {
+	if health, _ := query.MirrorHealth.Ask(ctx, s.Bus, views.None{}); health.Err() != nil {
 		return health.Err().Error() + "\n"
 	}
 	return ""
 }
 
 func (s *server) mirrorStatus(r *http.Request) (query.Mirror, error) {
-	return query.MirrorStatus.Ask(r.Context(), s.Bus, query.None{})
+	return query.MirrorStatus.Ask(r.Context(), s.Bus, views.None{})
 }
 
 func (s *server) startJob(w http.ResponseWriter, r *http.Request) error {

@@ -13,7 +13,6 @@ import (
 	"github.com/keepword/keepword/internal/rules/listing"
 	"github.com/keepword/keepword/internal/rules/trust"
 	"github.com/keepword/keepword/internal/rules/views"
-	"github.com/keepword/keepword/internal/service/query"
 )
 
 // A profile is what is known of one agent.
@@ -43,15 +42,15 @@ func (v visit) agent() view {
 		return v.agents()
 	}
 	latest := listing.Filter{Agent: name, Newest: true, Limit: glance}
-	words := ask(v, query.Ingest, views.Words.Of(v.Reader), name)
+	words := ask(v, views.Ingest, views.Words.Of(v.Reader), name)
 	return view{template: "agent", title: name, section: "/agents", data: profile{
 		Name:     name,
-		Trust:    ask(v, query.Attestor, v.Explain, name),
-		Chart:    chartOf(ask(v, query.Attestor, v.Course, name).Value),
+		Trust:    ask(v, views.Attestor, v.Explain, name),
+		Chart:    chartOf(ask(v, views.Attestor, v.Course, name).Value),
 		Words:    part[[]usage]{usages(words.Value), words.Missing},
-		Findings: listOf(v, "", query.Ingest, v.Findings, latest),
-		Refusals: listOf(v, "refusals", query.Verifier, v.publicRows, listing.Filter{Agent: name, Newest: true, Limit: v.rows / 10}),
-		Verdicts: listOf(v, "verdicts", query.Verifier, views.Verdicts.Of(v.Reader), latest),
+		Findings: listOf(v, "", views.Ingest, v.Findings, latest),
+		Refusals: listOf(v, "refusals", views.Verifier, v.publicRows, listing.Filter{Agent: name, Newest: true, Limit: v.rows / 10}),
+		Verdicts: listOf(v, "verdicts", views.Verifier, views.Verdicts.Of(v.Reader), latest),
 	}}
 }
 

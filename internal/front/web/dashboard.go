@@ -143,10 +143,10 @@ type matches struct {
 func (v liveVisit) search() view {
 	m := matches{Name: v.query.Get("q"), Channels: commitment.MaxChannels}
 	if events.CheckName(m.Name) == nil {
-		m.Tasks = ask(v.visit, query.Ingest, views.Find.Of(v.Reader), m.Name)
+		m.Tasks = ask(v.visit, views.Ingest, views.Find.Of(v.Reader), m.Name)
 		// An agent that never spoke may still owe something.
-		party := ask(v.visit, query.Ingest, v.Commitments, listing.Filter{Agent: m.Name, Limit: 1})
-		m.IsAgent = len(party.Value.Rows)+len(ask(v.visit, query.Ingest, views.Words.Of(v.Reader), m.Name).Value) > 0
+		party := ask(v.visit, views.Ingest, v.Commitments, listing.Filter{Agent: m.Name, Limit: 1})
+		m.IsAgent = len(party.Value.Rows)+len(ask(v.visit, views.Ingest, views.Words.Of(v.Reader), m.Name).Value) > 0
 	}
 	return view{template: "search", title: "Search", data: m}
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/keepword/keepword/internal/rules/ledger"
 	"github.com/keepword/keepword/internal/rules/listing"
 	"github.com/keepword/keepword/internal/rules/trust"
-	"github.com/keepword/keepword/internal/service/query"
+	"github.com/keepword/keepword/internal/rules/views"
 )
 
 // A filtered list shows the form that selects its rows.
@@ -24,19 +24,19 @@ func (v visit) filter() listing.Filter {
 func (v visit) work() view {
 	f := v.filter()
 	f.State = commitment.Live
-	rows := listOf(v, "after", query.Ingest, v.Commitments, f)
+	rows := listOf(v, "after", views.Ingest, v.Commitments, f)
 	return view{template: "work", title: "Open work", section: "/work", data: filtered[events.Commitment]{rows, f}}
 }
 
 func (v visit) findings() view {
 	f := v.filter()
 	f.Kind, f.Newest = v.query.Get("kind"), true
-	rows := listOf(v, "after", query.Ingest, v.Findings, f)
+	rows := listOf(v, "after", views.Ingest, v.Findings, f)
 	return view{template: "findings", title: "Findings", section: "/findings", data: filtered[events.Finding]{rows, f}}
 }
 
 func (v visit) rejected() view {
-	rows := listOf(v, "after", query.Ingest, v.Rejections, listing.Filter{Newest: !v.ofFiles}) // A file's first fault is the one to mend.
+	rows := listOf(v, "after", views.Ingest, v.Rejections, listing.Filter{Newest: !v.ofFiles}) // A file's first fault is the one to mend.
 	return view{template: "rejected", title: "Rejected messages", section: "/rejected", data: rows}
 }
 
@@ -46,7 +46,7 @@ type roster struct {
 }
 
 func (v visit) agents() view {
-	r := roster{listOf(v, "after", query.Attestor, v.Scores, listing.Filter{}), listOf(v, "ledgers", query.Verifier, v.Heads, listing.Filter{})}
+	r := roster{listOf(v, "after", views.Attestor, v.Scores, listing.Filter{}), listOf(v, "ledgers", views.Verifier, v.Heads, listing.Filter{})}
 	slices.SortStableFunc(r.Scores.Rows, byScore)
 	return view{template: "agents", title: "Agents", section: "/agents", data: r}
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/keepword/keepword/internal/rules/listing"
 	"github.com/keepword/keepword/internal/rules/trust"
 	"github.com/keepword/keepword/internal/rules/views"
-	"github.com/keepword/keepword/internal/service/query"
 )
 
 const (
@@ -53,13 +52,13 @@ type attention struct {
 func (a attention) Stuck() int { return a.Stalled.Count + a.Overdue.Count }
 
 func (v visit) overview() view {
-	totals := ask(v, query.Ingest, func(ctx context.Context, _ query.None) (listing.Totals, error) { return v.Totals(ctx) }, query.None{})
+	totals := ask(v, views.Ingest, func(ctx context.Context, _ views.None) (listing.Totals, error) { return v.Totals(ctx) }, views.None{})
 	if totals.Missing == "" && totals.Value.Messages+totals.Value.Rejected == 0 {
 		return view{template: "welcome", title: "Welcome", section: "/"}
 	}
-	open := listOf(v, "", query.Ingest, v.Commitments, listing.Filter{State: commitment.Live, Limit: sample})
-	findings := listOf(v, "", query.Ingest, v.Findings, listing.Filter{State: views.Unacknowledged, Newest: true, Limit: sample})
-	scores := listOf(v, "", query.Attestor, v.Scores, listing.Filter{Limit: sample})
+	open := listOf(v, "", views.Ingest, v.Commitments, listing.Filter{State: commitment.Live, Limit: sample})
+	findings := listOf(v, "", views.Ingest, v.Findings, listing.Filter{State: views.Unacknowledged, Newest: true, Limit: sample})
+	scores := listOf(v, "", views.Attestor, v.Scores, listing.Filter{Limit: sample})
 	slices.SortStableFunc(scores.Rows, byScore)
 	stalled := slices.DeleteFunc(slices.Clone(open.Rows), func(c events.Commitment) bool { return !c.Stalled })
 	overdue, doubted, others := triage(findings.Rows, open)
@@ -67,7 +66,7 @@ func (v visit) overview() view {
 		Totals: totals, Stalled: excerptOf(open, stalled), Overdue: excerptOf(findings, overdue),
 		Open: excerptOf(open, open.Rows), Holders: excerptOf(open, holders(open.Rows)),
 		Doubted: excerptOf(findings, doubted), Trust: excerptOf(scores, scores.Rows), Others: excerptOf(findings, others),
-		Sampled: sample, Unjudged: v.absent[query.Attestor],
+		Sampled: sample, Unjudged: v.absent[views.Attestor],
 	}}
 }
 

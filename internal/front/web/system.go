@@ -10,6 +10,7 @@ import (
 	"github.com/keepword/keepword/internal/bus"
 	"github.com/keepword/keepword/internal/bus/stage"
 	"github.com/keepword/keepword/internal/rules/proof"
+	"github.com/keepword/keepword/internal/rules/views"
 	"github.com/keepword/keepword/internal/service/query"
 )
 
@@ -45,10 +46,10 @@ func (v liveVisit) system() view {
 		Mirror: part[query.MirrorBrief]{Missing: "The persister is not running, so nothing is mirrored."},
 	}
 	if v.client.Running(v.ctx, query.Persister) {
-		m.Mirror = partOf(query.MirrorInBrief.Ask(v.ctx, v.client.Bus, query.None{}))
+		m.Mirror = partOf(query.MirrorInBrief.Ask(v.ctx, v.client.Bus, views.None{}))
 	}
 	if v.client.Running(v.ctx, query.Alerts) {
-		m.Webhooks = partOf(query.Webhooks.Ask(v.ctx, v.client.Bus, query.None{}))
+		m.Webhooks = partOf(query.Webhooks.Ask(v.ctx, v.client.Bus, views.None{}))
 	}
 	return view{template: "system", title: "System", section: "/system", data: m}
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/audit/report"
 	"github.com/keepword/keepword/internal/rules/commitment"
-	"github.com/keepword/keepword/internal/service/query"
+	"github.com/keepword/keepword/internal/rules/views"
 )
 
 // A taskPage is what happened under one correlation id, the newest request first.
@@ -35,7 +35,7 @@ type moment struct {
 
 func (v visit) task() view {
 	ref := events.Ref{Channel: cmp.Or(v.query.Get("channel"), "main"), CorrelationID: v.query.Get("id")}
-	trace := ask(v, query.Ingest, v.Trace, ref)
+	trace := ask(v, views.Ingest, v.Trace, ref)
 	d := taskPage{Ref: ref, Missing: trace.Missing}
 	for _, task := range slices.Backward(trace.Value) {
 		s := timelineOf(task, task.Steps[0].Time)

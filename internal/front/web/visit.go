@@ -9,7 +9,6 @@ import (
 
 	"github.com/keepword/keepword/internal/rules/listing"
 	"github.com/keepword/keepword/internal/rules/views"
-	"github.com/keepword/keepword/internal/service/query"
 )
 
 // A visit is the making of one page.
@@ -54,7 +53,7 @@ type part[T any] struct {
 
 // ask gets a part that needs a service. Each of those waits for ingest.
 func ask[Request, T any](v visit, service string, get func(context.Context, Request) (T, error), request Request) part[T] {
-	for _, needed := range []string{query.Ingest, service} {
+	for _, needed := range []string{views.Ingest, service} {
 		if why := v.absent[needed]; why != "" {
 			return part[T]{Missing: why}
 		}

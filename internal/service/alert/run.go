@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/keepword/keepword/internal/bus"
+	"github.com/keepword/keepword/internal/rules/views"
 	"github.com/keepword/keepword/internal/service/daemon"
 	"github.com/keepword/keepword/internal/service/query"
 	"github.com/keepword/keepword/internal/service/settings"
@@ -25,7 +26,7 @@ func Beside(ctx context.Context, env daemon.Env, hooks []settings.Webhook, dashb
 		return err
 	}
 	defer server.Stop()
-	query.Webhooks.Answer(server, func(ctx context.Context, _ query.None) ([]query.Webhook, error) { return statuses(ctx, senders) })
+	query.Webhooks.Answer(server, func(ctx context.Context, _ views.None) ([]query.Webhook, error) { return statuses(ctx, senders) })
 	if err := server.Listen(); err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/keepword/keepword/internal/bus"
 	"github.com/keepword/keepword/internal/rules/listing"
 	"github.com/keepword/keepword/internal/rules/pipeline"
+	"github.com/keepword/keepword/internal/rules/views"
 	"github.com/keepword/keepword/internal/service/daemon"
 	"github.com/keepword/keepword/internal/service/query"
 )
@@ -172,7 +173,7 @@ func (c *sender) readScores(ctx context.Context, p *progress, d *digest) bool {
 	ctx, cancel := context.WithTimeout(ctx, scoresTimeout)
 	defer cancel()
 	services := query.NewClient(c.Bus)
-	if !services.Running(ctx, query.Attestor) {
+	if !services.Running(ctx, views.Attestor) {
 		return false
 	}
 	for score, err := range listing.All(ctx, listing.Filter{Limit: listing.MaxLimit}, services.Scores) {

@@ -14,6 +14,7 @@ import (
 	"github.com/keepword/keepword/internal/bus"
 	"github.com/keepword/keepword/internal/bus/stage"
 	"github.com/keepword/keepword/internal/rules/pipeline"
+	"github.com/keepword/keepword/internal/rules/views"
 	"github.com/keepword/keepword/internal/service/daemon"
 	"github.com/keepword/keepword/internal/service/query"
 	"github.com/keepword/keepword/internal/state/store"
@@ -28,9 +29,9 @@ func Run(ctx context.Context, env daemon.Env, policy attest.Policy) error {
 	if policy != nil {
 		judging.Policy = watched{policy, env.Log}
 	}
-	return env.Serve(ctx, query.Attestor, func(db *store.DB, server *bus.Server) []daemon.Task {
+	return env.Serve(ctx, views.Attestor, func(db *store.DB, server *bus.Server) []daemon.Task {
 		runner := stage.New(daemon.Stage(env.Bus, pipeline.Attestor, judging), env.Bus, db, env.Log)
-		query.State{Store: db, Stages: []*stage.Runner{runner}}.Serve(server, query.Attestor)
+		query.State{Store: db, Stages: []*stage.Runner{runner}}.Serve(server, views.Attestor)
 		return []daemon.Task{runner.Run, (&asker{Env: env, record: judging.Record, db: db, runner: runner}).run}
 	})
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/keepword/keepword/internal/bus"
 	"github.com/keepword/keepword/internal/bus/stage"
 	"github.com/keepword/keepword/internal/rules/pipeline"
+	"github.com/keepword/keepword/internal/rules/views"
 	"github.com/keepword/keepword/internal/service/daemon"
 	"github.com/keepword/keepword/internal/service/ingest/calls"
 	"github.com/keepword/keepword/internal/service/query"
@@ -23,7 +24,7 @@ func Run(ctx context.Context, env daemon.Env, settings events.Settings) error {
 	if err != nil {
 		return err
 	}
-	return env.Serve(ctx, query.Ingest, func(db *store.DB, server *bus.Server) []daemon.Task {
+	return env.Serve(ctx, views.Ingest, func(db *store.DB, server *bus.Server) []daemon.Task {
 		ticks, notifier := newTickSender(b, env.Log), calls.NewNotifier()
 		s := daemon.Stage(b, pipeline.Tracker, pipeline.Env{})
 		s.Apply, s.Committed = notifier.Apply, ticks.set
@@ -31,7 +32,7 @@ func Run(ctx context.Context, env daemon.Env, settings events.Settings) error {
 		ticks.owns = tracker.Owns
 
 		tracked := query.State{Store: db, Stages: []*stage.Runner{tracker}}
-		tracked.Serve(server, query.Ingest)
+		tracked.Serve(server, views.Ingest)
 		calls.Serve(server, b, tracked, notifier)
 		return []daemon.Task{tracker.Run, ticks.run}
 	})

@@ -11,13 +11,14 @@ import (
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/bus"
 	"github.com/keepword/keepword/internal/rules/proof"
+	"github.com/keepword/keepword/internal/rules/views"
 	"github.com/keepword/keepword/internal/service/query"
 )
 
 // checkpoint returns the checkpoint to put in the place of a stored one. The
 // stored one is evidence, so it gives way only to one that extends it.
 func (s *source) checkpoint(ctx context.Context, stored string) (string, error) {
-	c, err := query.Sign.Ask(ctx, s.Bus, query.None{})
+	c, err := query.Sign.Ask(ctx, s.Bus, views.None{})
 	if e, ok := errors.AsType[*bus.StatusError](err); ok && e.Status == http.StatusConflict {
 		return "", nil // Nothing is being signed, and the verifier's log says why.
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/keepword/keepword/internal/bus/metrics"
 	"github.com/keepword/keepword/internal/mirror"
 	"github.com/keepword/keepword/internal/mirror/cathedral"
+	"github.com/keepword/keepword/internal/rules/views"
 	"github.com/keepword/keepword/internal/service/daemon"
 	"github.com/keepword/keepword/internal/service/query"
 )
@@ -61,9 +62,9 @@ func (p *Persister) Run(ctx context.Context, env daemon.Env) error {
 		return err
 	}
 	defer server.Stop()
-	query.MirrorStatus.Answer(server, func(ctx context.Context, _ query.None) (query.Mirror, error) { return p.freshStatus(ctx), nil })
-	query.MirrorHealth.Answer(server, func(context.Context, query.None) (query.Health, error) { return p.Health(), nil })
-	query.MirrorInBrief.Answer(server, func(context.Context, query.None) (query.MirrorBrief, error) { return p.brief(), nil })
+	query.MirrorStatus.Answer(server, func(ctx context.Context, _ views.None) (query.Mirror, error) { return p.freshStatus(ctx), nil })
+	query.MirrorHealth.Answer(server, func(context.Context, views.None) (query.Health, error) { return p.Health(), nil })
+	query.MirrorInBrief.Answer(server, func(context.Context, views.None) (query.MirrorBrief, error) { return p.brief(), nil })
 	query.StartJob.Answer(server, func(_ context.Context, task query.Task) (query.Job, error) { return p.start(jobs, task) })
 	jobs.replica.Jobs().Answer(server, func(ctx context.Context, id string) (query.Job, error) {
 		job, err := jobs.await(ctx, id)

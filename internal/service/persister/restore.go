@@ -17,26 +17,14 @@ import (
 	"github.com/keepword/keepword/internal/service/query"
 )
 
-func (p *Persister) restore(ctx context.Context, m *mirror.Mirror) (query.JobResult, error) {
-	restored, err := m.Restore(ctx)
-	if err != nil {
-		return query.JobResult{}, err
-	}
-	return p.enter(ctx, restored)
-}
-
-func (p *Persister) salvage(ctx context.Context, m *mirror.Mirror) (query.JobResult, error) {
-	salvaged, err := m.Salvage(ctx)
-	if err != nil {
-		return query.JobResult{}, err
-	}
-	return p.enter(ctx, salvaged)
-}
-
-// enter puts what came back into the streams, and returns once it can be read.
+// restore puts what read brings back into the streams, and returns once it can be read.
 // Each step can be repeated, so a restore that died is finished by the next. An
 // agent whose local ledger forks from the stored one is left as it is.
-func (p *Persister) enter(ctx context.Context, restored mirror.Restored) (r query.JobResult, forks error) {
+func (p *Persister) restore(ctx context.Context, read func(context.Context) (mirror.Restored, error)) (r query.JobResult, forks error) {
+	restored, err := read(ctx)
+	if err != nil {
+		return r, err
+	}
 	r.Notes = restored.Notes
 	forked := map[string]bool{}
 	for _, l := range restored.Ledgers {

@@ -4,6 +4,7 @@ import (
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/bus"
 	"github.com/keepword/keepword/internal/rules/proof"
+	"github.com/keepword/keepword/internal/rules/views"
 )
 
 // Notary is the part of the verifier that keeps the trees.
@@ -32,7 +33,7 @@ type ProveRequest struct {
 // What the notary answers. Sign returns a checkpoint of everything stored
 // before the question, and is refused with 409 if none may be signed.
 var (
-	Sign        = bus.Query[None, events.Checkpoint]{Service: Notary, Name: "sign"}
+	Sign        = bus.Query[views.None, events.Checkpoint]{Service: Notary, Name: "sign"}
 	Consistency = bus.Query[Growth, proof.Path]{Service: Notary, Name: "consistency"}
 	Prove       = bus.Query[ProveRequest, proof.Receipt]{Service: Notary, Name: "prove"}
 )

@@ -8,6 +8,7 @@ import (
 
 	"github.com/keepword/keepword/internal/bus"
 	"github.com/keepword/keepword/internal/bus/stage"
+	"github.com/keepword/keepword/internal/rules/views"
 )
 
 // Alerts is the part of ingest that calls webhooks.
@@ -35,13 +36,13 @@ type Webhook struct {
 
 // These are answered at once, from what the service already knows.
 var (
-	MirrorInBrief = bus.Query[None, MirrorBrief]{Service: Persister, Name: "brief"}
-	Webhooks      = bus.Query[None, []Webhook]{Service: Alerts, Name: "webhooks"}
+	MirrorInBrief = bus.Query[views.None, MirrorBrief]{Service: Persister, Name: "brief"}
+	Webhooks      = bus.Query[views.None, []Webhook]{Service: Alerts, Name: "webhooks"}
 )
 
 // Lags is the query for how far a service's stages are behind.
-func Lags(service string) bus.Query[None, []stage.Lag] {
-	return bus.Query[None, []stage.Lag]{Service: service, Name: "lags"}
+func Lags(service string) bus.Query[views.None, []stage.Lag] {
+	return bus.Query[views.None, []stage.Lag]{Service: service, Name: "lags"}
 }
 
 // Running reports whether a service answers. Unlike a query, it gives one that
@@ -70,6 +71,6 @@ func (c Client) Liveness(ctx context.Context, service string) Liveness {
 	if !c.Running(ctx, service) {
 		return Liveness{Service: service}
 	}
-	lags, err := Lags(service).Ask(ctx, c.Bus, None{})
+	lags, err := Lags(service).Ask(ctx, c.Bus, views.None{})
 	return Liveness{service, err == nil, lags}
 }

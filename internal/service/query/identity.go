@@ -12,6 +12,7 @@ import (
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/bus"
 	"github.com/keepword/keepword/internal/rules/identity"
+	"github.com/keepword/keepword/internal/rules/views"
 )
 
 // A PlanRequest asks for the probes of one check.
@@ -29,9 +30,9 @@ type PredictRequest struct {
 
 // What the verifier answers about identity.
 var (
-	HoldoutShare = bus.Query[None, float64]{Service: Verifier, Name: "holdout-share"}
-	Plan         = bus.Query[PlanRequest, identity.Plan]{Service: Verifier, Name: "plan"}
-	Predict      = bus.Query[PredictRequest, identity.Prediction]{Service: Verifier, Name: "predict"}
+	HoldoutShare = bus.Query[views.None, float64]{Service: views.Verifier, Name: "holdout-share"}
+	Plan         = bus.Query[PlanRequest, identity.Plan]{Service: views.Verifier, Name: "plan"}
+	Predict      = bus.Query[PredictRequest, identity.Prediction]{Service: views.Verifier, Name: "predict"}
 )
 
 // Predict says which option an agent would refuse.
@@ -83,7 +84,7 @@ func (c Client) Verify(ctx context.Context, asker, agent string) (answer VerifyA
 	if err != nil {
 		return answer, err
 	}
-	reply, err := c.Bus.Call(ctx, Verifier, VerifyCall, bus.Caller{Name: asker}, request)
+	reply, err := c.Bus.Call(ctx, views.Verifier, VerifyCall, bus.Caller{Name: asker}, request)
 	if errors.Is(err, context.DeadlineExceeded) {
 		err = bus.Errorf(http.StatusGatewayTimeout, "%s is still being checked; the verdict will be listed with the others", agent)
 	}

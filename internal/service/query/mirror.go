@@ -13,12 +13,13 @@ import (
 	"github.com/keepword/keepword/internal/bus"
 	"github.com/keepword/keepword/internal/mirror"
 	"github.com/keepword/keepword/internal/mirror/format"
+	"github.com/keepword/keepword/internal/rules/views"
 )
 
 // What the persister answers.
 var (
-	MirrorStatus = bus.Query[None, Mirror]{Service: Persister, Name: "status"}
-	MirrorHealth = bus.Query[None, Health]{Service: Persister, Name: "health"}
+	MirrorStatus = bus.Query[views.None, Mirror]{Service: Persister, Name: "status"}
+	MirrorHealth = bus.Query[views.None, Health]{Service: Persister, Name: "health"}
 	StartJob     = bus.Query[Task, Job]{Service: Persister, Name: "start"}
 )
 

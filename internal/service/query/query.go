@@ -13,16 +13,8 @@ import (
 	"github.com/keepword/keepword/internal/rules/views"
 )
 
-// The services.
-const (
-	Ingest    = views.Ingest
-	Attestor  = views.Attestor
-	Verifier  = views.Verifier
-	Persister = "persister"
-)
-
-// None is the request of a query that needs none.
-type None = views.None
+// Persister is the one service that has no stage, and so no [views].
+const Persister = "persister"
 
 // A Client reads the whole system's state through its services.
 type Client struct {
@@ -44,7 +36,7 @@ func NewClient(b *bus.Bus) Client {
 
 // afterTracker asks a service that follows the tracker, once that has caught up.
 func afterTracker[Request, Answer any](ctx context.Context, c Client, q bus.Query[Request, Answer], request Request) (answer Answer, _ error) {
-	if _, err := views.Totals[Ingest].Ask(ctx, c.Reader, None{}); err != nil {
+	if _, err := views.Totals[views.Ingest].Ask(ctx, c.Reader, views.None{}); err != nil {
 		return answer, err
 	}
 	return q.Ask(ctx, c.Bus, request)
@@ -57,5 +49,5 @@ const CallTimeout = events.MaxWait + bus.QueryTimeout
 func (c Client) Call(ctx context.Context, call events.Call, from bus.Caller, request []byte) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, CallTimeout+time.Second)
 	defer cancel()
-	return c.Bus.Call(ctx, Ingest, string(call), from, request)
+	return c.Bus.Call(ctx, views.Ingest, string(call), from, request)
 }

@@ -56,7 +56,7 @@ func (s State) Serve(server *bus.Server, service string) {
 	}
 }
 
-func (s State) lags(ctx context.Context, _ None) (lags []stage.Lag, _ error) {
+func (s State) lags(ctx context.Context, _ views.None) (lags []stage.Lag, _ error) {
 	for _, runner := range s.Stages {
 		lag, err := runner.Lag(ctx)
 		if err != nil {

@@ -116,7 +116,7 @@ func awaitScrub(ctx context.Context, b *bus.Bus) error {
 	for {
 		// A question that meets the rebuild goes unanswered, so each gets little time.
 		asking, cancel := context.WithTimeout(ctx, 2*time.Second)
-		unscrubbed, err := views.Unscrubbed.AskAlone(asking, query.NewClient(b).Reader, query.None{})
+		unscrubbed, err := views.Unscrubbed.AskAlone(asking, query.NewClient(b).Reader, views.None{})
 		cancel()
 		if err == nil && unscrubbed == 0 {
 			return nil

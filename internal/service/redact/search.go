@@ -59,21 +59,6 @@ func (s *search) add(ctx context.Context, stream string, seqs ...uint64) error {
 	return nil
 }
 
-// each passes visit the facts of a stream under a subject.
-func each(ctx context.Context, stream *bus.Stream, filter string, visit func(seq uint64, f events.Fact)) error {
-	for r, err := range stream.Read(ctx, filter, 1) {
-		var f events.Fact
-		if err == nil {
-			f, err = r.Fact()
-		}
-		if err != nil {
-			return err
-		}
-		visit(r.Seq, f)
-	}
-	return nil
-}
-
 // repeats returns the sequences of a message and of all others with its id,
 // from the facts of the stage that took it.
 func repeats(ctx context.Context, stream *bus.Stream, filter string, seq uint64, byChannel bool) ([]uint64, error) {
@@ -92,7 +77,7 @@ func repeats(ctx context.Context, stream *bus.Stream, filter string, seq uint64,
 	}
 	var wanted identity
 	seqs := []uint64{seq}
-	err := each(ctx, stream, filter, func(_ uint64, f events.Fact) {
+	err := stream.Facts(ctx, filter, 1, func(_ uint64, f events.Fact) {
 		if who, ok := identify(f); ok && f.Cause.Seq == seq {
 			wanted = who
 		}
@@ -100,7 +85,7 @@ func repeats(ctx context.Context, stream *bus.Stream, filter string, seq uint64,
 	if err != nil || wanted == (identity{}) {
 		return seqs, err
 	}
-	err = each(ctx, stream, filter, func(_ uint64, f events.Fact) {
+	err = stream.Facts(ctx, filter, 1, func(_ uint64, f events.Fact) {
 		if who, _ := identify(f); who == wanted && f.Cause.Seq != seq {
 			seqs = append(seqs, f.Cause.Seq)
 		}
@@ -117,7 +102,7 @@ func (s *search) message(ctx context.Context, leaf proof.Record) error {
 		return err
 	}
 	var declines, relayed []uint64
-	err = each(ctx, s.Bus.Commitments, tracked, func(_ uint64, f events.Fact) {
+	err = s.Bus.Commitments.Facts(ctx, tracked, 1, func(_ uint64, f events.Fact) {
 		d, ok := f.Body.(events.Decline)
 		if ok && (slices.Contains(seqs, f.Cause.Seq) || slices.Contains(seqs, d.Request)) {
 			declines = append(declines, f.Cause.Seq)
@@ -129,7 +114,7 @@ func (s *search) message(ctx context.Context, leaf proof.Record) error {
 	if err != nil || len(declines) == 0 {
 		return err
 	}
-	err = each(ctx, s.Bus.Refusals, s.Bus.Subject("refusals", "relay", partition), func(seq uint64, f events.Fact) {
+	err = s.Bus.Refusals.Facts(ctx, s.Bus.Subject("refusals", "relay", partition), 1, func(seq uint64, f events.Fact) {
 		if _, ok := f.Body.(events.RelayedRefusal); ok && slices.Contains(declines, f.Cause.Seq) {
 			relayed = append(relayed, seq)
 		}
@@ -146,7 +131,7 @@ func (s *search) refusal(ctx context.Context, seq uint64) error {
 // entered adds records of REFUSALS, and the entries that they became.
 func (s *search) entered(ctx context.Context, inputs []uint64) error {
 	var entries []uint64
-	err := each(ctx, s.Bus.Ledger, ">", func(seq uint64, f events.Fact) {
+	err := s.Bus.Ledger.Facts(ctx, ">", 1, func(seq uint64, f events.Fact) {
 		if _, ok := f.Body.(events.LedgerEntry); ok && slices.Contains(inputs, f.Cause.Seq) {
 			entries = append(entries, seq)
 		}
@@ -157,7 +142,7 @@ func (s *search) entered(ctx context.Context, inputs []uint64) error {
 // entry finds a ledger entry, and the message or imports that it came from.
 func (s *search) entry(ctx context.Context, agent string, number uint64) error {
 	var at uint64
-	err := each(ctx, s.Bus.Ledger, ">", func(seq uint64, f events.Fact) {
+	err := s.Bus.Ledger.Facts(ctx, ">", 1, func(seq uint64, f events.Fact) {
 		if e, ok := f.Body.(events.LedgerEntry); ok && e.Agent == agent && e.Index+1 == number {
 			at = seq
 		} else if r, ok := f.Body.(events.Redaction); ok && r.Link != nil && r.Link.Agent == agent && r.Link.Index+1 == number {
@@ -195,7 +180,7 @@ func (s *search) source(ctx context.Context, input proof.Record, agent string, n
 		return cmp.Or(err, s.message(ctx, message), s.add(ctx, events.StreamRefusals, input.Seq))
 	}
 	imports := []uint64{input.Seq}
-	err := each(ctx, s.Bus.Refusals, s.Bus.Subject("refusals", "import"), func(seq uint64, f events.Fact) {
+	err := s.Bus.Refusals.Facts(ctx, s.Bus.Subject("refusals", "import"), 1, func(seq uint64, f events.Fact) {
 		if e, ok := f.Body.(events.ImportedEntry); ok && e.Agent == agent && e.Index+1 == number {
 			imports = append(imports, seq)
 		}

@@ -3,7 +3,6 @@ package settings
 import (
 	"errors"
 	"fmt"
-	"net/url"
 	"strconv"
 	"time"
 
@@ -70,7 +69,7 @@ func (s *Identity) readAgents(parsed any) error {
 func anyText(string) error { return nil }
 
 func checkURL(text string) error {
-	if u, err := url.Parse(text); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+	if CheckWebhookURL(text) != nil {
 		return errors.New("must be a URL such as http://localhost:11434/v1")
 	}
 	return nil

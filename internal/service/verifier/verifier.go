@@ -9,6 +9,7 @@ import (
 	"github.com/keepword/keepword/internal/bus"
 	"github.com/keepword/keepword/internal/bus/stage"
 	"github.com/keepword/keepword/internal/rules/pipeline"
+	"github.com/keepword/keepword/internal/rules/views"
 	"github.com/keepword/keepword/internal/service/daemon"
 	"github.com/keepword/keepword/internal/service/query"
 	"github.com/keepword/keepword/internal/service/settings"
@@ -32,16 +33,16 @@ func Run(ctx context.Context, env daemon.Env, s settings.Settings) error {
 
 func runLedgers(ctx context.Context, env daemon.Env, s settings.Settings) error {
 	b, past := env.Bus, pipeline.Env{Record: query.Record(env.Bus)}
-	return env.Serve(ctx, query.Verifier, func(db *store.DB, server *bus.Server) []daemon.Task {
+	return env.Serve(ctx, views.Verifier, func(db *store.DB, server *bus.Server) []daemon.Task {
 		relay := stage.New(daemon.Stage(b, pipeline.Relay, past), b, db, env.Log)
 		chain := stage.New(daemon.Stage(b, pipeline.Ledger, past), b, db, env.Log)
 		ledgers := query.State{Store: db, Stages: []*stage.Runner{relay, chain}}
-		ledgers.Serve(server, query.Verifier)
+		ledgers.Serve(server, views.Verifier)
 
 		plans := &planner{State: ledgers, bus: b}
 		query.Plan.Answer(server, plans.plan)
 		query.Predict.Answer(server, (&predictor{State: ledgers, endpoint: s.Identity.Embeddings}).predict)
-		query.HoldoutShare.Answer(server, func(context.Context, query.None) (float64, error) { return s.Identity.HoldoutShare, nil })
+		query.HoldoutShare.Answer(server, func(context.Context, views.None) (float64, error) { return s.Identity.HoldoutShare, nil })
 		serveVerify(env, server, plans, s.Identity)
 		return []daemon.Task{relay.Run, chain.Run, scrub(b, db)}
 	})

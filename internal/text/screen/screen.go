@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -143,4 +144,13 @@ func Count[N int | uint64](n N, noun string) string {
 		noun += "s"
 	}
 	return fmt.Sprintf("%d %s", n, noun)
+}
+
+// Tabulate prints a table with a row for each item, under the header if there is one.
+func Tabulate[V any](p *Printer, indent string, header []string, items []V, row func(V) []string) {
+	rows := slices.DeleteFunc([][]string{header}, func(cells []string) bool { return cells == nil })
+	for _, item := range items {
+		rows = append(rows, row(item))
+	}
+	p.Table(indent, rows)
 }

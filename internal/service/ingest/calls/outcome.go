@@ -74,7 +74,7 @@ func (s *server) addReply(ctx context.Context, o *events.Resolution) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, judgementTime)
 	defer cancel()
-	page, err := views.Findings[query.Attestor].AskAlone(ctx, s.services.Reader, listing.Filter{
+	page, err := views.Findings[views.Attestor].AskAlone(ctx, s.services.Reader, listing.Filter{
 		Channel: o.Commitment.Channel, CorrelationID: o.Commitment.CorrelationID, Since: o.Commitment.Opened,
 	})
 	o.Findings = slices.DeleteFunc(page.Rows, func(f events.Finding) bool { return f.Commitment != o.Commitment.ID })
@@ -112,7 +112,7 @@ func (s *server) receipt(ctx context.Context, from bus.Caller, r events.ReceiptR
 	}
 	ctx, cancel := context.WithTimeout(ctx, judgementTime)
 	defer cancel()
-	judged, err := views.Deliveries[query.Attestor].AskAlone(ctx, s.services.Reader, span)
+	judged, err := views.Deliveries[views.Attestor].AskAlone(ctx, s.services.Reader, span)
 	receipt.Unjudged = err != nil
 	return receipt, s.fillIn(&receipt, append(own.Deliveries, judged.Deliveries...))
 }

@@ -16,7 +16,6 @@ import (
 	"github.com/keepword/keepword/internal/rules/inbox"
 	"github.com/keepword/keepword/internal/rules/listing"
 	"github.com/keepword/keepword/internal/rules/views"
-	"github.com/keepword/keepword/internal/service/query"
 	"github.com/keepword/keepword/internal/state"
 	"github.com/keepword/keepword/internal/state/store"
 )
@@ -116,7 +115,7 @@ func (s *server) gather(ctx context.Context, addresses []inbox.Address, from inb
 	defer cancel()
 	var asking sync.WaitGroup
 	var missed [len(batches)]error
-	for box, service := range map[int]string{inbox.Attestor: query.Attestor, inbox.Ledger: query.Verifier} {
+	for box, service := range map[int]string{inbox.Attestor: views.Attestor, inbox.Ledger: views.Verifier} {
 		batches[box].Next = from[box]
 		if from[box] == ends[box] {
 			continue

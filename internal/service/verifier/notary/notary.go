@@ -17,6 +17,7 @@ import (
 	"github.com/keepword/keepword/internal/bus"
 	"github.com/keepword/keepword/internal/rules/listing"
 	"github.com/keepword/keepword/internal/rules/proof"
+	"github.com/keepword/keepword/internal/rules/views"
 	"github.com/keepword/keepword/internal/service/daemon"
 	"github.com/keepword/keepword/internal/service/query"
 	"github.com/keepword/keepword/internal/state"
@@ -61,7 +62,7 @@ func Run(ctx context.Context, env daemon.Env) error {
 	}
 	return env.Serve(ctx, query.Notary, func(db *store.DB, server *bus.Server) []daemon.Task {
 		n := &notary{Env: env, db: db, turn: make(chan struct{}, 1)}
-		query.Sign.Answer(server, func(ctx context.Context, _ query.None) (events.Checkpoint, error) { return n.checkpoint(ctx) })
+		query.Sign.Answer(server, func(ctx context.Context, _ views.None) (events.Checkpoint, error) { return n.checkpoint(ctx) })
 		query.Consistency.Answer(server, n.consistency)
 		query.Prove.Answer(server, n.prove)
 		return []daemon.Task{n.run}

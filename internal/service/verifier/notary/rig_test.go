@@ -15,6 +15,7 @@ import (
 	"github.com/keepword/keepword/internal/bus"
 	"github.com/keepword/keepword/internal/bus/embedded"
 	"github.com/keepword/keepword/internal/rules/proof"
+	"github.com/keepword/keepword/internal/rules/views"
 	"github.com/keepword/keepword/internal/service/daemon"
 	"github.com/keepword/keepword/internal/service/query"
 	"github.com/keepword/keepword/internal/service/verifier/notary"
@@ -107,7 +108,7 @@ func (r *rig) record(subject string, cause uint64, body events.Body) {
 }
 
 func (r *rig) sign() (events.Checkpoint, error) {
-	return query.Sign.Ask(r.t.Context(), r.bus, query.None{})
+	return query.Sign.Ask(r.t.Context(), r.bus, views.None{})
 }
 
 // signed returns a checkpoint and its heads, which must be signed by the folder's key.
