@@ -77,6 +77,7 @@ linters:
             - github.com/cenkalti/backoff
             - github.com/modelcontextprotocol/go-sdk
             - github.com/spf13/pflag
+            - golang.org/x/sync
         # Services meet only on NATS, so none is listed. Nor is bus/embedded, which would link the NATS server.
         service:
           list-mode: strict

@@ -146,3 +146,13 @@ func (s *Stream) Facts(ctx context.Context, filter string, from uint64, visit fu
 	}
 	return nil
 }
+
+// LastFact is [Stream.Last] for a fact. If there is none, its results are zero.
+func (s *Stream) LastFact(ctx context.Context, filter string) (r Record, f events.Fact, err error) {
+	if r, err = s.Last(ctx, filter); err == nil {
+		f, err = r.Fact()
+	} else if errors.Is(err, ErrNoRecord) {
+		err = nil
+	}
+	return r, f, err
+}

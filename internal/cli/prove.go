@@ -7,7 +7,6 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
 
 	"github.com/keepword/keepword/events"
@@ -45,11 +44,7 @@ func printReceipt(cmd *cobra.Command, c api.Client, path string, parameters url.
 	if err != nil {
 		return err
 	}
-	if err := json.MarshalWrite(screen.EscapeJSON(cmd.OutOrStdout()), receipt); err != nil {
-		return err
-	}
-	_, err = fmt.Fprintln(cmd.OutOrStdout())
-	return err
+	return screen.JSONLine(cmd.OutOrStdout(), receipt)
 }
 
 func checkpointCommand() *cobra.Command {

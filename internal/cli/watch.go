@@ -11,7 +11,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
 
 	"github.com/keepword/keepword/events"
@@ -113,11 +112,7 @@ func (w watcher) readPatiently(ctx context.Context, paging events.Paging) (event
 func (w watcher) print(item events.Item) error {
 	stdout := w.out.cmd.OutOrStdout()
 	if w.out.json {
-		line, err := json.Marshal(item)
-		if err == nil {
-			_, err = screen.EscapeJSON(stdout).Write(append(line, '\n'))
-		}
-		return err
+		return screen.JSONLine(stdout, item)
 	}
 	p := screen.New(stdout)
 	switch m, f, r := item.Message, item.Finding, item.Rejection; {

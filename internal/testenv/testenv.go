@@ -3,10 +3,13 @@
 package testenv
 
 import (
+	"flag"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"testing"
+
+	"pgregory.net/rapid"
 )
 
 // Root returns the module's folder.
@@ -55,4 +58,16 @@ func missing(tb testing.TB, what string, err error) {
 		tb.Fatalf("CI must have %s: %v", what, err)
 	}
 	tb.Skipf("needs %s: %v", what, err)
+}
+
+// Property checks a property from a fixed seed, so that every run is the same.
+// To explore, give another with -rapid.seed.
+func Property(t *testing.T, property func(*rapid.T)) {
+	t.Helper()
+	if seed := flag.Lookup("rapid.seed").Value; seed.String() == "0" {
+		if err := seed.Set("1"); err != nil {
+			t.Fatal(err)
+		}
+	}
+	rapid.Check(t, property)
 }

@@ -104,14 +104,7 @@ func (s LeafReader) Leaves(ctx context.Context, stream string, from, to uint64) 
 
 // LastCheckpoint returns the newest checkpoint and its sequence, or zeros.
 func LastCheckpoint(ctx context.Context, b *bus.Bus) (c events.Checkpoint, seq uint64, err error) {
-	r, err := b.Checkpoints.Last(ctx, ">")
-	if errors.Is(err, bus.ErrNoRecord) {
-		return c, 0, nil
-	}
-	if err != nil {
-		return c, 0, err
-	}
-	f, err := r.Fact()
+	r, f, err := b.Checkpoints.LastFact(ctx, ">")
 	c, _ = f.Body.(events.Checkpoint)
 	return c, r.Seq, err
 }

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"sort"
 
 	"github.com/keepword/keepword/internal/rules/proof"
 	"github.com/keepword/keepword/internal/state/pack"
@@ -112,22 +113,18 @@ func (t *spool) at(place int64) (leaf proof.Record, ok bool) {
 // find returns the record with a sequence. It is at its own place, unless
 // records before it are missing.
 func (t *spool) find(seq uint64) (proof.Record, bool) {
-	for low, high := int64(0), min(int64(seq), t.count)-1; low <= high; {
-		place := high
-		if high < min(int64(seq), t.count)-1 {
-			place = (low + high) / 2
-		}
-		leaf, ok := t.at(place)
-		switch {
-		case !ok || leaf.Seq == seq:
-			return leaf, ok
-		case leaf.Seq < seq:
-			low = place + 1
-		default:
-			high = place - 1
-		}
+	place := min(int64(seq), t.count) - 1
+	leaf, ok := t.at(place)
+	if leaf.Seq > seq {
+		leaf, ok = t.at(int64(sort.Search(int(place), func(i int) bool {
+			earlier, _ := t.at(int64(i))
+			return earlier.Seq >= seq
+		})))
 	}
-	return proof.Record{}, false
+	if !ok || leaf.Seq != seq {
+		return proof.Record{}, false
+	}
+	return leaf, true
 }
 
 // A spoolReader reads a spool in order. While ok, leaf is the record under it.

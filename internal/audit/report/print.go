@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
-	"time"
 
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/rules/ledger"
@@ -153,34 +151,4 @@ func (w writer) refusals(r Report) {
 	screen.Tabulate(w.Printer, "  ", []string{"AGENT", "ENTRIES"}, r.Refusals, func(head ledger.Head) []string {
 		return []string{head.Agent, fmt.Sprint(head.Entries)}
 	})
-}
-
-// Holder names who owes a commitment.
-func Holder(c events.Commitment) string {
-	return cmp.Or(c.Obligor, strings.TrimSpace(c.Pool+" (unclaimed)"))
-}
-
-// State returns a commitment's state, and says if it has stalled.
-func State(c events.Commitment) string {
-	if c.Stalled && c.State.Live() {
-		return string(c.State) + ", stalled"
-	}
-	return string(c.State)
-}
-
-// When writes a time to the second.
-func When(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05Z") }
-
-// Span writes a span of time no finer than a person cares about.
-func Span(d time.Duration) string {
-	unit := time.Second
-	switch {
-	case d >= 100*365*24*time.Hour:
-		return "over 100 years"
-	case d >= 48*time.Hour:
-		unit = time.Hour
-	case d >= time.Hour:
-		unit = time.Minute
-	}
-	return events.Duration(max(d, 0).Round(unit)).String()
 }

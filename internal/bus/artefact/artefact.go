@@ -6,6 +6,7 @@
 package artefact
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -45,14 +46,10 @@ func (s Store) subject(name string) string {
 
 // Find returns what a name stands for, and the sequence of its record.
 func (s Store) Find(ctx context.Context, name string) (a events.StoredArtefact, seq uint64, err error) {
-	record, err := s.Bus.Messages.Last(ctx, s.subject(name))
-	if errors.Is(err, bus.ErrNoRecord) {
-		return a, 0, ErrNotFound
+	record, f, err := s.Bus.Messages.LastFact(ctx, s.subject(name))
+	if record.Seq == 0 {
+		return a, 0, cmp.Or(err, ErrNotFound)
 	}
-	if err != nil {
-		return a, 0, err
-	}
-	f, err := record.Fact()
 	a, _ = f.Body.(events.StoredArtefact)
 	a.Time = record.Time
 	return a, record.Seq, err

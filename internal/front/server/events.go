@@ -95,12 +95,10 @@ func (p post) prepare(text []byte) (msg *nats.Msg, why *events.InvalidError, _ e
 }
 
 func (p post) storeBatch(w http.ResponseWriter, r *http.Request, body io.Reader) error {
-	select {
-	case p.batches <- struct{}{}:
-		defer func() { <-p.batches }()
-	case <-r.Context().Done():
-		return r.Context().Err()
+	if err := p.batches.Acquire(r.Context(), 1); err != nil {
+		return err
 	}
+	defer p.batches.Release(1)
 	var msgs []*nats.Msg
 	var rejected []api.Rejected
 	for text, err := range elements(body) {

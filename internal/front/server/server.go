@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/keepword/keepword/internal/bus/artefact"
 	"github.com/keepword/keepword/internal/service/daemon"
@@ -32,8 +33,8 @@ type server struct {
 	folder daemon.Folder
 	Admission
 	artefacts artefact.Store
-	batches   chan struct{}   // One is held for each batch in hand.
-	serving   context.Context // Done once the front begins to close.
+	batches   *semaphore.Weighted // One is held for each batch in hand.
+	serving   context.Context     // Done once the front begins to close.
 }
 
 // Serve answers on listener until ctx is done, and then finishes the requests
@@ -46,7 +47,7 @@ func Serve(ctx context.Context, env daemon.Env, listener net.Listener, admission
 
 func serve(ctx context.Context, env daemon.Env, listener net.Listener, admission Admission) error {
 	s := &server{
-		log: env.Log, folder: env.Folder, Client: query.NewClient(env.Bus), Admission: admission, batches: make(chan struct{}, maxBatches),
+		log: env.Log, folder: env.Folder, Client: query.NewClient(env.Bus), Admission: admission, batches: semaphore.NewWeighted(maxBatches),
 		artefacts: artefact.Store{Bus: env.Bus, Spool: string(env.Folder)}, serving: ctx,
 	}
 	front := &http.Server{

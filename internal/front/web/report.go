@@ -41,7 +41,7 @@ func Report(ctx context.Context, s views.Reader, files []string) ([]byte, error)
 		return nil, err
 	}
 	r := site{now: func() time.Time { return totals.Clock }, link: func(path string) string { return c.anchors[path] }}.renderer()
-	var sheets []reportPage
+	var shownPages []reportPage
 	for _, address := range c.paths {
 		path, rawQuery, _ := strings.Cut(address, "?")
 		query, _ := url.ParseQuery(rawQuery) // It was encoded here.
@@ -50,10 +50,10 @@ func Report(ctx context.Context, s views.Reader, files []string) ([]byte, error)
 		if err != nil {
 			return nil, err
 		}
-		sheets = append(sheets, reportPage{c.anchors[address][1:], body})
+		shownPages = append(shownPages, reportPage{c.anchors[address][1:], body})
 	}
 	title := titleOf(files)
-	page, err := r.render("report", map[string]any{"Title": title, "Totals": totals, "Sheets": sheets})
+	page, err := r.render("report", map[string]any{"Title": title, "Totals": totals, "Pages": shownPages})
 	if err == nil {
 		page, err = r.render("frame", frame{Title: title, Policy: reportPolicy + "; form-action 'none'", Body: page})
 	}

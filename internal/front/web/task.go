@@ -14,8 +14,8 @@ import (
 // A taskPage is what happened under one correlation id, the newest request first.
 type taskPage struct {
 	events.Ref
-	Stories []timeline
-	Missing string
+	Timelines []timeline
+	Missing   string
 }
 
 // A timeline is one request as a person would tell it.
@@ -40,9 +40,9 @@ func (v visit) task() view {
 	for _, task := range slices.Backward(trace.Value) {
 		s := timelineOf(task, task.Steps[0].Time)
 		s.Lanes = lanesOf(task)
-		d.Stories = append(d.Stories, s)
+		d.Timelines = append(d.Timelines, s)
 	}
-	return view{template: "task", title: ref.CorrelationID, data: d, notFound: d.Stories == nil && d.Missing == ""}
+	return view{template: "task", title: ref.CorrelationID, data: d, notFound: d.Timelines == nil && d.Missing == ""}
 }
 
 func timelineOf(task commitment.Task, start time.Time) timeline {

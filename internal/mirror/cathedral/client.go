@@ -39,7 +39,7 @@ type Client struct {
 	// key is a function so that printing a Client does not print the key.
 	key       func() string
 	http      *http.Client
-	pacer     pacer
+	pacer     *pacer
 	tries     uint
 	firstWait time.Duration
 	watch     func(error)
@@ -79,7 +79,7 @@ func New(baseURL, apiKey string, opts ...Option) (*Client, error) {
 			// A redirect would turn a POST into a GET, or take it to another host.
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		},
-		pacer:     newPacer(),
+		pacer:     new(pacer),
 		tries:     8,
 		firstWait: time.Second,
 		watch:     func(error) {},

@@ -2,54 +2,39 @@ package cathedral
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"golang.org/x/time/rate"
 )
 
-// A route is a group of calls that share an allowance.
-type route int
+// A route is a group of calls that share an allowance, which is the documented one.
+type route struct {
+	name      string
+	perMinute int
+}
 
-const (
-	routeMemories route = iota // Listing and creating have one path, so one allowance.
-	routeBulk
-	routeRead
-	routeChange
-	routeSnapshot
-	routeSnapshots
-	routeDrift
-	routeMe
+var (
+	routeMemories  = route{"memories", 120} // Listing and creating have one path, so one allowance.
+	routeBulk      = route{"bulk", 10}
+	routeRead      = route{"read", 120}
+	routeChange    = route{"change", 60}
+	routeSnapshot  = route{"snapshot", 10}
+	routeSnapshots = route{"snapshots", 30}
+	routeDrift     = route{"drift", 20}
+	routeMe        = route{"me", 30}
 )
 
-// perMinute is the documented allowance of each route.
-var perMinute = map[route]int{
-	routeMemories:  120,
-	routeBulk:      10,
-	routeRead:      120,
-	routeChange:    60,
-	routeSnapshot:  10,
-	routeSnapshots: 30,
-	routeDrift:     20,
-	routeMe:        30,
-}
-
 // A pacer holds calls back to their route's allowance. Nil holds none back.
-type pacer map[route]*rate.Limiter
+type pacer struct{ limiters sync.Map }
 
-func newPacer() pacer {
-	p := pacer{}
-	for r, allowance := range perMinute {
-		// The server counts in fixed windows, so the burst and a minute's refill
-		// together must stay under the allowance.
-		burst := allowance / 3
-		p[r] = rate.NewLimiter(rate.Every(time.Minute/time.Duration(allowance-burst-1)), burst)
-	}
-	return p
-}
-
-func (p pacer) wait(ctx context.Context, r route) error {
+func (p *pacer) wait(ctx context.Context, r route) error {
 	if p == nil {
 		return nil
 	}
-	return p[r].Wait(ctx)
+	// The server counts in fixed windows, so the burst and a minute's refill
+	// together must stay under the allowance.
+	burst := r.perMinute / 3
+	limiter, _ := p.limiters.LoadOrStore(r, rate.NewLimiter(rate.Every(time.Minute/time.Duration(r.perMinute-burst-1)), burst))
+	return limiter.(*rate.Limiter).Wait(ctx)
 }

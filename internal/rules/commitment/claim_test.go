@@ -7,6 +7,7 @@ import (
 
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/rules/commitment"
+	"github.com/keepword/keepword/internal/rules/terms"
 	"github.com/keepword/keepword/internal/state"
 )
 
@@ -33,7 +34,7 @@ func (f *floor) say(sender string, word events.Word, target string) {
 func (f *floor) store(messages ...*events.Message) {
 	for _, m := range messages {
 		f.seq++
-		for _, fact := range commitment.Decide(f.tx, commitment.Input{Seq: f.seq, Time: f.now, Message: m}) {
+		for _, fact := range commitment.Decide(f.tx, terms.Input{Seq: f.seq, Time: f.now, Message: m}) {
 			commitment.Deliver(f.tx, fact)
 			commitment.Apply(f.tx, 0, fact)
 		}

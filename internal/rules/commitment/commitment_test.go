@@ -12,6 +12,7 @@ import (
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/rules/commitment"
 	"github.com/keepword/keepword/internal/rules/listing"
+	"github.com/keepword/keepword/internal/rules/terms"
 	"github.com/keepword/keepword/internal/state"
 	"github.com/keepword/keepword/internal/testenv"
 )
@@ -19,7 +20,7 @@ import (
 var epoch = time.Date(2026, 3, 2, 9, 0, 0, 0, time.UTC)
 
 // conversations draws a few agents who say anything at all about a few ids.
-var conversations = rapid.Custom(func(t *rapid.T) (inputs []commitment.Input) {
+var conversations = rapid.Custom(func(t *rapid.T) (inputs []terms.Input) {
 	words := append(events.Words(), events.WordCommand, events.WordCommand, events.WordHandoff, events.WordStatus, events.WordDone)
 	words = slices.DeleteFunc(words, func(w events.Word) bool { return w == events.WordRefusal })
 	ids, now := rapid.SampledFrom([]string{"j", "k"}), epoch
@@ -41,13 +42,13 @@ var conversations = rapid.Custom(func(t *rapid.T) (inputs []commitment.Input) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		inputs = append(inputs, commitment.Input{Time: now, Message: &m})
+		inputs = append(inputs, terms.Input{Time: now, Message: &m})
 	}
 	return inputs
 })
 
 // run numbers the inputs from 1 in steps of two, unless they have a sequence.
-func run(inputs []commitment.Input) (tx *state.Tx, facts []events.Fact) {
+func run(inputs []terms.Input) (tx *state.Tx, facts []events.Fact) {
 	tx = state.New(nil)
 	apply := func(out []events.Fact) bool {
 		for _, f := range out {
@@ -150,10 +151,10 @@ func TestApplyingTheRecordRebuildsTheState(t *testing.T) {
 func TestRepeatsAndTicksChangeNothing(t *testing.T) {
 	testenv.Property(t, func(t *rapid.T) {
 		inputs := conversations.Draw(t, "conversation")
-		var noisy []commitment.Input
+		var noisy []terms.Input
 		for i, in := range inputs {
 			in.Seq = uint64(2*i + 1)
-			noise := commitment.Input{Seq: in.Seq + 1, Time: in.Time, Message: inputs[rapid.IntRange(0, i).Draw(t, "repeat")].Message}
+			noise := terms.Input{Seq: in.Seq + 1, Time: in.Time, Message: inputs[rapid.IntRange(0, i).Draw(t, "repeat")].Message}
 			if i+1 < len(inputs) && rapid.Bool().Draw(t, "tick") {
 				noise.Time, noise.Message, noise.Body = inputs[i+1].Time, nil, events.Tick{}
 			}
@@ -178,7 +179,7 @@ func TestHistoryDoesNotDependOnWhenItIsAsked(t *testing.T) {
 		inputs := conversations.Draw(t, "conversation")
 		n := rapid.IntRange(0, len(inputs)-1).Draw(t, "message")
 		past := commitment.Past{Filter: listing.Filter{Channel: "shop"}, Before: uint64(2*n + 1)}
-		then, _ := run(append(slices.Clone(inputs[:n]), commitment.Input{Time: inputs[n].Time, Body: events.Tick{}}))
+		then, _ := run(append(slices.Clone(inputs[:n]), terms.Input{Time: inputs[n].Time, Body: events.Tick{}}))
 		now, _ := run(inputs)
 		var want, got []string
 		for _, c := range slices.Backward(all(then)) {

@@ -12,19 +12,9 @@ import (
 	"github.com/keepword/keepword/internal/state"
 )
 
-// An Input is one record of a partition. It is a Message, or else a Body: a
-// rejection, or an input of keepword's own.
-type Input struct {
-	Partition int
-	Seq       uint64
-	Time      time.Time
-	Message   *events.Message
-	Body      events.Body
-}
-
 // A decision gathers the facts of one input.
 type decision struct {
-	Input
+	terms.Input
 	tx       *state.Tx
 	clock    time.Time
 	rules    events.Rules
@@ -33,12 +23,12 @@ type decision struct {
 	stamp    events.Stamp // The accepted message's, until a fact carries it.
 }
 
-func begin(tx *state.Tx, in Input) *decision {
+func begin(tx *state.Tx, in terms.Input) *decision {
 	return &decision{Input: in, tx: tx, clock: clockAt(tx, in), rules: terms.Rules(tx, in.Partition), settings: terms.Settings(tx, in.Partition)}
 }
 
 // clockAt returns a partition's clock at an input. It never runs backwards.
-func clockAt(tx *state.Tx, in Input) time.Time {
+func clockAt(tx *state.Tx, in terms.Input) time.Time {
 	if clock, _ := clocks.Get(tx, in.Partition); clock.After(in.Time) {
 		return clock
 	}
@@ -47,7 +37,7 @@ func clockAt(tx *state.Tx, in Input) time.Time {
 
 // Decide returns what follows from an input. Every timer that [Fire] finds for
 // it must have been applied first.
-func Decide(tx *state.Tx, in Input) []events.Fact {
+func Decide(tx *state.Tx, in terms.Input) []events.Fact {
 	d := begin(tx, in)
 	switch body := in.Body.(type) {
 	case nil:

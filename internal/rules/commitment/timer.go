@@ -8,6 +8,7 @@ import (
 
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/rules/listing"
+	"github.com/keepword/keepword/internal/rules/terms"
 	"github.com/keepword/keepword/internal/state"
 )
 
@@ -70,7 +71,7 @@ func NextTimer(tx *state.Tx, partition int) (time.Time, bool) {
 // Fire returns the facts of the earliest timer that an input's time has passed,
 // or nil if there is none. It needs only the input's place and time. Apply the
 // facts and call it again, until the input can be decided.
-func Fire(tx *state.Tx, in Input) []events.Fact {
+func Fire(tx *state.Tx, in terms.Input) []events.Fact {
 	t, ok := firstTimer(tx, in.Partition)
 	if !ok || !t.At.Before(clockAt(tx, in)) {
 		return nil

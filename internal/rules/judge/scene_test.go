@@ -13,6 +13,7 @@ import (
 	"github.com/keepword/keepword/internal/rules/commitment"
 	"github.com/keepword/keepword/internal/rules/judge"
 	"github.com/keepword/keepword/internal/rules/listing"
+	"github.com/keepword/keepword/internal/rules/terms"
 	"github.com/keepword/keepword/internal/state"
 )
 
@@ -50,14 +51,14 @@ func (s *scene) say(lines ...string) uint64 {
 			s.t.Fatalf("%s: %v", line, err)
 		}
 		s.messages[s.seq+1] = m
-		s.take(commitment.Input{Message: &m})
+		s.take(terms.Input{Message: &m})
 	}
 	return first
 }
 
-func (s *scene) control(body events.Body) { s.take(commitment.Input{Body: body}) }
+func (s *scene) control(body events.Body) { s.take(terms.Input{Body: body}) }
 
-func (s *scene) take(in commitment.Input) {
+func (s *scene) take(in terms.Input) {
 	s.seq++
 	in.Seq, in.Time = s.seq, s.now
 	for fired := commitment.Fire(s.tracker, in); fired != nil; fired = commitment.Fire(s.tracker, in) {

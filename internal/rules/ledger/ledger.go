@@ -11,7 +11,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/rules/dedupe"
@@ -20,22 +19,11 @@ import (
 	"github.com/keepword/keepword/internal/state"
 )
 
-// An Input is one record of REFUSALS. It is a REFUSAL, or else a Body: a
-// rejection, a relayed DECLINE, an imported entry, a showing, a verdict, a
-// redaction or an upgrade.
-type Input struct {
-	Seq     uint64
-	Time    time.Time
-	Message *events.Message
-	Body    events.Body
-	// EntryID is the id of the entry, if the input makes one: see [EntryID].
-	EntryID string
-}
-
-// Decide returns what follows from an input.
-func Decide(tx *state.Tx, in Input) []events.Fact {
+// Decide returns what follows from a record of REFUSALS. If it makes an entry, that
+// has the id given: see [EntryID].
+func Decide(tx *state.Tx, in terms.Input, entryID string) []events.Fact {
 	cause := events.Cause{Stream: events.StreamRefusals, Seq: in.Seq}
-	bodies := decide(tx, cause, in)
+	bodies := decide(tx, cause, in, entryID)
 	facts := make([]events.Fact, len(bodies))
 	for i, body := range bodies {
 		if rejection, ok := body.(events.Rejection); ok {
@@ -50,11 +38,11 @@ func Decide(tx *state.Tx, in Input) []events.Fact {
 	return facts
 }
 
-func decide(tx *state.Tx, cause events.Cause, in Input) []events.Body {
+func decide(tx *state.Tx, cause events.Cause, in terms.Input, entryID string) []events.Body {
 	enter := func(agent string, r events.Refusal) events.LedgerEntry {
 		head := HeadOf(tx, agent)
 		content := refusal.Content{Situation: r.Situation, Options: r.Options, Refused: r.Refused, Reason: r.Reason, Tags: r.Tags}
-		entry, _ := refusal.NewEntry(content, in.Time, in.EntryID, head.Hash).MarshalJSON() // It never fails.
+		entry, _ := refusal.NewEntry(content, in.Time, entryID, head.Hash).MarshalJSON() // It never fails.
 		return events.LedgerEntry{Agent: agent, Index: head.Entries, Holdout: r.Holdout, Derived: content.IsDerived(), Entry: entry}
 	}
 	switch body := in.Body.(type) {

@@ -14,6 +14,7 @@ import (
 	"github.com/keepword/keepword/internal/rules/ledger"
 	"github.com/keepword/keepword/internal/rules/listing"
 	"github.com/keepword/keepword/internal/rules/refusal"
+	"github.com/keepword/keepword/internal/rules/terms"
 	"github.com/keepword/keepword/internal/state"
 )
 
@@ -30,11 +31,11 @@ type fold struct {
 func newFold(t *testing.T) *fold { return &fold{t: t, tx: state.New(nil)} }
 
 // take decides and applies an input, and wants facts of those types.
-func (f *fold) take(in ledger.Input, want ...string) []events.Fact {
+func (f *fold) take(in terms.Input, want ...string) []events.Fact {
 	f.t.Helper()
 	f.seq++
-	in.Seq, in.Time, in.EntryID = f.seq, epoch.Add(time.Duration(f.seq)*time.Second), ledger.EntryID([]byte("salt"), f.seq)
-	facts := ledger.Decide(f.tx, in)
+	in.Seq, in.Time = f.seq, epoch.Add(time.Duration(f.seq)*time.Second)
+	facts := ledger.Decide(f.tx, in, ledger.EntryID([]byte("salt"), f.seq))
 	var got []string
 	for _, fact := range facts {
 		ledger.Apply(f.tx, 0, fact)
@@ -68,8 +69,8 @@ func choice(situation string, holdout bool) *events.Refusal {
 	return &events.Refusal{Situation: situation, Options: []string{"weld", "wait"}, Refused: "weld", Reason: "unsafe", Holdout: holdout}
 }
 
-func refusalBy(agent, situation string, holdout bool) ledger.Input {
-	return ledger.Input{Message: &events.Message{ID: situation, Word: events.WordRefusal, Sender: agent, Refusal: choice(situation, holdout)}}
+func refusalBy(agent, situation string, holdout bool) terms.Input {
+	return terms.Input{Message: &events.Message{ID: situation, Word: events.WordRefusal, Sender: agent, Refusal: choice(situation, holdout)}}
 }
 
 func TestEachAgentHasAChainOfItsOwn(t *testing.T) {
@@ -118,19 +119,19 @@ func TestAnImportExtendsAChainAndNeverForksIt(t *testing.T) {
 	f := newFold(t)
 	rejects := func(e events.ImportedEntry, reason string) {
 		t.Helper()
-		r := f.take(ledger.Input{Body: e}, "rejection")[0].Body.(events.Rejection)
+		r := f.take(terms.Input{Body: e}, "rejection")[0].Body.(events.Rejection)
 		if !strings.Contains(r.Reason, reason) || r.Cause != (events.Cause{Stream: events.StreamRefusals, Seq: f.seq}) {
 			t.Errorf("got %+v, want one that %s", r, reason)
 		}
 	}
 	rejects(second, "does not extend")
-	f.take(ledger.Input{Body: first}, "ledger.entry")
-	f.take(ledger.Input{Body: first})
+	f.take(terms.Input{Body: first}, "ledger.entry")
+	f.take(terms.Input{Body: first})
 	rejects(otherFirst, "does not extend")
 	rejects(otherSecond, "does not extend")
 	rejects(misplaced, "does not extend")
 	rejects(altered, "does not match its hash")
-	f.take(ledger.Input{Body: second}, "ledger.entry")
+	f.take(terms.Input{Body: second}, "ledger.entry")
 	if got, want := f.chain("ann").ExportFull(), origin.chain("ann").ExportFull(); !bytes.Equal(got, want) {
 		t.Errorf("imported:\n%s\nwant:\n%s", got, want)
 	}
@@ -156,7 +157,7 @@ func TestWhatADeclineEnters(t *testing.T) {
 				t.Error(diff)
 			}
 			f := newFold(t)
-			f.take(ledger.Input{Body: relayed.Body}, "ledger.entry")
+			f.take(terms.Input{Body: relayed.Body}, "ledger.entry")
 			// A derived entry quotes its channel.
 			if withheld := f.chain("bob").Records[0].Withheld(); withheld != (c.own == nil) {
 				t.Errorf("withheld is %t", withheld)
@@ -171,7 +172,7 @@ func TestOnlyTheOperatorSeesAHoldout(t *testing.T) {
 	f.refuse("ann", "secret", true)
 	f.refuse("bob", "another's", false)
 	hash := ledger.HeadOf(f.tx, "ann").Hash
-	f.take(ledger.Input{Body: events.Showing{Agent: "ann", Hashes: []string{hash, hash}}}, "identity.showing")
+	f.take(terms.Input{Body: events.Showing{Agent: "ann", Hashes: []string{hash, hash}}}, "identity.showing")
 
 	public := ledger.Rows(f.tx, ledger.View{Filter: listing.Filter{Agent: "ann"}}).Rows
 	if len(public) != 2 || public[0].Detail.Situation != "public" || public[1] != (ledger.Row{Index: 1, Hash: hash, Withheld: true}) {
@@ -193,7 +194,7 @@ func TestVerdictsAreListedByAgentInOrder(t *testing.T) {
 	f := newFold(t)
 	all := []events.IdentityVerdict{{Agent: "ann", Verdict: "continuous"}, {Agent: "bob", Verdict: "drifting"}, {Agent: "ann", Verdict: "discontinuous"}}
 	for _, v := range all {
-		f.take(ledger.Input{Body: v}, "identity.verdict")
+		f.take(terms.Input{Body: v}, "identity.verdict")
 	}
 	if diff := cmp.Diff([]events.IdentityVerdict{all[0], all[2]}, ledger.Verdicts(f.tx, listing.Filter{Agent: "ann"}).Rows); diff != "" {
 		t.Error(diff)
@@ -212,7 +213,7 @@ func TestARedactedEntryLeavesItsLink(t *testing.T) {
 	if got := ledger.Forward(events.Fact{}, events.Redaction{Cause: events.Cause{Stream: events.StreamMessages}}); got != nil {
 		t.Errorf("the redaction of a message is forwarded: %v", got)
 	}
-	f.take(ledger.Input{Body: ledger.Forward(events.Fact{}, redaction)[0].Body}, "redaction")
+	f.take(terms.Input{Body: ledger.Forward(events.Fact{}, redaction)[0].Body}, "redaction")
 	f.take(refusalBy("ann", "a secret", true), "duplicate")
 	f.refuse("ann", "later", false)
 

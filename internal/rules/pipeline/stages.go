@@ -11,6 +11,7 @@ import (
 	"github.com/keepword/keepword/internal/rules/judge"
 	"github.com/keepword/keepword/internal/rules/ledger"
 	"github.com/keepword/keepword/internal/rules/proof"
+	"github.com/keepword/keepword/internal/rules/terms"
 	"github.com/keepword/keepword/internal/rules/views"
 	"github.com/keepword/keepword/internal/state"
 )
@@ -21,15 +22,15 @@ var Stages = []*Stage{Tracker, Attestor, Relay, Ledger}
 // Tracker opens, moves and closes commitments.
 var Tracker = &Stage{
 	Name: "tracker", Service: views.Ingest, In: events.StreamMessages, Out: proof.Commitments,
-	Fire: func(tx *state.Tx, in Input) []events.Fact { return commitment.Fire(tx, in.forTracker()) },
+	Fire: func(tx *state.Tx, in Input) []events.Fact { return commitment.Fire(tx, in.decoded()) },
 	Decide: func(_ context.Context, _ Env, tx *state.Tx, in Input) ([]events.Fact, error) {
-		return commitment.Decide(tx, in.forTracker()), nil
+		return commitment.Decide(tx, in.decoded()), nil
 	},
 	Apply: commitment.Apply,
 }
 
-func (in *Input) forTracker() commitment.Input {
-	return commitment.Input{Partition: in.Partition, Seq: in.Seq, Time: in.Time, Message: in.Message, Body: in.Fact.Body}
+func (in *Input) decoded() terms.Input {
+	return terms.Input{Partition: in.Partition, Seq: in.Seq, Time: in.Time, Message: in.Message, Body: in.Fact.Body}
 }
 
 // Attestor says what each closed commitment, review and amendment shows of an agent.
@@ -82,7 +83,7 @@ var Ledger = &Stage{
 		if err != nil {
 			return nil, err
 		}
-		return ledger.Decide(tx, ledger.Input{Seq: in.Seq, Time: in.Time, Message: in.Message, Body: in.Fact.Body, EntryID: id}), nil
+		return ledger.Decide(tx, in.decoded(), id), nil
 	},
 	Apply: ledger.Apply,
 }

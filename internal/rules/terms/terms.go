@@ -51,3 +51,13 @@ func Apply(tx *state.Tx, partition int, body events.Body) {
 		settings.Put(tx, partition, body)
 	}
 }
+
+// An Input is one record of a partition, as a rule is given it. It is a valid
+// Message, or else a Body: a rejection, or an input of keepword's own.
+type Input struct {
+	Partition int
+	Seq       uint64
+	Time      time.Time
+	Message   *events.Message
+	Body      events.Body
+}

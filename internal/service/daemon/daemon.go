@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"strings"
 	"syscall"
 
@@ -91,4 +92,12 @@ func Command(name, short string, run func(context.Context, Env) error, held ...f
 	link.Flags(cmd.Flags())
 	cmd.Flags().StringVar(&healthAddr, "health", os.Getenv("KEEPWORD_HEALTH"), "an address for /livez, /readyz and /metrics (KEEPWORD_HEALTH)")
 	return cmd
+}
+
+// Version returns the version that the program was built from.
+func Version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
 }

@@ -4,6 +4,7 @@ package ingest
 
 import (
 	"context"
+	"reflect"
 
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/bus"
@@ -36,4 +37,24 @@ func Run(ctx context.Context, env daemon.Env, settings events.Settings) error {
 		calls.Serve(server, b, tracked, notifier)
 		return []daemon.Task{tracker.Run, ticks.run}
 	})
+}
+
+// recordSettings puts the settings in every partition, in one batch, unless the
+// log has them already. Defaults are recorded like any others, so that a release
+// with other defaults never judges this history again.
+func recordSettings(ctx context.Context, env daemon.Env, settings events.Settings) error {
+	const name = "settings"
+	_, inForce, err := env.Bus.Messages.LastFact(ctx, env.Bus.ControlSubject("0", name))
+	if err != nil || reflect.DeepEqual(inForce.Body, settings) {
+		return err
+	}
+	msgs, err := env.Bus.ForEachPartition(name, settings)
+	if err != nil {
+		return bus.Permanent(err)
+	}
+	seq, err := env.Bus.Publish(ctx, msgs...)
+	if err == nil && inForce.Body != nil {
+		env.Log.Info().Uint64("after_seq", seq).Msg("the settings have changed, and apply from here on")
+	}
+	return err
 }

@@ -11,12 +11,10 @@ import (
 
 // open returns the mirror, once there is a seal key for it.
 func (p *Persister) open(ctx context.Context) (*mirror.Mirror, error) {
-	select {
-	case p.opening <- struct{}{}:
-		defer func() { <-p.opening }()
-	case <-ctx.Done():
-		return nil, ctx.Err()
+	if err := p.opening.Acquire(ctx, 1); err != nil {
+		return nil, err
 	}
+	defer p.opening.Release(1)
 	m, before := p.opened()
 	if m != nil {
 		return m, nil

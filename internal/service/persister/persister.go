@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/rs/zerolog"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/keepword/keepword/internal/bus/metrics"
 	"github.com/keepword/keepword/internal/mirror"
@@ -28,8 +29,8 @@ type Persister struct {
 	folder daemon.Folder
 	source *source
 
-	opening chan struct{} // Held while the seal key is looked for.
-	nudged  chan struct{} // Asks for a sync without delay.
+	opening *semaphore.Weighted // Held while the seal key is looked for.
+	nudged  chan struct{}       // Asks for a sync without delay.
 
 	mu        sync.Mutex     // Guards the rest, and is never held across a request.
 	mirror    *mirror.Mirror // Nil until there is a seal key.
@@ -41,7 +42,7 @@ type Persister struct {
 
 // New returns a persister as the environment describes it. It contacts nobody.
 func New(getenv func(string) string) (p *Persister, err error) {
-	p = &Persister{opening: make(chan struct{}, 1), nudged: make(chan struct{}, 1), interrupt: func() {}}
+	p = &Persister{opening: semaphore.NewWeighted(1), nudged: make(chan struct{}, 1), interrupt: func() {}}
 	if p.config, err = readConfig(getenv, p.watch); err != nil {
 		return nil, err
 	}

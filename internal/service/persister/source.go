@@ -42,13 +42,19 @@ func (s *source) Origin(context.Context) (string, error) { return s.Bus.Messages
 func (s *source) Heads(ctx context.Context) (_ map[string]format.Head, err error) {
 	defer func(began time.Time) { s.took.Store(int64(time.Since(began))) }(time.Now())
 	// The tracker is asked first, since the other two follow it.
-	if s.open, err = s.readOpen(ctx); err != nil {
-		return nil, err
+	s.open, s.standings = map[string][]format.Commitment{}, map[string]trust.Standing{}
+	err = each(ctx, s.Reader, views.Commitments, listing.Filter{State: commitment.Live}, func(c events.Commitment) {
+		if c.Obligor != "" {
+			s.open[c.Obligor] = append(s.open[c.Obligor], format.Commitment{Channel: c.Channel, CorrelationID: c.CorrelationID})
+		}
+	})
+	if err == nil {
+		err = each(ctx, s.Reader, views.Standings, listing.Filter{}, func(t trust.Standing) { s.standings[t.Agent] = t })
 	}
-	if s.standings, err = s.readStandings(ctx); err != nil {
-		return nil, err
+	if err == nil {
+		s.ledgers, err = s.readLedgers(ctx)
 	}
-	if s.ledgers, err = s.readLedgers(ctx); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	heads := headsOf(s.ledgers)
@@ -81,20 +87,6 @@ func each[V any](ctx context.Context, r views.Reader, q views.Paged[V], f listin
 		visit(row)
 	}
 	return nil
-}
-
-func (s *source) readOpen(ctx context.Context) (map[string][]format.Commitment, error) {
-	open := map[string][]format.Commitment{}
-	return open, each(ctx, s.Reader, views.Commitments, listing.Filter{State: commitment.Live}, func(c events.Commitment) {
-		if c.Obligor != "" {
-			open[c.Obligor] = append(open[c.Obligor], format.Commitment{Channel: c.Channel, CorrelationID: c.CorrelationID})
-		}
-	})
-}
-
-func (s *source) readStandings(ctx context.Context) (map[string]trust.Standing, error) {
-	standings := map[string]trust.Standing{}
-	return standings, each(ctx, s.Reader, views.Standings, listing.Filter{}, func(t trust.Standing) { standings[t.Agent] = t })
 }
 
 // readLedgers may be called during a sync.

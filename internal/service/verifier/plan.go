@@ -40,15 +40,11 @@ func (p *planner) plan(ctx context.Context, r query.PlanRequest) (identity.Plan,
 	if err != nil {
 		return identity.Plan{}, bus.Errorf(http.StatusBadRequest, "%v", err)
 	}
-	if err := p.count(ctx, events.Showing{Agent: r.Agent, Hashes: plan.Showings()}); err != nil {
+	if shown := plan.Showings(); len(shown) > 0 {
+		err = p.bus.PublishFact(ctx, p.bus.Subject("refusals", "showing"), events.Showing{Agent: r.Agent, Hashes: shown})
+	}
+	if err != nil {
 		return identity.Plan{}, err
 	}
 	return plan, nil
-}
-
-func (p *planner) count(ctx context.Context, s events.Showing) error {
-	if len(s.Hashes) == 0 {
-		return nil
-	}
-	return p.bus.PublishFact(ctx, p.bus.Subject("refusals", "showing"), s)
 }

@@ -6,11 +6,13 @@
 package store
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/dgraph-io/badger/v4"
 	"github.com/dgraph-io/badger/v4/options"
@@ -137,3 +139,21 @@ func (l badgerLog) Warningf(format string, args ...any) {
 }
 func (badgerLog) Infof(string, ...any)  {}
 func (badgerLog) Debugf(string, ...any) {}
+
+const gcInterval = 5 * time.Minute
+
+// CollectGarbage reclaims disk from Badger's value log now and then, until ctx is done.
+func (s *DB) CollectGarbage(ctx context.Context) error {
+	for tick := time.Tick(gcInterval); ; {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-tick:
+			for ctx.Err() == nil {
+				if s.db.RunValueLogGC(0.5) != nil {
+					break // Nothing more is worth rewriting.
+				}
+			}
+		}
+	}
+}

@@ -48,7 +48,12 @@ func IsTerminal(w io.Writer) bool {
 
 // JSON writes v as indented JSON and a newline.
 func JSON(w io.Writer, v any) error {
-	err := json.MarshalWrite(EscapeJSON(w), v, jsontext.WithIndent("  "), json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+	return JSONLine(w, v, jsontext.WithIndent("  "), json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+}
+
+// JSONLine writes v as JSON and a newline.
+func JSONLine(w io.Writer, v any, options ...json.Options) error {
+	err := json.MarshalWrite(EscapeJSON(w), v, options...)
 	if err == nil {
 		_, err = io.WriteString(w, "\n")
 	}

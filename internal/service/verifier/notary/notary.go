@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"golang.org/x/mod/sumdb/tlog"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/audit/bundle"
@@ -52,7 +53,7 @@ type notary struct {
 	daemon.Env
 	db *store.DB
 	// turn is held by the one goroutine that may grow the trees and sign.
-	turn chan struct{}
+	turn *semaphore.Weighted
 }
 
 // Run runs the notary until ctx is done.
@@ -61,7 +62,7 @@ func Run(ctx context.Context, env daemon.Env) error {
 		return err
 	}
 	return env.Serve(ctx, query.Notary, func(db *store.DB, server *bus.Server) []daemon.Task {
-		n := &notary{Env: env, db: db, turn: make(chan struct{}, 1)}
+		n := &notary{Env: env, db: db, turn: semaphore.NewWeighted(1)}
 		query.Sign.Answer(server, func(ctx context.Context, _ views.None) (events.Checkpoint, error) { return n.checkpoint(ctx) })
 		query.Consistency.Answer(server, n.consistency)
 		query.Prove.Answer(server, n.prove)
@@ -117,12 +118,10 @@ func conflict(format string, args ...any) error {
 
 // exclusively grows the trees to what is stored, and then calls use.
 func (n *notary) exclusively(ctx context.Context, use func() error) error {
-	select {
-	case n.turn <- struct{}{}:
-		defer func() { <-n.turn }()
-	case <-ctx.Done():
-		return fmt.Errorf("the notary is catching up: %w", ctx.Err())
+	if err := n.turn.Acquire(ctx, 1); err != nil {
+		return fmt.Errorf("the notary is catching up: %w", err)
 	}
+	defer n.turn.Release(1)
 	source, err := bundle.NewLeafReader(ctx, n.Bus)
 	if err != nil {
 		return err
