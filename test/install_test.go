@@ -48,7 +48,7 @@ func TestGoInstallFromGitGivesTheDemoAndItsDashboard(t *testing.T) {
 	for _, args := range [][]string{{"add", "--all"}, {"commit", "-m", "A release"}, {"tag", "v0.0.1"}} {
 		run(root, "git", append([]string{"--git-dir", repository, "--work-tree", root, "-c", "user.name=Test", "-c", "user.email=test@example.com"}, args...)...)
 	}
-	run(dir, "go", "install", "github.com/keepword/keepword/cmd/keepword@v0.0.1")
+	run(dir, "go", "install", unoptimised, "github.com/keepword/keepword/cmd/keepword@v0.0.1")
 
 	installed := filepath.Join(dir, "keepword")
 	wantText(t, run(dir, installed, "--version"), "keepword version v0.0.1")

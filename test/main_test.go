@@ -17,6 +17,9 @@ import (
 // bin is the folder of the programs under test.
 var bin string
 
+// unoptimised is the flag for a test that compiles all of keepword again, to run it only briefly.
+const unoptimised = "-gcflags=github.com/keepword/keepword/...=-N -l -dwarf=false"
+
 func TestMain(m *testing.M) {
 	if err := buildAndRun(m); err != nil {
 		fmt.Fprintln(os.Stderr, err)

@@ -56,7 +56,7 @@ func buildTrial(t *testing.T) string {
 	}
 	overlay := writeFile(t, "overlay.json", string(must(json.Marshal(map[string]map[string]string{"Replace": replace}))))
 	program := filepath.Join(dir, "keepword")
-	build := exec.CommandContext(t.Context(), "go", "build", "-race=false", "-overlay", overlay, "-ldflags=-w", "-o", program, "./cmd/keepword")
+	build := exec.CommandContext(t.Context(), "go", "build", "-race=false", "-overlay", overlay, "-ldflags=-w", unoptimised, "-o", program, "./cmd/keepword")
 	build.Dir = testenv.Root()
 	if out, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("build the trial release: %v\n%s", err, out)

@@ -49,7 +49,7 @@ func (r *rig) wantTidy(memories int) {
 	}
 }
 
-func TestEachWriteFails(t *testing.T) {
+func TestEachWriteToTheMirrorFails(t *testing.T) {
 	sweep(t, func(t *testing.T, v cathedraltest.Version) {
 		writes, memories := untroubled(t, v)
 		for n := 1; n <= writes; n++ {
