@@ -163,10 +163,12 @@ linters:
             - errors
             - fmt
             - hash
-            - io
+            - io$
+            - io/fs
             - iter
             - maps
-            - math
+            - math$
+            - math/rand/v2 # For a generator that is passed in.
             - regexp
             - slices
             - strconv

@@ -11,9 +11,11 @@ import (
 	"testing"
 
 	"github.com/go-json-experiment/json"
+	"github.com/nats-io/nats.go"
 
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/audit/report"
+	"github.com/keepword/keepword/internal/bus"
 	"github.com/keepword/keepword/internal/front/api"
 	"github.com/keepword/keepword/internal/testenv"
 )
@@ -118,6 +120,18 @@ func wantJudged(t *testing.T, r report.Report, rules events.Rules, byOld, byNew 
 	}
 }
 
+// wantFormat wants the format of the agents' streams, and of a bundle. The first release refuses any but 1.
+func wantFormat(s *system, want string) {
+	s.t.Helper()
+	_, js := s.connect(nats.Token(s.token()))
+	for _, name := range []string{events.StreamMessages, events.StreamRefusals} {
+		if got := must(js.Stream(s.t.Context(), name)).CachedInfo().Config.Metadata["keepword.format"]; got != want {
+			s.t.Errorf("%s is in format %s, want %s", name, got, want)
+		}
+	}
+	s.run("export").want(s.t, 0, `"format":"keepword bundle `+want)
+}
+
 func TestUpgradingToATrialVersion(t *testing.T) {
 	t.Parallel()
 	program := buildTrial(t)
@@ -132,6 +146,7 @@ func TestUpgradingToATrialVersion(t *testing.T) {
 		s.sayChanged("new")
 		wantJudged(t, s.report(), trialRules, 0, 1)
 		s.run("replay").want(t, 0)
+		wantFormat(s.system, "2")
 		s.stop()
 		s.run("up", "--rules", old, "--http", "127.0.0.1:0", "--nats", "127.0.0.1:0").want(t, 2, "is for a new folder")
 
@@ -168,7 +183,16 @@ func upgradeExisting(t *testing.T, s trial) {
 
 	s.up()
 	s.runAnonymously("upgrade").want(t, 2, "operator's token")
+	// An upgrade that was interrupted has reached only REFUSALS.
+	wantFormat(s.system, "1")
+	_, js := s.connect(nats.Token(s.token()))
+	config := must(js.Stream(t.Context(), events.StreamRefusals)).CachedInfo().Config
+	config.Metadata["keepword.format"] = "2"
+	must(js.UpdateStream(t.Context(), config))
+	must(js.PublishMsg(t.Context(), must(bus.Control("keepword.refusals.upgrade", events.Upgrade{Rules: trialRules}))))
+	s.run("status").want(t, 0, "until you run `keepword upgrade`")
 	s.run("upgrade").want(t, 0, "in force from now on")
+	wantFormat(s.system, "2")
 	s.run("upgrade").want(t, 0, "already")
 	s.run("upgrade", "--rules", "1").want(t, 2, "only goes up")
 	s.sayChanged("third")

@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -40,8 +41,12 @@ func (b *Bus) admitAgents(ctx context.Context, s *Stream, subject string, rules 
 			first[0].Header.Set(jetstream.ExpectedLastSeqHeader, "0")
 			_, err = b.Publish(ctx, first...)
 		}
-		if err != nil && !errors.Is(err, ErrConflict) {
+		versions, unread := s.Versions(ctx)
+		if err = cmp.Or(unread, err); err != nil && !errors.Is(err, ErrConflict) {
 			return 0, fmt.Errorf("write the first records of %s: %w", s.Name, err)
+		}
+		if versions.Latest() > events.Rules1 {
+			config.Metadata[metaFormat] = upgradedFormat
 		}
 		config.Subjects = append(slices.Clone(config.Subjects), subject)
 		if _, err := b.JS.UpdateStream(ctx, config); err != nil {

@@ -105,13 +105,24 @@ func (b *Bus) Upgrade(ctx context.Context, rules events.Rules) error {
 			msgs, err = b.upgradeMsgs(s, rules)
 		}
 		if len(msgs) > 0 {
-			_, err = b.Publish(ctx, msgs...) // In one batch, so that no message falls between two partitions' records.
+			if err = b.markUpgraded(ctx, s); err == nil {
+				_, err = b.Publish(ctx, msgs...) // In one batch, so that no message falls between two partitions' records.
+			}
 		}
 		if err != nil {
 			return fmt.Errorf("upgrade %s: %w", s.Name, err)
 		}
 	}
 	return nil
+}
+
+func (b *Bus) markUpgraded(ctx context.Context, s *Stream) error {
+	found, err := b.JS.Stream(ctx, s.Name)
+	if err == nil {
+		found.CachedInfo().Config.Metadata[metaFormat] = upgradedFormat
+		_, err = b.JS.UpdateStream(ctx, found.CachedInfo().Config)
+	}
+	return err
 }
 
 // upgradeMsgs returns the records that put rules in force in a stream. Rules 1

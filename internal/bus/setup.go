@@ -22,6 +22,9 @@ const (
 	metaFormat = "keepword.format" // The layout of its subjects and headers.
 
 	streamFormat = "1"
+	// upgradedFormat is the same layout with rules past 1. The first release would not
+	// stop at the record that says so, but it stops at this.
+	upgradedFormat = "2"
 )
 
 // The derived streams, as they are called under the default prefix.
@@ -142,7 +145,7 @@ func checkConfig(got, want jetstream.StreamConfig) error {
 	switch {
 	case got.Metadata[metaID] == "":
 		return errors.New("was not made by keepword; if the name is taken, choose another --prefix")
-	case got.Metadata[metaFormat] != streamFormat:
+	case got.Metadata[metaFormat] != streamFormat && got.Metadata[metaFormat] != upgradedFormat:
 		return fmt.Errorf("is in format %s, which needs a newer keepword", strconv.Quote(got.Metadata[metaFormat]))
 	case got.Metadata[metaInput] != want.Metadata[metaInput]:
 		return errors.New("was derived from a stream that has since been deleted and made again; restore both from one backup")

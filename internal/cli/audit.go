@@ -17,7 +17,6 @@ import (
 	"github.com/keepword/keepword/internal/audit/report"
 	"github.com/keepword/keepword/internal/front/api"
 	"github.com/keepword/keepword/internal/front/web"
-	"github.com/keepword/keepword/internal/service/daemon"
 	"github.com/keepword/keepword/internal/service/settings"
 	"github.com/keepword/keepword/internal/text/screen"
 )
@@ -87,10 +86,8 @@ func auditCommand() *cobra.Command {
 			return fmt.Errorf("no message could be read; %s: %s", r.Rejected[0].Place(), r.Rejected[0].Reason)
 		case r.Messages == 0:
 			return errors.New("no message could be read, as there is none")
-		case strict && len(r.Findings)+len(r.Rejected) > 0:
-			return daemon.ErrAgainst
 		}
-		return nil
+		return against(strict && len(r.Findings)+len(r.Rejected) > 0)
 	}
 	return cmd
 }

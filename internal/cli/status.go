@@ -20,6 +20,11 @@ func statusCommand() *cobra.Command {
 	}
 	return withAnswer(cmd, printStatus, func(c api.Client, _ []string) (api.Status, error) {
 		status, err := api.Get[api.Status](cmd.Context(), c, "/v1/status", nil)
+		// The first release knows only rules 1, and does not say.
+		status.Rules = api.Rules{InForce: max(status.InForce, events.Rules1), Newest: max(status.Newest, events.Rules1)}
+		for i, r := range status.Replicas {
+			status.Replicas[i].Rules = max(r.Rules, events.Rules1)
+		}
 		return status, cmp.Or(err, against(len(status.Missing) > 0))
 	})
 }
@@ -32,7 +37,7 @@ func printStatus(p *screen.Printer, s api.Status) {
 	if s.InForce < s.Newest {
 		p.Line("Rules %s are in force, and stay so until you run `keepword upgrade`, which moves to rules %s.", s.InForce, s.Newest)
 	} else {
-		p.Line("Rules %s are in force.", max(s.InForce, events.Rules1)) // The first release does not say.
+		p.Line("Rules %s are in force.", s.InForce)
 	}
 	for _, stage := range s.Missing {
 		p.Line("NO REPLICA RUNS THE %s.", strings.ToUpper(stage))
@@ -43,7 +48,7 @@ func printStatus(p *screen.Printer, s api.Status) {
 		if r.Service == query.Persister {
 			lag = "-"
 		}
-		rows = append(rows, []string{r.Service, r.Stage, r.Host, lag, max(r.Rules, events.Rules1).String(), shareText(r)})
+		rows = append(rows, []string{r.Service, r.Stage, r.Host, lag, r.Rules.String(), shareText(r)})
 	}
 	p.Line("")
 	p.Table("", rows)

@@ -48,10 +48,7 @@ func upgradeCommand() *cobra.Command {
 		// If this command is newer than the system, the answer says so.
 		request := events.Upgrade{Rules: cmp.Or(to, max(before.Newest, events.NewestRules))}
 		after, err := api.Call[api.Rules](cmd.Context(), c, http.MethodPost, "/v1/rules", request)
-		if err != nil {
-			return err
-		}
-		return out.print(after, func(p *screen.Printer) {
+		return show(out, after, err, func(p *screen.Printer, after api.Rules) {
 			if after.InForce == before.InForce {
 				p.Line("Rules %s are in force already.", after.InForce)
 			} else {

@@ -3,6 +3,7 @@ package bundle
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,8 +22,10 @@ import (
 )
 
 const (
-	format       = "keepword bundle 1"
-	maxLineBytes = 16 << 20
+	format = "keepword bundle 1"
+	// upgradedFormat is the same with rules past 1, which the first release would call forged.
+	upgradedFormat = "keepword bundle 2"
+	maxLineBytes   = 16 << 20
 )
 
 // A Line is one line of a bundle, with one field set. A bundle is a header,
@@ -83,8 +86,12 @@ func (s LeafReader) Write(ctx context.Context, w io.Writer, header Header) error
 		}
 		return out.WriteByte('\n')
 	}
+	versions, err := s.Bus.Refusals.Versions(ctx) // An upgrade starts there.
 	header.Format = format
-	if err := write(Line{Header: &header}); err != nil {
+	if versions.Latest() > events.Rules1 {
+		header.Format = upgradedFormat
+	}
+	if err := cmp.Or(err, write(Line{Header: &header})); err != nil {
 		return err
 	}
 	ends, err := s.writeCheckpoints(ctx, write)
@@ -113,22 +120,16 @@ func (s LeafReader) Write(ctx context.Context, w io.Writer, header Header) error
 // writeCheckpoints returns how far the last of them reaches in each stream.
 func (s LeafReader) writeCheckpoints(ctx context.Context, write func(Line) error) (map[string]uint64, error) {
 	var last events.Checkpoint
-	for r, err := range s.Bus.Checkpoints.Read(ctx, ">", 1) {
-		if err != nil {
-			return nil, err
-		}
-		f, err := r.Fact()
+	err := s.Bus.Checkpoints.Facts(ctx, ">", 1, func(_ uint64, f events.Fact) {
 		last, _ = f.Body.(events.Checkpoint)
-		if err = errors.Join(err, write(Line{Checkpoint: &last})); err != nil {
-			return nil, err
-		}
-	}
+		_ = write(Line{Checkpoint: &last}) // The buffer keeps its failure for the next write.
+	})
 	heads, _ := proof.Open(last, last.Key) // If it is not valid, the reader will say so.
 	ends := map[string]uint64{}
 	for stream, head := range heads {
 		ends[stream] = uint64(head.Size)
 	}
-	return ends, nil
+	return ends, err
 }
 
 // Read yields a bundle's lines, starting with its header. It may be gzipped. An
@@ -158,8 +159,8 @@ func read(r io.Reader, yield func(Line) bool) error {
 		switch {
 		case !begun && (err != nil || line.Header == nil):
 			return errors.New("it does not start with a bundle's header; make one with `keepword export`")
-		case !begun && line.Header.Format != format:
-			return fmt.Errorf("its format is %.40q, and this release reads %q", line.Header.Format, format)
+		case !begun && line.Header.Format != format && line.Header.Format != upgradedFormat:
+			return fmt.Errorf("its format is %.40q, which needs a newer keepword", line.Header.Format)
 		case err != nil || ended || begun && line.Header != nil || line.fields() != 1:
 			return fmt.Errorf("line %d is damaged, cut short or out of place", n)
 		case !yield(line):

@@ -15,7 +15,7 @@ const pageBytes = 4 << 20
 var (
 	heads      = state.Named[Head]("head")            // By agent.
 	records    = state.Named[refusal.Record]("entry") // By agent and index.
-	unscrubbed = state.Numbered[uint64]("stain")      // By sequence in LEDGER.
+	unscrubbed = state.Numbered[uint64]("stain")      // By sequence in LEDGER, under the name that is stored.
 )
 
 // A Head is where an agent's chain ends.

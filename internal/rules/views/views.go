@@ -70,13 +70,13 @@ var (
 	Rows     = declare(Verifier, "rows", ledger.Rows)
 	Verdicts = declare(Verifier, "verdicts", ledger.Verdicts)
 	// Unscrubbed is how many redacted entries its store may still hold.
-	Unscrubbed = declare(Verifier, "stains", func(tx *state.Tx, _ None) int { return len(ledger.Unscrubbed(tx)) })
+	Unscrubbed = declare(Verifier, "stains", func(tx *state.Tx, _ None) int { return len(ledger.Unscrubbed(tx)) }) // Its name is the first release's.
 )
 
 // What each service answers for its own part, by service.
 var (
 	Findings   = declareForEach("findings", stateOnly(listing.Findings))
-	Deliveries = declareForEach("slips", stateOnly(inbox.Read))
+	Deliveries = declareForEach("slips", stateOnly(inbox.Read)) // Its name is the first release's.
 	Totals     = declareForEach("totals", func(s Snapshot, _ None) listing.Totals {
 		totals := listing.Count(s.Tx)
 		totals.Clock = s.Clock

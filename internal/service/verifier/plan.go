@@ -43,8 +43,5 @@ func (p *planner) plan(ctx context.Context, r query.PlanRequest) (identity.Plan,
 	if shown := plan.Showings(); len(shown) > 0 {
 		err = p.bus.PublishFact(ctx, p.bus.Subject("refusals", "showing"), events.Showing{Agent: r.Agent, Hashes: shown})
 	}
-	if err != nil {
-		return identity.Plan{}, err
-	}
-	return plan, nil
+	return plan, err
 }
