@@ -507,7 +507,7 @@ paths:
     get:
       operationId: ready
       tags: [health]
-      summary: Answer while messages can be stored
+      summary: Answer while messages can be stored and the stages of this process work
       security: []
       responses: {"200": {description: OK, content: {text/plain: {}}}, default: {$ref: "#/components/responses/Problem"}}
   /readyz/persister:
@@ -1362,6 +1362,7 @@ components:
         stage: {type: string}
         host: {type: string}
         ready: {type: boolean}
+        held_up: {type: string, description: "Why it makes no progress, if it makes none."}
         newest_rules: {type: integer, description: The newest version of the rules that it knows.}
         partitions: {items: {type: integer}, type: array}
         lag: {type: integer, description: Records of its input.}

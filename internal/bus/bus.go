@@ -10,9 +10,11 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"github.com/rs/zerolog"
 
 	"github.com/keepword/keepword/events"
 )
@@ -37,6 +39,8 @@ type Bus struct {
 	Checkpoints  *Stream
 
 	replicas int
+	log      zerolog.Logger
+	rosters  sync.Map // This process's *Roster, by role.
 }
 
 // Options say where on a server keepword lives. The zero value is the default.
@@ -45,6 +49,7 @@ type Options struct {
 	Replicas int    // Copies of each stream that Open makes.
 	Writes   Durability
 	Rules    events.Rules // For a system that Open makes; 0 for the newest.
+	Log      zerolog.Logger
 }
 
 // A Durability says whether the server has a write on disk when it acknowledges it.
@@ -64,7 +69,7 @@ var prefixForm = regexp.MustCompile(`^[a-z][a-z0-9-]{0,31}$`)
 // fails with [ErrTooOld] if their rules are beyond this release.
 func Open(ctx context.Context, conn *nats.Conn, opts Options) (*Bus, error) {
 	prefix := cmp.Or(opts.Prefix, events.DefaultPrefix)
-	b := &Bus{Conn: conn, Prefix: prefix, Writes: cmp.Or(opts.Writes, Unknown), replicas: max(opts.Replicas, 1)}
+	b := &Bus{Conn: conn, Prefix: prefix, Writes: cmp.Or(opts.Writes, Unknown), replicas: max(opts.Replicas, 1), log: opts.Log}
 	if !prefixForm.MatchString(b.Prefix) || b.Prefix == "msg" {
 		return nil, Permanent(fmt.Errorf(`the prefix %q must be up to 32 of a-z, 0-9 and -, start with a letter, and not be "msg"`, b.Prefix))
 	}

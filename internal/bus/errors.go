@@ -63,3 +63,9 @@ func (e *StatusError) Error() string { return e.Detail }
 func Errorf(status int, format string, args ...any) error {
 	return &StatusError{status, fmt.Sprintf(format, args...)}
 }
+
+// HasStatus reports whether err is a [*StatusError] with that status.
+func HasStatus(err error, status int) bool {
+	e, ok := errors.AsType[*StatusError](err)
+	return ok && e.Status == status
+}

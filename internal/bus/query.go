@@ -136,7 +136,7 @@ func (q Query[Request, Answer]) Answer(s *Server, answer func(context.Context, R
 
 // HandleQuery is [Query.Answer] for a handler that decodes its own request.
 func (s *Server) HandleQuery(name string, handle func(context.Context, []byte) (any, error)) {
-	err := s.service.AddEndpoint(name, micro.HandlerFunc(func(r micro.Request) {
+	handler := micro.HandlerFunc(func(r micro.Request) {
 		// A question that is not taken up is put to another replica.
 		s.start(s.queries, func(ctx context.Context) {
 			_ = s.bus.Conn.Publish(r.Reply(), nil) // It is taken up.
@@ -150,8 +150,10 @@ func (s *Server) HandleQuery(name string, handle func(context.Context, []byte) (
 			}
 			s.respondInParts(r.Reply(), body)
 		})
-	}), micro.WithEndpointSubject(s.bus.Subject("query", s.name, name)))
-	s.err = errors.Join(s.err, err)
+	})
+	s.pending = append(s.pending, func() error {
+		return s.service.AddEndpoint(name, handler, micro.WithEndpointSubject(s.bus.Subject("query", s.name, name)))
+	})
 }
 
 // respondInParts sends an answer. If that fails, the asker times out.

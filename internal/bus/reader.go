@@ -10,13 +10,10 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
-	"github.com/rs/zerolog"
 )
 
 const (
-	readAhead      = 512 // records
-	readAheadBytes = 8 << 20
-	maxLostReaders = 10 // in one call of Read
+	maxLostReaders = 10 // in a row, in one call of Read
 
 	// onItsWay is the longest that a stored record is expected to take to arrive.
 	onItsWay = 20 * time.Millisecond
@@ -44,51 +41,20 @@ func (s *Stream) Follow(ctx context.Context, from uint64, filters ...string) (*R
 	if err != nil {
 		return nil, fmt.Errorf("follow stream %s: %w", s.Name, err)
 	}
-	ctx, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
-	records := make(chan Record, readAhead)
-	consuming, err := consumer.Consume(deliver(ctx, cancel, records),
-		jetstream.PullMaxMessagesWithBytesLimit(readAhead, readAheadBytes),
-		jetstream.PullExpiry(5*time.Second), jetstream.PullHeartbeat(time.Second),
-		jetstream.ConsumeErrHandler(func(_ jetstream.ConsumeContext, err error) { cancel(err) }))
-	if err != nil {
-		cancel(err)
-		return nil, fmt.Errorf("follow stream %s: %w", s.Name, err)
+	ctx, stop := context.WithCancel(context.WithoutCancel(ctx))
+	conn, name, records := s.js.Conn(), s.Name+"."+consumer.CachedInfo().Name, make(chan Record, readAhead)
+	p := &puller{
+		conn: conn, subject: jetstream.DefaultAPIPrefix + "CONSUMER.MSG.NEXT." + name, inbox: conn.NewInbox(),
+		incoming: make(chan *nats.Msg, readAhead+16), maxBytes: readAheadBytes, records: records,
 	}
-	r := &Reader{Records: records, Stop: func() { cancel(nil) }}
-	closed := consuming.Closed()
+	r := &Reader{Records: records, Stop: stop}
 	go func() {
-		select {
-		case <-ctx.Done():
-			consuming.Stop()
-			<-closed
-		case <-closed:
-			cancel(nats.ErrConnectionClosed)
-		}
+		defer close(records)
+		r.err = fmt.Errorf("follow stream %s: %w", s.Name, p.run(ctx))
 		// Nothing waits for the answer, since the server also drops idle consumers.
-		_ = s.js.Conn().Publish(jetstream.DefaultAPIPrefix+"CONSUMER.DELETE."+s.Name+"."+consumer.CachedInfo().Name, nil)
-		r.err = fmt.Errorf("follow stream %s: %w", s.Name, context.Cause(ctx))
-		close(records)
+		_ = conn.Publish(jetstream.DefaultAPIPrefix+"CONSUMER.DELETE."+name, nil)
 	}()
 	return r, nil
-}
-
-// deliver returns the handler that passes records on, until one is missed.
-func deliver(ctx context.Context, cancel context.CancelCauseFunc, records chan<- Record) jetstream.MessageHandler {
-	var delivered uint64
-	return func(m jetstream.Msg) {
-		meta, err := m.Metadata()
-		delivered++
-		if err != nil || meta.Sequence.Consumer != delivered {
-			cancel(errors.New("a record was lost on the way"))
-		}
-		if ctx.Err() != nil {
-			return
-		}
-		select {
-		case records <- Record{meta.Sequence.Stream, meta.Timestamp.UTC(), m.Subject(), m.Headers(), m.Data(), meta.NumPending > 0}:
-		case <-ctx.Done():
-		}
-	}
 }
 
 // NextStored returns the record after last, if it was stored by the time that last
@@ -151,15 +117,16 @@ func (s *Stream) each(ctx context.Context, from uint64, filters []string, handle
 	}
 }
 
-// readTo yields the records up to last. A reader lives on one node of a cluster,
-// so it may be lost, or not yet known, while the stream is well; another goes on.
+// readTo yields the records up to last. A reader may be lost while the stream is
+// well: it lives on one node of a cluster, and is dropped if yield is slow. Another goes on.
 func (s *Stream) readTo(ctx context.Context, filter string, from, last uint64, yield func(Record) bool) error {
 	for lost := 0; ; lost++ {
+		began := from
 		err := s.each(ctx, from, []string{filter}, func(r Record) bool {
-			from = r.Seq + 1
+			from, lost = r.Seq+1, 0
 			return r.Seq <= last && yield(r) && r.Seq < last
 		})
-		if err == nil || s.Copies == 1 || lost == maxLostReaders {
+		if err == nil || s.Copies == 1 && from == began || lost == maxLostReaders {
 			return err
 		}
 		if _, err := s.End(ctx); err != nil {
@@ -170,9 +137,9 @@ func (s *Stream) readTo(ctx context.Context, filter string, from, last uint64, y
 
 // Tail passes each record from sequence from on to handle, until ctx is done or
 // something fails permanently. After any other failure, of NATS or of handle, it
-// resumes with the record that was not handled.
+// logs the cause and resumes with the record that was not handled.
 func (s *Stream) Tail(ctx context.Context, from uint64, handle func(Record) error, filters ...string) error {
-	return Retry(ctx, zerolog.Nop(), "", func() error {
+	return Retry(ctx, s.log, "following "+s.Name+" again", func() error {
 		if _, err := s.End(ctx); err != nil {
 			return err
 		}

@@ -32,6 +32,8 @@ type Heartbeat struct {
 	Rules events.Rules `json:"rules"`
 	// Ready says that it has caught up, and so takes its share.
 	Ready bool `json:"ready"`
+	// HeldUp says why it makes no progress, if it makes none.
+	HeldUp string `json:"held_up,omitzero"`
 	// Hello asks the others to beat now, and Leaving gives its share up.
 	Hello   bool `json:"hello,omitzero"`
 	Leaving bool `json:"leaving,omitzero"`
@@ -87,6 +89,8 @@ func (b *Bus) Roster(role string, whole bool) *Roster {
 
 // Run beats and listens until ctx is done, and then gives this replica's share up.
 func (r *Roster) Run(ctx context.Context) error {
+	r.bus.rosters.Store(r.self.Role, r)
+	defer r.bus.rosters.CompareAndDelete(r.self.Role, r)
 	sub, err := r.bus.Conn.Subscribe(r.bus.Subject("replicas", r.self.Role), r.hear)
 	if err != nil {
 		return fmt.Errorf("join the other replicas: %w", err)
@@ -167,6 +171,25 @@ func (r *Roster) Report(position uint64, marks []Mark) {
 	if tell {
 		r.send(nil)
 	}
+}
+
+// HoldUp tells the others why this replica makes no progress, or with "" that it does.
+func (r *Roster) HoldUp(cause string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.self.HeldUp = cause
+}
+
+// Own returns how this process stands in a role, and false if it has no part in it.
+func (b *Bus) Own(role string) (Heartbeat, bool) {
+	found, ok := b.rosters.Load(role)
+	if !ok {
+		return Heartbeat{}, false
+	}
+	r := found.(*Roster)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.self, true
 }
 
 // A Share is what one replica is to do.

@@ -21,7 +21,8 @@ type Server struct {
 	service       micro.Service
 	queries       Limit
 	subscriptions []*nats.Subscription
-	err           error // Of the handlers that could not be added.
+	pending       []func() error // The subscriptions that Listen is to make.
+	waits         []func(context.Context)
 
 	ctx    context.Context // Ends the requests in hand.
 	cancel context.CancelFunc
@@ -53,16 +54,29 @@ func (b *Bus) Serve(name string) (*Server, error) {
 // Subscribe passes each message on a subject to handle, one at a time, until s
 // stops. Replicas that name one queue share the messages.
 func (s *Server) Subscribe(subject, queue string, pending int, handle nats.MsgHandler) {
-	subscription, err := s.bus.Conn.QueueSubscribe(subject, queue, handle)
-	if err == nil {
+	s.pending = append(s.pending, func() error {
+		subscription, err := s.bus.Conn.QueueSubscribe(subject, queue, handle)
+		if err != nil {
+			return err
+		}
 		s.subscriptions = append(s.subscriptions, subscription)
-		err = subscription.SetPendingLimits(pending, nats.DefaultSubPendingBytesLimit)
-	}
-	s.err = errors.Join(s.err, err)
+		return subscription.SetPendingLimits(pending, nats.DefaultSubPendingBytesLimit)
+	})
 }
 
-// Listen returns once the NATS server knows of every handler added so far.
-func (s *Server) Listen() error { return errors.Join(s.err, s.bus.Conn.Flush()) }
+// After makes Listen wait for something before it takes any request.
+func (s *Server) After(wait func(context.Context)) { s.waits = append(s.waits, wait) }
+
+// Listen starts to take requests, and returns once the NATS server knows of every handler.
+func (s *Server) Listen(ctx context.Context) (err error) {
+	for _, wait := range s.waits {
+		wait(ctx)
+	}
+	for _, subscribe := range s.pending {
+		err = errors.Join(err, subscribe())
+	}
+	return errors.Join(err, s.bus.Conn.Flush())
+}
 
 // Stop cancels the requests in hand and waits for them to return.
 func (s *Server) Stop() {

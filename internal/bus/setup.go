@@ -99,8 +99,11 @@ func (b *Bus) setUp(ctx context.Context, rules events.Rules) error {
 		if err := checkConfig(config, l.config); err != nil {
 			return Permanent(fmt.Errorf("stream %s %w", config.Name, err))
 		}
-		*l.stream = &Stream{Name: config.Name, ID: config.Metadata[metaID], Copies: config.Replicas, js: b.JS, handle: found}
+		*l.stream = &Stream{Name: config.Name, ID: config.Metadata[metaID], Copies: config.Replicas, js: b.JS, handle: found, log: b.log}
 		(*l.stream).versions.Store(new(knownVersions))
+	}
+	for _, name := range []string{events.StreamMessages, events.StreamRefusals, ledger} {
+		b.Stream(name).redacted = func(ctx context.Context) ([]uint64, error) { return b.redacted(ctx, name) }
 	}
 	b.Messages.upgrades, b.Refusals.upgrades = b.ControlSubject("*", upgradeToken), b.Subject("refusals", upgradeToken)
 	return b.begin(ctx, rules)

@@ -8,8 +8,11 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"github.com/rs/zerolog"
 )
 
 // A Stream is one of keepword's streams, as it was when the bus was opened.
@@ -20,6 +23,10 @@ type Stream struct {
 
 	js     jetstream.JetStream
 	handle jetstream.Stream
+	log    zerolog.Logger
+
+	redacted  func(context.Context) ([]uint64, error) // Nil if none of its records can be.
+	accounted atomic.Uint64                           // How many records were gone when it was last found whole.
 
 	upgrades string // The filter for its upgrades; empty if agents do not write to it.
 	versions atomic.Pointer[knownVersions]
@@ -67,42 +74,81 @@ func (s *Stream) Reaches(ctx context.Context, seq uint64) (end End, ok bool, err
 }
 
 func (s *Stream) end(ctx context.Context) (End, error) {
+	state, err := s.state(ctx)
+	return End{state.LastSeq, state.LastTime.UTC()}, err
+}
+
+// state asks the stream's leader, for the details too if any are named.
+func (s *Stream) state(ctx context.Context, details ...jetstream.StreamInfoOpt) (none jetstream.StreamState, _ error) {
 	// The shared handle cannot be asked, as it caches the answer without a lock.
 	fresh, err := s.js.Stream(ctx, s.Name)
 	if err != nil {
-		return End{}, fmt.Errorf("look at stream %s: %w", s.Name, err)
+		return none, fmt.Errorf("look at stream %s: %w", s.Name, err)
 	}
 	info := fresh.CachedInfo()
+	if len(details) > 0 {
+		if info, err = fresh.Info(ctx, details...); err != nil {
+			return none, fmt.Errorf("look at stream %s: %w", s.Name, err)
+		}
+	}
 	if info.Config.Metadata[metaID] != s.ID {
-		return End{}, Permanent(fmt.Errorf("stream %s was deleted and made again; restore it from a backup", s.Name))
+		return none, Permanent(fmt.Errorf("stream %s was deleted and made again; restore it from a backup", s.Name))
 	}
 	if info.Config.Replicas > 1 && (info.Cluster == nil || info.Cluster.Leader == "") {
 		// Any node answers then, however far behind it is.
-		return End{}, fmt.Errorf("look at stream %s: %w", s.Name, errNoLeader)
+		return none, fmt.Errorf("look at stream %s: %w", s.Name, errNoLeader)
 	}
-	return End{info.State.LastSeq, info.State.LastTime.UTC()}, nil
+	return info.State, nil
 }
 
 // Get returns the record at seq.
 func (s *Stream) Get(ctx context.Context, seq uint64) (Record, error) {
-	return retryDuringElection(ctx, s, func(ctx context.Context) (Record, error) { return s.record(s.handle.GetMsg(ctx, seq)) })
+	return retryDuringElection(ctx, s, getRequest{stream: s, Seq: seq}.send)
 }
 
 // Last returns the last record whose subject matches filter.
 func (s *Stream) Last(ctx context.Context, filter string) (Record, error) {
-	return retryDuringElection(ctx, s, func(ctx context.Context) (Record, error) {
-		return s.record(s.handle.GetLastMsgForSubject(ctx, filter))
-	})
+	return retryDuringElection(ctx, s, getRequest{stream: s, LastFor: filter}.send)
 }
 
-func (s *Stream) record(m *jetstream.RawStreamMsg, err error) (Record, error) {
+// A getRequest asks the server for one record. nats.go's own call fails for a record
+// whose headers are malformed, which a reader is given with none.
+type getRequest struct {
+	stream  *Stream
+	Seq     uint64 `json:"seq,omitzero"`
+	LastFor string `json:"last_by_subj,omitzero"`
+}
+
+func (g getRequest) send(ctx context.Context) (Record, error) {
+	ctx, cancel := context.WithTimeout(ctx, publishTimeout)
+	defer cancel()
+	var answer struct {
+		Error   *jetstream.APIError `json:"error"`
+		Message struct {
+			Seq     uint64    `json:"seq"`
+			Time    time.Time `json:"time"`
+			Subject string    `json:"subject"`
+			Header  []byte    `json:"hdrs"`
+			Data    []byte    `json:"data"`
+		} `json:"message"`
+	}
+	request, _ := json.Marshal(g, jsontext.AllowInvalidUTF8(true)) // It never fails.
+	reply, err := g.stream.js.Conn().RequestWithContext(ctx, jetstream.DefaultAPIPrefix+"STREAM.MSG.GET."+g.stream.Name, request)
+	if err == nil {
+		err = json.Unmarshal(reply.Data, &answer)
+	}
+	if err == nil && answer.Error != nil {
+		err = answer.Error
+	}
 	if errors.Is(err, jetstream.ErrMsgNotFound) {
 		err = ErrNoRecord
 	}
 	if err != nil {
-		return Record{}, fmt.Errorf("read stream %s: %w", s.Name, err)
+		return Record{}, fmt.Errorf("read stream %s: %w", g.stream.Name, err)
 	}
-	return Record{Seq: m.Sequence, Time: m.Time.UTC(), Subject: m.Subject, Header: m.Header, Data: m.Data}, nil
+	m := answer.Message
+	header, _ := nats.DecodeHeadersMsg(m.Header)
+	return Record{Seq: m.Seq, Time: m.Time.UTC(), Subject: m.Subject, Header: header, Data: m.Data}, nil
 }
 
 // Erase overwrites a record on disk and removes it. One that is gone is no error.

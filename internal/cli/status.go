@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -25,9 +26,11 @@ func statusCommand() *cobra.Command {
 		for i, r := range status.Replicas {
 			status.Replicas[i].Rules = max(r.Rules, events.Rules1)
 		}
-		return status, cmp.Or(err, against(len(status.Missing) > 0))
+		return status, cmp.Or(err, against(len(status.Missing) > 0 || slices.ContainsFunc(status.Replicas, isHeldUp)))
 	})
 }
+
+func isHeldUp(r api.Replica) bool { return r.HeldUp != "" }
 
 func printStatus(p *screen.Printer, s api.Status) {
 	p.Line("NATS %s, with %s of each stream. Writes: %s.", s.Server, screen.Count(s.Copies, "replica"), s.Writes)
@@ -41,6 +44,11 @@ func printStatus(p *screen.Printer, s api.Status) {
 	}
 	for _, stage := range s.Missing {
 		p.Line("NO REPLICA RUNS THE %s.", strings.ToUpper(stage))
+	}
+	for _, r := range s.Replicas {
+		if isHeldUp(r) {
+			p.Line("THE %s ON %s IS HELD UP: %s.", strings.ToUpper(r.Stage), r.Host, r.HeldUp)
+		}
 	}
 	rows := [][]string{{"SERVICE", "STAGE", "HOST/PID", "LAG", "KNOWS RULES", "PARTITIONS"}}
 	for _, r := range s.Replicas {
@@ -56,6 +64,8 @@ func printStatus(p *screen.Printer, s api.Status) {
 
 func shareText(r api.Replica) string {
 	switch {
+	case isHeldUp(r):
+		return "held up"
 	case !r.Ready && r.Service == query.Persister:
 		return "off"
 	case !r.Ready:

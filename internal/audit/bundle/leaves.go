@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"iter"
 	"slices"
-	"strconv"
 
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/bus"
@@ -40,12 +39,6 @@ func (s LeafReader) Ends(ctx context.Context) (map[string]uint64, error) {
 	return ends, nil
 }
 
-// RedactionSubject returns where the redaction of a record is stored, given
-// the token of its partition.
-func (s LeafReader) RedactionSubject(partition string, of events.Cause) string {
-	return s.Bus.ControlSubject(partition, "redaction", of.Stream, strconv.FormatUint(of.Seq, 10))
-}
-
 // Get returns a record's leaf: open, or closed if it was redacted. For a record
 // that is gone without a redaction it returns [bus.ErrNoRecord].
 func (s LeafReader) Get(ctx context.Context, stream string, seq uint64) (proof.Record, error) {
@@ -55,7 +48,7 @@ func (s LeafReader) Get(ctx context.Context, stream string, seq uint64) (proof.R
 		return Leaf(stream, r, rules, proof.NewBlinder(s.Salt)), err
 	}
 	if errors.Is(err, bus.ErrNoRecord) {
-		r, err = s.Bus.Messages.Last(ctx, s.RedactionSubject("*", events.Cause{Stream: stream, Seq: seq}))
+		r, err = s.Bus.Messages.Last(ctx, s.Bus.RedactionSubject("*", stream, fmt.Sprint(seq)))
 	}
 	if err != nil {
 		return proof.Record{}, fmt.Errorf("record %d of %s: %w", seq, stream, err)

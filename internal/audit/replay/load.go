@@ -95,11 +95,12 @@ func (r *run) addCheckpoint(c events.Checkpoint, trees map[string]*tree) error {
 		keys = []string{c.Key}
 	}
 	heads, err := proof.Open(c, keys...)
-	for stream, head := range heads {
-		trees[stream].expect(head)
-	}
-	if err == nil && len(heads) < len(proof.Streams) {
-		err = errors.New("it leaves a stream out")
+	for _, stream := range proof.Streams {
+		if head, ok := heads[stream]; ok {
+			trees[stream].expect(head)
+		} else if err == nil {
+			err = errors.New("it leaves a stream out")
+		}
 	}
 	return err
 }

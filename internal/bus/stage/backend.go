@@ -23,6 +23,7 @@ type backend struct {
 // A stream is what a runner needs of a [bus.Stream].
 type stream interface {
 	End(ctx context.Context) (bus.End, error)
+	CheckWhole(ctx context.Context) error
 	Reaches(ctx context.Context, seq uint64) (bus.End, bool, error)
 	Read(ctx context.Context, filter string, from uint64) iter.Seq2[bus.Record, error]
 	Follow(ctx context.Context, from uint64, filters ...string) (*bus.Reader, error)
@@ -33,5 +34,6 @@ type roster interface {
 	Run(ctx context.Context) error
 	Share() bus.Share
 	Marks() []bus.Mark
+	HoldUp(cause string)
 	Report(position uint64, marks []bus.Mark)
 }

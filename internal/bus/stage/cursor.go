@@ -117,5 +117,5 @@ func (l *loop) checkStreams(ctx context.Context) error {
 					"restore every stream from one backup, and move the store in %s away", s.lane.Name, end.Seq, s.seq, l.db.Dir))
 		}
 	}
-	return nil
+	return l.checkWhole(ctx)
 }

@@ -21,6 +21,10 @@ func (l *loop) catchUp(ctx context.Context) error {
 		if err == nil {
 			err = l.applyRecorded(out)
 		}
+		if err == nil && out.Seq > l.reached {
+			l.reached = out.Seq
+			l.steps.Add(1)
+		}
 		if err != nil {
 			return err
 		}

@@ -24,6 +24,7 @@ type loop struct {
 	tx     *store.Tx
 	cursor cursor
 	share  bus.Share
+	lastIn uint64 // The sequence of the last input read.
 
 	round      round
 	publishing *publication // The previous round, until its outcome is known.
@@ -46,7 +47,8 @@ func (l *loop) run(ctx context.Context) error {
 	var err error
 	l.share = l.roster.Share()
 	if slices.Contains(l.share.Owns[:], true) {
-		if inputs, err = l.in.Follow(ctx, l.cursor.done()+1); err != nil {
+		l.lastIn = l.cursor.done()
+		if inputs, err = l.in.Follow(ctx, l.lastIn+1); err != nil {
 			return err
 		}
 		defer inputs.Stop()
@@ -61,6 +63,8 @@ func (l *loop) run(ctx context.Context) error {
 		select {
 		case <-ctx.Done():
 			return nil
+		case gap := <-l.gaps:
+			return gap
 		case <-l.heard:
 			err = l.rosterChanged()
 		case in, ok := <-inputs.Records:
@@ -120,6 +124,13 @@ func (l *loop) mustCommit() bool {
 // decide adds an input's outputs to the round, unless the input is decided
 // already or belongs to another replica.
 func (l *loop) decide(ctx context.Context, in bus.Record) error {
+	if in.Seq > l.lastIn+1 {
+		// The server finds a damaged file only when it reads it.
+		if err := l.in.CheckWhole(ctx); err != nil {
+			return errors.Join(err, l.flush(ctx))
+		}
+	}
+	l.lastIn = in.Seq
 	partition := l.stage.In.Partition(in.Subject)
 	for l.share.Owns[partition] && l.cursor.Partitions[partition].Done < in.Seq {
 		if len(l.round.msgs) == 0 {

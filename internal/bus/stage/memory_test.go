@@ -76,6 +76,8 @@ func (s *MemoryStream) End(ctx context.Context) (bus.End, error) {
 	return bus.End{Seq: uint64(len(s.Records()))}, ctx.Err()
 }
 
+func (s *MemoryStream) CheckWhole(context.Context) error { return nil }
+
 func (s *MemoryStream) Reaches(ctx context.Context, seq uint64) (bus.End, bool, error) {
 	end, err := s.End(ctx)
 	return end, end.Seq >= seq, err
@@ -135,6 +137,8 @@ func newFakeRoster() *fakeRoster {
 	}
 	return r
 }
+
+func (r *fakeRoster) HoldUp(string) {}
 
 // Run signals as the peer's heartbeats would.
 func (r *fakeRoster) Run(ctx context.Context) error {

@@ -125,6 +125,7 @@ func (l *loop) awaitPublish() error {
 		}
 		return p.err
 	}
+	l.steps.Add(1)
 	metrics.Recorded(l.stage.Name, p.facts)
 	before := p.lastSeq - uint64(len(p.msgs))
 	if l.cursor.Read == before {

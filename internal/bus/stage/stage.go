@@ -17,14 +17,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
 
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/bus"
-	"github.com/keepword/keepword/internal/bus/metrics"
 	"github.com/keepword/keepword/internal/state"
 	"github.com/keepword/keepword/internal/state/store"
 )
@@ -59,11 +60,18 @@ type Runner struct {
 
 	// batchRefusedAt is when the server last had too many open batches. Only Run uses it.
 	batchRefusedAt time.Time
+	// reached is the furthest output that catching up has come to. Only Run uses it.
+	reached uint64
+
+	steps atomic.Uint64 // Counts its progress, of whatever kind.
+	gaps  chan error    // Tells the loop that a stream has lost records.
 
 	mu       sync.Mutex
 	position uint64        // Every input up to here is decided and committed.
 	moved    chan struct{} // Closed and replaced when position is set.
 	loaded   bool          // The recorded outputs have been applied once.
+	failure  error         // What ended the last attempt.
+	heldUp   string        // Why it makes no progress, once that has lasted.
 }
 
 // New returns a runner that keeps the stage's state and cursor in db.
@@ -74,7 +82,7 @@ func New(stage Stage, b *bus.Bus, db *store.DB, log zerolog.Logger) *Runner {
 			in: stage.In.Stream, out: stage.Out.Stream,
 			roster: roster, heard: roster.Heard, publish: b.Publish, commitTx: (*store.Tx).Commit,
 		},
-		stage: stage, db: db, log: log.With().Str("stage", stage.Name).Logger(), moved: make(chan struct{}),
+		stage: stage, db: db, log: log.With().Str("stage", stage.Name).Logger(), moved: make(chan struct{}), gaps: make(chan error),
 	}
 }
 
@@ -87,17 +95,15 @@ func (r *Runner) Run(ctx context.Context) error {
 	left := make(chan error, 1)
 	go func() { left <- r.roster.Run(rosterCtx) }()
 
-	defer metrics.WatchLag(r.stage.Name, func() float64 {
-		ctx, cancel := context.WithTimeout(rosterCtx, time.Second)
-		defer cancel()
-		lag, _ := r.Lag(ctx) // With NATS away, it reads 0, and readiness tells.
-		return float64(lag.Behind)
-	})()
+	var watching sync.WaitGroup
+	watching.Go(func() { r.watch(rosterCtx) })
+	defer watching.Wait()
 
 	err := bus.Retry(ctx, r.log, "resuming from the record", func() error {
 		for {
 			// Losing a race to another replica is routine, and calls for no pause.
 			if err := (&loop{Runner: r}).run(ctx); !errors.Is(err, bus.ErrConflict) && !errors.Is(err, errNewShare) {
+				r.noteFailure(err)
 				return err
 			}
 		}
@@ -122,14 +128,18 @@ func (r *Runner) Sync(ctx context.Context) (bus.End, error) {
 	return end, r.Await(ctx, end.Seq)
 }
 
-// Await returns once every input up to seq is decided and committed.
+// Await returns once every input up to seq is decided and committed. It does not
+// wait for a stage that is held up, but returns a [*bus.StatusError] that says why.
 func (r *Runner) Await(ctx context.Context, seq uint64) error {
 	for {
 		r.mu.Lock()
-		position, loaded, moved := r.position, r.loaded, r.moved
+		position, loaded, moved, heldUp := r.position, r.loaded, r.moved, r.heldUp
 		r.mu.Unlock()
 		if loaded && position >= seq {
 			return nil
+		}
+		if heldUp != "" {
+			return bus.Errorf(http.StatusServiceUnavailable, "the %s is held up: %s", r.stage.Name, heldUp)
 		}
 		select {
 		case <-moved:
@@ -139,7 +149,7 @@ func (r *Runner) Await(ctx context.Context, seq uint64) error {
 	}
 }
 
-// Moved returns a channel that is closed by the next commit.
+// Moved returns a channel that is closed by the next commit, or when the stage is found to be held up.
 func (r *Runner) Moved() <-chan struct{} {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -149,22 +159,16 @@ func (r *Runner) Moved() <-chan struct{} {
 func (r *Runner) setPosition(position uint64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if position > r.position || !r.loaded {
+		r.steps.Add(1)
+		r.failure = nil
+	}
 	r.position, r.loaded = position, true
+	r.wake()
+}
+
+// wake tells those who wait to look again. The caller holds mu.
+func (r *Runner) wake() {
 	close(r.moved)
 	r.moved = make(chan struct{})
-}
-
-// A Lag is how far a consumer has still to read in a stream.
-type Lag struct {
-	Consumer string `json:"consumer"`
-	Stream   string `json:"stream"`
-	Behind   uint64 `json:"behind"` // Records.
-}
-
-// Lag returns how far the stage is behind its input. It does not wait for the stage.
-func (r *Runner) Lag(ctx context.Context) (Lag, error) {
-	end, err := r.in.End(ctx)
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return Lag{r.stage.Name, r.stage.In.Name, end.Seq - min(end.Seq, r.position)}, err
 }

@@ -25,6 +25,7 @@ import (
 	"github.com/keepword/keepword/internal/rules/views"
 	"github.com/keepword/keepword/internal/service/alert"
 	"github.com/keepword/keepword/internal/service/attestor"
+	"github.com/keepword/keepword/internal/service/backup"
 	"github.com/keepword/keepword/internal/service/daemon"
 	"github.com/keepword/keepword/internal/service/ingest"
 	"github.com/keepword/keepword/internal/service/persister"
@@ -96,6 +97,9 @@ func Run(ctx context.Context, o Options, beside func(context.Context, System) er
 	}
 	if err := o.Admission.CheckAddr(o.NATS); err != nil {
 		return fmt.Errorf("--nats: %w", err)
+	}
+	if backup.Interrupted(o.Folder) {
+		return fmt.Errorf("a restore into %s has not finished; if it was stopped, run `keepword restore` again", o.Folder)
 	}
 	unlock, err := lock(o.Folder)
 	if err != nil {

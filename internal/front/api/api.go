@@ -53,7 +53,8 @@ type Replica struct {
 	Stage      string       `json:"stage"`
 	Host       string       `json:"host"`
 	Ready      bool         `json:"ready"`
-	Rules      events.Rules `json:"newest_rules"` // The newest that it knows.
+	HeldUp     string       `json:"held_up,omitzero"` // Why it makes no progress.
+	Rules      events.Rules `json:"newest_rules"`     // The newest that it knows.
 	Partitions []int        `json:"partitions"`
 	Lag        uint64       `json:"lag"` // Records of its input.
 }

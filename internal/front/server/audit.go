@@ -25,12 +25,12 @@ import (
 // sign returns a checkpoint of everything stored and derived so far. If the
 // notary will not sign one, it returns the last, which may be none.
 func (s *server) sign(ctx context.Context) (signed api.Signed, err error) {
-	// A stage that is down must not keep what is there from being signed.
-	if _, err := s.Totals(ctx); err != nil && !errors.Is(err, bus.ErrNotRunning) {
+	// A stage that is down or held up must not keep what is there from being signed.
+	if _, err := s.Totals(ctx); err != nil && !errors.Is(err, bus.ErrNotRunning) && !bus.HasStatus(err, http.StatusServiceUnavailable) {
 		return signed, err
 	}
 	signed.Checkpoint, err = query.Sign.Ask(ctx, s.Bus, views.None{})
-	if e, ok := errors.AsType[*bus.StatusError](err); ok && e.Status == http.StatusConflict || errors.Is(err, bus.ErrNotRunning) {
+	if bus.HasStatus(err, http.StatusConflict) || errors.Is(err, bus.ErrNotRunning) {
 		signed.Stale = err.Error()
 		signed.Checkpoint, _, err = bundle.LastCheckpoint(ctx, s.Bus)
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/keepword/keepword/internal/bus/metrics"
 	"github.com/keepword/keepword/internal/front/api"
 	"github.com/keepword/keepword/internal/rules/pipeline"
+	"github.com/keepword/keepword/internal/service/daemon"
 	"github.com/keepword/keepword/internal/service/query"
 )
 
@@ -18,11 +19,15 @@ func live(w http.ResponseWriter, _ *http.Request) error {
 	return nil
 }
 
-// ready answers 200 while messages can be stored, however the mirror fares.
+// ready answers 200 while messages can be stored and this process's stages work,
+// however the mirror fares.
 func (s *server) ready(w http.ResponseWriter, r *http.Request) error {
 	ctx, cancel := context.WithTimeout(r.Context(), 2*time.Second)
 	defer cancel()
 	if _, err := s.Bus.Messages.End(ctx); err != nil {
+		return err
+	}
+	if err := daemon.CheckStages(s.Bus); err != nil {
 		return err
 	}
 	_, err := w.Write([]byte("ready\n" + s.mirrorNote(ctx)))
@@ -53,7 +58,7 @@ func (s *server) status(r *http.Request) (answer api.Status, _ error) {
 			if beat.Role == role {
 				found = true
 				status.Replicas = append(status.Replicas, api.Replica{
-					Service: service, Stage: role, Host: beat.Host, Ready: beat.Ready, Rules: beat.Rules,
+					Service: service, Stage: role, Host: beat.Host, Ready: beat.Ready, HeldUp: beat.HeldUp, Rules: beat.Rules,
 					Partitions: beat.Owns, Lag: ends[role] - min(ends[role], beat.Position),
 				})
 			}

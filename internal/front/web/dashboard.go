@@ -125,6 +125,9 @@ func trouble(p query.Liveness) string {
 		return fmt.Sprintf("The %s service is not answering.", p.Service)
 	}
 	for _, lag := range p.Lags {
+		if lag.HeldUp != "" {
+			return fmt.Sprintf("The %s is held up: %s.", lag.Consumer, lag.HeldUp)
+		}
 		if lag.Behind > farBehind {
 			return fmt.Sprintf("The %s service is catching up, with %s to go.", p.Service, count(lag.Behind, "record"))
 		}

@@ -1,5 +1,5 @@
-// Package alert tells webhooks of findings, of trust that falls below a level
-// and of a filling disk.
+// Package alert tells webhooks of findings, of trust that falls below a level,
+// of a filling disk and of a stage that makes no progress.
 //
 // Each webhook has one [progress] in a JetStream bucket: how far it has read,
 // and the alerts still to be sent to it. Every ingest replica works on it, and each
@@ -29,11 +29,12 @@ const (
 	KindFinding Kind = "finding"
 	KindTrust   Kind = "trust"
 	KindDisk    Kind = "disk"
+	KindStage   Kind = "stage"
 	KindSummary Kind = "summary"
 )
 
 // An Alert is the data of the event io.keepword.alert. It has the one of
-// Finding, Trust, Disk and Counts that its kind names.
+// Finding, Trust, Disk, Stage and Counts that its kind names.
 type Alert struct {
 	Kind Kind   `json:"kind"`
 	Text string `json:"text"`
@@ -42,8 +43,9 @@ type Alert struct {
 	Finding *events.Finding `json:"finding,omitzero"`
 	Trust   *trust.Score    `json:"trust,omitzero"`
 	Disk    *Disk           `json:"disk,omitzero"`
+	Stage   *Stall          `json:"stage,omitzero"`
 	// Counts are the alerts that a summary stands for, by kind of finding, or
-	// under "trust" or "disk".
+	// under "trust", "disk" or "stage".
 	Counts map[string]int `json:"counts,omitempty"`
 }
 

@@ -29,11 +29,12 @@ const (
 // A progress is all that is kept for one webhook. Its methods are the rules:
 // they read no clock and send nothing.
 type progress struct {
-	Format int               `json:"format"`
-	Read   map[string]uint64 `json:"read"`            // The last sequence looked at, by stream id.
-	Low    []string          `json:"low,omitempty"`   // The agents known to be below the level, sorted.
-	Scored bool              `json:"scored,omitzero"` // Low is as of Read.
-	Full   []string          `json:"full,omitempty"`  // The disks known to be above theirs.
+	Format  int               `json:"format"`
+	Read    map[string]uint64 `json:"read"`              // The last sequence looked at, by stream id.
+	Low     []string          `json:"low,omitempty"`     // The agents known to be below the level, sorted.
+	Scored  bool              `json:"scored,omitzero"`   // Low is as of Read.
+	Full    []string          `json:"full,omitempty"`    // The disks known to be above theirs.
+	Stalled []string          `json:"stalled,omitempty"` // The stages known to make no progress.
 
 	Outbox []queuedAlert `json:"outbox,omitempty"`
 	Window time.Time     `json:"window,omitzero"` // When the current one began.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/bus"
 	"github.com/keepword/keepword/internal/rules/trust"
 )
 
@@ -93,6 +95,38 @@ func TestAFailureNeverQuotesTheAddress(t *testing.T) {
 		err := webhook{address: address + "/hidden"}.send(t.Context(), queuedAlert{}, epoch)
 		if err == nil || err.Error() != want || strings.Contains(err.Error(), "hidden") {
 			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+}
+
+func TestAStoppedStageIsAlertedOnce(t *testing.T) {
+	var p progress
+	heard, start := map[string]time.Time{}, time.Unix(1e9, 0)
+	for _, step := range []struct {
+		after           time.Duration
+		tracker, absent string // Why the one is held up, and the stage with no replica.
+		want            []Stall
+	}{
+		{0, "", "attestor", nil}, // It may be starting.
+		{time.Second, "", "", nil},
+		{2 * time.Second, "no room", "", []Stall{{"tracker", "no room"}}},
+		{3 * time.Second, "no room at all", "attestor", nil},
+		{time.Minute, "no room", "attestor", []Stall{{"attestor", "no replica runs it"}}},
+		{2 * time.Minute, "", "", nil},
+		{3 * time.Minute, "no room", "", []Stall{{"tracker", "no room"}}},
+	} {
+		beats := []bus.Heartbeat{{Role: "tracker"}, {Role: "tracker", HeldUp: step.tracker}, {Role: "attestor"}, {Role: "relay"}, {Role: "ledger"}}
+		beats = slices.DeleteFunc(beats, func(b bus.Heartbeat) bool { return b.Role == step.absent })
+		var d digest
+		if stalls, sure := stallsOf(beats, heard, start.Add(step.after)); sure {
+			p.noteStalls(&d, stalls)
+		}
+		var got []Stall
+		for _, a := range d.first {
+			got = append(got, *a.Stage)
+		}
+		if !slices.Equal(got, step.want) {
+			t.Errorf("after %s the alerts are of %v, want %v", step.after, got, step.want)
 		}
 	}
 }

@@ -27,11 +27,13 @@ func Beside(ctx context.Context, env daemon.Env, hooks []settings.Webhook, dashb
 	}
 	defer server.Stop()
 	query.Webhooks.Answer(server, func(ctx context.Context, _ views.None) ([]query.Webhook, error) { return statuses(ctx, senders) })
-	if err := server.Listen(); err != nil {
+	if err := server.Listen(ctx); err != nil {
 		return err
 	}
-	tasks := []daemon.Task{service}
+	stages := new(stageWatch)
+	tasks := []daemon.Task{service, func(ctx context.Context) error { return stages.run(ctx, env.Bus) }}
 	for _, c := range senders {
+		c.stages = stages
 		tasks = append(tasks, c.run)
 	}
 	return daemon.Together(ctx, tasks...)

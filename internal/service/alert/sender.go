@@ -31,8 +31,9 @@ var findings = pipeline.TypesOf(events.Finding{})
 // A sender serves one webhook from one replica.
 type sender struct {
 	daemon.Env
-	hook  webhook
-	store progressStore
+	hook   webhook
+	store  progressStore
+	stages *stageWatch
 }
 
 func (c *sender) streams() []*bus.Stream {
@@ -114,7 +115,10 @@ func (c *sender) deliver(ctx context.Context, p *storedProgress, now time.Time) 
 // collect queues the new alerts and advances the cursors, in one write.
 func (c *sender) collect(ctx context.Context, p *storedProgress) error {
 	var d digest
-	full, scored := slices.Clone(p.Full), p.Scored
+	full, scored, stalled := slices.Clone(p.Full), p.Scored, p.Stalled
+	if stalls := c.stages.stalls.Load(); stalls != nil {
+		p.noteStalls(&d, *stalls)
+	}
 	for _, disk := range disks(ctx, c.Env) {
 		p.noteDisk(&d, disk, c.hook.DiskAbove)
 	}
@@ -126,7 +130,7 @@ func (c *sender) collect(ctx context.Context, p *storedProgress) error {
 	if c.hook.TrustBelow > 0 && (moved || !scored) {
 		p.Scored = c.readScores(ctx, &p.progress, &d)
 	}
-	if !moved && d.total == 0 && p.Scored == scored && slices.Equal(p.Full, full) {
+	if !moved && d.total == 0 && p.Scored == scored && slices.Equal(p.Full, full) && slices.Equal(p.Stalled, stalled) {
 		return nil
 	}
 	p.queue(d, "alert-"+rand.Text(), time.Now().UTC())

@@ -23,7 +23,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/keepword/keepword/internal/bus"
@@ -106,55 +105,4 @@ func Check(archive *zip.Reader) (c Contents, _ error) {
 		}
 	}
 	return c, nil
-}
-
-// An Opener runs a NATS server on a folder of streams until stop is called. It is
-// passed in, so that a program which only writes backups links no server.
-type Opener func(dir string) (conn *nats.Conn, stop func(), err error)
-
-// Restore makes a data folder for `keepword up` from a backup. The folder must
-// be empty or absent, and is left so if the restore fails.
-func Restore(ctx context.Context, archive *zip.Reader, folder daemon.Folder, open Opener) (c Contents, err error) {
-	if entries, err := os.ReadDir(string(folder)); len(entries) > 0 || err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return c, fmt.Errorf("%s is not an empty folder; restore overwrites nothing", folder)
-	}
-	if c, err = Check(archive); err != nil {
-		return c, err
-	}
-	// The streams get their name last, so that half a restore is never taken for a system.
-	const staging = "nats.restoring"
-	defer func() {
-		for _, name := range append(c.Files, staging) {
-			if err != nil {
-				_ = os.RemoveAll(folder.Path(name))
-			}
-		}
-	}()
-	if err := os.MkdirAll(string(folder), 0o700); err != nil {
-		return c, err
-	}
-	if err := restoreStreams(ctx, archive, c.Streams, folder.Path(staging), open); err != nil {
-		return c, err
-	}
-	for _, name := range c.Files {
-		text, err := fs.ReadFile(archive, "files/"+name)
-		if err = cmp.Or(err, folder.WriteSecret(name, strings.TrimSuffix(string(text), "\n"))); err != nil {
-			return c, err
-		}
-	}
-	return c, os.Rename(folder.Path(staging), folder.Path("nats"))
-}
-
-func restoreStreams(ctx context.Context, archive *zip.Reader, streams []string, dir string, open Opener) error {
-	conn, stop, err := open(dir)
-	if err != nil {
-		return err
-	}
-	defer stop()
-	for _, name := range streams {
-		if err := restore(ctx, conn, archive, name); err != nil {
-			return fmt.Errorf("restore %s: %w", name, err)
-		}
-	}
-	return nil
 }

@@ -92,7 +92,7 @@ func checkEnd(ctx context.Context, stream jetstream.Stream, d description) error
 		return err
 	}
 	last, err := stream.GetMsg(ctx, state.LastSeq)
-	if errors.Is(err, jetstream.ErrMsgNotFound) {
+	if errors.Is(err, jetstream.ErrMsgNotFound) || errors.Is(err, nats.ErrBadHeaderMsg) {
 		return nil
 	}
 	if err == nil && !(bus.Record{Header: last.Header}).EndsBatch() {

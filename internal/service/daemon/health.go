@@ -12,6 +12,7 @@ import (
 
 	"github.com/keepword/keepword/internal/bus"
 	"github.com/keepword/keepword/internal/bus/metrics"
+	"github.com/keepword/keepword/internal/rules/pipeline"
 )
 
 // health answers an orchestrator's questions about a service.
@@ -47,11 +48,27 @@ func (h *health) serve(addr string, log zerolog.Logger) (stop func(), _ error) {
 }
 
 func (h *health) check() (err error) {
-	if b := h.bus.Load(); b == nil || !b.Conn.IsConnected() {
-		return errors.New("waiting for NATS")
+	b := h.bus.Load()
+	if b == nil || !b.Conn.IsConnected() {
+		return errors.New("waiting for NATS, or still starting")
 	}
+	err = CheckStages(b)
 	for _, held := range h.held {
 		err = errors.Join(err, held())
+	}
+	return err
+}
+
+// CheckStages fails while a stage of this process is held up, or is still rebuilding its
+// state. Anyone may be told, so it leaves the cause to `keepword status`.
+func CheckStages(b *bus.Bus) (err error) {
+	for _, stage := range pipeline.Stages {
+		switch own, runs := b.Own(stage.Name); {
+		case own.HeldUp != "":
+			err = errors.Join(err, fmt.Errorf("the %s is held up; see `keepword status`", stage.Name))
+		case runs && !own.Ready:
+			err = errors.Join(err, fmt.Errorf("the %s is rebuilding its state", stage.Name))
+		}
 	}
 	return err
 }

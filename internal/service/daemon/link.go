@@ -120,7 +120,7 @@ func (l Link) Open(ctx context.Context, name string, log zerolog.Logger) (b *bus
 	if err != nil {
 		return nil, err
 	}
-	options = append(options, security...)
+	options, l.Bus.Log = append(options, security...), log
 	err = bus.Retry(ctx, log, "waiting for NATS", func() error {
 		conn, err := nats.Connect(l.URL, options...)
 		if errors.Is(err, nats.ErrAuthorization) {

@@ -3,6 +3,7 @@ package daemon
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -29,17 +30,21 @@ func Together(ctx context.Context, tasks ...Task) error {
 
 // Serve runs a service that has a store of its own. It lets build add queries
 // to the server, and runs the tasks that build returns. If one of them returns
-// [ErrRebuild], it deletes the store and starts over.
+// [ErrRebuild], or the store is found damaged, it deletes the store and starts over.
 func (env Env) Serve(ctx context.Context, name string, build func(*store.DB, *bus.Server) []Task) error {
+	env.Started = sync.OnceFunc(env.Started)
 	for {
-		if err := env.serve(ctx, name, build); !errors.Is(err, ErrRebuild) {
+		switch err := env.serve(ctx, name, build); {
+		case errors.Is(err, store.ErrDamaged):
+			env.Log.Error().Err(err).Msg("deleting the store, to rebuild it from the streams; check the disk")
+		case errors.Is(err, ErrRebuild):
+			env.Log.Info().Msg("deleting the store, to rebuild it from the streams")
+		default:
 			return err
 		}
-		env.Log.Info().Msg("deleting the store, to rebuild it from the streams")
 		if err := store.Delete(env.Folder.Path(name)); err != nil {
 			return err
 		}
-		env.Started = func() {}
 	}
 }
 
@@ -57,12 +62,14 @@ func (env Env) serve(ctx context.Context, name string, build func(*store.DB, *bu
 		return err
 	}
 	defer server.Stop()
-	tasks := build(db, server)
-	if err := server.Listen(); err != nil {
+	listen := func(ctx context.Context) error {
+		err := server.Listen(ctx)
+		if err == nil && ctx.Err() == nil {
+			env.Started()
+		}
 		return err
 	}
-	env.Started()
-	return Together(ctx, append(tasks, db.CollectGarbage)...)
+	return Together(ctx, append(build(db, server), listen, db.CollectGarbage, db.WatchForDamage)...)
 }
 
 // Sleep waits for d, and reports false if ctx was done first.

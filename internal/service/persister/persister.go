@@ -72,7 +72,7 @@ func (p *Persister) Run(ctx context.Context, env daemon.Env) error {
 		job.Mirror = p.status()
 		return job, err
 	})
-	if err := server.Listen(); err != nil {
+	if err := server.Listen(ctx); err != nil {
 		return err
 	}
 	p.announce()

@@ -29,7 +29,7 @@ func (p *Persister) restore(ctx context.Context, read func(context.Context) (mir
 	forked := map[string]bool{}
 	for _, l := range restored.Ledgers {
 		imported, err := p.source.Import(ctx, l)
-		if e, ok := errors.AsType[*bus.StatusError](err); ok && e.Status == http.StatusConflict {
+		if bus.HasStatus(err, http.StatusConflict) {
 			forked[l.Agent] = true
 			forks = errors.Join(forks, fault(fmt.Sprintf("the stored ledger of %q was not restored: %v", l.Agent, err)))
 			continue

@@ -36,6 +36,9 @@ func Current[T any](ctx context.Context, s State, read func(*state.Tx) T) (v T, 
 
 // Serve makes a server answer [Lags], and all that [views] declares for its service.
 func (s State) Serve(server *bus.Server, service string) {
+	for _, runner := range s.Stages {
+		server.After(runner.AwaitUseful)
+	}
 	Lags(service).Answer(server, s.lags)
 	for name, handle := range views.Handlers[service] {
 		server.HandleQuery(name, func(ctx context.Context, request []byte) (any, error) {

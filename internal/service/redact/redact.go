@@ -89,7 +89,7 @@ func record(ctx context.Context, source bundle.LeafReader, leaves []proof.Record
 	var msgs []*nats.Msg
 	for _, leaf := range leaves {
 		r := events.Redaction{Cause: events.Cause{Stream: leaf.Stream, Seq: leaf.Seq}, By: request.By, Reason: request.Reason, Link: leaf.Link}
-		_, err := source.Bus.Messages.Last(ctx, source.RedactionSubject("*", r.Cause))
+		_, err := source.Bus.Messages.Last(ctx, source.Bus.RedactionSubject("*", r.Stream, fmt.Sprint(r.Seq)))
 		if err == nil {
 			continue
 		}
@@ -103,7 +103,7 @@ func record(ctx context.Context, source bundle.LeafReader, leaves []proof.Record
 		if leaf.Channel != "" {
 			partition = bus.PartitionOf(leaf.Channel)
 		}
-		msg, err := bus.Control(source.RedactionSubject(strconv.Itoa(partition), r.Cause), r)
+		msg, err := bus.Control(source.Bus.RedactionSubject(strconv.Itoa(partition), r.Stream, fmt.Sprint(r.Seq)), r)
 		if err != nil {
 			return err
 		}

@@ -39,25 +39,32 @@ const formatKey = "format/" // The one row of formats.
 type DB struct {
 	Dir         string
 	db          *badger.DB
+	damaged     context.Context // Done, with the cause, once damage has been found.
+	markDamaged context.CancelCauseFunc
 	splitCommit sync.RWMutex // Held while a commit is written in parts, to keep new snapshots out.
 }
 
-// Open opens the store in dir, making it if need be.
+// Open opens the store in dir, making it if need be. It reads the tables whole, and
+// fails with [ErrDamaged] if one is not as it was written.
 func Open(dir string, log zerolog.Logger) (*DB, error) {
 	if err := errors.Join(os.RemoveAll(dir+deletedSuffix), os.MkdirAll(dir, 0o700)); err != nil {
 		return nil, fmt.Errorf("make the store's folder: %w", err)
 	}
-	db, err := openBadger(dir, log)
+	s := &DB{Dir: dir}
+	s.damaged, s.markDamaged = context.WithCancelCause(context.Background())
+	err := checkTables(dir)
 	if err != nil {
+		return nil, err
+	}
+	if s.db, err = openBadger(dir, badgerLog{log, s}); err != nil {
 		// Badger does not wrap the cause, so only its text tells these apart.
-		if strings.Contains(err.Error(), "Cannot acquire directory lock") {
+		if strings.Contains(err.Error(), "Another process is using") {
 			return nil, fmt.Errorf("another process is using the store in %s; give each its own data folder", dir)
 		}
 		return nil, fmt.Errorf("open the store in %s (delete that folder to rebuild it from the streams): %w", dir, err)
 	}
-	s := &DB{Dir: dir, db: db}
 	if err := s.checkFormat(log); err != nil {
-		return nil, errors.Join(fmt.Errorf("open the store in %s: %w", dir, err), db.Close())
+		return nil, errors.Join(fmt.Errorf("open the store in %s: %w", dir, err), s.Close())
 	}
 	return s, nil
 }
@@ -73,9 +80,9 @@ func Delete(dir string) error {
 	return os.RemoveAll(dir + deletedSuffix)
 }
 
-func openBadger(dir string, log zerolog.Logger) (db *badger.DB, err error) {
+func openBadger(dir string, log badgerLog) (db *badger.DB, err error) {
 	opts := badger.DefaultOptions(dir).
-		WithLogger(badgerLog{log}).
+		WithLogger(log).
 		WithSyncWrites(false).
 		WithDetectConflicts(false). // Each table has one writer.
 		WithMemTableSize(4 << 20).  // Badger limits a transaction to 15% of this: see MaxRows.
@@ -128,10 +135,19 @@ func View[T any](s *DB, read func(*state.Tx) T) (T, error) {
 }
 
 // badgerLog passes on Badger's warnings and errors.
-type badgerLog struct{ log zerolog.Logger }
+type badgerLog struct {
+	log   zerolog.Logger
+	store *DB
+}
 
 func (l badgerLog) Errorf(format string, args ...any) {
-	l.log.Error().Msgf(strings.TrimSpace(format), args...)
+	if strings.HasPrefix(format, "Unable to read") {
+		// This is all that Badger does about a long value that fails its checksum.
+		// It quotes the key, so it is not passed on.
+		l.store.markDamaged(fmt.Errorf("%w: a value log in %s fails its checksum", ErrDamaged, l.store.Dir))
+	} else if l.store.damaged.Err() == nil {
+		l.log.Error().Msgf(strings.TrimSpace(format), args...)
+	}
 }
 
 func (l badgerLog) Warningf(format string, args ...any) {

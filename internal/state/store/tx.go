@@ -1,6 +1,8 @@
 package store
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"slices"
 
@@ -19,7 +21,7 @@ type Tx struct {
 
 // Begin returns a Tx, which the caller must close.
 func (s *DB) Begin() *Tx {
-	snap := &snapshot{s.snapshot()}
+	snap := &snapshot{s.snapshot(), s.damaged}
 	return &Tx{Tx: state.New(snap), db: s, snap: snap}
 }
 
@@ -85,17 +87,21 @@ func (s *DB) snapshot() *badger.Txn {
 func (tx *Tx) Close() { tx.snap.txn.Discard() }
 
 // A snapshot implements [state.Backend].
-type snapshot struct{ txn *badger.Txn }
+type snapshot struct {
+	txn     *badger.Txn
+	damaged context.Context // Once it is done, every read fails.
+}
 
 func (s *snapshot) Get(key []byte) ([]byte, error) {
 	item, err := s.txn.Get(key)
 	if errors.Is(err, badger.ErrKeyNotFound) {
-		return nil, nil
+		return nil, context.Cause(s.damaged)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return item.ValueCopy([]byte{}) // An empty value is not nil.
+	value, err := item.ValueCopy([]byte{}) // An empty value is not nil.
+	return value, cmp.Or(context.Cause(s.damaged), err)
 }
 
 func (s *snapshot) Scan(r state.Range, yield func(key string, value []byte) bool) error {
@@ -108,12 +114,12 @@ func (s *snapshot) Scan(r state.Range, yield func(key string, value []byte) bool
 			continue
 		}
 		var err error
-		if value, err = it.Item().ValueCopy(value); err != nil {
-			return err
+		if value, err = it.Item().ValueCopy(value); err != nil || s.damaged.Err() != nil {
+			return cmp.Or(context.Cause(s.damaged), err)
 		}
 		if !yield(key, value) {
 			break
 		}
 	}
-	return nil
+	return context.Cause(s.damaged)
 }

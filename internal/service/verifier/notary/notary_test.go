@@ -102,7 +102,7 @@ func TestAHoleIsSignedOnlyIfARedactionAccountsForIt(t *testing.T) {
 
 	redact := func(kept proof.Record) {
 		redaction := events.Redaction{Cause: events.Cause{Stream: messages, Seq: secret}, Leaf: must(json.Marshal(kept.Closed()))}
-		must(r.bus.Publish(t.Context(), must(bus.Control(bundle.LeafReader{Bus: r.bus}.RedactionSubject("0", redaction.Cause), redaction))))
+		must(r.bus.Publish(t.Context(), must(bus.Control(r.bus.RedactionSubject("0", messages, fmt.Sprint(secret)), redaction))))
 	}
 	forged := leaf
 	forged.Kind = string(events.WordEvent)

@@ -1,0 +1,90 @@
+package store_test
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/rs/zerolog"
+
+	"github.com/keepword/keepword/internal/state"
+	"github.com/keepword/keepword/internal/state/store"
+)
+
+var texts = state.Numbered[string]("texts")
+
+const rowsStored = 600
+
+// textOf is long enough for the value log in one row of ten.
+func textOf(row uint64) string { return strings.Repeat(fmt.Sprint(row, " "), 1+int(row%10/9)*600) }
+
+// readAll opens a store, and counts the rows that are as they were put.
+func readAll(dir string) (right int, _ error) {
+	db, err := store.Open(dir, zerolog.Nop())
+	if err != nil {
+		return 0, err
+	}
+	defer db.Close()
+	return store.View(db, func(tx *state.Tx) (right int) {
+		for key, text := range texts.Scan(tx, state.Range{}) {
+			if got, _ := texts.Get(tx, state.ParseNum(key)); got == text && text == textOf(state.ParseNum(key)) {
+				right++
+			}
+		}
+		return right
+	})
+}
+
+func TestAFlippedBitIsNeverTakenForAnAnswer(t *testing.T) {
+	sound := t.TempDir()
+	db, err := store.Open(sound, zerolog.Nop())
+	if err != nil {
+		t.Fatal(err)
+	}
+	tx := db.Begin()
+	for row := range uint64(rowsStored) {
+		texts.Put(tx.Tx, row, textOf(row))
+	}
+	err = tx.Commit()
+	tx.Close()
+	if err := errors.Join(err, db.Close()); err != nil {
+		t.Fatal(err)
+	}
+
+	random := rand.New(rand.NewPCG(1, 13))
+	for _, pattern := range []string{"*.sst", "*1.vlog", "MANIFEST"} {
+		noticed := 0
+		for try := range 12 {
+			dir := t.TempDir()
+			if err := os.CopyFS(dir, os.DirFS(sound)); err != nil {
+				t.Fatal(err)
+			}
+			paths, _ := filepath.Glob(filepath.Join(dir, pattern))
+			data, err := os.ReadFile(paths[0])
+			if err != nil {
+				t.Fatal(err)
+			}
+			at := random.IntN(len(data))
+			if try%3 == 0 {
+				at = len(data) - 1 - random.IntN(20) // A table's index and its checksum are last.
+			}
+			data[at] ^= 1 << random.IntN(8)
+			if err := os.WriteFile(paths[0], data, 0o600); err != nil {
+				t.Fatal(err)
+			}
+			switch right, err := readAll(dir); {
+			case errors.Is(err, store.ErrDamaged):
+				noticed++
+			case err != nil || right != rowsStored:
+				t.Errorf("with byte %d of %s changed, %d rows are right, and the error is %v", at, pattern, right, err)
+			}
+		}
+		if noticed == 0 {
+			t.Errorf("no damage to %s was noticed", pattern)
+		}
+	}
+}
