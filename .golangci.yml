@@ -208,6 +208,7 @@ linters:
             - github.com/rs/zerolog
             - github.com/dgraph-io/badger
             - github.com/tidwall/btree
+            - golang.org/x/sys
         text:
           list-mode: strict
           files: ["**/internal/text/**", "!$test"]

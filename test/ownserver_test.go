@@ -151,3 +151,20 @@ func TestJoiningAHubAsALeafNode(t *testing.T) {
 		t.Errorf("the hub has %d streams", n)
 	}
 }
+
+func TestAServersLimitsAreMetOrNamed(t *testing.T) {
+	t.Parallel()
+	small := newSystem(t)
+	small.NATS = ownServer(t, `jetstream {store_dir: "STORE"}, max_payload: 512KB`).ClientURL()
+	small.service("attestor").wait().want(t, 2, "max_payload is 524288 bytes")
+
+	s := servicesOn(t, ownServer(t, `jetstream {store_dir: "STORE", limits {batch {max_msgs: 20}}}`).ClientURL())
+	var talk []events.Message
+	for i := range 300 {
+		talk = append(talk, command("welder", fmt.Sprint("j", i)))
+	}
+	s.feed(lines(talk...), "publish", "-").want(t, 0)
+	if r := s.report(); len(r.Commitments) != len(talk) || r.Duplicates > 0 {
+		t.Errorf("with short batches, there are %d commitments and %d duplicates", len(r.Commitments), r.Duplicates)
+	}
+}

@@ -39,6 +39,7 @@ type Bus struct {
 	Checkpoints  *Stream
 
 	replicas int
+	dir      string
 	log      zerolog.Logger
 	rosters  sync.Map // This process's *Roster, by role.
 }
@@ -49,6 +50,7 @@ type Options struct {
 	Replicas int    // Copies of each stream that Open makes.
 	Writes   Durability
 	Rules    events.Rules // For a system that Open makes; 0 for the newest.
+	Dir      string       // Where the streams are, if that is on this machine.
 	Log      zerolog.Logger
 }
 
@@ -69,7 +71,7 @@ var prefixForm = regexp.MustCompile(`^[a-z][a-z0-9-]{0,31}$`)
 // fails with [ErrTooOld] if their rules are beyond this release.
 func Open(ctx context.Context, conn *nats.Conn, opts Options) (*Bus, error) {
 	prefix := cmp.Or(opts.Prefix, events.DefaultPrefix)
-	b := &Bus{Conn: conn, Prefix: prefix, Writes: cmp.Or(opts.Writes, Unknown), replicas: max(opts.Replicas, 1), log: opts.Log}
+	b := &Bus{Conn: conn, Prefix: prefix, Writes: cmp.Or(opts.Writes, Unknown), replicas: max(opts.Replicas, 1), dir: opts.Dir, log: opts.Log}
 	if !prefixForm.MatchString(b.Prefix) || b.Prefix == "msg" {
 		return nil, Permanent(fmt.Errorf(`the prefix %q must be up to 32 of a-z, 0-9 and -, start with a letter, and not be "msg"`, b.Prefix))
 	}

@@ -11,6 +11,8 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/synadia-io/orbit.go/jetstreamext"
+
+	"github.com/keepword/keepword/internal/state/disk"
 )
 
 // MaxBatch is the most messages that the server commits at once.
@@ -30,12 +32,13 @@ const DoneHeader = "Keepword-Done"
 var ErrConflict = errors.New("someone else wrote first")
 
 // ErrTooManyBatches says that a stream has all the open batches that it allows, as any
-// agent can arrange, and that nothing was stored. Single messages still go through.
-var ErrTooManyBatches = errors.New("the stream has too many open batches")
+// agent can arrange, or takes none so long; and that nothing was stored. Single messages
+// still go through.
+var ErrTooManyBatches = errors.New("the stream has too many open batches, or the server's batch.max_msgs is too low")
 
 // ErrFull says that a stream, its account or its disk has no room. Nothing old
 // is dropped to make any.
-var ErrFull = errors.New("there is no room for new messages; free some disk, or raise the stream's limit")
+var ErrFull = disk.ErrFull
 
 // The server's codes for an account's limit, the server's, and a store that failed.
 var noRoomCodes = []jetstream.ErrorCode{10002, 10023, 10077}
@@ -44,6 +47,9 @@ var noRoomCodes = []jetstream.ErrorCode{10002, 10023, 10077}
 // returns the sequence of the last. They are then on disk, if the server syncs
 // its writes. After an error other than [ErrConflict] they may have been stored.
 func (b *Bus) Publish(ctx context.Context, msgs ...*nats.Msg) (last uint64, err error) {
+	if err := disk.CheckFloor(b.dir); err != nil {
+		return 0, err
+	}
 	ctx, cancel := context.WithTimeout(ctx, publishTimeout)
 	defer cancel()
 	if len(msgs) == 1 {
@@ -84,12 +90,16 @@ func (b *Bus) PublishAll(ctx context.Context, msgs []*nats.Msg) error {
 }
 
 func publishError(err error) error {
-	const wrongLastSequenceOnReplicas = 10164
+	const (
+		wrongLastSequenceOnReplicas = 10164
+		incompleteBatch             = 10176 // Which is also what 2.12 calls one too many.
+		batchTooLong                = 10199
+	)
 	switch api, ok := errors.AsType[*jetstream.APIError](err); {
 	case !ok:
 	case api.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence, api.ErrorCode == wrongLastSequenceOnReplicas:
 		return ErrConflict
-	case api.Code == http.StatusTooManyRequests:
+	case api.Code == http.StatusTooManyRequests, api.ErrorCode == incompleteBatch, api.ErrorCode == batchTooLong:
 		return ErrTooManyBatches
 	case slices.Contains(noRoomCodes, api.ErrorCode):
 		return fmt.Errorf("%w (%s)", ErrFull, api.Description)

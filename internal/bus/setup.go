@@ -83,6 +83,9 @@ func (b *Bus) setUp(ctx context.Context, rules events.Rules) error {
 	if err := checkVersion(b.Conn.ConnectedServerVersion()); err != nil {
 		return err
 	}
+	if most := b.Conn.MaxPayload(); most < 1<<20 {
+		return Permanent(fmt.Errorf("the NATS server's max_payload is %d bytes, and keepword needs its default of 1 MiB or more", most))
+	}
 	layouts := b.layouts()
 	for i, l := range layouts {
 		if l.input != nil {
@@ -133,12 +136,12 @@ func (b *Bus) create(ctx context.Context, l layout, later []layout) (jetstream.S
 }
 
 func checkVersion(version string) error {
-	var major, minor int
-	if _, err := fmt.Sscanf(version, "%d.%d", &major, &minor); err != nil {
+	var major, minor, patch int
+	if _, err := fmt.Sscanf(version, "%d.%d.%d", &major, &minor, &patch); err != nil {
 		return nats.ErrConnectionReconnecting
 	}
-	if major == 2 && minor < 12 {
-		return Permanent(fmt.Errorf("the NATS server is version %s, and keepword needs 2.12 or later for atomic batches", version))
+	if slices.Compare([]int{major, minor, patch}, []int{2, 12, 1}) < 0 {
+		return Permanent(fmt.Errorf("the NATS server is version %s, and keepword needs 2.12.1 or later for atomic batches", version))
 	}
 	return nil
 }

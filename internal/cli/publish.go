@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/keepword/keepword/internal/audit/report"
 	"github.com/keepword/keepword/internal/bus"
 	"github.com/keepword/keepword/internal/front/api"
+	"github.com/keepword/keepword/internal/service/daemon"
 	"github.com/keepword/keepword/internal/text/screen"
 )
 
@@ -74,7 +76,11 @@ func (p *publisher) flush(ctx context.Context) error {
 	if len(p.batch) == 0 {
 		return nil
 	}
-	if err := p.client.Publish(ctx, p.batch...); err != nil {
+	err := p.client.Publish(ctx, p.batch...)
+	for api.HasStatus(err, http.StatusTooManyRequests) && daemon.Sleep(ctx, time.Second) {
+		err = p.client.Publish(ctx, p.batch...)
+	}
+	if err != nil {
 		return err
 	}
 	p.Stored += len(p.batch)

@@ -13,7 +13,7 @@ import (
 	"github.com/keepword/keepword/internal/bus/access"
 )
 
-// A authenticator puts each connection in its account.
+// An authenticator puts each connection in its account.
 type authenticator struct{ *Server }
 
 // Check admits the operator's token, given as a token or as a password, and an
@@ -33,7 +33,7 @@ func (g authenticator) Check(c server.ClientAuthentication) bool {
 	case equal(secret, g.token):
 		return g.admit(c, access.ServiceAccount, "operator", nil)
 	case holds && holder.Role == events.RoleAgent && holder.Name == given.Username:
-		return g.admit(c, access.AgentAccount, holder.Name, forServer(access.OfAgent(prefix, holder.Name)))
+		return !g.isFlooding(holder) && g.admit(c, access.AgentAccount, holder.Name, forServer(access.OfAgent(prefix, holder.Name)))
 	case secret == "" && given.Username == "" && !g.closed:
 		return g.admit(c, access.AgentAccount, "anonymous", forServer(anyone))
 	case events.CheckName(given.Username) == nil && !granted && equal(secret, Password(g.token, given.Username)):

@@ -47,6 +47,7 @@ type Server struct {
 	token  string
 	closed bool
 	grants *access.Registry
+	floods access.Meter // Of what agents send on their connections.
 }
 
 // Start returns once the server takes connections.
@@ -90,6 +91,7 @@ func (o Options) serverOptions() (*server.Options, error) {
 	}
 	opts.Host, opts.ServerName, opts.NoSigs = host, "keepword", true
 	opts.JetStream, opts.StoreDir, opts.SyncAlways = true, o.Dir, !o.NoSync
+	opts.JetStreamMaxStore = 1 << 60 // Its default is a share of what is free at the start, and never grows.
 	opts.TLSConfig, opts.TLSTimeout = o.TLS, 5
 	return opts, nil
 }

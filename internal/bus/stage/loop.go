@@ -199,5 +199,8 @@ func (l *loop) save() error {
 }
 
 func (l *loop) storeError(err error) error {
+	if errors.Is(err, bus.ErrFull) {
+		return err
+	}
 	return bus.Permanent(fmt.Errorf("the store in %s failed (if the disk is sound, delete that folder to rebuild it): %w", l.db.Dir, err))
 }

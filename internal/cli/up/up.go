@@ -14,6 +14,7 @@ import (
 
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/front/server"
+	"github.com/keepword/keepword/internal/state/disk"
 
 	"github.com/gofrs/flock"
 	"github.com/nats-io/nats.go"
@@ -106,6 +107,9 @@ func Run(ctx context.Context, o Options, beside func(context.Context, System) er
 		return err
 	}
 	defer unlock()
+	if err := disk.CheckFloor(string(o.Folder)); err != nil {
+		return err
+	}
 	daemon.LimitMemory()
 	listener, err := o.Admission.Listen(o.HTTP)
 	if err != nil {
@@ -127,7 +131,7 @@ func Run(ctx context.Context, o Options, beside func(context.Context, System) er
 	}
 	defer broker.Stop()
 	sys.NATSURL = broker.URL()
-	link := daemon.Link{Token: sys.Token, Options: []nats.Option{broker.InProcess()}, Bus: bus.Options{Writes: bus.Synced, Rules: o.Rules}}
+	link := daemon.Link{Token: sys.Token, Options: []nats.Option{broker.InProcess()}, Bus: bus.Options{Writes: bus.Synced, Rules: o.Rules, Dir: string(o.Folder)}}
 	if o.NoSync {
 		link.Bus.Writes = bus.NotSynced
 	}
@@ -142,7 +146,9 @@ func Run(ctx context.Context, o Options, beside func(context.Context, System) er
 		return err
 	}
 	o.Admission.Grants.Changed = broker.Evict
-	return o.serve(ctx, sys, services, listener, beside)
+	return daemon.Together(ctx, sys.Bus.KeepReserve, broker.CutOffFloods, func(ctx context.Context) error {
+		return o.serve(ctx, sys, services, listener, beside)
+	})
 }
 
 // checkRules fails if the folder is on other rules than those asked for.

@@ -28,6 +28,7 @@ type post struct {
 	who    principal
 	rules  events.Rules
 	header nats.Header // Stored with each event.
+	bill   bill
 }
 
 // postEvents stores one event or a batch. A bad event is kept with its reason
@@ -37,7 +38,7 @@ func (s *server) postEvents(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	p := post{s, s.principal(r), rules, nats.Header{}}
+	p := post{s, s.principal(r), rules, nats.Header{}, bill{}}
 	if via := p.who.via(); via != "" {
 		p.header.Set("ce-via", events.EscapeName(via))
 	}
@@ -58,6 +59,9 @@ func (s *server) postEvents(w http.ResponseWriter, r *http.Request) error {
 		return api.NewProblem(http.StatusBadRequest, "read the body: %v", err)
 	}
 	msg, why, err := p.prepare(text)
+	if err == nil {
+		err = s.pay(p.bill)
+	}
 	if err != nil {
 		return err
 	}
@@ -89,16 +93,19 @@ func isBatch(header http.Header, body *bufio.Reader) bool {
 func (p post) prepare(text []byte) (msg *nats.Msg, why *events.InvalidError, _ error) {
 	m, err := p.rules.Decode(p.header, text)
 	if errors.As(err, &why) {
+		p.addTo(p.bill, p.who, events.Message{}, len(text))
 		return p.Bus.Rejected(p.header, text, why), why, nil
 	}
+	p.addTo(p.bill, p.who, m, len(text))
 	return &nats.Msg{Subject: m.Subject(p.Bus.Prefix), Header: p.header, Data: text}, nil, p.maySay(p.who, m)
 }
 
 func (p post) storeBatch(w http.ResponseWriter, r *http.Request, body io.Reader) error {
-	if err := p.batches.Acquire(r.Context(), 1); err != nil {
+	release, err := p.holdBatch(r.Context(), p.who)
+	if err != nil {
 		return err
 	}
-	defer p.batches.Release(1)
+	defer release()
 	var msgs []*nats.Msg
 	var rejected []api.Rejected
 	for text, err := range elements(body) {
@@ -116,6 +123,9 @@ func (p post) storeBatch(w http.ResponseWriter, r *http.Request, body io.Reader)
 			rejected = append(rejected, api.Rejected{Index: len(msgs), Field: why.Field, Detail: why.Error()})
 		}
 		msgs = append(msgs, msg)
+	}
+	if err := p.pay(p.bill); err != nil {
+		return err
 	}
 	stored := len(msgs) - len(rejected)
 	if err := p.storeAll(r.Context(), msgs); err != nil || len(rejected) == 0 {

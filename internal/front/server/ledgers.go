@@ -65,7 +65,7 @@ func (s *server) logEntry(r *http.Request, entry events.Refusal) (ledger.Head, e
 // enter sends a REFUSAL in the agent's name for each entry, and returns the
 // ledger's head once they can be read. If one is invalid, none is sent.
 func (s *server) enter(r *http.Request, agent string, entries ...events.Refusal) (ledger.Head, error) {
-	msgs := make([]*nats.Msg, len(entries))
+	msgs, cost := make([]*nats.Msg, len(entries)), bill{}
 	for i, entry := range entries {
 		m := events.Message{ID: rand.Text(), Word: events.WordRefusal, Sender: agent, Refusal: &entry, Via: s.principal(r).via()}
 		text, err := m.Encode()
@@ -76,6 +76,10 @@ func (s *server) enter(r *http.Request, agent string, entries ...events.Refusal)
 			return ledger.Head{}, err
 		}
 		msgs[i] = &nats.Msg{Subject: m.Subject(s.Bus.Prefix), Data: text}
+		s.addTo(cost, s.principal(r), m, len(text))
+	}
+	if err := s.pay(cost); err != nil {
+		return ledger.Head{}, err
 	}
 	if err := s.Bus.PublishAll(r.Context(), msgs); err != nil {
 		return ledger.Head{}, err
@@ -108,6 +112,9 @@ func (s *server) exportLedger(w http.ResponseWriter, r *http.Request) error {
 // importLedger answers 422 for a chain that does not verify and 409 for a fork.
 // Either may name a holdout's id, so the route must stay the operator's.
 func (s *server) importLedger(r *http.Request) (answer api.Imported, _ error) {
+	if err := s.Bus.CheckRoom(3 * uint64(max(r.ContentLength, 0))); err != nil { // It is kept in two streams and a store.
+		return answer, err
+	}
 	export, err := refusal.ReadExport(r.Body)
 	if errors.Is(err, textfile.ErrTooLarge) {
 		return answer, api.NewProblem(http.StatusRequestEntityTooLarge, "%v", err)

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strconv"
+	"time"
 
 	"github.com/keepword/keepword/internal/bus"
 	"github.com/keepword/keepword/internal/front/api"
@@ -34,7 +36,8 @@ func writeProblem(w http.ResponseWriter, err error) {
 		w.Header().Add("WWW-Authenticate", "Bearer")
 		w.Header().Add("WWW-Authenticate", `Basic realm="keepword"`) // For a browser; the token is the password.
 	case http.StatusServiceUnavailable, http.StatusTooManyRequests:
-		w.Header().Set("Retry-After", "1")
+		later, _ := errors.AsType[retryLater](err)
+		w.Header().Set("Retry-After", strconv.Itoa(int(later.after/time.Second)+1))
 	}
 	w.Header().Set("Content-Type", "application/problem+json")
 	w.WriteHeader(p.Status)

@@ -10,11 +10,13 @@ import (
 	stdlog "log"
 	"net"
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/rs/zerolog"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/keepword/keepword/internal/bus/access"
 	"github.com/keepword/keepword/internal/bus/artefact"
 	"github.com/keepword/keepword/internal/service/daemon"
 	"github.com/keepword/keepword/internal/service/query"
@@ -34,7 +36,9 @@ type server struct {
 	Admission
 	artefacts artefact.Store
 	batches   *semaphore.Weighted // One is held for each batch in hand.
-	serving   context.Context     // Done once the front begins to close.
+	batchesOf sync.Map            // Each credential's share of those, by name.
+	meter     access.Meter
+	serving   context.Context // Done once the front begins to close.
 }
 
 // Serve answers on listener until ctx is done, and then finishes the requests

@@ -122,11 +122,16 @@ type Offers struct {
 }
 
 // OffersTo returns what an agent and its pools owe and no worker holds. A pool's
-// task is not offered to an agent that has declined it or handed it on.
-func OffersTo(tx *state.Tx, agent string, pools events.Pools, now time.Time) (o Offers) {
+// task is not offered to an agent that has declined it or handed it on. Tasks in
+// channels that it may not read count towards no bound, so they cannot hide the rest.
+func OffersTo(tx *state.Tx, agent string, pools events.Pools, mayRead func(channel string) bool, now time.Time) (o Offers) {
 	for _, address := range inbox.Addresses(agent, pools) {
 		looked, most := 0, len(o.Commitments)+maxOffers
 		for _, id := range owed.Scan(tx, state.Range{Prefix: state.Key(string(address), "")}) {
+			c, _ := Get(tx, id)
+			if !mayRead(c.Channel) {
+				continue
+			}
 			looked++
 			if looked > maxOffersLooked || len(o.Commitments) == most {
 				break
@@ -135,7 +140,7 @@ func OffersTo(tx *state.Tx, agent string, pools events.Pools, now time.Time) (o 
 				if o.Lapse.IsZero() || held.Until.Before(o.Lapse) {
 					o.Lapse = held.Until
 				}
-			} else if c, _ := Get(tx, id); worthAnswering(c, agent, now) && !passedOver(tx, c, agent) {
+			} else if worthAnswering(c, agent, now) && !passedOver(tx, c, agent) {
 				o.Commitments = append(o.Commitments, c)
 			}
 		}

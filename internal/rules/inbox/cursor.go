@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"iter"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -82,4 +83,9 @@ func (b Batches) Merge(c *Cursor) iter.Seq[Delivery] {
 			c[first], b[first].Deliveries = b[first].Deliveries[0].Position(), b[first].Deliveries[1:]
 		}
 	}
+}
+
+// HasDeliveries reports whether any batch has one.
+func (b Batches) HasDeliveries() bool {
+	return slices.ContainsFunc(b[:], func(batch Batch) bool { return len(batch.Deliveries) > 0 })
 }

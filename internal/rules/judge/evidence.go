@@ -30,6 +30,9 @@ type Record interface {
 // ErrErased says that a message is no longer in the stream.
 var ErrErased = errors.New("one of its messages has been erased")
 
+// ErrSlow, from a policy, says that the record used up its time. The DONE is judged again.
+var ErrSlow = errors.New("the record was slow to answer")
+
 // evidence implements [attest.Evidence] for one decision. It remembers a failure
 // to read the record, so that a policy cannot turn it into a verdict.
 type evidence struct {

@@ -51,6 +51,9 @@ func (j Judge) consult(ctx context.Context, d *decision, t events.Transition) (r
 		d.byPolicy = true
 		r.Decision, r.failure = guarded(ctx, j.Policy, t, c)
 	}
+	if errors.Is(r.failure, ErrSlow) {
+		return ruling{}, r.failure
+	}
 	if j.Policy == nil || r.failure != nil {
 		// A policy that fails must not let off what the protocol flags.
 		table, err := attest.DefaultPolicy{}.Decide(ctx, t.Word, t.Agent, c)
@@ -76,6 +79,8 @@ func guarded(ctx context.Context, p attest.Policy, t events.Transition, c attest
 	}()
 	d, err = p.Decide(ctx, t.Word, t.Agent, c)
 	switch {
+	case errors.Is(err, ErrSlow):
+		return d, err
 	case err != nil:
 		return d, errors.New("the policy failed (see the attestor's log)")
 	case d.Verdict != "" && d.Verdict != events.Sound && d.Verdict != events.Flagged:

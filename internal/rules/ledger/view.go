@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"slices"
 	"time"
 
 	"github.com/keepword/keepword/internal/rules/listing"
@@ -37,12 +38,21 @@ type Detail struct {
 // Rows returns a page of an agent's entries.
 func Rows(tx *state.Tx, v View) listing.Page[Row] {
 	stored := records.Scan(tx, state.Range{Prefix: state.Key(v.Agent, ""), After: v.After, Reverse: v.Newest})
-	return listing.Take(listing.Map(stored, func(key string, r refusal.Record) Row {
+	return listing.TakeLarge(listing.Map(stored, func(key string, r refusal.Record) Row {
 		row := Row{Index: state.ParseNum(key), Hash: r.Entry.Hash, Withheld: r.Withheld(), Redacted: r.Redacted}
 		if (v.Full || !row.Withheld) && !r.Redacted {
 			row.Detail = &Detail{Content: r.Entry.Content, ID: r.Entry.ID, Time: r.Entry.Time(), Holdout: r.Holdout, Derived: r.Derived}
 			row.Detail.Shown, _ = showings.Get(tx, state.Key(v.Agent, row.Hash))
 		}
 		return row
-	}), v.Filter, nil)
+	}), v.Filter, nil, Row.size)
+}
+
+func (r Row) size() (bytes int) {
+	if d := r.Detail; d != nil {
+		for _, text := range slices.Concat([]string{d.Situation, d.Refused, d.Reason}, d.Options, d.Tags) {
+			bytes += len(text)
+		}
+	}
+	return bytes
 }

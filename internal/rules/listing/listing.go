@@ -18,6 +18,8 @@ const (
 	// maxLooked bounds the work of one page. A page that reaches it comes back
 	// short, with a cursor.
 	maxLooked = 20000
+	// maxPageBytes bounds the text of a page likewise.
+	maxPageBytes = 2 << 20
 )
 
 // A Filter selects rows. Its zero fields select everything.
@@ -60,17 +62,22 @@ type Page[V any] struct {
 
 // Take makes the page that f asks for from rows in order, of which match
 // selects some, or if it is nil all.
-func Take[V any](rows iter.Seq2[string, V], f Filter, match func(V) bool) (page Page[V]) {
-	var looked int
+func Take[V any](rows iter.Seq2[string, V], f Filter, match func(V) bool) Page[V] {
+	return TakeLarge(rows, f, match, func(V) int { return 0 })
+}
+
+// TakeLarge is [Take] for rows that may hold much text, whose bytes size counts.
+func TakeLarge[V any](rows iter.Seq2[string, V], f Filter, match func(V) bool, size func(V) int) (page Page[V]) {
+	var looked, bytes int
 	var last string
 	for key, v := range rows {
 		matches := match == nil || match(v)
-		if looked == maxLooked || matches && len(page.Rows) == PageSize(f.Limit) {
+		if looked == maxLooked || matches && (len(page.Rows) == PageSize(f.Limit) || bytes >= maxPageBytes) {
 			page.Next = last
 			break
 		}
 		if matches {
-			page.Rows = append(page.Rows, v)
+			page.Rows, bytes = append(page.Rows, v), bytes+size(v)
 		}
 		looked, last = looked+1, key
 	}

@@ -5,6 +5,7 @@ import (
 	"os"
 
 	"github.com/keepword/keepword/internal/service/daemon"
+	"github.com/keepword/keepword/internal/state/disk"
 )
 
 // A Disk is some storage that keepword depends on.
@@ -21,7 +22,7 @@ func (d Disk) usedFraction() float64 {
 // disks returns the data folder's disk, and JetStream's storage if the account
 // has a limit. One that cannot be measured is left out.
 func disks(ctx context.Context, env daemon.Env) (all []Disk) {
-	if used, free, err := space(string(env.Folder)); err == nil {
+	if used, free, err := disk.Space(string(env.Folder)); err == nil {
 		host, _ := os.Hostname()
 		all = append(all, Disk{"The data disk of " + host, used, free})
 	}

@@ -62,8 +62,13 @@ func (a *asker) run(ctx context.Context) error {
 	var questions sync.WaitGroup
 	defer questions.Wait()
 	// Until the runner has caught up, what looks pending may be long answered.
-	for a.runner.Await(ctx, 0) == nil {
-		moved := a.runner.Moved()
+	for a.runner.Await(ctx, 0) != nil {
+		if !daemon.Sleep(ctx, askPause) {
+			return nil
+		}
+	}
+	for {
+		moved, began := a.runner.Moved(), time.Now()
 		pending, err := store.View(a.db, judge.Pending)
 		if err != nil {
 			return err
@@ -71,14 +76,15 @@ func (a *asker) run(ctx context.Context) error {
 		for _, p := range a.claim(pending) {
 			questions.Go(func() { a.settle(ctx, p) })
 		}
+		// However many are pending, looking at them takes a small share of the time.
+		rest := max(askPause/4, 20*time.Since(began))
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-moved:
-			daemon.Sleep(ctx, askPause/4)
+			daemon.Sleep(ctx, rest)
 		}
 	}
-	return nil
 }
 
 // claim returns the pending checks to ask about now.

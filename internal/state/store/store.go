@@ -6,6 +6,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,6 +20,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/keepword/keepword/internal/state"
+	"github.com/keepword/keepword/internal/state/disk"
 )
 
 // format changes whenever a table's keys do, or any field of a row's type, such
@@ -52,7 +54,7 @@ func Open(dir string, log zerolog.Logger) (*DB, error) {
 	}
 	s := &DB{Dir: dir}
 	s.damaged, s.markDamaged = context.WithCancelCause(context.Background())
-	err := checkTables(dir)
+	err := cmp.Or(disk.CheckFloor(dir), checkTables(dir))
 	if err != nil {
 		return nil, err
 	}
@@ -125,7 +127,12 @@ func (s *DB) checkFormat(log zerolog.Logger) error {
 }
 
 // Close closes the store. Every Tx must be closed first.
-func (s *DB) Close() error { return s.db.Close() }
+func (s *DB) Close() error {
+	if disk.CheckFloor(s.Dir) != nil {
+		return nil //nolint:nilerr // Closing writes a table. Without that, the next Open replays the log.
+	}
+	return s.db.Close()
+}
 
 // View runs read on a snapshot.
 func View[T any](s *DB, read func(*state.Tx) T) (T, error) {
@@ -165,7 +172,7 @@ func (s *DB) CollectGarbage(ctx context.Context) error {
 		case <-ctx.Done():
 			return nil
 		case <-tick:
-			for ctx.Err() == nil {
+			for ctx.Err() == nil && disk.CheckReserve(s.Dir, 0) == nil {
 				if s.db.RunValueLogGC(0.5) != nil {
 					break // Nothing more is worth rewriting.
 				}

@@ -9,6 +9,7 @@ import (
 	"github.com/dgraph-io/badger/v4"
 
 	"github.com/keepword/keepword/internal/state"
+	"github.com/keepword/keepword/internal/state/disk"
 	"github.com/keepword/keepword/internal/state/pack"
 )
 
@@ -45,6 +46,9 @@ type change struct{ key, value []byte }
 // readers out while it writes them in parts, and marks the store so that a crash
 // in between has it rebuilt.
 func (s *DB) write(changes []change) error {
+	if err := disk.CheckFloor(s.Dir); err != nil {
+		return err
+	}
 	err := s.db.Update(func(txn *badger.Txn) error { return apply(txn, changes) })
 	if !errors.Is(err, badger.ErrTxnTooBig) {
 		return err

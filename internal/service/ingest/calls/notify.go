@@ -26,11 +26,12 @@ type Notifier struct {
 	mu        sync.Mutex
 	listeners map[inbox.Address]map[chan struct{}]struct{}
 	waiting   int
+	waitingOf map[string]int // By caller.
 }
 
 // NewNotifier returns one that nobody waits on.
 func NewNotifier() *Notifier {
-	return &Notifier{listeners: map[inbox.Address]map[chan struct{}]struct{}{}}
+	return &Notifier{listeners: map[inbox.Address]map[chan struct{}]struct{}{}, waitingOf: map[string]int{}}
 }
 
 // conversation is notified whenever a commitment under ref changes. Nothing is filed there.
@@ -78,14 +79,16 @@ func (n *Notifier) notify(addresses []inbox.Address) {
 	}
 }
 
-// listen reports false if too many are waiting already.
-func (n *Notifier) listen(wake chan struct{}, addresses []inbox.Address) bool {
+// listen reports false if the caller has its share already. That is as many calls as
+// there is room left for, so one caller takes at most half, and the next half the rest.
+func (n *Notifier) listen(caller string, wake chan struct{}, addresses []inbox.Address) bool {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if n.waiting == maxWaiting {
+	if n.waitingOf[caller] >= maxWaiting-n.waiting {
 		return false
 	}
 	n.waiting++
+	n.waitingOf[caller]++
 	for _, address := range addresses {
 		if n.listeners[address] == nil {
 			n.listeners[address] = map[chan struct{}]struct{}{}
@@ -95,10 +98,14 @@ func (n *Notifier) listen(wake chan struct{}, addresses []inbox.Address) bool {
 	return true
 }
 
-func (n *Notifier) leave(wake chan struct{}, addresses []inbox.Address) {
+func (n *Notifier) leave(caller string, wake chan struct{}, addresses []inbox.Address) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.waiting--
+	n.waitingOf[caller]--
+	if n.waitingOf[caller] == 0 {
+		delete(n.waitingOf, caller)
+	}
 	for _, address := range addresses {
 		delete(n.listeners[address], wake)
 		if len(n.listeners[address]) == 0 {
@@ -112,16 +119,16 @@ func (n *Notifier) leave(wake chan struct{}, addresses []inbox.Address) {
 type look func() (found bool, again time.Time, err error)
 
 // poll looks until it finds, fails, or the wait is over, which is no error.
-func (n *Notifier) poll(ctx context.Context, wait events.Duration, addresses []inbox.Address, look look) error {
+func (n *Notifier) poll(ctx context.Context, from bus.Caller, wait events.Duration, addresses []inbox.Address, look look) error {
 	if wait == 0 {
 		_, _, err := look()
 		return err
 	}
 	wake := make(chan struct{}, 1)
-	if !n.listen(wake, addresses) {
-		return bus.Errorf(http.StatusTooManyRequests, "%d calls are waiting already; try again", maxWaiting)
+	if !n.listen(from.Name, wake, addresses) {
+		return bus.Errorf(http.StatusTooManyRequests, "%s has its share of the calls that may wait at once; try again", from.Name)
 	}
-	defer n.leave(wake, addresses)
+	defer n.leave(from.Name, wake, addresses)
 	over := time.After(min(time.Duration(wait), events.MaxWait))
 	for {
 		found, again, err := look()

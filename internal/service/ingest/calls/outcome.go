@@ -31,7 +31,7 @@ func (s *server) outcome(ctx context.Context, from bus.Caller, r events.OutcomeR
 	if err != nil {
 		return o, err
 	}
-	err = s.notifier.poll(ctx, r.Wait, []inbox.Address{conversation(r.Ref)}, func() (_ bool, _ time.Time, err error) {
+	err = s.notifier.poll(ctx, from, r.Wait, []inbox.Address{conversation(r.Ref)}, func() (_ bool, _ time.Time, err error) {
 		o.Commitment, err = query.Current(ctx, s.tracker, func(tx *state.Tx) events.Commitment { return commitment.Latest(tx, request) })
 		return !o.Commitment.State.Live(), time.Time{}, err
 	})

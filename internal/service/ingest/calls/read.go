@@ -27,6 +27,8 @@ const (
 	// laterStageTime is how long a page waits for a later stage's box. What that
 	// holds is then left for a later page.
 	laterStageTime = time.Second
+	// searchTime is how long one look goes on past what the caller may not read.
+	searchTime = 5 * time.Second
 )
 
 func (s *server) inbox(ctx context.Context, from bus.Caller, r events.InboxRequest) (events.Page, error) {
@@ -64,15 +66,25 @@ func (s *server) read(ctx context.Context, from bus.Caller, addresses []inbox.Ad
 		return page, err
 	}
 	limit := listing.PageSize(p.Limit)
-	err = s.notifier.poll(ctx, p.Wait, addresses, func() (_ bool, again time.Time, _ error) {
-		batches, whole, err := s.gather(ctx, addresses, cursor, limit)
-		if err == nil {
-			page.Items, err = s.items(ctx, from, batches, &cursor, limit)
+	err = s.notifier.poll(ctx, from, p.Wait, addresses, func() (_ bool, again time.Time, _ error) {
+		for began := time.Now(); ; {
+			before := cursor
+			batches, whole, err := s.gather(ctx, addresses, cursor, limit)
+			if err == nil {
+				page.Items, err = s.items(ctx, from, batches, &cursor, limit)
+			}
+			// What was gathered may all have been hidden from the caller, with more behind it.
+			hidden := len(page.Items) == 0 && cursor != before && batches.HasDeliveries()
+			if err == nil && hidden && time.Since(began) < searchTime {
+				continue
+			}
+			if hidden {
+				again = time.Now()
+			} else if !whole {
+				again = time.Now().Add(laterStageTime)
+			}
+			return len(page.Items) > 0, again, err
 		}
-		if !whole {
-			again = time.Now().Add(laterStageTime)
-		}
-		return len(page.Items) > 0, again, err
 	})
 	page.Next = cursor.String()
 	return page, err

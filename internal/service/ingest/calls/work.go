@@ -2,7 +2,6 @@ package calls
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -21,11 +20,9 @@ func (s *server) tasks(ctx context.Context, from bus.Caller, r events.TasksReque
 	if err := checkPools(r.Pools); err != nil {
 		return answer, err
 	}
-	err := s.notifier.poll(ctx, r.Wait, inbox.Addresses(from.Name, r.Pools), func() (bool, time.Time, error) {
+	err := s.notifier.poll(ctx, from, r.Wait, inbox.Addresses(from.Name, r.Pools), func() (bool, time.Time, error) {
 		offers, err := query.Current(ctx, s.tracker, func(tx *state.Tx) commitment.Offers {
-			offers, may := commitment.OffersTo(tx, from.Name, r.Pools, time.Now()), mayRead(tx, from)
-			offers.Commitments = slices.DeleteFunc(offers.Commitments, func(c events.Commitment) bool { return !may(c.Channel) })
-			return offers
+			return commitment.OffersTo(tx, from.Name, r.Pools, mayRead(tx, from), time.Now())
 		})
 		if err == nil {
 			answer.Tasks, err = s.describe(ctx, offers.Commitments, listing.PageSize(r.Limit))

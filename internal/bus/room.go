@@ -1,0 +1,65 @@
+package bus
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/keepword/keepword/internal/state/disk"
+)
+
+// CheckRoom returns [ErrFull] if so many bytes would eat into the reserve of the
+// streams' disk. A disk on another machine is its own server's to watch.
+func (b *Bus) CheckRoom(bytes uint64) error { return disk.CheckReserve(b.dir, bytes) }
+
+// KeepReserve has the streams take nothing from agents while there is no room, until
+// ctx is done. Their own writes go on, so what was taken is still judged.
+func (b *Bus) KeepReserve(ctx context.Context) error {
+	var closed bool
+	var applied time.Time
+	for tick := time.Tick(100 * time.Millisecond); ctx.Err() == nil; {
+		// A service that starts meanwhile lets agents in again, hence the repeat.
+		if full := b.CheckRoom(0); closed != (full != nil) || closed && time.Since(applied) > time.Second {
+			switch err := b.setOpen(ctx, full == nil); {
+			case err != nil:
+				b.log.Warn().Err(err).Msg("keeping the disk's reserve")
+			case full == nil:
+				closed = false
+				b.log.Info().Msg("there is room again, and messages are taken")
+			case !closed:
+				closed = true
+				b.log.Error().Err(full).Msg("no message is taken")
+			}
+			applied = time.Now()
+		}
+		select {
+		case <-ctx.Done():
+		case <-tick:
+		}
+	}
+	return nil
+}
+
+// setOpen adds the agents' subjects to their streams, or takes them away. [Open] puts
+// them back, so a stop in between does no harm.
+func (b *Bus) setOpen(ctx context.Context, open bool) error {
+	for s, subject := range map[*Stream]string{b.Messages: b.Subject("msg", "*", "*"), b.Refusals: b.Subject("refusal", "*")} {
+		found, err := b.JS.Stream(ctx, s.Name)
+		if err != nil {
+			return err
+		}
+		config := found.CachedInfo().Config
+		switch i := slices.Index(config.Subjects, subject); {
+		case open == (i >= 0):
+			continue
+		case open:
+			config.Subjects = append(config.Subjects, subject)
+		default:
+			config.Subjects = slices.Delete(config.Subjects, i, i+1)
+		}
+		if _, err := b.JS.UpdateStream(ctx, config); err != nil {
+			return err
+		}
+	}
+	return nil
+}
