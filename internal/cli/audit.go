@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -16,7 +14,6 @@ import (
 	"github.com/keepword/keepword/internal/audit"
 	"github.com/keepword/keepword/internal/audit/report"
 	"github.com/keepword/keepword/internal/front/api"
-	"github.com/keepword/keepword/internal/front/web"
 	"github.com/keepword/keepword/internal/service/settings"
 	"github.com/keepword/keepword/internal/text/screen"
 )
@@ -34,7 +31,7 @@ func auditCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "audit FILE...", Short: "Judge files of events, with no server",
 		Args: func(cmd *cobra.Command, args []string) error {
-			return cmp.Or(checkPage(page), arguments(1, -1)(cmd, args))
+			return cmp.Or(checkPage(page, args), arguments(1, -1)(cmd, args))
 		},
 		Example: "  keepword audit conversation.jsonl\n  keepword audit --strict --artefacts out/ run-*.jsonl.gz\n" +
 			"  keepword audit --html report.html conversation.jsonl",
@@ -111,28 +108,6 @@ func auditFiles(cmd *cobra.Command, names []string, o audit.Options) (audit.Stat
 		in.note("warning: and %d more like these", warnings-maxWarnings)
 	}
 	return r, err
-}
-
-// checkPage keeps `audit --html *.jsonl` from writing over the first of the logs.
-func checkPage(name string) error {
-	switch filepath.Ext(strings.TrimSuffix(strings.ToLower(name), ".gz")) {
-	case ".json", ".jsonl", ".ndjson":
-		return fmt.Errorf("--html takes the page to write, not a file of events; try --html report.html %s", name)
-	}
-	return nil
-}
-
-// writePage writes an audit as HTML to a file, or to standard output for "-".
-func writePage(cmd *cobra.Command, name string, result audit.State, files []string) error {
-	page, err := web.Report(cmd.Context(), result.Reader, files)
-	switch {
-	case err != nil:
-		return err
-	case name == "-":
-		_, err = cmd.OutOrStdout().Write(page)
-		return err
-	}
-	return os.WriteFile(name, page, 0o666)
 }
 
 // A reportOutput is how a command prints a report.
