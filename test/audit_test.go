@@ -85,3 +85,23 @@ func TestAuditsArtefactFolder(t *testing.T) {
 		wantRows(t, append(findings(r), attestations(r)...), "unverified welder j1")
 	}
 }
+
+func TestAPageReplacesOnlyAPage(t *testing.T) {
+	t.Parallel()
+	talk := lines(command("welder", "j1"))
+	log, misnamed := writeFile(t, "run.log", talk), writeFile(t, "run.html", talk)
+	keepword(t, nil, talk, "audit", "--html", log, "-").want(t, 2, "not a page")
+	keepword(t, nil, "", "audit", "--html", misnamed, misnamed).want(t, 2, "not a file of events")
+	wantRows(t, []string{string(must(os.ReadFile(log))), string(must(os.ReadFile(misnamed)))}, talk, talk)
+
+	page := writeFile(t, "page", "")
+	for range 2 {
+		keepword(t, nil, "", "audit", "--html", page, log).want(t, 0)
+	}
+	wantText(t, string(must(os.ReadFile(page))), "<!doctype html>")
+}
+
+func TestAMisspeltVariableIsNamed(t *testing.T) {
+	t.Parallel()
+	keepword(t, []string{"KEEPWORD_STAL=1m"}, lines(command("welder", "j1")), "audit", "-").want(t, 0, "KEEPWORD_STAL ", "KEEPWORD_STALL?")
+}

@@ -42,6 +42,7 @@ func Main(cmd *cobra.Command) int {
 	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
+	warnOfEnvironment(cmd)
 	err := cmd.ExecuteContext(ctx)
 	switch {
 	case err == nil:

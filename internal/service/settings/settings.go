@@ -63,6 +63,14 @@ func ruleKeys(s *events.Settings) []key {
 func (k key) flag() string { return strings.NewReplacer(".", "-", "_", "-").Replace(k.name) }
 func (k key) env() string  { return "KEEPWORD_" + strings.ToUpper(strings.ReplaceAll(k.name, ".", "_")) }
 
+// Variables returns the names of the environment variables that set a setting.
+func Variables() (names []string) {
+	for _, k := range new(Default()).keys() {
+		names = append(names, k.env())
+	}
+	return names
+}
+
 // A Loader finds the settings of one command.
 type Loader struct {
 	path  string
