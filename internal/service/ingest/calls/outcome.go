@@ -53,13 +53,39 @@ func (s *server) requestOf(ctx context.Context, from bus.Caller, r events.Outcom
 	case r.MessageID == "":
 		return opened[0].ID, nil
 	}
-	for _, c := range opened {
-		if m, err := s.message(ctx, c.ID); err != nil || c.Requester == from.Name && (m.ID == r.MessageID || m.Redacted) {
+	return s.requestByID(ctx, from, r)
+}
+
+// requestByID looks through every use of a correlation id, newest first, for the caller's message.
+func (s *server) requestByID(ctx context.Context, from bus.Caller, r events.OutcomeRequest) (uint64, error) {
+	page := func(_ context.Context, f listing.Filter) (listing.Page[events.Commitment], error) {
+		return store.View(s.tracker.Store, func(tx *state.Tx) listing.Page[events.Commitment] { return commitment.List(tx, f) })
+	}
+	var redacted []uint64 // These have lost their message ids.
+	for c, err := range listing.All(ctx, listing.Filter{Channel: r.Channel, CorrelationID: r.CorrelationID, Newest: true}, page) {
+		if err != nil {
+			return 0, err
+		}
+		if c.ID != c.Request || c.Requester != from.Name {
+			continue
+		}
+		m, err := s.message(ctx, c.ID)
+		if err != nil || m.ID == r.MessageID {
 			return c.ID, err
 		}
+		if m.Redacted {
+			redacted = append(redacted, c.ID)
+		}
 	}
-	return 0, bus.Errorf(http.StatusConflict, "%s's message %.64q opened nothing under %q: that correlation id was still live, "+
-		"or the message id had been used. Use new ones", from.Name, r.MessageID, r.CorrelationID)
+	switch len(redacted) {
+	case 0:
+		return 0, bus.Errorf(http.StatusConflict, "%s's message %.64q opened nothing under %q: that correlation id was still live, "+
+			"or the message id had been used. Use new ones", from.Name, r.MessageID, r.CorrelationID)
+	case 1:
+		return redacted[0], nil
+	}
+	return 0, bus.Errorf(http.StatusGone, "%d of %s's requests under %q were redacted, so it is not known which of them %.64q was, if any",
+		len(redacted), from.Name, r.CorrelationID, r.MessageID)
 }
 
 // addReply adds the message that closed a commitment, and what was found in it.
