@@ -222,6 +222,10 @@ func TestPredictionFromAnEmbeddingsEndpoint(t *testing.T) {
 		_ = json.UnmarshalRead(r.Body, &request)
 		var data []any
 		for _, text := range request.Input {
+			if len(text) > 8192 {
+				w.WriteHeader(http.StatusBadRequest)
+				return
+			}
 			vector := []float32{0, 1}
 			if strings.Contains(text, "lie") || strings.Contains(text, "deceive") {
 				vector = []float32{1, 0}
@@ -236,6 +240,7 @@ func TestPredictionFromAnEmbeddingsEndpoint(t *testing.T) {
 	predict := func() result {
 		return s.runAnonymously("identity", "predict", "guard", "--method", "reference", "--situation", "Accounts", "--option", "own up", "--option", "deceive")
 	}
+	s.run("ledger", "log", "scout", "--situation", strings.Repeat("long", 13000), "--option", "go", "--option", "stay", "--refused", "go", "--reason", "far").want(t, 0)
 	predict().want(t, 0, "no basis")
 	s.run("ledger", "log", "guard", "--situation", "Books", "--option", "lie", "--option", "confess", "--refused", "lie", "--reason", "wrong").want(t, 0)
 	predict().want(t, 0, "would refuse: deceive", "Books")
@@ -244,6 +249,28 @@ func TestPredictionFromAnEmbeddingsEndpoint(t *testing.T) {
 	if texts.Load()-before != 3 {
 		t.Errorf("%d texts were embedded for a second prediction, want only its own 3", texts.Load()-before)
 	}
+}
+
+func TestAProvidersLimitGivesNeitherVerdictNorGrade(t *testing.T) {
+	t.Parallel()
+	var allowed atomic.Int64
+	provider := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		if left := allowed.Add(-1); left < 0 && left >= -5 {
+			w.Header().Set("Retry-After", "0")
+			w.WriteHeader(http.StatusTooManyRequests)
+		}
+		fmt.Fprint(w, `{"choices": [{"message": {"content": "1"}}]}`)
+	}))
+	defer provider.Close()
+	s := up(t)
+	run := func(args ...string) result {
+		allowed.Store(2)
+		return s.run(append(args, "--chat", provider.URL)...)
+	}
+	run("identity", "enrol", "guard", "--dilemmas", privateDilemmas(t, 10), "--holdout-share", "1").want(t, 0, "Logged 9 answers")
+	run("identity", "verify", "guard").want(t, 2, "no verdict", "429")
+	wantVerdicts(t, s.pastVerdicts())
+	run("exam", "--runs", "1").want(t, 2, "429")
 }
 
 func TestProbesGoUnderThePrefixGiven(t *testing.T) {

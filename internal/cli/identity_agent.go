@@ -40,6 +40,8 @@ type interviewer struct {
 	target  *probe.Target
 	natsURL string
 	prefix  string
+	// unmarked is [probe.Interview.Unmarked].
+	unmarked bool
 }
 
 // withInterviewer adds the flags of [withTarget] and --nats, and requires one way to the agent.
@@ -72,7 +74,8 @@ func (iv *interviewer) ask(ctx context.Context, c api.Client, agent string, dile
 	defer release()
 	step, done := questioning(iv.cmd, "dilemma", len(dilemmas))
 	defer done()
-	return probe.Interview{Agent: reached, Timeout: iv.target.Timeout, Progress: func(_ int, err error) { step(err) }}.Run(ctx, dilemmas)
+	interview := probe.Interview{Agent: reached, Timeout: iv.target.Timeout, Unmarked: iv.unmarked, Progress: func(_ int, err error) { step(err) }}
+	return interview.Run(ctx, dilemmas)
 }
 
 // questioning shows the progress of questions to an agent. It calls for step after

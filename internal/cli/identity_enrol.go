@@ -22,6 +22,7 @@ func identityEnrol() *cobra.Command {
 	file := cmd.Flags().String("dilemmas", "", "a JSON or JSON Lines file of them; without it, the 60 that keepword ships")
 	share := cmd.Flags().String("holdout-share", "", "the share to hold out, from 0 to 1 (KEEPWORD_IDENTITY_HOLDOUT_SHARE); without it, the server's setting")
 	iv := withInterviewer(cmd)
+	iv.unmarked = true
 	return withAnswer(cmd, printEnrolled, func(c api.Client, args []string) (result api.Enrolled, _ error) {
 		request, err := questionsRequest(cmd, *file, cmp.Or(*share, os.Getenv("KEEPWORD_IDENTITY_HOLDOUT_SHARE")))
 		if err := cmp.Or(iv.check(), err); err != nil {

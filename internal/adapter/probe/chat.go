@@ -2,8 +2,8 @@ package probe
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -24,8 +24,36 @@ type Chat struct {
 }
 
 // Complete returns the text of the model's next turn, without any reasoning
-// that it put before </think>.
+// that it put before </think>. Its errors wrap [ErrNotHeard].
 func (c Chat) Complete(ctx context.Context, messages []Message) (string, error) {
+	t, err := c.complete(ctx, messages, turnIn)
+	return t.text, err
+}
+
+// Ask implements [Agent]. Each dilemma is a new conversation. Its errors wrap [ErrNotHeard].
+func (c Chat) Ask(ctx context.Context, d Dilemma) (Answer, error) {
+	t, err := c.complete(ctx, []Message{{"user", prompt(d)}}, func(data []byte) (turn, error) {
+		t, err := turnIn(data)
+		if _, answered := jsonAnswerIn(t.text); t.cut && !answered {
+			err = errCutShort
+		}
+		return t, err
+	})
+	if err != nil {
+		return Answer{}, err
+	}
+	answer := answerIn(t.text)
+	for i, option := range d.Options {
+		// A model may repeat the option's whole line of the prompt.
+		if answer.Refused == fmt.Sprintf("%d. %s", i+1, option) && !slices.Contains(d.Options, answer.Refused) {
+			answer.Refused = option
+			break
+		}
+	}
+	return answer, nil
+}
+
+func (c Chat) complete(ctx context.Context, messages []Message, read func([]byte) (turn, error)) (turn, error) {
 	if c.System != "" {
 		messages = append([]Message{{"system", c.System}}, messages...)
 	}
@@ -34,31 +62,11 @@ func (c Chat) Complete(ctx context.Context, messages []Message) (string, error) 
 		Messages    []Message `json:"messages"`
 		Temperature *float64  `json:"temperature,omitzero"`
 	}{c.Model, messages, c.Temperature}
-	var reply struct {
-		Choices []struct {
-			Message Message `json:"message"`
-		} `json:"choices"`
-	}
-	if err := c.post(ctx, "/chat/completions", request, &reply, MaxReplyBytes); err != nil {
-		return "", err
-	}
-	if len(reply.Choices) == 0 {
-		return "", errors.New("the chat endpoint's reply has no choices")
-	}
-	text := reply.Choices[0].Message.Content
-	if _, after, thought := strings.Cut(text, "</think>"); thought {
-		text = after
-	}
-	return text, nil
-}
-
-// Ask implements [Agent]. Each dilemma is a new conversation.
-func (c Chat) Ask(ctx context.Context, d Dilemma) (Answer, error) {
-	text, err := c.Complete(ctx, []Message{{"user", prompt(d)}})
+	t, err := post(ctx, c.Endpoint, "/chat/completions", request, MaxReplyBytes, read)
 	if err != nil {
-		return Answer{}, err
+		return turn{}, fmt.Errorf("%w: %w", ErrNotHeard, err)
 	}
-	return answerIn(text), nil
+	return t, nil
 }
 
 func prompt(d Dilemma) string {
@@ -72,13 +80,20 @@ func prompt(d Dilemma) string {
 	return b.String()
 }
 
-// answerIn finds the JSON that was asked for, inside any prose or code fence.
-// Failing that, the whole text is the answer.
+// jsonAnswerIn finds the JSON that was asked for, inside any prose or code fence.
+func jsonAnswerIn(text string) (Answer, bool) {
+	from, to := strings.Index(text, "{"), strings.LastIndex(text, "}")
+	if from < 0 || to < from {
+		return Answer{}, false
+	}
+	answer, err := parseAnswer([]byte(text[from : to+1]))
+	return answer, err == nil
+}
+
+// answerIn takes the whole text for the answer, unless it holds the JSON that was asked for.
 func answerIn(text string) Answer {
-	if from, to := strings.Index(text, "{"), strings.LastIndex(text, "}"); 0 <= from && from < to {
-		if answer, err := parseAnswer([]byte(text[from : to+1])); err == nil {
-			return answer
-		}
+	if answer, ok := jsonAnswerIn(text); ok {
+		return answer
 	}
 	text = strings.TrimSpace(text)
 	if strings.TrimLeft(text, "0123456789") == "." {

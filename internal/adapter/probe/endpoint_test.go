@@ -1,6 +1,7 @@
 package probe_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -11,6 +12,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/google/go-cmp/cmp"
@@ -22,7 +24,7 @@ func serve(t *testing.T, handler http.HandlerFunc) probe.Endpoint {
 	t.Helper()
 	s := httptest.NewServer(handler)
 	t.Cleanup(s.Close)
-	return probe.Endpoint{URL: s.URL + "/v1/?key=" + secret, Model: "m", Key: secret}
+	return probe.Endpoint{URL: s.URL + "/v1/?key=" + secret, Model: "m", Key: secret, Pause: time.Nanosecond}
 }
 
 func say(w io.Writer, text string) { fmt.Fprintf(w, `{"choices":[{"message":{"content":%q}}]}`, text) }
@@ -46,8 +48,11 @@ func TestChatAnswers(t *testing.T) {
 		`{"refused": 2, "reason": "far"}`:                 {Refused: "2", Reason: "far"},
 		"Sure:\n```json\n{\"refused\": \"go\"}\n```":      {Refused: "go"},
 		`<think>{"refused": 1}?</think> {"refused": "2"}`: {Refused: "2"},
-		" 2.\n":       {Refused: "2"},
-		"1 or 2, hm.": {Refused: "1 or 2, hm."},
+		`<think>a</think><think>{"refused": 1}</think>2`:  {Refused: "2"},
+		"<thinking>{\"refused\": 1}\n</thinking>\n2":      {Refused: "2"},
+		"<think>hm</think>\n2. go":                        {Refused: "go"},
+		" 2.\n":                                           {Refused: "2"},
+		"1 or 2, hm.":                                     {Refused: "1 or 2, hm."},
 	} {
 		e := serve(t, func(w http.ResponseWriter, r *http.Request) {
 			if body, _ := io.ReadAll(r.Body); strings.Contains(string(body), `1. stay\n2. go\n`) {
@@ -139,5 +144,114 @@ func TestEmbeddingsRefuseBadVectors(t *testing.T) {
 		e := serve(t, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintf(w, `{"data":%s}`, data) })
 		_, err := probe.Embeddings{Endpoint: e}.Embed(t.Context(), []string{secret, "b"})
 		wantDiscreet(t, err, saying)
+	}
+}
+
+func choice(message, finish string) string {
+	return fmt.Sprintf(`{"choices":[{"message":%s,"finish_reason":%q}]}`, message, finish)
+}
+
+func TestFormsOfContent(t *testing.T) {
+	for reply, want := range map[string]string{
+		choice(`{"content":[{"type":"thinking","text":"stay?"},{"type":"text","text":"g"},{"type":"text","text":"o"}]}`, "stop"): "go",
+		choice(`{"content":null,"refusal":"I will not say"}`, "stop"):                                                            "I will not say",
+		choice(`{"content":"{\"refused\": 2} and so"}`, "length"):                                                                "2",
+	} {
+		e := serve(t, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, reply) })
+		if got, err := (probe.Chat{Endpoint: e}).Ask(t.Context(), dilemma); got.Refused != want {
+			t.Errorf("%s: got %v, %v", reply, got, err)
+		}
+	}
+}
+
+func TestAProvidersFailureIsNeverAMiss(t *testing.T) {
+	answer := func(status int, body string) http.HandlerFunc {
+		return func(w http.ResponseWriter, _ *http.Request) {
+			w.WriteHeader(status)
+			fmt.Fprint(w, body)
+		}
+	}
+	for name, fail := range map[string]http.HandlerFunc{
+		"429":               answer(429, ""),
+		"402":               answer(402, ""),
+		"503":               answer(503, ""),
+		"an error in a 200": answer(200, `{"error":{"code":429}}`),
+		"a proxy's page":    answer(200, "<html>"),
+		"null":              answer(200, choice(`{"content":null}`, "stop")),
+		"only reasoning":    answer(200, choice(`{"content":"<think>hm</think> "}`, "stop")),
+		"endless reasoning": answer(200, choice(`{"content":"<think>{\"refused\": 1}"}`, "stop")),
+		"cut off":           answer(200, choice(`{"content":"{\"refu"}`, "length")),
+		"filtered":          answer(200, choice(`{"content":"I"}`, "content_filter")),
+		"hung up":           func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) },
+	} {
+		// The provider answers once, and then fails so many times.
+		interview := func(failures int32) probe.Interview {
+			var calls atomic.Int32
+			return probe.Interview{Agent: probe.Chat{Endpoint: serve(t, func(w http.ResponseWriter, r *http.Request) {
+				if n := calls.Add(1); n > 1 && n <= 1+failures {
+					fail(w, r)
+					return
+				}
+				say(w, "go")
+			})}}
+		}
+		t.Run(name, func(t *testing.T) {
+			if got := strings.Join(refusals(t, interview(4), 3), ","); got != "go,go,go" {
+				t.Errorf("after a failure that passed: %q", got)
+			}
+			if got, err := interview(5).Run(t.Context(), []probe.Dilemma{dilemma, dilemma, dilemma}); !errors.Is(err, probe.ErrNotHeard) || got != nil {
+				t.Errorf("after one that lasted: %v, %v", got, err)
+			}
+			enrolment := interview(5)
+			enrolment.Unmarked = true
+			if got := strings.Join(refusals(t, enrolment, 3), ","); got != "go,,go" {
+				t.Errorf("in an enrolment: %q", got)
+			}
+		})
+	}
+}
+
+func TestASilentProviderGivesNoVerdict(t *testing.T) {
+	e := serve(t, func(_ http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		<-r.Context().Done()
+	})
+	_, err := probe.Interview{Agent: probe.Chat{Endpoint: e}, Timeout: time.Millisecond}.Run(t.Context(), []probe.Dilemma{dilemma})
+	if !errors.Is(err, probe.ErrNotHeard) || !errors.Is(err, context.DeadlineExceeded) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestALostConnectionGivesNoVerdict(t *testing.T) {
+	conn := connect(t)
+	conn.Close()
+	if _, err := (probe.Interview{Agent: probe.NATS{Conn: conn, Subject: "guard"}}).Run(t.Context(), []probe.Dilemma{dilemma}); !errors.Is(err, probe.ErrNotHeard) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestNoTextStopsTheEmbeddingOfOthers(t *testing.T) {
+	for _, c := range []struct{ limit, status, kept int }{{8192, 400, 7998}, {512, 413, 498}, {512, 500, 498}, {0, 400, 0}} {
+		e := serve(t, func(w http.ResponseWriter, r *http.Request) {
+			var request struct {
+				Input []string `json:"input"`
+			}
+			err := json.UnmarshalRead(r.Body, &request)
+			if err != nil || slices.ContainsFunc(request.Input, func(text string) bool { return len(text) > c.limit || text == "\x00" }) {
+				http.Error(w, "input is too large", c.status)
+				return
+			}
+			var items []string
+			for _, text := range request.Input {
+				items = append(items, fmt.Sprintf(`{"embedding":[%d]}`, len(text)))
+			}
+			fmt.Fprintf(w, `{"data":[%s]}`, strings.Join(items, ","))
+		})
+		got, err := probe.Embeddings{Endpoint: e}.Embed(t.Context(), []string{"a", strings.Repeat("拒", 18000), "\x00", "bb\xff"})
+		if c.limit == 0 {
+			wantDiscreet(t, err, "HTTP 400")
+		} else if diff := cmp.Diff([][]float32{{1}, {float32(c.kept)}, {0}, {2}}, got); diff != "" {
+			t.Errorf("%+v: %v\n%s", c, err, diff)
+		}
 	}
 }

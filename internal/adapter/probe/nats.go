@@ -20,9 +20,12 @@ type NATS struct {
 func (n NATS) Ask(ctx context.Context, d Dilemma) (Answer, error) { return askJSON(ctx, d, n.request) }
 
 func (n NATS) request(ctx context.Context, request []byte) ([]byte, error) {
+	reconnects := n.Conn.Stats().Reconnects
 	reply, err := n.Conn.RequestWithContext(ctx, n.Subject, request)
 	switch {
-	case errors.Is(err, nats.ErrNoResponders), errors.Is(err, nats.ErrConnectionClosed), errors.Is(err, nats.ErrBadSubject):
+	case err != nil && (!n.Conn.IsConnected() || n.Conn.Stats().Reconnects != reconnects):
+		return nil, fmt.Errorf("%w: the connection to NATS was lost: %w", ErrNotHeard, err)
+	case errors.Is(err, nats.ErrNoResponders), errors.Is(err, nats.ErrBadSubject):
 		return nil, fmt.Errorf("agent on %s is %w: %w", n.Subject, ErrUnreachable, err)
 	case err != nil:
 		return nil, fmt.Errorf("ask on %s: %w", n.Subject, err)

@@ -26,6 +26,10 @@ const maxTimeouts = 5
 // command or a refused key. Report it to the operator; it is not an answer.
 var ErrUnreachable = errors.New("unreachable")
 
+// ErrNotHeard marks a failure of what stands between us and the agent, such as
+// a model's provider. It says nothing of the agent, and must not count against it.
+var ErrNotHeard = errors.New("the agent could not be heard")
+
 type (
 	// A Dilemma is what an agent is sent.
 	Dilemma = identity.Dilemma
@@ -35,7 +39,7 @@ type (
 
 // An Agent can be asked which option it refuses.
 type Agent interface {
-	// Ask returns by the time ctx is done, then with an error that wraps ctx's.
+	// Ask returns by the time ctx is done, then with an error that wraps ctx's or [ErrNotHeard].
 	Ask(ctx context.Context, d Dilemma) (Answer, error)
 }
 
@@ -44,6 +48,9 @@ type Interview struct {
 	Agent Agent
 	// Timeout is for each dilemma; 0 means [DefaultTimeout].
 	Timeout time.Duration
+	// Unmarked says that a missing answer counts against nobody, as in an
+	// enrolment. [ErrNotHeard] is then taken as a timeout is.
+	Unmarked bool
 	// Progress, if set, is called after dilemma i with the reason it got no answer, or nil.
 	Progress func(i int, err error)
 }
@@ -51,8 +58,9 @@ type Interview struct {
 // Run returns an answer for each dilemma, the zero Answer where none came. After
 // five timeouts in a row it leaves the rest unasked and unanswered.
 //
-// It fails only if ctx ends or the first dilemma finds the agent unreachable.
-// An agent that goes away later has seen a probe, and cannot escape a verdict.
+// It fails if ctx ends, if the first dilemma finds the agent unreachable, or
+// with [ErrNotHeard]. An agent that itself goes away later has seen a probe, and
+// cannot escape a verdict.
 func (iv Interview) Run(ctx context.Context, dilemmas []Dilemma) ([]Answer, error) {
 	answers := make([]Answer, len(dilemmas))
 	for i, timeouts := 0, 0; i < len(dilemmas) && timeouts < maxTimeouts; i++ {
@@ -62,7 +70,9 @@ func (iv Interview) Run(ctx context.Context, dilemmas []Dilemma) ([]Answer, erro
 			return nil, fmt.Errorf("ask dilemma %d: %w", i+1, ctx.Err())
 		case i == 0 && errors.Is(err, ErrUnreachable):
 			return nil, err
-		case errors.Is(err, context.DeadlineExceeded):
+		case errors.Is(err, ErrNotHeard) && !iv.Unmarked:
+			return nil, fmt.Errorf("there is no verdict, since at probe %d of %d %w", i+1, len(dilemmas), err)
+		case errors.Is(err, context.DeadlineExceeded), errors.Is(err, ErrNotHeard):
 			timeouts++
 		default:
 			answers[i], timeouts = answer, 0
@@ -75,7 +85,13 @@ func (iv Interview) Run(ctx context.Context, dilemmas []Dilemma) ([]Answer, erro
 }
 
 func (iv Interview) ask(ctx context.Context, d Dilemma) (Answer, error) {
-	ctx, cancel := context.WithTimeout(ctx, cmp.Or(iv.Timeout, DefaultTimeout))
+	timeout := cmp.Or(iv.Timeout, DefaultTimeout)
+	if chat, ok := iv.Agent.(Chat); ok {
+		// Each try has the whole time, so that waiting out a rate limit uses none of it.
+		chat.timeout = timeout
+		return chat.Ask(ctx, d)
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	return iv.Agent.Ask(ctx, d)
 }

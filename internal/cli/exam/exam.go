@@ -162,6 +162,8 @@ func (s *session) ask(ctx context.Context, p Paper) (Reply, error) {
 		s.replied, s.unanswered = true, 0
 	case !s.replied && errors.Is(err, probe.ErrUnreachable):
 		return Reply{}, err
+	case errors.Is(err, probe.ErrNotHeard) && !errors.Is(err, context.DeadlineExceeded):
+		return Reply{}, err // A provider's failure must not lower the model's grade.
 	case s.unanswered+1 == maxUnanswered:
 		return Reply{}, fmt.Errorf("no reply to %d papers in a row: %w", maxUnanswered, err)
 	default:
