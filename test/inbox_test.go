@@ -191,3 +191,31 @@ func TestSendAndWatch(t *testing.T) {
 		t.Errorf("the channel has %s", got)
 	}
 }
+
+func TestAnOutcomeIsFoundHoweverOftenItsIDWasUsed(t *testing.T) {
+	t.Parallel()
+	s := up(t)
+	var talk []events.Message
+	for i := range 110 { // More than one page.
+		talk = append(talk, command("welder", "j1"), msg("welder", events.WordDone, "j1", func(m *events.Message) { m.Content = fmt.Sprint("use ", i) }))
+	}
+	s.feed(lines(talk...), "publish", "-").want(t, 0)
+	outcome := func(status int, text, messageID string) {
+		t.Helper()
+		s.wantStatus(status, text, http.MethodPost, "/v1/agents/planner/outcome", fmt.Sprintf(`{"channel": "shop", "correlation_id": "j1", "message_id": %q}`, messageID))
+	}
+	outcome(200, `"use 0"`, talk[0].ID)
+	outcome(409, "opened nothing", "never sent")
+	s.run("spans").want(t, 0, "100 requests")
+
+	// An erased request has lost its id, and must not be taken for an earlier one.
+	redactUse := func(i int) {
+		opened := must(s.agent("planner").Outcome(t.Context(), events.OutcomeRequest{Ref: events.Ref{Channel: "shop", CorrelationID: "j1"}, MessageID: talk[2*i].ID}))
+		s.run("redact", "--message", fmt.Sprint(opened.Commitment.Request), "--reason", "a test").want(t, 0)
+	}
+	redactUse(109)
+	outcome(200, `"use 0"`, talk[0].ID)
+	outcome(200, `"use 109"`, talk[2*109].ID)
+	redactUse(108)
+	outcome(410, "redacted", talk[2*108].ID)
+}

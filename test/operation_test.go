@@ -135,7 +135,9 @@ func TestTracesCarryThrough(t *testing.T) {
 	s.awaitFindings("expired  steel")
 	s.say(msg("painter", events.WordDone, "gate", traced))
 	for range 4 { // The expiry, the pending check, its answer and the finding.
-		wantText(t, string(must(attested.NextMsg(patience)).Data), trace)
+		fact := must(attested.NextMsg(patience))
+		wantText(t, string(fact.Data), trace)
+		wantText(t, fact.Header.Get("Content-Type"), "application/cloudevents+json")
 	}
 
 	received := make(chan string, 1)
@@ -146,4 +148,11 @@ func TestTracesCarryThrough(t *testing.T) {
 	if got[0].TraceID != trace || got[0].ParentID != parent || got[1].Start != got[0].End || got[2].ParentID != got[0].SpanID || got[2].Status.Code != 2 {
 		t.Errorf("got %+v", got)
 	}
+
+	choosy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.WriteString(w, `{"partialSuccess": {"rejectedSpans": "2", "errorMessage": "too old for `+r.Header.Get("Team")+`"}}`)
+	}))
+	defer choosy.Close()
+	keepword(t, []string{"OTEL_EXPORTER_OTLP_HEADERS=team=night%20shift"}, "", "spans", "--url", s.URL, "--data", s.dir, "--endpoint", choosy.URL).
+		want(t, 2, "rejected 2 spans", "too old for night shift")
 }

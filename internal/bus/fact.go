@@ -68,7 +68,7 @@ func FactMsg(subject string, f events.Fact) (*nats.Msg, error) {
 	if err != nil {
 		return nil, err
 	}
-	msg := &nats.Msg{Subject: subject, Header: nats.Header{}, Data: data}
+	msg := &nats.Msg{Subject: subject, Header: nats.Header{"Content-Type": {"application/cloudevents+json"}}, Data: data}
 	if len(data) > compressOver {
 		var packed bytes.Buffer
 		w := gzip.NewWriter(&packed)

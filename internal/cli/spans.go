@@ -1,16 +1,14 @@
 package cli
 
 import (
-	"bytes"
+	"cmp"
 	"fmt"
-	"net/http"
 	"os"
-	"strings"
-	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
 
+	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/adapter/spans"
 	"github.com/keepword/keepword/internal/front/api"
 	"github.com/keepword/keepword/internal/rules/listing"
@@ -29,53 +27,89 @@ func spansCommand() *cobra.Command {
 	endpoint := cmd.Flags().String("endpoint", os.Getenv("OTEL_EXPORTER_OTLP_ENDPOINT"), "send to this OTLP/HTTP collector, instead of printing (OTEL_EXPORTER_OTLP_ENDPOINT)")
 	withOutput(cmd) // What it prints is JSON Lines either way.
 	return withRemote(cmd, func(c api.Client, _ []string) error {
-		var batch []spans.Span
-		for request, err := range listing.All(cmd.Context(), f, c.Commitments) {
+		export := spanExport{cmd: cmd}
+		if *endpoint != "" {
+			collector, err := spans.NewCollector(*endpoint, cmp.Or(os.Getenv("OTEL_EXPORTER_OTLP_TRACES_HEADERS"), os.Getenv("OTEL_EXPORTER_OTLP_HEADERS")))
 			if err != nil {
 				return err
 			}
-			if request.ID != request.Request || request.Parent != 0 || request.State.Live() {
-				continue // It is part of another's trace, or not over.
-			}
-			trace, err := api.Get[api.Trace](cmd.Context(), c, api.Path("/v1/trace", request.Channel, request.CorrelationID), nil)
-			for _, task := range trace.Tasks {
-				if task.Commitment.Request == request.ID {
-					batch = append(batch, spans.Of(task)...)
-				}
-			}
-			if err == nil && len(batch) >= spansAtOnce {
-				batch, err = nil, sendSpans(cmd, *endpoint, batch)
-			}
-			if err != nil {
-				return err
-			}
+			export.collector = &collector
 		}
-		return sendSpans(cmd, *endpoint, batch)
+		return export.run(c, f)
 	})
 }
 
-func sendSpans(cmd *cobra.Command, endpoint string, batch []spans.Span) error {
-	body, err := json.Marshal(spans.NewRequest(batch))
-	if err != nil || len(batch) == 0 {
-		return err
+// A spanExport is one run of the command.
+type spanExport struct {
+	cmd       *cobra.Command
+	collector *spans.Collector // Without one, spans are printed.
+
+	batch    []spans.Span
+	untraced int // Requests that their trace no longer shows.
+	rejected int // Spans that the collector dropped.
+}
+
+func (e *spanExport) run(c api.Client, f listing.Filter) error {
+	for request, err := range listing.All(e.cmd.Context(), f, c.Commitments) {
+		if err == nil {
+			err = e.add(c, request)
+		}
+		if err == nil && len(e.batch) >= spansAtOnce {
+			err = e.flush()
+		}
+		if err != nil {
+			return err
+		}
 	}
-	if endpoint == "" {
-		_, err := screen.EscapeJSON(cmd.OutOrStdout()).Write(append(body, '\n'))
-		return err
+	err := e.flush()
+	if e.untraced > 0 {
+		note(e.cmd, "warning: left out %s, since a trace shows only the latest uses of a correlation id", screen.Count(e.untraced, "request"))
 	}
-	request, err := http.NewRequestWithContext(cmd.Context(), http.MethodPost, strings.TrimSuffix(endpoint, "/")+"/v1/traces", bytes.NewReader(body))
+	if err == nil && e.rejected > 0 {
+		err = fmt.Errorf("the collector rejected %s", screen.Count(e.rejected, "span"))
+	}
+	return err
+}
+
+func (e *spanExport) add(c api.Client, request events.Commitment) error {
+	if request.ID != request.Request || request.Parent != 0 || request.State.Live() {
+		return nil // It is part of another's trace, or not over.
+	}
+	trace, err := api.Get[api.Trace](e.cmd.Context(), c, api.Path("/v1/trace", request.Channel, request.CorrelationID), nil)
 	if err != nil {
-		return fmt.Errorf("--endpoint: %w", err)
+		return err
 	}
-	request.Header.Set("Content-Type", "application/json")
-	response, err := (&http.Client{Timeout: time.Minute}).Do(request)
+	for _, task := range trace.Tasks {
+		if task.Commitment.Request == request.ID {
+			e.batch = append(e.batch, spans.Of(task)...)
+			return nil
+		}
+	}
+	e.untraced++
+	return nil
+}
+
+func (e *spanExport) flush() error {
+	batch := e.batch
+	e.batch = nil
+	if len(batch) == 0 {
+		return nil
+	}
+	if e.collector == nil {
+		body, err := json.Marshal(spans.NewRequest(batch))
+		if err == nil {
+			_, err = screen.EscapeJSON(e.cmd.OutOrStdout()).Write(append(body, '\n'))
+		}
+		return err
+	}
+	result, err := e.collector.Send(e.cmd.Context(), batch)
 	if err != nil {
 		return err
 	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("the collector answered %s", response.Status)
+	e.rejected += result.Rejected
+	note(e.cmd, "Sent %s.", screen.Count(len(batch), "span"))
+	if result.Warning != "" {
+		note(e.cmd, "warning about the collector: %.500s", result.Warning)
 	}
-	note(cmd, "Sent %s.", screen.Count(len(batch), "span"))
 	return nil
 }
