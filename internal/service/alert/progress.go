@@ -1,6 +1,7 @@
 package alert
 
 import (
+	"errors"
 	"slices"
 	"strconv"
 	"time"
@@ -17,6 +18,8 @@ const (
 	// The pause after a failure doubles, from the first to the longest.
 	firstPause   = time.Second
 	longestPause = 5 * time.Minute
+	// untilRestart outlasts any process, and a restart ends every pause.
+	untilRestart = 100 * 365 * 24 * time.Hour
 
 	// margin is how far a level must be left behind before it alerts again.
 	margin = 0.02
@@ -77,14 +80,24 @@ func (p *progress) queue(d digest, prefix string, now time.Time) {
 	}
 }
 
-// noteAttempt records the outcome of sending the first alert in the outbox.
-func (p *progress) noteAttempt(failure error, now time.Time) {
+// noteAttempt records the outcome of sending the first alert in the outbox. After
+// a success, the next is not due for gap.
+func (p *progress) noteAttempt(failure error, now time.Time, gap time.Duration) {
 	p.Claimed = time.Time{}
 	if failure == nil {
 		p.Outbox, p.Delivered, p.Failures, p.Failing = p.Outbox[1:], now, 0, ""
+		if gap > 0 { // Otherwise a replica whose clock is behind has no reason to wait.
+			p.Retry = now.Add(gap)
+		}
 		return
 	}
-	p.Retry, p.Failing = now.Add(min(firstPause<<min(p.Failures, 16), longestPause)), failure.Error()
+	pause := min(firstPause<<min(p.Failures, 16), longestPause)
+	if answer, ok := errors.AsType[statusError](failure); ok {
+		pause = max(pause, answer.retryAfter)
+	} else if errors.Is(failure, errGone) {
+		pause = untilRestart
+	}
+	p.Retry, p.Failing = now.Add(pause), failure.Error()
 	p.Failures++
 }
 

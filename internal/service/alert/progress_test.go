@@ -14,6 +14,7 @@ import (
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/bus"
 	"github.com/keepword/keepword/internal/rules/trust"
+	"github.com/keepword/keepword/internal/service/settings"
 )
 
 var epoch = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
@@ -35,7 +36,7 @@ func TestEveryFindingIsToldOnceAndNoStormGetsThrough(t *testing.T) {
 			}
 			for p.maySend(now) {
 				n := p.Outbox[0]
-				p.noteAttempt(failure, now)
+				p.noteAttempt(failure, now, 0)
 				if failure == nil {
 					told, made = told+max(n.Alert.Counts["expired"], 1), append(made, n.Time)
 				}
@@ -64,7 +65,7 @@ func TestEveryFindingIsToldOnceAndNoStormGetsThrough(t *testing.T) {
 func TestThePauseDoublesUpToALimit(t *testing.T) {
 	p := progress{Outbox: make([]queuedAlert, 1)}
 	for try, want := 0, firstPause; try < 100; try, want = try+1, min(2*want, longestPause) {
-		p.noteAttempt(errors.New("down"), epoch)
+		p.noteAttempt(errors.New("down"), epoch, 0)
 		if p.maySend(epoch.Add(want-1)) || !p.maySend(epoch.Add(want)) {
 			t.Fatalf("after %d failures the pause is %s, want %s", try+1, p.Retry.Sub(epoch), want)
 		}
@@ -127,6 +128,35 @@ func TestAStoppedStageIsAlertedOnce(t *testing.T) {
 		}
 		if !slices.Equal(got, step.want) {
 			t.Errorf("after %s the alerts are of %v, want %v", step.after, got, step.want)
+		}
+	}
+}
+
+func TestAWebhookSetsThePace(t *testing.T) {
+	for _, c := range []struct {
+		slack      bool
+		status     int
+		retryAfter string
+		pause      time.Duration
+	}{
+		{true, 200, "", time.Second},
+		{false, 429, "900", 15 * time.Minute},
+		{false, 503, "30", 30 * time.Second},
+		{false, 429, "0", firstPause},
+		{false, 410, "", untilRestart},
+	} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Retry-After", c.retryAfter)
+			w.WriteHeader(c.status)
+		}))
+		hook, p := webhook{address: server.URL}, progress{Outbox: make([]queuedAlert, 2)}
+		if c.slack {
+			hook.Format = settings.Slack
+		}
+		p.noteAttempt(hook.send(t.Context(), p.Outbox[0], epoch), epoch, hook.gap())
+		server.Close()
+		if p.maySend(epoch.Add(c.pause-1)) || !p.maySend(epoch.Add(c.pause)) || (len(p.Outbox) == 1) != (c.status == 200) {
+			t.Errorf("%+v: %d alerts wait for %s", c, len(p.Outbox), p.Retry.Sub(epoch))
 		}
 	}
 }

@@ -105,10 +105,12 @@ func (c *sender) deliver(ctx context.Context, p *storedProgress, now time.Time) 
 		return err
 	}
 	failure := c.hook.send(ctx, p.Outbox[0], now)
-	if failure != nil {
+	if errors.Is(failure, errGone) {
+		c.Log.Error().Msgf("the webhook %v", failure)
+	} else if failure != nil {
 		c.Log.Warn().Int("tries", p.Failures+1).Msgf("the webhook %v; it will be tried again", failure)
 	}
-	p.noteAttempt(failure, time.Now().UTC())
+	p.noteAttempt(failure, time.Now().UTC(), c.hook.gap())
 	return c.store.save(ctx, p)
 }
 

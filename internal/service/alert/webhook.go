@@ -19,6 +19,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/keepword/keepword/internal/adapter/retryafter"
 	"github.com/keepword/keepword/internal/service/settings"
 	"github.com/keepword/keepword/internal/text/screen"
 )
@@ -84,10 +85,33 @@ func (w webhook) send(ctx context.Context, n queuedAlert, now time.Time) error {
 	}
 	defer answer.Body.Close()
 	_, _ = io.CopyN(io.Discard, answer.Body, 64<<10) // So that the connection can be used again.
-	if answer.StatusCode/100 != 2 {
-		return fmt.Errorf("answered %d", answer.StatusCode)
+	if answer.StatusCode/100 == 2 {
+		return nil
 	}
-	return nil
+	if answer.StatusCode == http.StatusGone {
+		return errGone
+	}
+	wait, _ := retryafter.Parse(answer.Header, now)
+	return statusError{answer.StatusCode, wait}
+}
+
+// errGone says that the webhook has been retired, and wants no more requests.
+var errGone = errors.New("answered 410, so it gets nothing more until keepword is restarted")
+
+// A statusError is any other answer but a 2xx.
+type statusError struct {
+	status     int
+	retryAfter time.Duration
+}
+
+func (e statusError) Error() string { return fmt.Sprintf("answered %d", e.status) }
+
+// gap is the least time between two alerts.
+func (w webhook) gap() time.Duration {
+	if w.Format == settings.Slack {
+		return time.Second
+	}
+	return 0
 }
 
 // unreachable says why a request failed, in words that do not quote the address.
