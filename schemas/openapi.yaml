@@ -14,6 +14,9 @@ paths:
       operationId: sendEvents
       tags: [messages]
       summary: "Store one event, in structured or binary mode, or a batch"
+      parameters:
+        - {name: return, in: query, description: "Leaves the body out of a 202.", schema: {enum: [minimal]}}
+        - {name: Prefer, in: header, description: "With return=minimal, or Knative's reply, a 202 has no body.", schema: {type: string}}
       requestBody:
         required: true
         content:
@@ -22,6 +25,19 @@ paths:
           application/json: {schema: {description: "An event, a batch, or with ce- headers the data."}}
       responses:
         "202": {description: Accepted, content: {application/json: {schema: {$ref: "#/components/schemas/Stored"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+    options:
+      operationId: allowDelivery
+      tags: [messages]
+      summary: Answer the handshake of a CloudEvents webhook
+      parameters: [{name: WebHook-Request-Origin, in: header, schema: {type: string}}]
+      responses:
+        "200":
+          description: "Consent, if the request named an origin."
+          headers:
+            Allow: {schema: {type: string}}
+            WebHook-Allowed-Origin: {schema: {type: string}}
+            WebHook-Allowed-Rate: {schema: {type: string}}
         default: {$ref: "#/components/responses/Problem"}
   /v1/agents/{agent}/inbox:
     post:

@@ -170,7 +170,12 @@ func (c *contract) converse() {
 		msg("welder", events.WordCommand, "hinge", func(m *events.Message) { m.Target, m.Parent = "smith", "gate" }), msg("welder", events.WordDone, "gate"),
 	)))))
 	open := parse[api.Stored](c.t, c.sendAs("POST /v1/events", "application/cloudevents+json", lines(command("painter", "paint")))).Seq
-	problem := c.exchange("POST /v1/events", "application/json", `[{"id": "1"}]`)
+	for line, status := range map[string]string{"OPTIONS /v1/events": "200", "POST /v1/events?return=minimal": "202"} {
+		if e := c.exchange(line, "application/json", "[]"); e.status != status || e.answer != "" {
+			c.t.Errorf("%s gives %+v", line, e)
+		}
+	}
+	problem := c.exchange("POST /v1/events?return=minimal", "application/json", `[{"id": "1"}]`)
 	c.fits(problem.answer, problem.contentType, "components", "responses", "Problem")
 
 	c.send("POST /v1/agents/welder/inbox", `{"roles": ["smith"]}`)

@@ -23,7 +23,8 @@ func (s *server) routes() []route {
 		{"GET /v1/rules", readers.and(anyAgent), gives(s.rules)},
 		{"POST /v1/rules", operator, takes(maxRequestBytes, s.upgrade)},
 
-		{"POST /v1/events", anyAgent, s.postEvents}, // The handler holds each event to the grant.
+		{"POST /v1/events", anyAgent, withOptionalBody(s.postEvents)}, // The handler holds each event to the grant.
+		{"OPTIONS /v1/events", anyAgent, allowDelivery},
 		s.callRoute(events.CallInbox, agentInPath),
 		s.callRoute(events.CallChannel, readers.and(agentInPath)),
 		s.callRoute(events.CallTasks, agentInPath),
