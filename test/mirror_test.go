@@ -168,6 +168,10 @@ func TestMirrorAccountsAndBridgeForm(t *testing.T) {
 	fresh.run("mirror", "restore").want(t, 0, `"scout" come from the Python bridge`)
 	fresh.wantFullExport("guard", guard)
 	fresh.wantFullExport("scout", scout)
+
+	own.Put("REFUSAL_LEDGER:guard\n{")
+	fresh.run("mirror", "sync").want(t, 1, "does not verify")
+	fresh.run("mirror", "restore").want(t, 1, "Kept the sealed ledger")
 }
 
 func TestMirrorIsOffWithoutAKey(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/keepword/keepword/internal/mirror/cathedral"
 	"github.com/keepword/keepword/internal/mirror/format"
@@ -22,6 +23,9 @@ const (
 	// BridgeOutgrown means that no memory can hold the ledger in that form.
 	// What was last stored stays, and is a prefix.
 	BridgeOutgrown BridgeState = "outgrown"
+	// BridgeRedacted means that the form ends before the first redacted entry,
+	// since the bridge cannot verify a chain that lacks an entry's text.
+	BridgeRedacted BridgeState = "redacted"
 )
 
 func (p *pass) syncBridges(ctx context.Context) error {
@@ -39,19 +43,23 @@ func (p *pass) syncBridges(ctx context.Context) error {
 }
 
 func (p *pass) syncBridge(ctx context.Context, agent string) (BridgeState, error) {
-	if p.heads[agent].Entries > format.MaxBridgeEntries {
+	stored := len(p.inventory.bridged[agent]) > 0
+	if !stored && p.heads[agent].Entries > format.MaxBridgeEntries {
 		return BridgeOutgrown, nil
 	}
 	records, err := readRecords(ctx, p.src, agent, 0, format.MaxBridgeEntries)
 	if err != nil {
 		return "", err
 	}
-	local := refusal.Ledger{Agent: agent, Records: records}
-	content, fits := format.EncodeBridge(local)
+	local, state := refusal.Ledger{Agent: agent, Records: records}, BridgeCurrent
+	if i := slices.IndexFunc(records, func(r refusal.Record) bool { return r.Redacted }); i >= 0 {
+		records, state = records[:i], BridgeRedacted
+	}
+	content, fits := format.EncodeBridge(refusal.Ledger{Agent: agent, Records: records})
 	if !fits {
 		return BridgeOutgrown, nil
 	}
-	if len(p.inventory.bridged[agent]) == 0 {
+	if !stored {
 		if err := p.createBridge(ctx, content); err != nil {
 			return "", err
 		}
@@ -61,7 +69,7 @@ func (p *pass) syncBridge(ctx context.Context, agent string) (BridgeState, error
 			return "", err
 		}
 	}
-	return BridgeCurrent, nil
+	return state, nil
 }
 
 func (p *pass) createBridge(ctx context.Context, content string) error {

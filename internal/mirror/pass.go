@@ -62,6 +62,7 @@ func (p *pass) report(agent string, err error) {
 // exclude leaves an agent's memories alone for the rest of the pass.
 func (p *pass) exclude(agent string, err error) {
 	p.report(agent, err)
+	delete(p.bridges, agent)
 	p.agents = slices.DeleteFunc(slices.Clone(p.agents), func(a string) bool { return a == agent })
 }
 
@@ -72,7 +73,11 @@ func (p *pass) load(ctx context.Context) error {
 	if whole {
 		read = p.relist
 	}
-	if err := read(ctx); err != nil {
+	err := read(ctx)
+	if err == nil && !whole {
+		err = p.rereadBridged(ctx)
+	}
+	if err != nil {
 		return err
 	}
 	if whole || p.freeMemories() <= reservedMemories {
@@ -104,6 +109,7 @@ func (p *pass) reconcile(ctx context.Context) error {
 			p.exclude(agent, err)
 		}
 	}
+	p.checkBridged(ctx)
 	p.m.updateStatus(p.heads, nil)
 	return p.delete(ctx, p.inventory.redundant(p.agents))
 }

@@ -16,6 +16,8 @@ type recovery struct {
 	summaries map[string]format.Note
 	faults    []error
 	notes     []string
+	// passedOver says why ledgers of the Python bridge gave way to sealed ones.
+	passedOver []error
 
 	// snapshot is the snapshot of the account taken last, if it has one.
 	snapshot *labelledSnapshot
@@ -130,6 +132,7 @@ func (r *recovery) addBridged(agent string, copies []memory) {
 	}
 	if err := errors.Join(faults...); err != nil && sealed > 0 {
 		r.note("Kept the sealed ledger of %q and passed over %v.", agent, err)
+		r.passedOver = append(r.passedOver, err)
 	} else {
 		r.fault(err)
 	}

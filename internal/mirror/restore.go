@@ -20,6 +20,9 @@ type Restored struct {
 	Balances []Balance        `json:"balances"`
 	// Notes are for the operator. The last says what a mirror cannot bring back.
 	Notes []string `json:"notes"`
+	// PassedOver is why a ledger that the Python bridge saved was left behind, in
+	// favour of a sealed one. Such a restore is not complete. Salvage only notes it.
+	PassedOver error `json:"-"`
 }
 
 // A Balance is an agent's opening trust. Whoever enters it must mark it as
@@ -47,7 +50,9 @@ func (m *Mirror) Restore(ctx context.Context) (Restored, error) {
 	if err != nil {
 		return Restored{}, err
 	}
-	return r.result(), nil
+	restored := r.result()
+	restored.PassedOver = errors.Join(r.passedOver...)
+	return restored, nil
 }
 
 // Salvage is Restore for a mirror that is damaged beyond repair. It returns the

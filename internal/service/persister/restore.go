@@ -25,7 +25,7 @@ func (p *Persister) restore(ctx context.Context, read func(context.Context) (mir
 	if err != nil {
 		return r, err
 	}
-	r.Notes = restored.Notes
+	r.Notes, forks = restored.Notes, restored.PassedOver
 	forked := map[string]bool{}
 	for _, l := range restored.Ledgers {
 		imported, err := p.source.Import(ctx, l)
