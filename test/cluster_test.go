@@ -3,10 +3,15 @@
 package test
 
 import (
+	"bytes"
 	"context"
 	"flag"
+	"fmt"
+	"io/fs"
 	"math/rand/v2"
+	"net/http"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -82,6 +87,10 @@ var faults = []fault{
 	{"pause", func(c *cluster) (string, func()) {
 		n := pick(c.random, c.nodes)
 		return n.name, n.pause()
+	}},
+	{"split", func(c *cluster) (string, func()) {
+		n := pick(c.random, c.nodes)
+		return n.name, n.split()
 	}},
 }
 
@@ -259,16 +268,72 @@ func (c *cluster) suffer(n int) {
 	}
 }
 
-func TestAClusterUnderFaults(t *testing.T) {
-	t.Parallel()
+func newCluster(t *testing.T, programs ...string) *cluster {
 	key := strings.TrimSpace(keepword(t, nil, "", "key", "new").want(t, 0).stdout)
 	c := &cluster{
 		t: t, random: rand.New(rand.NewPCG(*faultSeed, 0)), nodes: startNodes(t, clusterPrefix),
 		env: []string{"KEEPWORD_TOKEN=" + clusterToken, "KEEPWORD_SIGNING_KEY=" + key},
 	}
-	for _, program := range []string{"ingest", "ingest", "attestor", "attestor", "verifier", "verifier"} {
+	for _, program := range programs {
 		c.add(program)
 	}
+	return c
+}
+
+// hasOnDisk reports whether any file of a node holds a text.
+func (n *natsNode) hasOnDisk(text string) (found bool) {
+	_ = filepath.WalkDir(n.dir, func(path string, _ fs.DirEntry, _ error) error {
+		content, _ := os.ReadFile(path)
+		found = found || bytes.Contains(content, []byte(text))
+		return nil
+	})
+	return found
+}
+
+func TestAServiceLeavesANodeThatIsCutOff(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, "ingest", "attestor", "verifier")
+	s, k := c.front(0), newTalkers(1, 1)[0]
+	c.settle(s)
+	holder := slices.IndexFunc(c.nodes, func(n *natsNode) bool {
+		_, connections := (&system{t: t, URL: "http://" + n.monitor}).request(http.MethodGet, "/connz", "")
+		return strings.Contains(connections, `"keepword ingest"`)
+	})
+	began := time.Now()
+	defer c.nodes[holder].split()()
+	c.running("ingest")[0].await("cut off from the others")
+	c.flush(k, s)
+	t.Logf("a batch was stored %v into the split", time.Since(began).Round(time.Millisecond))
+	c.await("it is judged", func() bool {
+		totals, err := api.Client{URL: s.URL}.Totals(t.Context())
+		return err == nil && totals.Messages > 0
+	})
+}
+
+func TestRedactOnAClusterSaysHowToEraseTheRaftLogs(t *testing.T) {
+	t.Parallel()
+	const secret = "the-password-is-swordfish"
+	c := newCluster(t, "ingest", "attestor", "verifier")
+	s := c.front(0)
+	c.settle(s)
+	s.feed(lines(command("welder", "j1", saying(secret))), "publish", "-").want(t, 0)
+	s.run("redact", "--message", fmt.Sprint(s.report().Commitments[0].ID), "--reason", "a secret").want(t, 0, "Raft log", "stop and start each in turn")
+	for _, n := range c.nodes {
+		_ = n.cmd.Process.Signal(os.Interrupt)
+		n.wait()
+		n.start(t)
+		awaitNodes(t, c.nodes)
+	}
+	for _, n := range c.nodes {
+		if n.hasOnDisk(secret) {
+			t.Errorf("%s still has the text", n.name)
+		}
+	}
+}
+
+func TestAClusterUnderFaults(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, "ingest", "ingest", "attestor", "attestor", "verifier", "verifier")
 	talkers := newTalkers(*faultSeed, 2)
 	t.Logf("the takeover from a killed replica took %v", c.takeOver(talkers[0]).Round(time.Millisecond))
 	c.add("ingest")

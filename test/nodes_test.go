@@ -50,26 +50,73 @@ func healthy(url string) bool {
 type natsNode struct {
 	*process
 	name, client, route, monitor string
-	config                       string // A path.
+	config, dir                  string // Paths.
+	// cut, while it is held, keeps the node's routes from carrying anything.
+	cut sync.RWMutex
+}
+
+// routeTo returns an address by which n reaches another node, unless either is cut off.
+func (n *natsNode) routeTo(t *testing.T, other *natsNode) string {
+	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	t.Cleanup(func() { listener.Close() })
+	carry := func(to, from net.Conn) {
+		defer to.Close()
+		for buffer := make([]byte, 32<<10); ; {
+			read, err := from.Read(buffer)
+			for _, end := range []*natsNode{n, other} {
+				end.cut.RLock()
+				end.cut.RUnlock() //nolint:gocritic,staticcheck // It only waits.
+			}
+			if _, failed := to.Write(buffer[:read]); err != nil || failed != nil {
+				return
+			}
+		}
+	}
+	go func() {
+		for {
+			near, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			if far, err := net.Dial("tcp", other.route); err != nil {
+				near.Close()
+			} else {
+				go carry(near, far)
+				go carry(far, near)
+			}
+		}
+	}()
+	return listener.Addr().String()
+}
+
+// split cuts n off from the other nodes, but not from its clients.
+func (n *natsNode) split() (mend func()) {
+	n.cut.Lock()
+	return n.cut.Unlock
 }
 
 const nodeConfig = `server_name: %s
 listen: %q
 http: %q
 jetstream {store_dir: %q, sync_interval: always}
-cluster {name: test, listen: %q, routes: [%s]}
+cluster {name: test, listen: %q, advertise: %q, routes: [%s]}
 %s`
 
 // startNodes starts a cluster of three, whose users are "services" and "agents".
 func startNodes(t *testing.T, prefix string) (nodes []*natsNode) {
-	var routes []string
 	for i := range 3 {
-		nodes = append(nodes, &natsNode{name: fmt.Sprint("nats-", i), client: freeAddr(), route: freeAddr(), monitor: freeAddr()})
-		routes = append(routes, `"nats://`+nodes[i].route+`"`)
+		nodes = append(nodes, &natsNode{name: fmt.Sprint("nats-", i), client: freeAddr(), route: freeAddr(), monitor: freeAddr(), dir: t.TempDir()})
 	}
 	accounts := access.Accounts(prefix, "{user: services, password: secret}", "{user: agents, password: secret}")
 	for _, n := range nodes {
-		n.config = writeFile(t, "nats.conf", fmt.Sprintf(nodeConfig, n.name, n.client, n.monitor, t.TempDir(), n.route, strings.Join(routes, ", "), accounts))
+		var routes []string
+		for _, other := range nodes {
+			if other != n {
+				routes = append(routes, `"nats://`+n.routeTo(t, other)+`"`)
+			}
+		}
+		// Nothing listens at the address that it advertises, so no route goes round a split.
+		n.config = writeFile(t, "nats.conf", fmt.Sprintf(nodeConfig, n.name, n.client, n.monitor, n.dir, n.route, freeAddr(), strings.Join(routes, ", "), accounts))
 		n.start(t)
 	}
 	awaitNodes(t, nodes)

@@ -142,5 +142,8 @@ func (l Link) Open(ctx context.Context, name string, log zerolog.Logger) (b *bus
 		}
 		return err
 	})
+	if b != nil && b.Messages.Copies > 1 {
+		go watchForSplit(b.Conn, security, log)
+	}
 	return b, err
 }

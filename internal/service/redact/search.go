@@ -201,6 +201,9 @@ func (s *search) beyond() []string {
 			"Cathedral, if the ledger is mirrored: its sealed segments, the bridge's form, and snapshots, which cannot be deleted",
 			"the store of a verifier replica that is not running, until it next starts")
 	}
+	if s.Bus.Messages.Copies > 1 {
+		copies = append(copies, "each NATS node's Raft log, until the node next compacts it; to make it, stop and start each in turn, cleanly")
+	}
 	for _, seq := range s.quoted {
 		copies = append(copies, fmt.Sprintf("message %d, the request that the entry quoted; redact it too if the secret is there", seq))
 	}
