@@ -52,8 +52,7 @@ func TestAFullDiskIsRefusedAndRecoveredFrom(t *testing.T) {
 
 	// keepword fills the disk itself.
 	fill(60)
-	for post() == http.StatusAccepted {
-	}
+	eventually(t, "a post is refused", func() bool { return post() != http.StatusAccepted })
 	s.await("no message is taken")
 	if status := post(); status != http.StatusInsufficientStorage || takesFromNATS() {
 		t.Fatalf("on a full disk HTTP answers %d, or NATS takes a message", status)

@@ -65,7 +65,7 @@ func (n *natsNode) routeTo(t *testing.T, other *natsNode) string {
 			read, err := from.Read(buffer)
 			for _, end := range []*natsNode{n, other} {
 				end.cut.RLock()
-				end.cut.RUnlock() //nolint:gocritic,staticcheck // It only waits.
+				end.cut.RUnlock() //nolint:staticcheck // It only waits.
 			}
 			if _, failed := to.Write(buffer[:read]); err != nil || failed != nil {
 				return

@@ -30,7 +30,7 @@ type Record interface {
 // ErrErased says that a message is no longer in the stream.
 var ErrErased = errors.New("one of its messages has been erased")
 
-// ErrSlow, from a policy, says that the record used up its time. The DONE is judged again.
+// ErrSlow says that the record used up a policy's time. The DONE is judged again.
 var ErrSlow = errors.New("the record was slow to answer")
 
 // evidence implements [attest.Evidence] for one decision. It remembers a failure
