@@ -52,6 +52,8 @@ func TestAFullDiskIsRefusedAndRecoveredFrom(t *testing.T) {
 
 	// keepword fills the disk itself.
 	fill(60)
+	s.feed("fits", "artefact", "put", "small", "-").want(t, 0)
+	s.feed(strings.Repeat("x", 8<<20), "artefact", "put", "large", "-").want(t, 2, "there is no room")
 	eventually(t, "a post is refused", func() bool { return post() != http.StatusAccepted })
 	s.await("no message is taken")
 	if status := post(); status != http.StatusInsufficientStorage || takesFromNATS() {

@@ -100,6 +100,9 @@ func (s Store) Put(ctx context.Context, name string, body io.Reader) (events.Sto
 	if stored, err := s.confirm(ctx, a); !errors.Is(err, ErrNotFound) {
 		return stored, err
 	}
+	if err := s.Bus.CheckRoom(a.Size); err != nil {
+		return a, err
+	}
 	if err := s.putBody(ctx, a.SHA256, io.NewSectionReader(spool, 0, size)); err != nil {
 		return a, err
 	}

@@ -15,12 +15,7 @@ func (s *server) putArtefact(r *http.Request) (answer events.StoredArtefact, _ e
 	if r.ContentLength > artefact.MaxSize {
 		return answer, artefactProblem(artefact.ErrTooLarge)
 	}
-	size := uint64(r.ContentLength)
-	if r.ContentLength < 0 {
-		size = artefact.MaxSize
-	}
-	// The body is on the disk twice until it is stored.
-	if err := s.Bus.CheckRoom(2 * size); err != nil {
+	if err := s.Bus.CheckRoom(uint64(max(r.ContentLength, 0))); err != nil {
 		return answer, err
 	}
 	stored, err := s.artefacts.Put(r.Context(), r.PathValue("name"), r.Body)

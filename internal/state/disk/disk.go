@@ -24,7 +24,7 @@ func CheckFloor(dir string) error { return check(dir, 0, 4) }
 
 func check(dir string, bytes, part uint64) error {
 	used, free, unknown := Space(dir)
-	if kept := min(Reserve, (used+free)/4) / part; unknown == nil && free < kept+bytes {
+	if kept := min(Reserve, (used+free)/4) / part; unknown == nil && used+free > 0 && free < kept+bytes {
 		return fmt.Errorf("%w (the data disk needs %d MiB free)", ErrFull, (kept+bytes)>>20+1)
 	}
 	return nil
