@@ -1463,6 +1463,7 @@ components:
         writes: {type: string}
         replicas: {items: {$ref: "#/components/schemas/Replica"}, type: array}
         missing: {items: {type: string}, type: array}
+        refusing: {type: string, description: "Why no message is taken, if none is."}
     Step:
       type: object
       required: [seq, time, commitment, state]

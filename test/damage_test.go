@@ -66,6 +66,7 @@ func TestALostRecordStopsTheStageAndTheSigning(t *testing.T) {
 		s.await("resuming from the record")
 		s.say(command("welder", "later"))
 		s.run("report").want(t, 2, cause)
+		s.run("backup", filepath.Join(t.TempDir(), "backup.zip")).want(t, 2, cause)
 		s.run("checkpoint").want(t, 0, "this is not of the newest records", cause)
 		s.run("replay").want(t, 1, nth("record %d of MESSAGES is missing", 2))
 	}

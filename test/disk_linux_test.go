@@ -55,10 +55,16 @@ func TestAFullDiskIsRefusedAndRecoveredFrom(t *testing.T) {
 	s.feed("fits", "artefact", "put", "small", "-").want(t, 0)
 	s.feed(strings.Repeat("x", 8<<20), "artefact", "put", "large", "-").want(t, 2, "there is no room")
 	eventually(t, "a post is refused", func() bool { return post() != http.StatusAccepted })
-	s.await("no message is taken")
-	if status := post(); status != http.StatusInsufficientStorage || takesFromNATS() {
-		t.Fatalf("on a full disk HTTP answers %d, or NATS takes a message", status)
+	if err := os.WriteFile(filler+"-2", make([]byte, 4<<20), 0o600); err != nil { // So that what a store frees makes no difference.
+		t.Fatal(err)
 	}
+	s.await("no message is taken")
+	eventually(t, "NATS takes no message", func() bool { return !takesFromNATS() })
+	if status := post(); status != http.StatusInsufficientStorage {
+		t.Fatalf("on a full disk HTTP answers %d", status)
+	}
+	s.wantStatus(http.StatusServiceUnavailable, "there is no room", http.MethodGet, "/readyz", "")
+	s.run("status").want(t, 1, "NO MESSAGE IS TAKEN")
 	wantAllJudged()
 	s.run("replay", "--key", s.key()).want(t, 0)
 

@@ -1,7 +1,6 @@
 package test
 
 import (
-	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -35,7 +34,7 @@ func TestAnAgentOverItsRateIsRefusedBeforeAnythingIsStored(t *testing.T) {
 	want := func(status int, token string, messages ...events.Message) {
 		t.Helper()
 		response := post(token, messages...) //nolint:bodyclose // It is closed.
-		if wait, _ := strconv.Atoi(response.Header.Get("Retry-After")); response.StatusCode != status || status == 429 && (wait < 100 || wait > 491) {
+		if wait, _ := strconv.Atoi(response.Header.Get("Retry-After")); response.StatusCode != status || status == 429 && (wait < 2 || wait > 51) {
 			t.Errorf("%s gave %s with Retry-After %d, want %d", messages[0].Word, response.Status, wait, status)
 		}
 	}
@@ -70,8 +69,10 @@ func TestAFloodOnNATSIsCutOff(t *testing.T) {
 	}
 	s.await(`cut off the agent \"meter\"`)
 	eventually(t, "the connection is closed", flooder.IsClosed)
-	if _, err := nats.Connect(s.NATS, asAgent("meter", token)...); !errors.Is(err, nats.ErrAuthorization) {
-		t.Errorf("connecting again at once gave %v", err)
+	_, js := s.connect(asAgent("meter", token)...)
+	done := msg("meter", events.WordDone, "j1")
+	if _, err := js.Publish(t.Context(), done.Subject(events.DefaultPrefix), must(done.Encode())); err != nil {
+		t.Errorf("after coming back, its DONE gave %v", err)
 	}
 	if err := other.Flush(); err != nil {
 		t.Errorf("an agent within its rate was cut off too: %v", err)

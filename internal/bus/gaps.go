@@ -78,3 +78,13 @@ func (s *Stream) CheckWhole(ctx context.Context) error {
 	s.accounted.Store(state.LastSeq - state.Msgs)
 	return nil
 }
+
+// CheckWhole is [Stream.CheckWhole] for every stream.
+func (b *Bus) CheckWhole(ctx context.Context) error {
+	for _, s := range []*Stream{b.Messages, b.Commitments, b.Attestations, b.Refusals, b.Ledger, b.Checkpoints} {
+		if err := s.CheckWhole(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}

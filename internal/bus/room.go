@@ -16,21 +16,24 @@ func (b *Bus) CheckRoom(bytes uint64) error { return disk.CheckReserve(b.dir, by
 // ctx is done. Their own writes go on, so what was taken is still judged.
 func (b *Bus) KeepReserve(ctx context.Context) error {
 	var closed bool
-	var applied time.Time
+	var redo time.Time // When to set the streams again, if they may not be as they should.
 	for tick := time.Tick(100 * time.Millisecond); ctx.Err() == nil; {
-		// A service that starts meanwhile lets agents in again, hence the repeat.
-		if full := b.CheckRoom(0); closed != (full != nil) || closed && time.Since(applied) > time.Second {
-			switch err := b.setOpen(ctx, full == nil); {
-			case err != nil:
-				b.log.Warn().Err(err).Msg("keeping the disk's reserve")
-			case full == nil:
-				closed = false
-				b.log.Info().Msg("there is room again, and messages are taken")
-			case !closed:
-				closed = true
+		full := b.CheckRoom(0)
+		if closed != (full != nil) {
+			closed, redo = full != nil, time.Now()
+			if closed {
 				b.log.Error().Err(full).Msg("no message is taken")
+			} else {
+				b.log.Info().Msg("there is room again, and messages are taken")
 			}
-			applied = time.Now()
+		}
+		if !redo.IsZero() && !time.Now().Before(redo) {
+			redo = time.Now().Add(time.Second) // A service that starts meanwhile lets agents in again.
+			if err := b.setOpen(ctx, !closed); err != nil {
+				b.log.Warn().Err(err).Msg("keeping the disk's reserve")
+			} else if !closed {
+				redo = time.Time{}
+			}
 		}
 		select {
 		case <-ctx.Done():
@@ -40,8 +43,8 @@ func (b *Bus) KeepReserve(ctx context.Context) error {
 	return nil
 }
 
-// setOpen adds the agents' subjects to their streams, or takes them away. [Open] puts
-// them back, so a stop in between does no harm.
+// setOpen adds the agents' subjects to their streams, or takes them away. After a
+// stop in between, [Open] puts them back.
 func (b *Bus) setOpen(ctx context.Context, open bool) error {
 	for s, subject := range map[*Stream]string{b.Messages: b.Subject("msg", "*", "*"), b.Refusals: b.Subject("refusal", "*")} {
 		found, err := b.JS.Stream(ctx, s.Name)

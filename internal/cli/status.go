@@ -26,7 +26,7 @@ func statusCommand() *cobra.Command {
 		for i, r := range status.Replicas {
 			status.Replicas[i].Rules = max(r.Rules, events.Rules1)
 		}
-		return status, cmp.Or(err, against(len(status.Missing) > 0 || slices.ContainsFunc(status.Replicas, isHeldUp)))
+		return status, cmp.Or(err, against(status.Refusing != "" || len(status.Missing) > 0 || slices.ContainsFunc(status.Replicas, isHeldUp)))
 	})
 }
 
@@ -41,6 +41,9 @@ func printStatus(p *screen.Printer, s api.Status) {
 		p.Line("Rules %s are in force, and stay so until you run `keepword upgrade`, which moves to rules %s.", s.InForce, s.Newest)
 	} else {
 		p.Line("Rules %s are in force.", s.InForce)
+	}
+	if s.Refusing != "" {
+		p.Line("NO MESSAGE IS TAKEN: %s.", s.Refusing)
 	}
 	for _, stage := range s.Missing {
 		p.Line("NO REPLICA RUNS THE %s.", strings.ToUpper(stage))

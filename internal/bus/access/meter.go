@@ -8,6 +8,9 @@ import (
 // burst is how far ahead of its rate a sender may get, as in the tracker's rule.
 const burst = 10 * time.Second
 
+// mostOwed bounds a debt, so that one mistake does not silence an agent for long.
+const mostOwed = time.Minute
+
 // BytesPerSecond is what an agent may send, if its grant has a rate at all.
 const BytesPerSecond = 4 << 20
 
@@ -44,8 +47,6 @@ func (m *Meter) Charge(now time.Time, a Allowance, n int) {
 	if m.paid == nil {
 		m.paid = map[Allowance]time.Time{}
 	}
-	if m.paid[a].After(now) {
-		now = m.paid[a]
-	}
-	m.paid[a] = now.Add(time.Duration(float64(n) / float64(a.PerSecond) * float64(time.Second)))
+	owed := max(m.paid[a].Sub(now), 0) + time.Duration(float64(n)/float64(a.PerSecond)*float64(time.Second))
+	m.paid[a] = now.Add(min(owed, mostOwed))
 }

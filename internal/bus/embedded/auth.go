@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"crypto/subtle"
 	"encoding/hex"
+	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 
@@ -33,7 +34,10 @@ func (g authenticator) Check(c server.ClientAuthentication) bool {
 	case equal(secret, g.token):
 		return g.admit(c, access.ServiceAccount, "operator", nil)
 	case holds && holder.Role == events.RoleAgent && holder.Name == given.Username:
-		return !g.isFlooding(holder) && g.admit(c, access.AgentAccount, holder.Name, forServer(access.OfAgent(prefix, holder.Name)))
+		if g.isFlooding(holder) {
+			time.Sleep(time.Second) // A client that is refused gives up for good, and could never say DONE.
+		}
+		return g.admit(c, access.AgentAccount, holder.Name, forServer(access.OfAgent(prefix, holder.Name)))
 	case secret == "" && given.Username == "" && !g.closed:
 		return g.admit(c, access.AgentAccount, "anonymous", forServer(anyone))
 	case events.CheckName(given.Username) == nil && !granted && equal(secret, Password(g.token, given.Username)):

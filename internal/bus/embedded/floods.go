@@ -16,6 +16,8 @@ import (
 // partitions, and the server counts its calls and closing words with the rest.
 const floodFactor = 32
 
+const looksPerSecond = 10
+
 func floodAllowances(g events.Grant) []access.Allowance {
 	return []access.Allowance{
 		{Name: g.Name, Of: "messages", PerSecond: floodFactor * g.Rate},
@@ -29,10 +31,10 @@ func (s *Server) isFlooding(g events.Grant) bool {
 }
 
 // CutOffFloods closes the connections of an agent that floods, until ctx is done. It
-// is let in again once its rate has paid for what it sent.
+// may come back, and stays as long as it keeps to its rate.
 func (s *Server) CutOffFloods(ctx context.Context) error {
 	var before map[uint64]*server.ConnInfo
-	for tick := time.Tick(100 * time.Millisecond); ; {
+	for tick := time.Tick(time.Second / looksPerSecond); ; {
 		select {
 		case <-ctx.Done():
 			return nil
@@ -60,10 +62,12 @@ func (s *Server) meter(c, before *server.ConnInfo) {
 	if g.Rate == 0 || c.InMsgs == before.InMsgs {
 		return
 	}
-	allowances := floodAllowances(g)
-	s.floods.Charge(time.Now(), allowances[0], int(c.InMsgs-before.InMsgs))
-	s.floods.Charge(time.Now(), allowances[1], int(c.InBytes-before.InBytes))
-	if s.isFlooding(g) {
+	sent, tooFast := []int{int(c.InMsgs - before.InMsgs), int(c.InBytes - before.InBytes)}, false
+	for i, a := range floodAllowances(g) {
+		s.floods.Charge(time.Now(), a, sent[i])
+		tooFast = tooFast || sent[i]*looksPerSecond > a.PerSecond
+	}
+	if tooFast && s.isFlooding(g) {
 		s.nats.Warnf("cut off the agent %q, which sends far more than its rate", g.Name)
 		_ = s.nats.DisconnectClientByID(c.Cid) // It may have left by itself.
 	}

@@ -44,6 +44,8 @@ type Stage struct {
 	// Apply is the only thing that changes state.
 	Apply func(tx *state.Tx, partition int, out events.Fact)
 
+	// SlowestDecision is how long Decide may rightly take, if that is more than a moment.
+	SlowestDecision time.Duration
 	// Committed, if set, sees the state after each commit. It must not block.
 	Committed func(tx *state.Tx)
 }

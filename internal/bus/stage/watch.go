@@ -63,7 +63,7 @@ func (r *Runner) watch(ctx context.Context) {
 			case r.gaps <- err:
 			default: // The loop is busy, and is told next time; or it has stopped.
 			}
-		case time.Since(since) >= patience:
+		case time.Since(since) >= patience+r.stage.SlowestDecision:
 			r.holdUp(err)
 		default:
 			r.holdUp(nil)

@@ -45,6 +45,8 @@ type Status struct {
 	Replicas []Replica      `json:"replicas"`
 	// Missing lists the stages that no replica runs.
 	Missing []string `json:"missing"`
+	// Refusing says why no message is taken, if none is.
+	Refusing string `json:"refusing,omitzero"`
 }
 
 // A Replica is one process's part in one stage.

@@ -118,6 +118,10 @@ func (s *server) export(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (s *server) backup(w http.ResponseWriter, r *http.Request) error {
+	// A backup with a gap could take the place of the one that would mend it.
+	if err := s.Bus.CheckWhole(r.Context()); err != nil {
+		return err
+	}
 	s.stream(w, "application/zip", func(w io.Writer) error { return backup.Write(r.Context(), s.Bus, s.folder, w) })
 	return nil
 }

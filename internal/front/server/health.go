@@ -3,6 +3,7 @@ package server
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"net/http"
 	"time"
@@ -27,8 +28,8 @@ func (s *server) ready(w http.ResponseWriter, r *http.Request) error {
 	if _, err := s.Bus.Messages.End(ctx); err != nil {
 		return err
 	}
-	if err := daemon.CheckStages(s.Bus); err != nil {
-		return err
+	if err := errors.Join(s.Bus.CheckRoom(0), daemon.CheckStages(s.Bus)); err != nil {
+		return api.NewProblem(http.StatusServiceUnavailable, "%v", err)
 	}
 	_, err := w.Write([]byte("ready\n" + s.mirrorNote(ctx)))
 	return err
@@ -53,6 +54,9 @@ func (s *server) status(r *http.Request) (answer api.Status, _ error) {
 	rules, err1 := s.rules(r.Context())
 	beats, err2 := b.Heartbeats(r.Context())
 	status := api.Status{Rules: rules, Server: b.Conn.ConnectedServerVersion(), Copies: b.Messages.Copies, Writes: b.Writes}
+	if full := b.CheckRoom(0); full != nil {
+		status.Refusing = full.Error()
+	}
 	add := func(service, role string) (found bool) {
 		for _, beat := range beats {
 			if beat.Role == role {

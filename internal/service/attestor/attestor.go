@@ -24,7 +24,11 @@ func Run(ctx context.Context, env daemon.Env, policy attest.Policy) error {
 		judging = pipeline.Env{Record: w, Policy: w}
 	}
 	return env.Serve(ctx, views.Attestor, func(db *store.DB, server *bus.Server) []daemon.Task {
-		runner := stage.New(daemon.Stage(env.Bus, pipeline.Attestor, judging), env.Bus, db, env.Log)
+		s := daemon.Stage(env.Bus, pipeline.Attestor, judging)
+		if policy != nil {
+			s.SlowestDecision = policyTimeout
+		}
+		runner := stage.New(s, env.Bus, db, env.Log)
 		query.State{Store: db, Stages: []*stage.Runner{runner}}.Serve(server, views.Attestor)
 		return []daemon.Task{runner.Run, (&asker{Env: env, record: record, db: db, runner: runner}).run}
 	})

@@ -38,14 +38,21 @@ func (s *DB) WatchForDamage(ctx context.Context) error {
 		case <-time.After(rest):
 		}
 		began := time.Now()
-		// The first look may have met the list of tables while it was being written.
-		if errors.Is(checkTables(s.Dir), ErrDamaged) {
-			if err := checkTables(s.Dir); errors.Is(err, ErrDamaged) {
-				s.markDamaged(err)
-			}
+		if err := checkTwice(s.Dir); errors.Is(err, ErrDamaged) {
+			s.markDamaged(err)
 		}
 		rest = max(checkEvery, checkShare*time.Since(began))
 	}
+}
+
+// checkTwice looks again before it calls a store damaged, since the first look may
+// have met the list of tables while it was being written.
+func checkTwice(dir string) error {
+	if checkTables(dir) == nil {
+		return nil
+	}
+	time.Sleep(10 * time.Millisecond)
+	return checkTables(dir)
 }
 
 // checkTables holds every table to its checksums. Badger takes a block that fails

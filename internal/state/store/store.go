@@ -54,7 +54,7 @@ func Open(dir string, log zerolog.Logger) (*DB, error) {
 	}
 	s := &DB{Dir: dir}
 	s.damaged, s.markDamaged = context.WithCancelCause(context.Background())
-	err := cmp.Or(disk.CheckFloor(dir), checkTables(dir))
+	err := cmp.Or(disk.CheckFloor(dir), checkTwice(dir))
 	if err != nil {
 		return nil, err
 	}

@@ -29,12 +29,10 @@ func (n *notary) checkpoint(ctx context.Context) (c events.Checkpoint, _ error) 
 		return c, conflict("writes are not synced (--no-sync), so a power cut could take back what was signed; nothing is")
 	}
 	// The trees remember records that the streams have since lost.
-	for _, stream := range proof.Streams {
-		if err := n.Bus.Stream(stream).CheckWhole(ctx); errors.As(err, new(*bus.GapError)) {
-			return c, conflict("%v", err)
-		} else if err != nil {
-			return c, err
-		}
+	if err := n.Bus.CheckWhole(ctx); errors.As(err, new(*bus.GapError)) {
+		return c, conflict("%v", err)
+	} else if err != nil {
+		return c, err
 	}
 	for {
 		// The last checkpoint is read before the trees grow, so that they reach
