@@ -19,7 +19,7 @@ import (
 
 // roleVariable tells this program to be one of these instead.
 const (
-	roleVariable = "KEEPWORD_BENCH_ROLE"
+	roleVariable = "BENCH_ROLE"
 	roleRelay    = "relay"
 	roleAttestor = "attestor"
 )
