@@ -202,7 +202,7 @@ func (s *search) beyond() []string {
 			"the store of a verifier replica that is not running, until it next starts")
 	}
 	if s.Bus.Messages.Copies > 1 {
-		copies = append(copies, "each NATS node's Raft log, until the node next compacts it; to make it, stop and start each in turn, cleanly")
+		copies = append(copies, "each NATS node's Raft log, under $SYS/_js_ in its store, until later traffic has replaced that part of it")
 	}
 	for _, seq := range s.quoted {
 		copies = append(copies, fmt.Sprintf("message %d, the request that the entry quoted; redact it too if the secret is there", seq))
