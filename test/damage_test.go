@@ -105,7 +105,8 @@ func TestARestoreThatWasKilledIsStartedOver(t *testing.T) {
 		t.Fatal(err)
 	}
 	keepword(t, nil, "", "restore", file, "--data", restored.dir).want(t, 0)
-	if restored.up(); restored.key() != key || len(restored.report().Commitments) != 1 {
+	restored.up()
+	if restored.key() != key || len(restored.report().Commitments) != 1 {
 		t.Error("it is not the system that was backed up")
 	}
 }

@@ -25,16 +25,16 @@ func (b *Bus) begin(ctx context.Context, rules events.Rules) error {
 		return err
 	}
 	// Another process may have begun REFUSALS, and MESSAGES then takes its rules.
-	if rules, err = b.admitAgents(ctx, b.Refusals, b.Subject("refusal", "*"), rules, salted); err == nil {
-		_, err = b.admitAgents(ctx, b.Messages, b.Subject("msg", "*", "*"), rules)
+	if rules, err = b.admitAgents(ctx, b.Refusals, rules, salted); err == nil {
+		_, err = b.admitAgents(ctx, b.Messages, rules)
 	}
 	return err
 }
 
 // admitAgents adds the agents' subject to a stream that lacks it, after storing
 // its first records if it is empty. It returns the rules then in force.
-func (b *Bus) admitAgents(ctx context.Context, s *Stream, subject string, rules events.Rules, first ...*nats.Msg) (events.Rules, error) {
-	if config := s.handle.CachedInfo().Config; !slices.Contains(config.Subjects, subject) {
+func (b *Bus) admitAgents(ctx context.Context, s *Stream, rules events.Rules, first ...*nats.Msg) (events.Rules, error) {
+	if config := s.handle.CachedInfo().Config; !slices.Contains(config.Subjects, s.agents) {
 		upgrade, err := b.upgradeMsgs(s, rules)
 		first = append(first, upgrade...)
 		if err == nil && len(first) > 0 {
@@ -48,7 +48,7 @@ func (b *Bus) admitAgents(ctx context.Context, s *Stream, subject string, rules 
 		if versions.Latest() > events.Rules1 {
 			config.Metadata[metaFormat] = upgradedFormat
 		}
-		config.Subjects = append(slices.Clone(config.Subjects), subject)
+		config.Subjects = append(slices.Clone(config.Subjects), s.agents)
 		if _, err := b.JS.UpdateStream(ctx, config); err != nil {
 			return 0, fmt.Errorf("open %s to agents: %w", s.Name, err)
 		}

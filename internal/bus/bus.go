@@ -132,6 +132,11 @@ type Lane struct {
 // Stream returns a stream by its name under the default prefix, or nil.
 func (b *Bus) Stream(name string) *Stream { return b.OutputLane(name).Stream }
 
+// Streams returns every stream, each after the one that it is derived from.
+func (b *Bus) Streams() []*Stream {
+	return []*Stream{b.Messages, b.Commitments, b.Attestations, b.Refusals, b.Ledger, b.Checkpoints}
+}
+
 // InputLane returns what a stage reads of the stream with that name.
 func (b *Bus) InputLane(name string) Lane {
 	if name == events.StreamRefusals {

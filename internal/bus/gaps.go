@@ -81,7 +81,7 @@ func (s *Stream) CheckWhole(ctx context.Context) error {
 
 // CheckWhole is [Stream.CheckWhole] for every stream.
 func (b *Bus) CheckWhole(ctx context.Context) error {
-	for _, s := range []*Stream{b.Messages, b.Commitments, b.Attestations, b.Refusals, b.Ledger, b.Checkpoints} {
+	for _, s := range b.Streams() {
 		if err := s.CheckWhole(ctx); err != nil {
 			return err
 		}

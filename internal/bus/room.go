@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/nats-io/nats.go/jetstream"
+
 	"github.com/keepword/keepword/internal/state/disk"
 )
 
@@ -46,21 +48,16 @@ func (b *Bus) KeepReserve(ctx context.Context) error {
 // setOpen adds the agents' subjects to their streams, or takes them away. After a
 // stop in between, [Open] puts them back.
 func (b *Bus) setOpen(ctx context.Context, open bool) error {
-	for s, subject := range map[*Stream]string{b.Messages: b.Subject("msg", "*", "*"), b.Refusals: b.Subject("refusal", "*")} {
-		found, err := b.JS.Stream(ctx, s.Name)
+	for _, s := range []*Stream{b.Messages, b.Refusals} {
+		err := s.reconfigure(ctx, func(config *jetstream.StreamConfig) bool {
+			wasOpen := slices.Contains(config.Subjects, s.agents)
+			config.Subjects = slices.DeleteFunc(config.Subjects, func(subject string) bool { return subject == s.agents })
+			if open {
+				config.Subjects = append(config.Subjects, s.agents)
+			}
+			return open != wasOpen
+		})
 		if err != nil {
-			return err
-		}
-		config := found.CachedInfo().Config
-		switch i := slices.Index(config.Subjects, subject); {
-		case open == (i >= 0):
-			continue
-		case open:
-			config.Subjects = append(config.Subjects, subject)
-		default:
-			config.Subjects = slices.Delete(config.Subjects, i, i+1)
-		}
-		if _, err := b.JS.UpdateStream(ctx, config); err != nil {
 			return err
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/keepword/keepword/events"
 )
@@ -105,7 +106,7 @@ func (b *Bus) Upgrade(ctx context.Context, rules events.Rules) error {
 			msgs, err = b.upgradeMsgs(s, rules)
 		}
 		if len(msgs) > 0 {
-			if err = b.markUpgraded(ctx, s); err == nil {
+			if err = s.reconfigure(ctx, markUpgraded); err == nil {
 				_, err = b.Publish(ctx, msgs...) // In one batch, so that no message falls between two partitions' records.
 			}
 		}
@@ -116,13 +117,9 @@ func (b *Bus) Upgrade(ctx context.Context, rules events.Rules) error {
 	return nil
 }
 
-func (b *Bus) markUpgraded(ctx context.Context, s *Stream) error {
-	found, err := b.JS.Stream(ctx, s.Name)
-	if err == nil {
-		found.CachedInfo().Config.Metadata[metaFormat] = upgradedFormat
-		_, err = b.JS.UpdateStream(ctx, found.CachedInfo().Config)
-	}
-	return err
+func markUpgraded(config *jetstream.StreamConfig) bool {
+	config.Metadata[metaFormat] = upgradedFormat
+	return true
 }
 
 // upgradeMsgs returns the records that put rules in force in a stream. Rules 1

@@ -108,6 +108,7 @@ func (b *Bus) setUp(ctx context.Context, rules events.Rules) error {
 	for _, name := range []string{events.StreamMessages, events.StreamRefusals, ledger} {
 		b.Stream(name).redacted = func(ctx context.Context) ([]uint64, error) { return b.redacted(ctx, name) }
 	}
+	b.Messages.agents, b.Refusals.agents = b.Subject("msg", "*", "*"), b.Subject("refusal", "*")
 	b.Messages.upgrades, b.Refusals.upgrades = b.ControlSubject("*", upgradeToken), b.Subject("refusals", upgradeToken)
 	return b.begin(ctx, rules)
 }
@@ -189,4 +190,13 @@ func (b *Bus) Bucket(ctx context.Context) (jetstream.ObjectStore, error) {
 		return nil, fmt.Errorf("open the artefact store: %w", err)
 	}
 	return bucket, nil
+}
+
+// reconfigure stores what change makes of a stream's settings, if it reports a change.
+func (s *Stream) reconfigure(ctx context.Context, change func(*jetstream.StreamConfig) bool) error {
+	found, err := s.js.Stream(ctx, s.Name)
+	if err == nil && change(&found.CachedInfo().Config) {
+		_, err = s.js.UpdateStream(ctx, found.CachedInfo().Config)
+	}
+	return err
 }

@@ -28,6 +28,7 @@ type Stream struct {
 	redacted  func(context.Context) ([]uint64, error) // Nil if none of its records can be.
 	accounted atomic.Uint64                           // How many records were gone when it was last found whole.
 
+	agents   string // The subject that agents write to, if they do.
 	upgrades string // The filter for its upgrades; empty if agents do not write to it.
 	versions atomic.Pointer[knownVersions]
 }

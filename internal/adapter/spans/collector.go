@@ -63,49 +63,49 @@ func NewCollector(endpoint, headers string) (Collector, error) {
 	return c, nil
 }
 
-// A Result is what a collector said of a request that it took.
-type Result struct {
+// An Acceptance is what a collector said of a request that it took.
+type Acceptance struct {
 	Rejected int    // How many of the spans it dropped. Sending them again would not help.
 	Warning  string // Why, or anything else that the operator should know.
 }
 
 // Send posts spans. It tries again where OTLP allows that: after a failed
 // connection, 429, 502, 503 and 504, and no sooner than Retry-After says.
-func (c Collector) Send(ctx context.Context, spans []Span) (Result, error) {
+func (c Collector) Send(ctx context.Context, spans []Span) (Acceptance, error) {
 	body, err := json.Marshal(NewRequest(spans))
 	if err != nil {
-		return Result{}, err
+		return Acceptance{}, err
 	}
-	return backoff.Retry(ctx, func() (Result, error) { return c.try(ctx, body) }, backoff.WithMaxTries(maxTries), backoff.WithMaxElapsedTime(retryTime))
+	return backoff.Retry(ctx, func() (Acceptance, error) { return c.try(ctx, body) }, backoff.WithMaxTries(maxTries), backoff.WithMaxElapsedTime(retryTime))
 }
 
-func (c Collector) try(ctx context.Context, body []byte) (Result, error) {
+func (c Collector) try(ctx context.Context, body []byte) (Acceptance, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.url, bytes.NewReader(body))
 	if err != nil {
-		return Result{}, backoff.Permanent(err)
+		return Acceptance{}, backoff.Permanent(err)
 	}
 	request.Header = c.header.Clone()
 	response, err := client.Do(request)
 	if err != nil {
-		return Result{}, fmt.Errorf("reach the collector: %w", errors.Unwrap(err)) // That leaves out the URL.
+		return Acceptance{}, fmt.Errorf("reach the collector: %w", errors.Unwrap(err)) // That leaves out the URL.
 	}
 	defer response.Body.Close()
 	answer, err := io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes))
 	if err != nil {
-		return Result{}, fmt.Errorf("read the collector's answer: %w", err)
+		return Acceptance{}, fmt.Errorf("read the collector's answer: %w", err)
 	}
 	if response.StatusCode/100 == 2 {
-		return resultIn(answer), nil
+		return acceptanceIn(answer), nil
 	}
 	err = fmt.Errorf("the collector answered %s", response.Status)
 	switch response.StatusCode {
 	case http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
-		return Result{}, retryafter.Wrap(err, response.Header)
+		return Acceptance{}, retryafter.Wrap(err, response.Header)
 	}
-	return Result{}, backoff.Permanent(err)
+	return Acceptance{}, backoff.Permanent(err)
 }
 
-func resultIn(answer []byte) Result {
+func acceptanceIn(answer []byte) Acceptance {
 	var r struct {
 		Partial struct {
 			Rejected jsonv1.Number `json:"rejectedSpans,case:ignore"` // A 64-bit number may come as a string.
@@ -113,8 +113,8 @@ func resultIn(answer []byte) Result {
 		} `json:"partialSuccess,case:ignore"`
 	}
 	if len(bytes.TrimSpace(answer)) > 0 && json.Unmarshal(answer, &r) != nil {
-		return Result{Warning: "its answer is not OTLP's JSON, so it may not have kept the spans"}
+		return Acceptance{Warning: "its answer is not OTLP's JSON, so it may not have kept the spans"}
 	}
 	rejected, _ := r.Partial.Rejected.Int64() // It is 0 if it is absent.
-	return Result{int(max(rejected, 0)), r.Partial.Message}
+	return Acceptance{int(max(rejected, 0)), r.Partial.Message}
 }

@@ -11,19 +11,19 @@ import (
 	"github.com/keepword/keepword/internal/adapter/spans"
 )
 
-func send(t *testing.T, headers string, handler http.HandlerFunc) (spans.Result, error) {
+func send(t *testing.T, headers string, handler http.HandlerFunc) (spans.Acceptance, error) {
 	t.Helper()
 	server := httptest.NewServer(handler)
 	defer server.Close()
 	c, err := spans.NewCollector(server.URL+"/otlp/", headers)
 	if err != nil {
-		return spans.Result{}, err
+		return spans.Acceptance{}, err
 	}
 	return c.Send(t.Context(), make([]spans.Span, 3))
 }
 
 func TestAPartialSuccessIsRead(t *testing.T) {
-	for answer, want := range map[string]spans.Result{
+	for answer, want := range map[string]spans.Acceptance{
 		``:                       {},
 		`{"partialSuccess": {}}`: {},
 		`{"partialSuccess": {"rejectedSpans": "2", "errorMessage": "too old"}}`: {Rejected: 2, Warning: "too old"},

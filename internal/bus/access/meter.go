@@ -11,14 +11,14 @@ const burst = 10 * time.Second
 // mostOwed bounds a debt, so that one mistake does not silence an agent for long.
 const mostOwed = time.Minute
 
-// BytesPerSecond is what an agent may send, if its grant has a rate at all.
-const BytesPerSecond = 4 << 20
-
 // An Allowance is one thing that a name may do at some rate.
 type Allowance struct {
 	Name, Of  string
 	PerSecond int
 }
+
+// BytesOf returns what an agent may send, if its grant has a rate at all.
+func BytesOf(agent string) Allowance { return Allowance{agent, "bytes", 4 << 20} }
 
 // A Meter holds senders to their allowances, before anything is stored. A charge may
 // run one into debt, so no request is too large ever to pass. The zero value is ready,

@@ -21,7 +21,7 @@ const looksPerSecond = 10
 func floodAllowances(g events.Grant) []access.Allowance {
 	return []access.Allowance{
 		{Name: g.Name, Of: "messages", PerSecond: floodFactor * g.Rate},
-		{Name: g.Name, Of: "bytes", PerSecond: access.BytesPerSecond},
+		access.BytesOf(g.Name),
 	}
 }
 

@@ -39,23 +39,17 @@ func Recorded(stage string, recorded []events.Fact) {
 	}
 }
 
-// WatchStage reports how a stage stands, read at each scrape, until stop is called.
-func WatchStage(stage string, read func() (behind uint64, heldUp bool)) (stop func()) {
-	labels := prometheus.Labels{"stage": stage}
-	stopLag := watch("keepword_lag_records", "Records of its input that a stage has yet to reach.", labels, func() float64 {
-		behind, _ := read()
-		return float64(behind)
-	})
-	stopHeldUp := watch("keepword_stage_held_up", "1 while a stage has work and makes no progress.", labels, func() float64 {
-		if _, heldUp := read(); heldUp {
-			return 1
-		}
-		return 0
-	})
-	return func() { stopLag(); stopHeldUp() }
+// WatchLag reports how far a stage is behind, read at each scrape, until stop is called.
+func WatchLag(stage string, read func() float64) (stop func()) {
+	return watch("keepword_lag_records", "Records of its input that a stage has yet to reach.", prometheus.Labels{"stage": stage}, read)
 }
 
-// WatchMirrorBacklog is [WatchStage] for the mirror.
+// WatchHeldUp is [WatchLag] for whether the stage is held up, as 1 or 0.
+func WatchHeldUp(stage string, read func() float64) (stop func()) {
+	return watch("keepword_stage_held_up", "1 while a stage has work and makes no progress.", prometheus.Labels{"stage": stage}, read)
+}
+
+// WatchMirrorBacklog is [WatchLag] for the mirror.
 func WatchMirrorBacklog(read func() float64) (stop func()) {
 	return watch("keepword_mirror_backlog_entries", "Ledger entries that are not yet in the mirror.", nil, read)
 }

@@ -38,11 +38,19 @@ func (r *Runner) Lag(ctx context.Context) (Lag, error) {
 // watch keeps track of whether the stage makes progress, until ctx is done. It looks
 // from outside the loop, so it also notices a cause that nobody has thought of.
 func (r *Runner) watch(ctx context.Context) {
-	defer metrics.WatchStage(r.stage.Name, func() (behind uint64, heldUp bool) {
+	defer metrics.WatchLag(r.stage.Name, func() float64 {
 		ctx, cancel := context.WithTimeout(ctx, time.Second)
 		defer cancel()
 		lag, _ := r.Lag(ctx) // With NATS away it reads 0, until the stage is held up.
-		return lag.Behind, lag.HeldUp != ""
+		return float64(lag.Behind)
+	})()
+	defer metrics.WatchHeldUp(r.stage.Name, func() float64 {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if r.heldUp == "" {
+			return 0
+		}
+		return 1
 	})()
 	steps, since := r.steps.Load(), time.Now()
 	for tick := time.Tick(watchEvery); ; {

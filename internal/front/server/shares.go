@@ -41,7 +41,7 @@ func (s *server) addTo(b bill, who principal, m events.Message, bytes int) {
 		a.Of = "outside any channel"
 	}
 	b[a]++
-	b[access.Allowance{Name: g.Name, Of: "bytes", PerSecond: access.BytesPerSecond}] += bytes
+	b[access.BytesOf(g.Name)] += bytes
 }
 
 // pay is called before a request's messages are stored. It refuses them all if there

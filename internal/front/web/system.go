@@ -77,7 +77,7 @@ func lastCheckpoint(ctx context.Context, b *bus.Bus) (*checkpoint, error) {
 
 // durables returns the lag of the durable consumers. keepword's own are not durable.
 func durables(ctx context.Context, b *bus.Bus) (lags []stage.Lag, _ error) {
-	for _, s := range []*bus.Stream{b.Messages, b.Commitments, b.Attestations, b.Refusals, b.Ledger, b.Checkpoints} {
+	for _, s := range b.Streams() {
 		some, err := durablesOf(ctx, b, s.Name)
 		lags = append(lags, some...)
 		if err != nil {

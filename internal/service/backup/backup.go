@@ -45,8 +45,11 @@ func Write(ctx context.Context, b *bus.Bus, folder daemon.Folder, w io.Writer) e
 	if _, err := create(formatFile); err != nil {
 		return err
 	}
-	names := []string{b.Checkpoints.Name, b.Ledger.Name, b.Refusals.Name, b.Attestations.Name, b.Commitments.Name, b.Messages.Name, "OBJ_" + b.StreamName("ARTEFACTS")}
-	for _, name := range names {
+	var names []string
+	for _, s := range slices.Backward(b.Streams()) {
+		names = append(names, s.Name)
+	}
+	for _, name := range append(names, "OBJ_"+b.StreamName("ARTEFACTS")) {
 		stream, err := b.JS.Stream(ctx, name)
 		if errors.Is(err, jetstream.ErrStreamNotFound) && strings.HasPrefix(name, "OBJ_") {
 			continue // No artefact has been put.
