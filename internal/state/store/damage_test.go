@@ -1,6 +1,7 @@
 package store_test
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -86,5 +87,47 @@ func TestAFlippedBitIsNeverTakenForAnAnswer(t *testing.T) {
 		if noticed == 0 {
 			t.Errorf("no damage to %s was noticed", pattern)
 		}
+	}
+}
+
+// A crash can leave two write-ahead logs, and the end of the older one unwritten.
+func TestCommitsLostFromTheMiddleAreNoticed(t *testing.T) {
+	// logAfter commits two rows to the store in dir, and returns a copy of it as a crash would leave it.
+	logAfter := func(dir string, rows ...uint64) (crashed string) {
+		db, err := store.Open(dir, zerolog.Nop())
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, row := range rows {
+			tx := db.Begin()
+			texts.Put(tx.Tx, row, fmt.Sprint("row number ", row))
+			err = errors.Join(err, tx.Commit())
+			tx.Close()
+		}
+		crashed = t.TempDir()
+		if err := errors.Join(err, os.CopyFS(crashed, os.DirFS(dir)), db.Close()); err != nil {
+			t.Fatal(err)
+		}
+		return crashed
+	}
+	dir := t.TempDir()
+	crashed, later := logAfter(dir, 1, 2), logAfter(dir, 3, 4)
+	older := filepath.Join(crashed, "00001.mem")
+	if err := os.Rename(filepath.Join(later, "00001.mem"), filepath.Join(crashed, "00002.mem")); err != nil {
+		t.Fatal(err)
+	}
+	whole := t.TempDir()
+	log, err := os.ReadFile(older)
+	if err == nil {
+		err = os.CopyFS(whole, os.DirFS(crashed))
+	}
+	if err := errors.Join(err, os.WriteFile(older, bytes.Replace(log, []byte("number 2"), []byte("number 3"), 1), 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := readAll(whole); err != nil {
+		t.Errorf("with both logs whole: %v", err)
+	}
+	if _, err := readAll(crashed); !errors.Is(err, store.ErrDamaged) {
+		t.Errorf("with the older log cut short, the error is %v", err)
 	}
 }

@@ -44,6 +44,9 @@ type DB struct {
 	damaged     context.Context // Done, with the cause, once damage has been found.
 	markDamaged context.CancelCauseFunc
 	splitCommit sync.RWMutex // Held while a commit is written in parts, to keep new snapshots out.
+
+	committing sync.Mutex // Guards lastCommit.
+	lastCommit uint64
 }
 
 // Open opens the store in dir, making it if need be. It reads the tables whole, and
@@ -65,7 +68,10 @@ func Open(dir string, log zerolog.Logger) (*DB, error) {
 		}
 		return nil, fmt.Errorf("open the store in %s (delete that folder to rebuild it from the streams): %w", dir, err)
 	}
-	if err := s.checkFormat(log); err != nil {
+	if err = s.findLastCommit(); err == nil {
+		err = s.checkFormat(log)
+	}
+	if err != nil {
 		return nil, errors.Join(fmt.Errorf("open the store in %s: %w", dir, err), s.Close())
 	}
 	return s, nil

@@ -49,7 +49,7 @@ func (s *DB) write(changes []change) error {
 	if err := disk.CheckFloor(s.Dir); err != nil {
 		return err
 	}
-	err := s.db.Update(func(txn *badger.Txn) error { return apply(txn, changes) })
+	err := s.update(changes)
 	if !errors.Is(err, badger.ErrTxnTooBig) {
 		return err
 	}
@@ -57,7 +57,7 @@ func (s *DB) write(changes []change) error {
 	defer s.splitCommit.Unlock()
 	mark := func(format int) []change { return []change{{[]byte(formatKey), pack.For[int]().Append(nil, &format)}} }
 	for part := range slices.Chunk(slices.Concat(mark(formatIncomplete), changes, mark(format)), safeRows) {
-		if err := s.db.Update(func(txn *badger.Txn) error { return apply(txn, part) }); err != nil {
+		if err := s.update(part); err != nil {
 			return err
 		}
 	}
