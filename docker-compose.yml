@@ -5,6 +5,10 @@ x-nats: &nats
   image: nats:2.15-alpine
   restart: unless-stopped
   configs: [{source: nats, target: /etc/nats/keepword.conf}]
+  # Compose recreates a container when its environment changes, but not when only a config's content does.
+  environment:
+    KEEPWORD_NATS_PASSWORD: ${KEEPWORD_NATS_PASSWORD}
+    KEEPWORD_NATS_AGENTS: ${KEEPWORD_NATS_AGENTS:-}
   healthcheck:
     test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:8222/healthz"]
     interval: 5s
@@ -18,7 +22,9 @@ x-service: &service
   tmpfs: [/tmp]
   stop_grace_period: 30s
   depends_on: [nats-1, nats-2, nats-3]
+  configs: [{source: settings, target: /etc/keepword/settings.toml}]
   environment: &environment
+    KEEPWORD_SETTINGS: /etc/keepword/settings.toml
     KEEPWORD_DATA: /data
     KEEPWORD_HEALTH: 0.0.0.0:7421
     KEEPWORD_NATS: "nats://keepword:${KEEPWORD_NATS_PASSWORD:?set it to random letters and digits}@nats-1:4222,\
@@ -91,6 +97,8 @@ volumes:
   persister:
 
 configs:
+  settings:
+    file: ${KEEPWORD_SETTINGS:-/dev/null}
   nats:
     # The accounts are those that `keepword agent accounts` prints.
     content: |

@@ -26,7 +26,7 @@ type composeFile struct {
 		Configs                 []struct{ Source, Target string }
 		Healthcheck             struct{ Test []string }
 	}
-	Configs map[string]struct{ Content string }
+	Configs map[string]struct{ Content, File string }
 }
 
 // A stack runs a compose file's containers as processes on loopback.
@@ -45,11 +45,11 @@ func newStack(t *testing.T, variables map[string]string) *stack {
 	return s
 }
 
-// interpolate fills in variables as compose does, but allows no default.
+// interpolate fills in variables as compose does, but allows no default other than nothing.
 func (s *stack) interpolate(text string) string {
 	return os.Expand(text, func(expression string) string {
 		name, rule, _ := strings.Cut(expression, ":")
-		if optional := rule == "-"; !optional && (s.variables[name] == "" || strings.HasPrefix(rule, "-")) {
+		if optional := rule == "-" || rule == "-/dev/null"; !optional && (s.variables[name] == "" || strings.HasPrefix(rule, "-")) {
 			s.t.Fatalf("${%s} is unknown, or has a default", expression)
 		}
 		return s.variables[name]
@@ -87,7 +87,14 @@ func (s *stack) run(name, container string) (health string) {
 		mounts = append(mounts, cmp.Or(target, volume), s.t.TempDir())
 	}
 	for _, config := range service.Configs {
-		mounts = append(mounts, config.Target, writeFile(s.t, config.Source, local(s.Configs[config.Source].Content)))
+		source := s.Configs[config.Source]
+		mounts = append(mounts, config.Target, cmp.Or(s.interpolate(source.File), writeFile(s.t, config.Source, local(source.Content))))
+		os.Expand(source.Content, func(expression string) string {
+			if variable, _, _ := strings.Cut(expression, ":"); !strings.Contains(service.Environment[variable], variable) {
+				s.t.Errorf("%s is not recreated when %s changes", name, variable)
+			}
+			return ""
+		})
 	}
 	var env, args []string
 	for variable, value := range service.Environment {
@@ -108,6 +115,7 @@ func TestTheComposeFileRuns(t *testing.T) {
 	const token, agents = "the-operators-token", "{user: welder, password: sparks}"
 	stack := newStack(t, map[string]string{
 		"KEEPWORD_NATS_PASSWORD": "12e4", "KEEPWORD_NATS_AGENTS": agents, "KEEPWORD_TOKEN": token,
+		"KEEPWORD_SETTINGS":    writeFile(t, "settings.toml", "confidence.done = 0.5"),
 		"KEEPWORD_SIGNING_KEY": strings.TrimSpace(keepword(t, nil, "", "key", "new").want(t, 0).stdout),
 	})
 	wantText(t, stack.interpolate(stack.Configs["nats"].Content), access.Accounts(events.DefaultPrefix, `{user: keepword, password: "12e4"}`, agents))
@@ -140,6 +148,6 @@ func TestTheComposeFileRuns(t *testing.T) {
 		_, err := welder.Publish(t.Context(), done.Subject(events.DefaultPrefix), must(done.Encode()))
 		return err == nil
 	})
-	wantRows(t, attestations(s.report()), "j1 SOUND 0.7")
+	wantRows(t, attestations(s.report()), "j1 SOUND 0.5")
 	s.wantReplay()
 }
