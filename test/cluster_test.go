@@ -23,6 +23,7 @@ import (
 
 	"github.com/keepword/keepword/internal/audit/report"
 	"github.com/keepword/keepword/internal/front/api"
+	"github.com/keepword/keepword/internal/mirror/cathedral/cathedraltest"
 	"github.com/keepword/keepword/internal/service/daemon"
 )
 
@@ -85,6 +86,18 @@ var faults = []fault{
 		n := pick(c.random, c.nodes)
 		return n.name, n.pause()
 	}},
+	{"wipe", func(c *cluster) (string, func()) {
+		awaitNodes(c.t, c.nodes) // The last copy of a record must not be this node's.
+		n := pick(c.random, c.nodes)
+		n.kill()
+		if err := os.RemoveAll(n.dir); err != nil {
+			c.t.Fatal(err)
+		}
+		return n.name, func() {
+			n.start(c.t)
+			awaitNodes(c.t, c.nodes)
+		}
+	}},
 	{"split", func(c *cluster) (string, func()) {
 		n := pick(c.random, c.nodes)
 		return n.name, n.split()
@@ -109,6 +122,7 @@ type cluster struct {
 	t        *testing.T
 	random   *rand.Rand
 	env      []string
+	mirror   mirrorRig
 	nodes    []*natsNode
 	replicas []*replica
 
@@ -265,12 +279,12 @@ func (c *cluster) suffer(n int) {
 	}
 }
 
+// newCluster also lets the test run beside others.
 func newCluster(t *testing.T, programs ...string) *cluster {
 	key := strings.TrimSpace(keepword(t, nil, "", "key", "new").want(t, 0).stdout)
-	c := &cluster{
-		t: t, random: rand.New(rand.NewPCG(*faultSeed, 0)), nodes: startNodes(t, clusterPrefix),
-		env: []string{"KEEPWORD_TOKEN=" + clusterToken, "KEEPWORD_SIGNING_KEY=" + key},
-	}
+	c := &cluster{t: t, random: rand.New(rand.NewPCG(*faultSeed, 0)), mirror: newMirrorRig(t, cathedraltest.Newest)}
+	c.nodes = startNodes(t, clusterPrefix)
+	c.env = append(c.mirror.variables(), "KEEPWORD_TOKEN="+clusterToken, "KEEPWORD_SIGNING_KEY="+key)
 	for _, program := range programs {
 		c.add(program)
 	}
@@ -278,7 +292,6 @@ func newCluster(t *testing.T, programs ...string) *cluster {
 }
 
 func TestAServiceLeavesANodeThatIsCutOff(t *testing.T) {
-	t.Parallel()
 	c := newCluster(t, "ingest", "attestor", "verifier")
 	s, k := c.front(0), newTalkers(1, 1)[0]
 	c.settle(s)
@@ -297,18 +310,42 @@ func TestAServiceLeavesANodeThatIsCutOff(t *testing.T) {
 	})
 }
 
-func TestRedactOnAClusterNamesTheRaftLogs(t *testing.T) {
-	t.Parallel()
+func TestRedactOnAClusterSaysHowToEraseTheRaftLogs(t *testing.T) {
+	const secret = "a secret that was pasted"
 	c := newCluster(t, "ingest", "attestor", "verifier")
-	s := c.front(0)
+	s, talkers := c.front(0), newTalkers(1, 2)
 	c.settle(s)
-	s.feed(lines(command("welder", "j1", saying("a secret"))), "publish", "-").want(t, 0)
-	s.run("redact", "--message", fmt.Sprint(c.settle(s).Commitments[0].ID), "--reason", "a secret").want(t, 0, "each NATS node's Raft log")
+	s.feed(lines(command("welder", "j1", saying(secret))), "publish", "-").want(t, 0)
+	s.run("redact", "--message", fmt.Sprint(c.settle(s).Commitments[0].ID), "--reason", "pasted").
+		want(t, 0, "each NATS node's Raft log", "nats stream edit ACME_MESSAGES --replicas 1")
+	kept := func() bool {
+		return slices.ContainsFunc(c.nodes, func(n *natsNode) bool { return len(filesWith(n.dir, secret)) > 0 })
+	}
+	if !kept() {
+		t.Fatal("no Raft log has the text, so there is nothing to warn of")
+	}
+
+	c.advertise()
+	stop := c.load(talkers[0], talkers[1])
+	conn := must(nats.Connect(urlsOf(c.nodes, "services")))
+	defer conn.Close()
+	js := must(jetstream.New(conn))
+	config := must(js.Stream(t.Context(), "ACME_MESSAGES")).CachedInfo().Config
+	for _, config.Replicas = range []int{1, 3} {
+		c.await("the stream is resized", func() bool {
+			stream, err := js.UpdateStream(t.Context(), config)
+			return err == nil && len(stream.CachedInfo().Cluster.Replicas) == config.Replicas-1
+		})
+		c.await("no node has the text", func() bool { return !kept() })
+	}
+	stop()
+	c.flush(talkers[0], s)
+	c.settle(s)
+	s.run("replay").want(t, 0)
 }
 
 func TestAClusterUnderFaults(t *testing.T) {
-	t.Parallel()
-	c := newCluster(t, "ingest", "ingest", "attestor", "attestor", "verifier", "verifier")
+	c := newCluster(t, "ingest", "ingest", "attestor", "attestor", "verifier", "verifier", "persister", "persister")
 	talkers := newTalkers(*faultSeed, 2)
 	t.Logf("the takeover from a killed replica took %v", c.takeOver(talkers[0]).Round(time.Millisecond))
 	c.add("ingest")
@@ -329,6 +366,8 @@ func TestAClusterUnderFaults(t *testing.T) {
 	wantAudit(t, got, talkers)
 	first.wantChains(got)
 	first.wantReplay()
+	c.await("the mirror is up to date", func() bool { return first.run("mirror", "sync").status == 0 })
+	c.mirror.wantRestored(first, "agent-0", "agent-1", "agent-2")
 	if diff := cmp.Diff(got, c.settle(second)); diff != "" {
 		t.Errorf("another replica's report differs:\n%.4000s", diff)
 	}

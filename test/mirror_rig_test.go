@@ -31,13 +31,15 @@ func newMirrorRig(t *testing.T, v cathedraltest.Version) mirrorRig {
 	return mirrorRig{server, server.NewAccount(), t}
 }
 
+// variables point a persister at the account. The server has no rate limits, and it is told so.
+func (r mirrorRig) variables() []string {
+	return []string{"CATHEDRAL_URL=" + r.URL, "CATHEDRAL_API_KEY=" + r.Key, "KEEPWORD_SEAL_KEY=" + sealKey, "KEEPWORD_MIRROR_UNPACED=true"}
+}
+
 // machine returns a system on an empty folder that mirrors to the account, and
-// has not been started. The server has no rate limits, and the system is told
-// so. Variables in env take the place of the rig's.
+// has not been started. Variables in env take the place of the rig's.
 func (r mirrorRig) machine(env ...string) *system {
-	return newSystem(r.t, append([]string{
-		"CATHEDRAL_URL=" + r.URL, "CATHEDRAL_API_KEY=" + r.Key, "KEEPWORD_SEAL_KEY=" + sealKey, "KEEPWORD_MIRROR_UNPACED=true",
-	}, env...)...)
+	return newSystem(r.t, append(r.variables(), env...)...)
 }
 
 // wantRestored restores on an empty machine, and wants the ledgers that s has.

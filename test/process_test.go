@@ -3,6 +3,7 @@ package test
 import (
 	"bytes"
 	"context"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -111,10 +112,21 @@ func start(t *testing.T, env []string, program string, args ...string) *process 
 		if log := p.log(); strings.Contains(log, "DATA RACE") {
 			t.Errorf("%s has a data race:\n%s", program, log)
 		} else if t.Failed() {
-			t.Logf("%s printed:\n%s", filepath.Base(program), log[max(0, len(log)-4000):])
+			t.Logf("%s printed, in full in %s:\n%s", filepath.Base(program), keepLog(filepath.Base(program), log), log[max(0, len(log)-4000):])
 		}
 	})
 	return p
+}
+
+// failedLogs is a folder that outlives the tests. It is made when one fails.
+var failedLogs = sync.OnceValue(func() string { return must(os.MkdirTemp("", "keepword-failed-")) })
+
+// keepLog writes a log into that folder, and returns its path.
+func keepLog(program, log string) string {
+	file := must(os.CreateTemp(failedLogs(), program+"-*.log"))
+	defer file.Close()
+	must(file.WriteString(log))
+	return file.Name()
 }
 
 func (p *process) Write(text []byte) (int, error) {

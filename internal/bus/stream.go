@@ -33,6 +33,9 @@ type Stream struct {
 	versions atomic.Pointer[knownVersions]
 }
 
+// NameOnServer returns the stream's name with the prefix, as NATS tools show it.
+func (s *Stream) NameOnServer() string { return s.handle.CachedInfo().Config.Name }
+
 // A Record is a stored NATS message.
 type Record struct {
 	Seq     uint64

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/audit/bundle"
@@ -202,10 +203,23 @@ func (s *search) beyond() []string {
 			"the store of a verifier replica that is not running, until it next starts")
 	}
 	if s.Bus.Messages.Copies > 1 {
-		copies = append(copies, "each NATS node's Raft log, under $SYS/_js_ in its store, until later traffic has replaced that part of it")
+		copies = append(copies, "each NATS node's Raft log, until later traffic replaces it. To erase that now, shrink each stream above to one copy, and grow it again once no node's store has the text: "+s.resizeCommands())
 	}
 	for _, seq := range s.quoted {
 		copies = append(copies, fmt.Sprintf("message %d, the request that the entry quoted; redact it too if the secret is there", seq))
 	}
 	return copies
+}
+
+// resizeCommands returns what makes the servers drop the Raft logs of the streams that had
+// the text. It is left to the operator, since a stream has only one copy meanwhile.
+func (s *search) resizeCommands() string {
+	var commands []string
+	for _, name := range proof.Streams {
+		if slices.ContainsFunc(s.found, func(r proof.Record) bool { return r.Stream == name }) {
+			stream := s.Bus.Stream(name)
+			commands = append(commands, fmt.Sprintf("nats stream edit %s --replicas 1, then --replicas %d", stream.NameOnServer(), stream.Copies))
+		}
+	}
+	return strings.Join(commands, "; ")
 }
