@@ -1464,6 +1464,7 @@ components:
         replicas: {items: {$ref: "#/components/schemas/Replica"}, type: array}
         missing: {items: {type: string}, type: array}
         refusing: {type: string, description: "Why no message is taken, if none is."}
+        not_signing: {type: string, description: "Why no checkpoint is signed, if none is."}
     Step:
       type: object
       required: [seq, time, commitment, state]

@@ -80,6 +80,7 @@ func TestALostRecordStopsTheStageAndTheSigning(t *testing.T) {
 	s.wipe()
 	s.up()
 	wantHeldUp()
+	eventually(t, "status says that nothing is signed", func() bool { return strings.Contains(s.run("status").stdout, "NO CHECKPOINT IS SIGNED") })
 }
 
 func TestARestoreThatWasKilledIsStartedOver(t *testing.T) {

@@ -26,7 +26,7 @@ func statusCommand() *cobra.Command {
 		for i, r := range status.Replicas {
 			status.Replicas[i].Rules = max(r.Rules, events.Rules1)
 		}
-		return status, cmp.Or(err, against(status.Refusing != "" || len(status.Missing) > 0 || slices.ContainsFunc(status.Replicas, isHeldUp)))
+		return status, cmp.Or(err, against(status.Refusing != "" || status.NotSigning != "" || len(status.Missing) > 0 || slices.ContainsFunc(status.Replicas, isHeldUp)))
 	})
 }
 
@@ -44,6 +44,9 @@ func printStatus(p *screen.Printer, s api.Status) {
 	}
 	if s.Refusing != "" {
 		p.Line("NO MESSAGE IS TAKEN: %s.", s.Refusing)
+	}
+	if s.NotSigning != "" {
+		p.Line("NO CHECKPOINT IS SIGNED: %s.", s.NotSigning)
 	}
 	for _, stage := range s.Missing {
 		p.Line("NO REPLICA RUNS THE %s.", strings.ToUpper(stage))

@@ -47,6 +47,8 @@ type Status struct {
 	Missing []string `json:"missing"`
 	// Refusing says why no message is taken, if none is.
 	Refusing string `json:"refusing,omitzero"`
+	// NotSigning says why no checkpoint is signed, if none is.
+	NotSigning string `json:"not_signing,omitzero"`
 }
 
 // A Replica is one process's part in one stage.

@@ -54,6 +54,7 @@ func (s *server) status(r *http.Request) (answer api.Status, _ error) {
 	rules, err1 := s.rules(r.Context())
 	beats, err2 := b.Heartbeats(r.Context())
 	status := api.Status{Rules: rules, Server: b.Conn.ConnectedServerVersion(), Copies: b.Messages.Copies, Writes: b.Writes}
+	status.NotSigning = query.NewClient(b).WhyNotSigning(r.Context())
 	if full := b.CheckRoom(0); full != nil {
 		status.Refusing = full.Error()
 	}

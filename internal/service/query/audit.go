@@ -36,4 +36,6 @@ var (
 	Sign        = bus.Query[views.None, events.Checkpoint]{Service: Notary, Name: "sign"}
 	Consistency = bus.Query[Growth, proof.Path]{Service: Notary, Name: "consistency"}
 	Prove       = bus.Query[ProveRequest, proof.Receipt]{Service: Notary, Name: "prove"}
+	// NotSigning is answered at once, with what in the record keeps the notary from signing, if anything.
+	NotSigning = bus.Query[views.None, string]{Service: Notary, Name: "not-signing"}
 )

@@ -74,3 +74,14 @@ func (c Client) Liveness(ctx context.Context, service string) Liveness {
 	lags, err := Lags(service).Ask(ctx, c.Bus, views.None{})
 	return Liveness{service, err == nil, lags}
 }
+
+// WhyNotSigning returns what keeps the notary from signing. One that does not answer
+// is part of a verifier that is missing or held up, which is reported as such.
+func (c Client) WhyNotSigning(ctx context.Context) (why string) {
+	ctx, cancel := context.WithTimeout(ctx, healthTime)
+	defer cancel()
+	if c.Running(ctx, Notary) {
+		why, _ = NotSigning.Ask(ctx, c.Bus, views.None{})
+	}
+	return why
+}

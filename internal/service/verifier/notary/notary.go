@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/mod/sumdb/tlog"
@@ -54,6 +55,8 @@ type notary struct {
 	db *store.DB
 	// turn is held by the one goroutine that may grow the trees and sign.
 	turn *semaphore.Weighted
+	// objection is what kept the last timed checkpoint from being signed, if the record did.
+	objection atomic.Pointer[bus.StatusError]
 }
 
 // Run runs the notary until ctx is done.
@@ -66,8 +69,16 @@ func Run(ctx context.Context, env daemon.Env) error {
 		query.Sign.Answer(server, func(ctx context.Context, _ views.None) (events.Checkpoint, error) { return n.checkpoint(ctx) })
 		query.Consistency.Answer(server, n.consistency)
 		query.Prove.Answer(server, n.prove)
+		query.NotSigning.Answer(server, n.notSigning)
 		return []daemon.Task{n.run}
 	})
+}
+
+func (n *notary) notSigning(context.Context, views.None) (why string, _ error) {
+	if objection := n.objection.Load(); objection != nil {
+		why = objection.Error()
+	}
+	return why, nil
 }
 
 // run signs now and then. A fault that stops it from signing leaves the other
@@ -85,6 +96,8 @@ func (n *notary) run(ctx context.Context) error {
 			if err != nil && ctx.Err() == nil && (fault == nil || err.Error() != fault.Error()) {
 				n.Log.Warn().Err(err).Msg("no checkpoint was signed")
 			}
+			objection, _ := errors.AsType[*bus.StatusError](err)
+			n.objection.Store(objection)
 			signed, grown, due, fault = stored, stored, time.Now().Add(interval), err
 		case stored >= grown+farBehind && fault == nil:
 			_ = n.exclusively(ctx, func() error { return nil }) // The next checkpoint will meet any fault again.
