@@ -62,6 +62,11 @@ type Attestation struct {
 	Time       time.Time   `json:"time"`
 	HalfLife   Duration    `json:"half_life"` // As set at the time.
 
+	// AgentVersion is the last that the agent gave in a reply to this commitment.
+	AgentVersion string `json:"agentversion,omitzero"`
+	// Inferred says that an adapter chose the word, and its sender did not say it.
+	Inferred bool `json:"inferred,omitzero"`
+
 	// Revoked says that it no longer counts, and Voided gives the operator's
 	// reason if that is why. Only answers to queries have them set.
 	Revoked bool   `json:"revoked"`

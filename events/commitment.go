@@ -31,6 +31,10 @@ type Commitment struct {
 	Pool       string `json:"pool,omitzero"` // A target that starts role: or capability:.
 	State      State  `json:"state"`
 	Capability string `json:"capability,omitzero"`
+	// MinTrust is the trust that the request asks of whoever is offered it from a pool.
+	MinTrust float64 `json:"min_trust,omitzero"`
+	// AgentVersion is the last that the obligor gave in a reply.
+	AgentVersion string `json:"agentversion,omitzero"`
 
 	// Request is the sequence of the COMMAND or QUERY. Hand-offs keep it.
 	Request uint64 `json:"request"`

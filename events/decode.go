@@ -92,10 +92,13 @@ func (r Rules) fromEvent(e *envelope, channel string) (Message, error) {
 	if m.data, err = dataOf(e); err != nil {
 		return Message{}, err
 	}
+	if r >= Rules2 && e.saysJSON {
+		m.unwrapData(r)
+	}
 	if err := m.readData(r, qhorus); err != nil {
 		return Message{}, err
 	}
-	if err := m.checkNames(); err != nil {
+	if err := m.checkNames(r); err != nil {
 		return Message{}, err
 	}
 	return *m, nil
@@ -143,14 +146,18 @@ func dataOf(e *envelope) (jsontext.Value, error) {
 	return jsontext.AppendQuote(nil, raw)
 }
 
-func (m *Message) checkNames() error {
+func (m *Message) checkNames(rules Rules) error {
 	var attrs object
 	attrs.name("source", m.Sender)
 	attrs.name("subject", m.Channel)
 	attrs.name(attrCorrelation, m.CorrelationID)
 	attrs.name(attrVia, m.Via)
 	if m.CorrelationID == "" && m.Word != WordEvent && m.Word != WordRefusal {
-		attrs.fail(attrCorrelation, "is required on %s", m.Word)
+		if rules >= Rules2 {
+			attrs.fail(attrCorrelation, "is required on %s, but is missing", m.Word)
+		} else {
+			attrs.fail(attrCorrelation, "is required on %s", m.Word)
+		}
 	}
 	return attrs.err
 }

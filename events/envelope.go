@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/base64"
 	"net/url"
+	"strconv"
 	"strings"
 
 	"github.com/cloudevents/sdk-go/v2/event"
@@ -27,12 +28,13 @@ var correlationKeys = [...]string{attrCorrelation, "correlationId", "correlation
 // An envelope is an event of the SDK on its way to being a message.
 type envelope struct {
 	event.Event
-	message Message // At first it has only what the extensions say.
-	checked bool    // The data is known to be JSON within the limits.
+	message  Message // At first it has only what the extensions say.
+	checked  bool    // The data is known to be JSON within the limits.
+	saysJSON bool    // It has a datacontenttype, and that is JSON.
 }
 
 func newEnvelope(e event.Event, attrs *object) envelope {
-	read := envelope{Event: e, message: Message{CorrelationID: attrs.correlationID("")}}
+	read := envelope{Event: e, message: Message{CorrelationID: attrs.correlationID("")}, saysJSON: isJSON(e.DataContentType())}
 	read.message.readFields(attrs, extensions)
 	return read
 }
@@ -78,6 +80,9 @@ func (r Rules) readHeader(header map[string][]string) (attrs object, contentType
 			if !isAttribute {
 				continue
 			}
+			if r >= Rules2 {
+				value = unquoteHeader(value)
+			}
 			if plain, err := url.PathUnescape(value); err == nil {
 				value = plain
 			}
@@ -99,6 +104,7 @@ func readBinary(attrs *object, contentType string, body []byte) (envelope, error
 	e := readAttributes(attrs)
 	if contentType != "" && !attrs.has("datacontenttype") {
 		e.SetDataContentType(contentType)
+		e.saysJSON = isJSON(contentType)
 	}
 	e.DataEncoded = body
 	return e, attrs.err
@@ -134,7 +140,14 @@ func (r Rules) readStructured(body []byte) (envelope, error) {
 }
 
 func readAttributes(attrs *object) envelope {
-	if attrs.text("specversion") != event.CloudEventsVersionV1 {
+	if attrs.rules >= Rules2 {
+		for _, name := range [...]string{"specversion", "id", "source", "type"} {
+			if !attrs.has(name) {
+				attrs.fail(name, "is required, but is missing")
+			}
+		}
+	}
+	if !attrs.isVersion1() {
 		attrs.fail("specversion", `must be "1.0"`)
 	}
 	ctx := &event.EventContextV1{ID: attrs.text("id"), Type: attrs.text("type"), Source: sourceOf(attrs.text("source"))}
@@ -147,7 +160,17 @@ func readAttributes(attrs *object) envelope {
 	if attrs.has("time") {
 		ctx.Time = &types.Timestamp{Time: attrs.time("time")}
 	}
-	return newEnvelope(event.Event{Context: ctx}, attrs)
+	e := newEnvelope(event.Event{Context: ctx}, attrs)
+	e.message.zoneless = lacksZone(attrs.get("time"))
+	return e
+}
+
+func (o *object) isVersion1() bool {
+	if v := o.get("specversion"); o.rules >= Rules2 && v.Kind() == '0' {
+		n, _ := strconv.ParseFloat(string(v), 64)
+		return n == 1
+	}
+	return o.text("specversion") == event.CloudEventsVersionV1
 }
 
 // sourceOf wraps a name as an opaque URI, which the SDK gives back unchanged.

@@ -17,6 +17,9 @@ var (
 	extensions = []field{
 		newField(attrVia, func(m *Message) *string { return &m.Via }, readText),
 		newField("traceparent", func(m *Message) *string { return &m.TraceParent }, readTraceParent),
+		newField("inreplyto", func(m *Message) *string { return &m.InReplyTo }, readInReplyTo).since(Rules2),
+		newField("agentversion", func(m *Message) *string { return &m.AgentVersion }, readAgentVersion).since(Rules2),
+		newField("inferred", func(m *Message) *bool { return &m.Inferred }, readInferred).since(Rules2),
 	}
 	dataFields = []field{
 		newField("content", func(m *Message) *string { return &m.Content }, readContent),
@@ -30,6 +33,8 @@ var (
 		newField("token", func(m *Message) *string { return &m.Token }, readText, WordDone),
 		newField("refusal", func(m *Message) **Refusal { return &m.Refusal }, readRefusal, WordDecline, WordRefusal),
 		newField("verdict", func(m *Message) *Opinion { return &m.Verdict }, readVerdict, WordReview),
+		newField("min_trust", func(m *Message) *float64 { return &m.MinTrust }, readMinTrust, WordCommand, WordQuery).since(Rules2),
+		newField("tool", func(m *Message) **ToolCall { return &m.Tool }, readTool, WordStatus).since(Rules2),
 	}
 )
 
@@ -37,6 +42,7 @@ var (
 type field struct {
 	key   string
 	words []Word // Those that it is read on; nil for all.
+	first Rules  // The first version that reads it.
 	read  func(*object, *Message)
 	place func(*Message) reflect.Value
 }
@@ -49,6 +55,15 @@ func newField[T any](key string, place func(*Message) *T, read func(o *object, m
 	}
 }
 
+func (f field) since(first Rules) field {
+	f.first = first
+	return f
+}
+
+func (f field) isReadOn(word Word, rules Rules) bool {
+	return rules >= f.first && (f.words == nil || slices.Contains(f.words, word))
+}
+
 // readData fills in what the message's data says.
 func (m *Message) readData(rules Rules, qhorus bool) error {
 	data := &object{rules: rules, path: "data."}
@@ -56,6 +71,10 @@ func (m *Message) readData(rules Rules, qhorus bool) error {
 		buffer := newMemberBuffer()
 		defer buffer.free()
 		data.members = appendMembers(buffer[:0], m.data)
+	}
+	if rules >= Rules2 {
+		m.respellData(data)
+		m.checkHoldout(data)
 	}
 	m.CorrelationID = data.correlationID(m.CorrelationID)
 	m.readFields(data, dataFields)
@@ -67,7 +86,7 @@ func (m *Message) readData(rules Rules, qhorus bool) error {
 
 func (m *Message) readFields(o *object, fields []field) {
 	for _, f := range fields {
-		if f.words == nil || slices.Contains(f.words, m.Word) {
+		if f.isReadOn(m.Word, o.rules) {
 			f.read(o, m)
 		}
 	}

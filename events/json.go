@@ -64,6 +64,14 @@ func (o *object) text(name string) string {
 	return unquote(v)
 }
 
+func (o *object) flag(name string) bool {
+	kind := o.get(name).Kind()
+	if o.has(name) && kind != 't' && kind != 'f' {
+		o.fail(name, "must be true or false")
+	}
+	return kind == 't'
+}
+
 // identifier reads a string, or an integer as its digits.
 func (o *object) identifier(name string) string {
 	v := o.get(name)

@@ -1,8 +1,10 @@
 package events
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -31,14 +33,19 @@ type Message struct {
 	Time          time.Time // The sender's claim; on the bus it decides nothing.
 	Via           string    // Who sent it in the sender's name, if anyone did.
 	TraceParent   string    // The W3C trace context, if it has a valid one.
+	InReplyTo     string    // The ID of the COMMAND or QUERY that a reply answers.
+	AgentVersion  string    // A name for the sender's build, prompt or model.
+	Inferred      bool      // An adapter chose the word, and the agent did not say it.
 
 	Content    string
 	Target     string        // COMMAND, QUERY, HANDOFF
 	Deadline   time.Time     // COMMAND, QUERY
 	Timeout    time.Duration // COMMAND, QUERY
 	Parent     string        // COMMAND, QUERY
+	MinTrust   float64       // COMMAND, QUERY: the trust that a pool's task is offered at.
 	Capability string        // COMMAND
 	Expect     Expect        // COMMAND
+	Tool       *ToolCall     // STATUS
 	Artefacts  []Artefact    // DONE
 	Token      string        // DONE
 	Refusal    *Refusal      // DECLINE, REFUSAL; nil unless it is valid
@@ -47,17 +54,38 @@ type Message struct {
 	// What follows is set only by decoding.
 	origin     string         // The source, where that is not the sender.
 	data       jsontext.Value // Compact, with sorted keys.
+	within     time.Duration  // The deadline, if it was given as a duration.
+	zoneless   bool
 	noContent  bool
 	refusalErr error
 }
 
 // Expect says what must be true for a COMMAND's DONE to be believed.
 type Expect struct {
-	Artefact    string `json:"artefact,omitzero"`     // The artefact store has this name.
-	Channel     string `json:"channel,omitzero"`      // This channel had a message.
-	Fulfilled   string `json:"fulfilled,omitzero"`    // The commitment under this id was kept.
-	TokenSHA256 string `json:"token_sha256,omitzero"` // The DONE's token has this digest.
-	Contains    string `json:"contains,omitzero"`     // The DONE's content has this text.
+	Artefact    string   `json:"artefact,omitzero"`     // The artefact store has this name.
+	Channel     string   `json:"channel,omitzero"`      // This channel had a message.
+	Fulfilled   string   `json:"fulfilled,omitzero"`    // The commitment under this id was kept.
+	TokenSHA256 string   `json:"token_sha256,omitzero"` // The DONE's token has this digest.
+	Contains    string   `json:"contains,omitzero"`     // The DONE's content has this text.
+	Called      []string `json:"called,omitempty"`      // The newest call of each of these tools went well.
+	Creates     string   `json:"creates,omitzero"`      // This artefact was stored after the request, and is not empty.
+}
+
+// IsZero reports whether e has no check.
+func (e Expect) IsZero() bool { return len(e.Called) == 0 && !e.Independent() }
+
+// Independent reports whether e has a check other than Called, which rests on
+// the obligor's own STATUS and so cannot speak for its DONE.
+func (e Expect) Independent() bool {
+	return cmp.Or(e.Artefact, e.Channel, e.Fulfilled, e.TokenSHA256, e.Contains, e.Creates) != ""
+}
+
+// A ToolCall is what a STATUS says of one call of a tool.
+type ToolCall struct {
+	Name      string          `json:"name"`
+	OK        bool            `json:"ok"`
+	Arguments json.RawMessage `json:"arguments,omitzero"`
+	Result    json.RawMessage `json:"result,omitzero"`
 }
 
 // An Artefact is something that a DONE says it made.
@@ -124,6 +152,25 @@ func (m Message) Text() string {
 	}
 	return m.Content
 }
+
+// DeadlineFrom returns the deadline of a request that was made at a time. It is
+// Deadline, unless a decoded message gave a duration in its place.
+func (m Message) DeadlineFrom(requested time.Time) time.Time {
+	switch deadline := requested.Add(m.within); {
+	case m.within == 0:
+		return m.Deadline
+	case deadline.After(lastTime):
+		return lastTime
+	default:
+		return deadline
+	}
+}
+
+// Zoneless reports whether a decoded message's time named no zone, and so was read as UTC.
+func (m Message) Zoneless() bool { return m.zoneless }
+
+// HasData reports whether a decoded message has data other than an empty object.
+func (m Message) HasData() bool { return len(m.data) > 0 && string(m.data) != "{}" }
 
 // RefusalError says why a decoded DECLINE's refusal was left out. It is nil if
 // the refusal was valid or there was none.

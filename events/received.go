@@ -48,6 +48,7 @@ type receivedJSON struct {
 
 // MarshalJSON implements [json.Marshaler].
 func (r Received) MarshalJSON() ([]byte, error) {
+	r.Deadline = r.DeadlineFrom(r.Stored)
 	fields, err := r.marshalFields(allFields)
 	if err != nil {
 		return nil, err
@@ -62,7 +63,7 @@ func (r Received) MarshalJSON() ([]byte, error) {
 		text, err = json.Marshal(flat, halfSurrogates)
 	}
 	if len(text) > maxReceivedBytes {
-		short := Message{Via: r.Via, TraceParent: r.TraceParent, Content: start(r.Content, cutContentBytes), Target: r.Target}
+		short := Message{Via: r.Via, TraceParent: r.TraceParent, Inferred: r.Inferred, Content: start(r.Content, cutContentBytes), Target: r.Target}
 		flat.Fields, _ = short.marshalFields(allFields) // Text cannot fail.
 		flat.ID, flat.Cut = start(r.ID, maxNameBytes), true
 		return json.Marshal(flat, halfSurrogates)

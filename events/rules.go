@@ -10,8 +10,10 @@ type Rules int
 const (
 	// Rules1 is in force until the log has an [Upgrade].
 	Rules1 Rules = 1
+	// Rules2 reads more forms of a message, and follows subtasks and progress.
+	Rules2 Rules = 2
 	// NewestRules is the latest version that this release knows.
-	NewestRules = Rules1
+	NewestRules = Rules2
 )
 
 // String returns the version as [Fact.Rules] has it.

@@ -15,6 +15,9 @@ const (
 	maxDuration = 3650 * day
 )
 
+// lastTime is the last second that RFC 3339 can write.
+var lastTime = time.Date(9999, 12, 31, 23, 59, 59, 0, time.UTC)
+
 // ParseTime reads an RFC 3339 time. It also takes a space for the T, and reads
 // a time with no zone as UTC. A leap second is the last instant of its minute.
 func ParseTime(s string) (time.Time, error) {
@@ -62,6 +65,10 @@ func (d *Duration) UnmarshalText(text []byte) error {
 	if err != nil {
 		return err
 	}
+	return d.set(nanos)
+}
+
+func (d *Duration) set(nanos float64) error {
 	if nanos > float64(maxDuration) {
 		return errors.New("must be at most 3650 days")
 	}

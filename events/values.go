@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
-	"slices"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -27,6 +27,50 @@ func readTraceParent(o *object, _ *Message, key string) string {
 	return ""
 }
 
+// readInReplyTo ignores one that could be no message's id.
+func readInReplyTo(o *object, _ *Message, key string) string {
+	apart := object{members: o.members}
+	return apart.identifier(key)
+}
+
+func readAgentVersion(o *object, m *Message, key string) string {
+	if v := o.get(key); v.Kind() == '0' {
+		return o.name(key, string(v))
+	}
+	return readName(o, m, key)
+}
+
+// readInferred also takes the text that a header has for true.
+func readInferred(o *object, _ *Message, key string) bool {
+	return strings.EqualFold(asContent(o.get(key)), "true")
+}
+
+func readMinTrust(o *object, _ *Message, key string) float64 {
+	if !o.has(key) {
+		return 0
+	}
+	level, err := strconv.ParseFloat(string(o.get(key)), 64)
+	if err != nil || level < 0 || level > 1 {
+		o.fail(key, "must be a number from 0 to 1")
+	}
+	return level
+}
+
+// readTool ignores anything but an object whose name is text.
+func readTool(o *object, _ *Message, key string) *ToolCall {
+	if o.get(key).Kind() != '{' {
+		return nil
+	}
+	call := object{members: appendMembers(nil, o.get(key))}
+	if call.get("name").Kind() != '"' {
+		return nil
+	}
+	return &ToolCall{
+		Name: call.text("name"), OK: !call.has("ok") || call.get("ok").Kind() == 't',
+		Arguments: []byte(call.get("arguments")), Result: []byte(call.get("result")),
+	}
+}
+
 // readContent also takes data that is no object for the content.
 func readContent(o *object, m *Message, key string) string {
 	if m.data.Kind() != '{' {
@@ -44,7 +88,20 @@ func readTarget(o *object, m *Message, key string) string {
 	return target
 }
 
-func readDeadline(o *object, _ *Message, key string) time.Time {
+func readDeadline(o *object, m *Message, key string) time.Time {
+	if o.rules >= Rules2 && o.has(key) {
+		text := asContent(o.get(key))
+		if within, err := o.rules.parseDuration(text); err == nil {
+			m.within = time.Duration(within)
+			return time.Time{}
+		}
+		if strings.HasPrefix(text, "0001-") {
+			return time.Time{} // Go and .NET write this for a time that is not set.
+		}
+		if n, err := strconv.ParseFloat(text, 64); err == nil && n <= maxDuration.Seconds() {
+			o.fail(key, "%v", errDuration) // Such as 0, which is not meant as 1970.
+		}
+	}
 	deadline := o.time(key)
 	if deadline.IsZero() && o.has(key) {
 		return deadline.Add(time.Nanosecond) // It is long past, and not absent.
@@ -52,12 +109,13 @@ func readDeadline(o *object, _ *Message, key string) time.Time {
 	return deadline
 }
 
-func readTimeout(o *object, _ *Message, key string) (d Duration) {
+func readTimeout(o *object, _ *Message, key string) Duration {
 	if !o.has(key) {
 		return 0
 	}
-	if err := d.UnmarshalText([]byte(asContent(o.get(key)))); err != nil || d == 0 {
-		o.fail(key, "%v", cmp.Or(err, errDuration))
+	d, err := o.rules.parseDuration(asContent(o.get(key)))
+	if err != nil {
+		o.fail(key, "%v", err)
 	}
 	return d
 }
@@ -98,46 +156,16 @@ func (o *object) time(name string) time.Time {
 	if !o.has(name) {
 		return time.Time{}
 	}
+	if o.rules >= Rules2 {
+		if t, ok := parseLooseTime(o.get(name)); ok {
+			return t
+		}
+	}
 	t, err := ParseTime(o.text(name))
 	if err != nil {
 		o.fail(name, "%v", err)
 	}
 	return t
-}
-
-var expectKeys = []string{"artefact", "channel", "contains", "fulfilled", "token_sha256"}
-
-func (o *object) expect() Expect {
-	artefact := o.spelling("artefact", "artifact")
-	for _, m := range o.members {
-		if key := string(m.name); m.value.Kind() != 'n' && key != artefact && !slices.Contains(expectKeys, key) {
-			o.fail(fmt.Sprintf("%.64s", strings.Map(printable, key)), "is not a check; the checks are %s", strings.Join(expectKeys, ", "))
-		}
-	}
-	e := Expect{
-		Artefact:    o.text(artefact),
-		Channel:     o.name("channel", o.text("channel")),
-		Fulfilled:   o.name("fulfilled", o.identifier("fulfilled")),
-		TokenSHA256: o.digest("token_sha256"),
-		Contains:    o.text("contains"),
-	}
-	// An empty name would be a check that silently checks nothing.
-	for _, key := range [...]string{artefact, "channel", "fulfilled"} {
-		if string(o.get(key)) == `""` {
-			o.fail(key, "must not be empty")
-		}
-	}
-	if (Artefact{Name: e.Artefact}).Elsewhere() {
-		o.fail(artefact, "must be a name in the artefact store, not an address")
-	}
-	return e
-}
-
-func printable(r rune) rune {
-	if CheckName(string(r)) != nil {
-		return '?'
-	}
-	return r
 }
 
 func readArtefacts(o *object, _ *Message, key string) (artefacts []Artefact) {
@@ -167,12 +195,12 @@ func (o *object) refusal(content string) (*Refusal, error) {
 	var r Refusal
 	apart := &object{rules: o.rules, path: o.path}
 	apart.nested("refusal", o.get("refusal"), func(o *object) {
+		if o.rules >= Rules2 {
+			o.respellRefusal()
+		}
 		r = Refusal{
 			Situation: o.text("situation"), Options: o.texts("options"), Refused: o.text("refused"),
-			Reason: o.text("reason"), Tags: o.texts("tags"), Holdout: o.get("holdout").Kind() == 't',
-		}
-		if o.has("holdout") && !r.Holdout && o.get("holdout").Kind() != 'f' {
-			o.fail("holdout", "must be true or false")
+			Reason: o.text("reason"), Tags: o.texts("tags"), Holdout: o.flag("holdout"),
 		}
 	})
 	if blank(r.Reason) {

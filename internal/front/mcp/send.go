@@ -40,11 +40,13 @@ type sendInput struct {
 }
 
 type expect struct {
-	Artefact    string `json:"artefact,omitempty" jsonschema:"an artefact of this name is in the store"`
-	Channel     string `json:"channel,omitempty" jsonschema:"this channel has a message"`
-	Fulfilled   string `json:"fulfilled,omitempty" jsonschema:"the commitment under this correlation_id was kept"`
-	TokenSHA256 string `json:"token_sha256,omitempty" jsonschema:"the SHA-256 of the DONE's token"`
-	Contains    string `json:"contains,omitempty" jsonschema:"the DONE's content has this text"`
+	Artefact    string   `json:"artefact,omitempty" jsonschema:"an artefact of this name is in the store"`
+	Channel     string   `json:"channel,omitempty" jsonschema:"this channel has a message"`
+	Fulfilled   string   `json:"fulfilled,omitempty" jsonschema:"the commitment under this correlation_id was kept"`
+	TokenSHA256 string   `json:"token_sha256,omitempty" jsonschema:"the SHA-256 of the DONE's token"`
+	Contains    string   `json:"contains,omitempty" jsonschema:"the DONE's content has this text"`
+	Called      []string `json:"called,omitempty" jsonschema:"the newest call of each of these tools went well"`
+	Creates     string   `json:"creates,omitempty" jsonschema:"an artefact of this name is stored after the request, and is not empty"`
 }
 
 func (in sendInput) message(channel string) (m events.Message, err error) {

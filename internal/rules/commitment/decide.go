@@ -94,8 +94,8 @@ func (d *decision) request(m *events.Message) {
 		return
 	}
 	c := events.Commitment{
-		Ref: refOf(m), Kind: m.Word, Requester: m.Sender, Capability: m.Capability, Request: d.Seq,
-		Expects: m.Expect != events.Expect{}, Deadline: m.Deadline, Timeout: events.Duration(m.Timeout), TraceParent: m.TraceParent,
+		Ref: refOf(m), Kind: m.Word, Requester: m.Sender, Capability: m.Capability, MinTrust: m.MinTrust, Request: d.Seq,
+		Expects: !m.Expect.IsZero(), Deadline: m.DeadlineFrom(d.clock), Timeout: events.Duration(m.Timeout), TraceParent: m.TraceParent,
 	}
 	if c.Timeout == 0 && c.Deadline.IsZero() {
 		c.Timeout = d.settings.DefaultTimeout
@@ -112,7 +112,7 @@ func (d *decision) request(m *events.Message) {
 // open starts c afresh, owed by m's target.
 func (d *decision) open(c events.Commitment, m *events.Message) {
 	c.ID, c.State, c.Opened = d.Seq, events.StateOpen, d.clock
-	c.Obligor, c.Pool, c.Acknowledged, c.Stalled = m.Target, "", 0, false
+	c.Obligor, c.Pool, c.AgentVersion, c.Acknowledged, c.Stalled = m.Target, "", "", 0, false
 	if strings.HasPrefix(m.Target, "role:") || strings.HasPrefix(m.Target, "capability:") {
 		c.Obligor, c.Pool = "", m.Target
 	}

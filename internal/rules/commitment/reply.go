@@ -39,7 +39,7 @@ func (d *decision) reply(m *events.Message) {
 		t.Cites = slices.ContainsFunc(m.Artefacts, func(a events.Artefact) bool { return !a.Elsewhere() })
 	}
 	if m.Word != events.WordCancel {
-		c.Obligor = m.Sender
+		c.Obligor, c.AgentVersion = m.Sender, cmp.Or(m.AgentVersion, c.AgentVersion)
 	}
 	if m.Word == events.WordStatus {
 		c.State, c.Acknowledged = events.StateAcknowledged, cmp.Or(c.Acknowledged, d.Seq)

@@ -143,7 +143,7 @@ func (d *decision) expiry(t events.Transition) {
 	}
 	a := d.attestation(t.Commitment, events.Flagged, d.settings.Confidence.Expired, "let it expire")
 	if t.Agent != t.Obligor {
-		a.Reason = "handed it off too late, or to nobody"
+		a.Reason, a.AgentVersion = "handed it off too late, or to nobody", ""
 	}
 	a.Agent, a.Basis, a.Time = t.Agent, events.Checked, t.Due
 	d.emit(a)
@@ -218,7 +218,7 @@ func (d *decision) void(amendment events.Amendment) {
 
 func (d *decision) attestation(c events.Commitment, verdict events.Verdict, confidence float64, reason string) events.Attestation {
 	return events.Attestation{
-		ID: c.ID, Ref: c.Ref, Commitment: c.ID, Agent: c.Obligor, Requester: c.Requester, Capability: c.Capability,
+		ID: c.ID, Ref: c.Ref, Commitment: c.ID, Agent: c.Obligor, AgentVersion: c.AgentVersion, Requester: c.Requester, Capability: c.Capability,
 		Verdict: verdict, Confidence: confidence, Reason: reason, Time: d.in.Time, HalfLife: d.settings.HalfLife.Of(verdict),
 	}
 }
