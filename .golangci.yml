@@ -184,6 +184,7 @@ linters:
             - golang.org/x/crypto
             - golang.org/x/mod
             - golang.org/x/text
+            - github.com/tidwall/btree
             - gonum.org/v1/gonum
         bus:
           list-mode: strict

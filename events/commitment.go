@@ -43,6 +43,12 @@ type Commitment struct {
 	// Previous and HandedBy name the commitment and agent whose HANDOFF opened it.
 	Previous uint64 `json:"previous,omitzero"`
 	HandedBy string `json:"handed_by,omitzero"`
+	// Reassigned says that this HANDOFF was the requester's, and not the obligor's.
+	Reassigned bool `json:"reassigned,omitzero"`
+	// Holds says that it holds its parent's clock while it is live. Waiting says that
+	// some child holds this one's, so that only its deadline can make it due.
+	Holds   bool `json:"holds,omitzero"`
+	Waiting bool `json:"waiting,omitzero"`
 	// Unclaimed says that it opened with no obligor, whoever has claimed it since.
 	Unclaimed bool `json:"unclaimed,omitzero"`
 	// Expects says that the request has checks for its DONE.
@@ -78,6 +84,8 @@ type Accepted struct {
 	Word   Word   `json:"word"`
 	Sender string `json:"sender"`
 	Stamp
+	// Late says that it replies to an earlier request under its id, and not to the newest.
+	Late bool `json:"late,omitzero"`
 }
 
 // Accepted returns the message that f records as accepted. Each accepted message
@@ -87,9 +95,9 @@ func (f Fact) Accepted() (Accepted, bool) {
 	case Accepted:
 		return body, true
 	case Transition:
-		return Accepted{body.Ref, body.Word, body.Agent, body.Stamp}, body.Stamp.Digest != ""
+		return Accepted{Ref: body.Ref, Word: body.Word, Sender: body.Agent, Stamp: body.Stamp}, body.Stamp.Digest != ""
 	case Review:
-		return Accepted{body.Ref, WordReview, body.Reviewer, body.Stamp}, body.Stamp.Digest != ""
+		return Accepted{Ref: body.Ref, Word: WordReview, Sender: body.Reviewer, Stamp: body.Stamp}, body.Stamp.Digest != ""
 	}
 	return Accepted{}, false
 }
@@ -123,15 +131,43 @@ type Transition struct {
 	// Cites says that a DONE lists artefacts, and Reasoned that a DECLINE says why.
 	Cites    bool `json:"cites,omitzero"`
 	Reasoned bool `json:"reasoned,omitzero"`
+	// Inferred says that an adapter chose the word.
+	Inferred bool `json:"inferred,omitzero"`
+	// News says that a STATUS shows progress, and Takeover that by it a worker takes
+	// over another's lapsed claim.
+	News     bool `json:"news,omitzero"`
+	Takeover bool `json:"takeover,omitzero"`
+	// Tool is the call that a STATUS reports, if its request has checks.
+	Tool ToolOutcome `json:"tool,omitzero"`
+	// HasSubtasks says that a DONE is for a request that has had subtasks.
+	HasSubtasks bool `json:"has_subtasks,omitzero"`
+	// Excuse is why an expiry is held against nobody, if it has such a cause.
+	Excuse Excuse `json:"excuse,omitzero"`
 	// Stamp is on the first transition that a message causes.
 	Stamp Stamp `json:"accepted,omitzero"`
 }
+
+// A ToolOutcome is a [ToolCall] without its text.
+type ToolOutcome struct {
+	Digest string `json:"digest"` // Of the tool's name.
+	OK     bool   `json:"ok"`
+}
+
+// An Excuse is a cause of an expiry that is not the obligor's doing.
+type Excuse string
+
+// The excuses.
+const (
+	ExcuseRequester Excuse = "requester" // The requester left too little time.
+	ExcuseOutage    Excuse = "outage"    // keepword was down at the due time.
+)
 
 // A Review is a valid REVIEW, with the commitment that it is about.
 type Review struct {
 	Commitment
 	Reviewer string  `json:"reviewer"`
 	Verdict  Opinion `json:"verdict"`
+	Inferred bool    `json:"inferred,omitzero"` // An adapter chose the word.
 	Stamp    Stamp   `json:"accepted"`
 }
 

@@ -6,16 +6,26 @@ import "time"
 // when JetStream stored it.
 type Tick struct{}
 
+// An Outage says that keepword was down from some time after Since until this
+// record was stored. From rules 2 on, an expiry in that span has no attestation.
+type Outage struct {
+	Since time.Time `json:"since"` // When it is last known to have been up.
+}
+
 // Settings are the numbers that the rules use. A change is a record in the log,
 // and applies to what is stored after it.
 type Settings struct {
 	Confidence     Confidence             `json:"confidence"`
 	HalfLife       HalfLife               `json:"half_life"`
 	Stall          Duration               `json:"stall"`            // Silence before a commitment with no due time has stalled.
-	Grace          Duration               `json:"grace"`            // The least time that gives an obligor a chance.
+	Grace          Duration               `json:"grace"`            // The least time that gives an agent a chance to act.
+	Loop           int                    `json:"loop,omitzero"`    // How many like hand-offs or delegations are a loop; 0 for DefaultLoop.
 	DefaultTimeout Duration               `json:"default_timeout"`  // For requests with no timeout or deadline; 0 for none.
 	Checks         map[string]RemoteCheck `json:"checks,omitempty"` // By capability.
 }
+
+// DefaultLoop is part of rules 2, since settings recorded before them have no Loop.
+const DefaultLoop = 5
 
 // Confidence is the weight of each kind of attestation, from 0 to 1.
 type Confidence struct {
@@ -94,6 +104,7 @@ type Balance struct {
 }
 
 func (Tick) factName() string           { return "tick" }
+func (Outage) factName() string         { return "outage" }
 func (Settings) factName() string       { return "settings" }
 func (StoredArtefact) factName() string { return "artefact" }
 func (Amendment) factName() string      { return "amendment" }

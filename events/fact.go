@@ -148,7 +148,7 @@ func (d *factData) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 var bodies = byName(
 	Accepted{}, Duplicate{}, Rejection{}, Transition{}, Review{}, Decline{}, Finding{},
 	Attestation{}, Revocation{}, Abstention{}, CheckPending{}, CheckAnswer{},
-	Tick{}, Upgrade{}, Settings{}, StoredArtefact{}, Amendment{}, Balance{},
+	Tick{}, Outage{}, Upgrade{}, Settings{}, StoredArtefact{}, Amendment{}, Balance{},
 	Salt{}, RelayedRefusal{}, ImportedEntry{}, LedgerEntry{},
 	Checkpoint{}, Redaction{}, Grant{},
 	Showing{}, IdentityVerdict{},

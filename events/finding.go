@@ -15,6 +15,10 @@ const (
 	FindingUnverified           FindingKind = "unverified"
 	FindingUnfinishedSubtask    FindingKind = "unfinished_subtask"
 	FindingHandoffLoop          FindingKind = "handoff_loop"
+	FindingDelegationLoop       FindingKind = "delegation_loop"
+	FindingCrashLoop            FindingKind = "crash_loop"
+	FindingNoProgress           FindingKind = "no_progress"
+	FindingOrphanedSubtask      FindingKind = "orphaned_subtask"
 	FindingWrongSender          FindingKind = "wrong_sender"
 	FindingIDReused             FindingKind = "id_reused"
 	FindingDuplicateCorrelation FindingKind = "duplicate_correlation"
@@ -37,6 +41,10 @@ var findingTitles = []struct {
 	{FindingUnverified, "Could not be verified"},
 	{FindingUnfinishedSubtask, "DONE with a subtask unfinished"},
 	{FindingHandoffLoop, "Handed off in a loop"},
+	{FindingDelegationLoop, "Delegated in a loop"},
+	{FindingCrashLoop, "Workers keep dying on it"},
+	{FindingNoProgress, "STATUS with no progress"},
+	{FindingOrphanedSubtask, "Work for a task that has ended"},
 	{FindingWrongSender, "Wrong sender"},
 	{FindingIDReused, "Message id used again"},
 	{FindingDuplicateCorrelation, "Correlation id still in use"},
@@ -74,6 +82,8 @@ type Finding struct {
 	Commitment uint64      `json:"commitment,omitzero"`
 	Time       time.Time   `json:"time"`
 	Text       string      `json:"text"` // What happened and what to do instead, in plain sentences.
+	// Inferred says that an adapter chose the word that caused it, as Text does too.
+	Inferred bool `json:"inferred,omitzero"`
 
 	// Acknowledged is the operator's reason for setting it aside. Only answers
 	// to queries have it; the fact itself is never rewritten.

@@ -29,7 +29,7 @@ type Checker struct {
 	Extra []Check
 }
 
-var protocolChecks = []Check{checkArtefacts, checkChannel, checkFulfilled, checkToken, checkContains}
+var protocolChecks = []Check{checkArtefacts, checkChannel, checkFulfilled, checkToken, checkContains, checkCalled, checkCreates}
 
 // Check returns every violation in a reply that says word and content. If some
 // check could not be made it also returns an error, so a reply is in the clear
@@ -72,13 +72,13 @@ func storedArtefacts(c CommitmentContext) []events.Artefact {
 	return wanted
 }
 
-// maxArtefactViolations bounds the work that one DONE can ask for.
-const maxArtefactViolations = 100
+// maxViolations bounds the work that one DONE can ask of a check.
+const maxViolations = 100
 
 func checkArtefacts(ctx context.Context, _ string, c CommitmentContext) (violations []events.Violation, _ error) {
 	seen := map[events.Artefact]bool{}
 	for _, a := range storedArtefacts(c) {
-		if seen[a] || len(violations) == maxArtefactViolations {
+		if seen[a] || len(violations) == maxViolations {
 			continue
 		}
 		seen[a] = true

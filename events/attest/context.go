@@ -27,6 +27,8 @@ type CommitmentContext struct {
 	Request       events.Message
 	Reply         events.Message
 
+	// Rules is the version in force at the reply; 0 for the newest.
+	Rules events.Rules
 	// Confidence is the operator's setting at the time; nil for the defaults.
 	Confidence *events.Confidence
 	// Evidence is the record as it stood when the reply was sent. If it is nil,
@@ -49,6 +51,27 @@ type Evidence interface {
 	// Attestations does the same for attestations.
 	Attestations(ctx context.Context, correlationID string) iter.Seq2[events.Attestation, error]
 }
+
+// WorkEvidence is [Evidence] that also knows what was done since the request.
+// keepword's always is. With any other, expect.called and expect.creates are unverified.
+type WorkEvidence interface {
+	Evidence
+	// LastCall returns how the newest call of a tool went, by the STATUS of any of
+	// the request's holders. It is known only for a request that has an expect.
+	LastCall(ctx context.Context, tool string) (Call, error)
+	// Predates reports whether an artefact was stored before the request.
+	Predates(ctx context.Context, artefact string) (bool, error)
+}
+
+// A Call is how the newest call of a tool went.
+type Call string
+
+// The ways that it can have gone.
+const (
+	NotCalled  Call = ""
+	CallOK     Call = "ok"
+	CallFailed Call = "failed"
+)
 
 // A Commitment is a commitment as it stood when a reply was stored.
 type Commitment struct {

@@ -66,7 +66,7 @@ func (p DefaultPolicy) Decide(ctx context.Context, word events.Word, agent strin
 		return Decision{}, err
 	case agent != "" && agent == c.Requester:
 		return Decision{Reason: "an agent earns nothing by doing what it asked of itself"}, nil
-	case !c.Request.Expect.IsZero() || len(storedArtefacts(c)) > 0 || len(p.Checker.Extra) > 0:
+	case c.Request.Expect.Independent() || len(p.Checker.Extra) > 0 || c.Rules == events.Rules1 && len(storedArtefacts(c)) > 0:
 		return Decision{Verdict: events.Sound, Confidence: confidence.Done, Basis: events.Checked, Reason: "said DONE and passed every check"}, nil
 	}
 	return Decision{Verdict: events.Sound, Confidence: confidence.Done, Basis: events.Claimed, Reason: "said DONE"}, nil

@@ -72,9 +72,14 @@ func (r *record) Message(_ context.Context, seq uint64) (events.Message, error) 
 // EntryID gives none, since no hash is shown.
 func (*record) EntryID(context.Context, uint64) (string, error) { return "", nil }
 
-func (r *record) Artefact(_ context.Context, name string, _ uint64) (digest string, err error) {
+// Artefact counts the folder's files as stored just before the message in hand,
+// since nothing says when they were.
+func (r *record) Artefact(_ context.Context, name string, before uint64) (digest string, err error) {
 	if r.artefacts == nil {
 		return "", fmt.Errorf("%w (--artefacts names a folder)", attest.ErrUnverified)
+	}
+	if before < r.seq {
+		return "", nil
 	}
 	digest, ok := r.digests[name]
 	if !ok {

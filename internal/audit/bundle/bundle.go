@@ -66,7 +66,7 @@ type Selection struct {
 // Opens reports whether a record is selected.
 func (s Selection) Opens(e proof.Envelope) bool {
 	switch {
-	case slices.Contains([]string{"upgrade", "settings", "grant", "tick", "redaction"}, e.Kind):
+	case slices.Contains([]string{"upgrade", "settings", "grant", "tick", "outage", "redaction"}, e.Kind):
 		return true // The rest cannot be understood without them.
 	case e.Kind == "ledger.salt":
 		// It would unblind every record that is closed.

@@ -72,7 +72,7 @@ func applyClaim(tx *state.Tx, f events.Fact, a events.Accepted) {
 	if c, ok := declinedForItself(tx, a); ok {
 		decliners.Put(tx, part{c.ID, a.Sender}, struct{}{})
 	}
-	if a.Word != events.WordStatus {
+	if a.Word != events.WordStatus || a.Late {
 		return
 	}
 	c, _ := newestUnder(tx, a.Ref)
@@ -101,8 +101,6 @@ func refile(tx *state.Tx, c events.Commitment) {
 	}
 	if c.State.Live() {
 		owed.Insert(tx, owedKey{holder(c), c.ID}, c.ID)
-	} else if c.Acknowledged != 0 {
-		claims.Delete(tx, c.ID)
 	}
 }
 

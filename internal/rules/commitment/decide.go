@@ -21,6 +21,7 @@ type decision struct {
 	settings events.Settings
 	facts    []events.Fact
 	stamp    events.Stamp // The accepted message's, until a fact carries it.
+	late     bool         // The message replies to an earlier request than the newest.
 }
 
 func begin(tx *state.Tx, in terms.Input) *decision {
@@ -42,7 +43,7 @@ func Decide(tx *state.Tx, in terms.Input) []events.Fact {
 	switch body := in.Body.(type) {
 	case nil:
 		d.message(in.Message)
-	case events.Tick:
+	case events.Tick, events.Outage:
 	case events.Rejection:
 		body.Cause, body.Time = d.cause(), d.clock
 		d.emit(body)
@@ -80,7 +81,7 @@ func (d *decision) message(m *events.Message) {
 	}
 	if d.stamp == accepted.Stamp {
 		rest := d.facts
-		d.facts = nil
+		d.facts, accepted.Late = nil, d.late
 		d.emit(accepted)
 		d.facts = append(d.facts, rest...)
 	}
@@ -103,10 +104,13 @@ func (d *decision) request(m *events.Message) {
 	if m.Parent != "" {
 		parent, _ := newestUnder(d.tx, events.Ref{Channel: m.Channel, CorrelationID: m.Parent})
 		if parent.State.Live() && parent.Obligor == m.Sender {
-			c.Parent = parent.Request
+			c.Parent, c.Holds = parent.Request, d.rules >= events.Rules2 && holdsClock(c, m.Target, parent)
 		}
 	}
 	d.open(c, m)
+	if d.rules >= events.Rules2 {
+		d.checkDelegation(m, c.Parent)
+	}
 }
 
 // open starts c afresh, owed by m's target.
@@ -117,30 +121,7 @@ func (d *decision) open(c events.Commitment, m *events.Message) {
 		c.Obligor, c.Pool = "", m.Target
 	}
 	c.Unclaimed = c.Obligor == ""
-	d.move(events.Transition{Commitment: d.restartTimer(c), Word: m.Word, Agent: m.Sender})
-}
-
-// restartTimer sets when c is due or stalls, counting from now.
-func (d *decision) restartTimer(c events.Commitment) events.Commitment {
-	c.Due, c.Stalls = c.Deadline, time.Time{}
-	if timeout := d.after(c.Timeout); c.Timeout > 0 && (c.Due.IsZero() || timeout.Before(c.Due)) {
-		c.Due = timeout
-	}
-	switch {
-	case c.Due.IsZero() && !c.Stalled:
-		c.Stalls = d.after(d.settings.Stall)
-	case !c.Due.IsZero() && c.Due.Before(c.Opened):
-		c.Due = c.Opened
-	}
-	return c
-}
-
-// after returns the time a span from now, within what RFC 3339 can write.
-func (d *decision) after(span events.Duration) time.Time {
-	if t := d.clock.Add(time.Duration(span)); t.Year() <= 9999 {
-		return t
-	}
-	return time.Date(9999, 12, 31, 23, 59, 59, 0, time.UTC)
+	d.move(events.Transition{Commitment: restartTimer(c, d.clock, d.settings), Word: m.Word, Agent: m.Sender})
 }
 
 func (d *decision) review(m *events.Message) {
@@ -157,7 +138,7 @@ func (d *decision) review(m *events.Message) {
 	case reviewers.Has(d.tx, part{c.ID, m.Sender}):
 		fault = "it has reviewed that already. Only the first REVIEW counts."
 	default:
-		d.emit(events.Review{Commitment: c, Reviewer: m.Sender, Verdict: m.Verdict, Stamp: d.takeStamp()})
+		d.emit(events.Review{Commitment: c, Reviewer: m.Sender, Verdict: m.Verdict, Inferred: m.Inferred, Stamp: d.takeStamp()})
 		return
 	}
 	d.find(events.FindingInvalidReview, c.ID, "%s sent a REVIEW of %q, but %s", m.Sender, m.CorrelationID, fault)
@@ -179,7 +160,7 @@ func (d *decision) closed(c events.Commitment, as events.State) events.Commitmen
 
 // move emits a transition that the message in hand causes.
 func (d *decision) move(t events.Transition) {
-	t.Stamp = d.takeStamp()
+	t.Inferred, t.Stamp = d.Message.Inferred, d.takeStamp()
 	d.emit(t)
 }
 
@@ -204,10 +185,22 @@ func (d *decision) emit(bodies ...events.Body) {
 
 // find emits a finding against the sender of the message in hand.
 func (d *decision) find(kind events.FindingKind, commitment uint64, format string, args ...any) {
+	d.findAgainst(d.Message.Sender, kind, commitment, format, args...)
+}
+
+func (d *decision) findAgainst(agent string, kind events.FindingKind, commitment uint64, format string, args ...any) {
 	d.emit(events.Finding{
-		ID: FindingID(kind, d.Seq), Ref: refOf(d.Message), Kind: kind, Agent: d.Message.Sender,
-		Commitment: commitment, Time: d.clock, Text: fmt.Sprintf(format, args...),
+		ID: FindingID(kind, d.Seq), Ref: refOf(d.Message), Kind: kind, Agent: agent, Commitment: commitment,
+		Time: d.clock, Text: fmt.Sprintf(format, args...) + InferredNote(d.Message.Inferred), Inferred: d.Message.Inferred,
 	})
+}
+
+// InferredNote returns what ends the text of a finding about a word.
+func InferredNote(inferred bool) string {
+	if !inferred {
+		return ""
+	}
+	return " An adapter inferred this word; the agent did not say it."
 }
 
 // FindingID names the finding of a kind about a message or commitment, of

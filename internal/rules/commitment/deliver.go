@@ -6,15 +6,12 @@ import (
 	"github.com/keepword/keepword/internal/state"
 )
 
-// Deliver files what one of the tracker's facts means for agents: their mail, the
-// work on offer and its claims. It returns whose mail has grown. No decision
+// Deliver files what one of the tracker's facts means for agents: their mail and
+// the work on offer. It returns whose mail has grown. No decision
 // rests on any of that, so only a tracker that agents call needs it, before [Apply].
 func Deliver(tx *state.Tx, f events.Fact) []inbox.Address {
 	to, id := recipients(tx, f)
 	inbox.File(tx, inbox.Delivery{Seq: f.Cause.Seq, Time: f.Time, Commitment: id}, to...)
-	if a, ok := f.Accepted(); ok {
-		applyClaim(tx, f, a)
-	}
 	if t, ok := f.Body.(events.Transition); ok {
 		refile(tx, t.Commitment)
 	}
@@ -44,6 +41,12 @@ func recipients(tx *state.Tx, f events.Fact) (to []inbox.Address, id uint64) {
 		if body.Agent != body.Requester {
 			to = append(to, inbox.Agent(body.Requester))
 		}
+		if body.State == events.StateOpen && body.Reassigned {
+			// Whoever it was taken from must hear of that, or would work on.
+			if from, _ := Get(tx, body.Previous); from.Obligor != "" && from.Obligor != body.Obligor {
+				to = append(to, inbox.Agent(from.Obligor))
+			}
+		}
 	}
 	return to, id
 }
@@ -58,7 +61,7 @@ func holder(c events.Commitment) inbox.Address {
 
 // declinedForItself returns the pool's commitment that a DECLINE leaves open.
 func declinedForItself(tx *state.Tx, a events.Accepted) (events.Commitment, bool) {
-	if a.Word != events.WordDecline {
+	if a.Word != events.WordDecline || a.Late {
 		return events.Commitment{}, false
 	}
 	c, _ := newestUnder(tx, a.Ref)

@@ -68,6 +68,9 @@ type Past struct {
 	Before uint64 `json:"before"`
 }
 
+// AsOf returns the sequence that the tracker must have reached to answer.
+func (p Past) AsOf() uint64 { return p.Before }
+
 // History answers p. Once the tracker has passed p.Before, the answer never changes.
 func History(tx *state.Tx, p Past) listing.Page[attest.Commitment] {
 	p.Newest = true

@@ -25,9 +25,10 @@ func (d *decision) reply(m *events.Message) {
 		d.emit(events.Decline{Ref: refOf(m), Agent: m.Sender})
 	}
 	c, found := newestUnder(d.tx, refOf(m))
-	if !d.mayReply(m, c, found) {
+	if d.answersEarlier(m, c) || !d.mayReply(m, c, found) {
 		return
 	}
+	reassigned := d.reassigns(m, c)
 	t := events.Transition{Word: m.Word, Agent: m.Sender}
 	switch m.Word {
 	case events.WordDecline:
@@ -37,13 +38,16 @@ func (d *decision) reply(m *events.Message) {
 		}
 	case events.WordDone:
 		t.Cites = slices.ContainsFunc(m.Artefacts, func(a events.Artefact) bool { return !a.Elsewhere() })
+		t.HasSubtasks = familyOf(d.tx, c.Request).HasSubtasks
+	case events.WordStatus:
+		d.describeStatus(&t, m, c)
 	}
-	if m.Word != events.WordCancel {
+	if m.Word != events.WordCancel && !reassigned {
 		c.Obligor, c.AgentVersion = m.Sender, cmp.Or(m.AgentVersion, c.AgentVersion)
 	}
 	if m.Word == events.WordStatus {
 		c.State, c.Acknowledged = events.StateAcknowledged, cmp.Or(c.Acknowledged, d.Seq)
-		t.Commitment = d.restartTimer(c)
+		t.Commitment = restartTimer(c, d.clock, d.settings)
 	} else {
 		t.Commitment = d.closed(c, endings[m.Word])
 	}
@@ -51,9 +55,13 @@ func (d *decision) reply(m *events.Message) {
 
 	switch m.Word {
 	case events.WordHandoff:
-		d.handOff(m, c)
+		d.handOff(m, c, reassigned)
+	case events.WordStatus:
+		d.checkProgress(t)
+		d.checkOrphan(m, c)
 	case events.WordDone:
-		d.checkSubtask(m, c)
+		d.checkNewestSubtask(m, c)
+		d.checkOrphan(m, c)
 	}
 }
 
@@ -72,10 +80,10 @@ func (d *decision) mayReply(m *events.Message, c events.Commitment, found bool) 
 	case !c.State.Live():
 		return refuse(events.FindingAlreadyClosed, "which was already "+string(c.State)+
 			`. Close a commitment once, and use STATUS for "on it".`)
-	case m.Word == events.WordCancel && m.Sender != c.Requester:
+	case m.Word == events.WordCancel && m.Sender != c.Requester && !owesParent(d.tx, m.Sender, c):
 		return refuse(events.FindingWrongSender, "which only its requester "+c.Requester+
 			" can cancel. An obligor that will not do it should use DECLINE.")
-	case m.Word == events.WordCancel:
+	case m.Word == events.WordCancel || d.reassigns(m, c):
 	case c.Obligor == "" && m.Sender == c.Requester:
 		return refuse(events.FindingWrongSender, "which is its own request. To withdraw a request, use CANCEL.")
 	case c.Obligor != "" && m.Sender != c.Obligor:
@@ -103,17 +111,13 @@ func (d *decision) decline(m *events.Message, c events.Commitment) (reasoned boo
 	return hasContent
 }
 
-func (d *decision) handOff(m *events.Message, c events.Commitment) {
-	c.Previous, c.HandedBy = c.ID, m.Sender
-	d.open(c, m)
-	if m.Target == m.Sender || holders.Has(d.tx, part{c.Request, m.Target}) {
-		d.find(events.FindingHandoffLoop, c.ID, "%s handed %q to %s, who has held it before. If nobody can do it, use FAILURE or DECLINE.",
-			m.Sender, m.CorrelationID, m.Target)
+// checkNewestSubtask is for rules 1. Later ones weigh every subtask, which takes
+// what only the attestor knows.
+func (d *decision) checkNewestSubtask(m *events.Message, c events.Commitment) {
+	if d.rules > events.Rules1 {
+		return
 	}
-}
-
-func (d *decision) checkSubtask(m *events.Message, c events.Commitment) {
-	sub, ok := under(d.tx, subtasks, c.Request)
+	sub, ok := under(d.tx, newestSubtask, c.Request)
 	if ok && c.Kind == events.WordCommand && sub.State != events.StateFulfilled && sub.State != events.StateCancelled {
 		d.find(events.FindingUnfinishedSubtask, c.ID, "%s said DONE for %q while its newest subtask %q was %s. "+
 			"Wait for the subtask or CANCEL it first, or use FAILURE.", m.Sender, m.CorrelationID, sub.CorrelationID, sub.State)

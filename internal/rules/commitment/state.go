@@ -22,10 +22,10 @@ var (
 	newest      = state.NewTable[uint64]("newest", listing.RefKey)
 	live        = state.Numbered[struct{}]("live")
 
-	reviewable = state.NewTable[uint64]("reviewable", listing.RefKey) // The last that could be reviewed when it stopped being the newest.
-	reviewers  = state.NewTable[struct{}]("reviewer", part.key)
-	holders    = state.NewTable[struct{}]("holder", part.key) // Who has handed a request on.
-	subtasks   = state.Numbered[uint64]("subtask")            // The newest, by its parent's request.
+	reviewable    = state.NewTable[uint64]("reviewable", listing.RefKey) // The last that could be reviewed when it stopped being the newest.
+	reviewers     = state.NewTable[struct{}]("reviewer", part.key)
+	holders       = state.NewTable[struct{}]("holder", part.key) // Who has handed a request on.
+	newestSubtask = state.Numbered[uint64]("subtask")            // Under rules 1, by its parent's request.
 
 	artefacts    = state.Named[events.StoredArtefact]("artefact")
 	acknowledged = state.Named[string]("acknowledged") // The operator's reason, by finding.
@@ -36,7 +36,8 @@ var (
 // A record is a commitment as it is kept.
 type record struct {
 	events.Commitment
-	Ending ending
+	Ending  saying // The step that closed it.
+	Opening opening
 }
 
 // A part is an agent's in a commitment or a request.
@@ -56,20 +57,16 @@ func Apply(tx *state.Tx, partition int, f events.Fact) {
 		listing.Accept(tx, a)
 		dedupe.Apply(tx, a)
 		charge(tx, partition, f, a)
+		applyClaim(tx, f, a)
 	}
 	switch body := f.Body.(type) {
 	case events.Transition:
 		applyTransition(tx, partition, f, &body)
 	case events.Review:
 		reviewers.Put(tx, part{body.ID, body.Reviewer}, struct{}{})
-		addStep(tx, body.Request, stepOf(&body.Commitment, f.Cause.Seq, f.Time, events.WordReview, body.Reviewer))
+		addStep(tx, body.Request, stepOf(&body.Commitment, f.Cause.Seq, saying{f.Time, events.WordReview, body.Reviewer, body.Inferred}))
 	case events.Finding:
-		if body.Kind == events.FindingStalled {
-			c, _ := commitments.Get(tx, body.Commitment)
-			stopTimer(tx, partition, &c.Commitment)
-			c.Stalls, c.Stalled = time.Time{}, true
-			commitments.Put(tx, c.ID, c)
-		}
+		applyFinding(tx, partition, body)
 	case events.Grant:
 		grants.Put(tx, name{partition, body.Name}, body)
 	case events.StoredArtefact:
@@ -81,11 +78,30 @@ func Apply(tx *state.Tx, partition int, f events.Fact) {
 	}
 }
 
+// applyFinding notes the findings that are made only once.
+func applyFinding(tx *state.Tx, partition int, f events.Finding) {
+	switch f.Kind {
+	case events.FindingStalled:
+		c, _ := commitments.Get(tx, f.Commitment)
+		stopTimer(tx, partition, &c.Commitment)
+		c.Stalls, c.Stalled = time.Time{}, true
+		commitments.Put(tx, c.ID, c)
+	case events.FindingNoProgress:
+		p, _ := progresses.Get(tx, f.Commitment)
+		p.Found = true
+		progresses.Put(tx, f.Commitment, p)
+	case events.FindingOrphanedSubtask:
+		c, _ := Get(tx, f.Commitment)
+		orphans.Put(tx, c.Request, struct{}{})
+	}
+}
+
 func applyTransition(tx *state.Tx, partition int, f events.Fact, t *events.Transition) {
-	c := &t.Commitment
+	c, rules := &t.Commitment, terms.Rules(tx, partition)
 	var before record
 	if c.State == events.StateOpen {
-		register(tx, c)
+		before.Opening = openingOf(t, rules)
+		register(tx, c, rules)
 		countAsked(tx, name{partition, c.Requester}, 1)
 	} else {
 		before, _ = commitments.Get(tx, c.ID)
@@ -103,15 +119,27 @@ func applyTransition(tx *state.Tx, partition int, f events.Fact, t *events.Trans
 		live.Delete(tx, c.ID)
 		countAsked(tx, name{partition, c.Requester}, -1)
 	}
-	commitments.Put(tx, c.ID, record{*c, noteStep(tx, f, t)})
+	if !c.State.Live() && c.Acknowledged != 0 {
+		claims.Delete(tx, c.ID)
+		progresses.Delete(tx, c.ID)
+	}
+	commitments.Put(tx, c.ID, record{*c, noteStep(tx, f, t), before.Opening})
+	if rules >= events.Rules2 {
+		countHandOff(tx, t)
+		noteStatus(tx, f.Time, t)
+		followFamily(tx, partition, t, timeOf(f, t))
+	}
 }
 
 // register files a commitment that has just opened.
-func register(tx *state.Tx, c *events.Commitment) {
+func register(tx *state.Tx, c *events.Commitment, rules events.Rules) {
 	if earlier, ok := newestUnder(tx, c.Ref); ok {
 		commitments.IndexRef(tx, earlier.ID, c.Ref)
 		if canBeReviewed(earlier) {
 			reviewable.Put(tx, c.Ref, earlier.ID)
+		}
+		if earlier.Request != c.Request {
+			supersede(tx, earlier)
 		}
 	}
 	newest.Put(tx, c.Ref, c.ID)
@@ -123,11 +151,11 @@ func register(tx *state.Tx, c *events.Commitment) {
 	}
 	if c.Previous == 0 {
 		children.Add(tx, c.Parent, c.ID, struct{}{})
-	} else if last, _ := subtasks.Get(tx, c.Parent); c.Previous != last {
+	} else if last, _ := newestSubtask.Get(tx, c.Parent); c.Previous != last {
 		return // Handing off an older subtask does not make it the newest.
 	}
-	if c.Kind == events.WordCommand {
-		subtasks.Put(tx, c.Parent, c.ID)
+	if c.Kind == events.WordCommand && rules == events.Rules1 {
+		newestSubtask.Put(tx, c.Parent, c.ID)
 	}
 }
 

@@ -43,6 +43,29 @@ func timerOf(partition int, c *events.Commitment) (t timer, ok bool) {
 	return timer{partition, at.UTC(), c.ID}, c.State.Live() && !at.IsZero()
 }
 
+// restartTimer sets when c is due or stalls, counting from a time.
+func restartTimer(c events.Commitment, from time.Time, s events.Settings) events.Commitment {
+	c.Due, c.Stalls = c.Deadline, time.Time{}
+	if timeout := after(from, c.Timeout); c.Timeout > 0 && !c.Waiting && (c.Due.IsZero() || timeout.Before(c.Due)) {
+		c.Due = timeout
+	}
+	switch {
+	case c.Due.IsZero() && !c.Stalled && !c.Waiting:
+		c.Stalls = after(from, s.Stall)
+	case !c.Due.IsZero() && c.Due.Before(c.Opened):
+		c.Due = c.Opened
+	}
+	return c
+}
+
+// after returns the time a span later, within what RFC 3339 can write.
+func after(from time.Time, span events.Duration) time.Time {
+	if t := from.Add(time.Duration(span)); t.Year() <= 9999 {
+		return t
+	}
+	return time.Date(9999, 12, 31, 23, 59, 59, 0, time.UTC)
+}
+
 func startTimer(tx *state.Tx, partition int, c *events.Commitment) {
 	if t, ok := timerOf(partition, c); ok {
 		timers.Add(tx, t)
@@ -68,14 +91,21 @@ func NextTimer(tx *state.Tx, partition int) (time.Time, bool) {
 	return t.At, ok
 }
 
-// Fire returns the facts of the earliest timer that an input's time has passed,
-// or nil if there is none. It needs only the input's place and time. Apply the
-// facts and call it again, until the input can be decided.
-func Fire(tx *state.Tx, in terms.Input) []events.Fact {
+// Overdue reports whether [Fire] has a timer for an input.
+func Overdue(tx *state.Tx, in terms.Input) bool {
 	t, ok := firstTimer(tx, in.Partition)
-	if !ok || !t.At.Before(clockAt(tx, in)) {
+	return ok && t.At.Before(clockAt(tx, in))
+}
+
+// Fire returns the facts of the earliest timer that an input's time has passed,
+// or nil if there is none. It needs only the input's place and time, and its body
+// if that is an [events.Outage]. Apply the facts and call it again, until the input
+// can be decided.
+func Fire(tx *state.Tx, in terms.Input) []events.Fact {
+	if !Overdue(tx, in) {
 		return nil
 	}
+	t, _ := firstTimer(tx, in.Partition)
 	c, _ := Get(tx, t.Commitment)
 	// The timer belongs to the request's trace, and not to that of the input.
 	in.Message = &events.Message{TraceParent: c.TraceParent}
@@ -84,30 +114,11 @@ func Fire(tx *state.Tx, in terms.Input) []events.Fact {
 	if c.Due.IsZero() {
 		finding.Kind, finding.Text = events.FindingStalled, stalledText(c)
 	} else {
-		finding.Kind, finding.Text = events.FindingExpired, expiredText(c)
-		d.emit(events.Transition{Commitment: d.closed(c, events.StateExpired), Agent: d.blame(c)})
+		d.expire(c, &finding)
 	}
 	finding.ID = FindingID(finding.Kind, c.ID)
 	d.emit(finding)
 	return d.facts
-}
-
-// blame returns whom an expiry is held against: the obligor if it had a chance,
-// and otherwise whoever handed it on.
-func (d *decision) blame(c events.Commitment) string {
-	hadChance := c.State == events.StateAcknowledged || c.Due.Sub(c.Opened) >= time.Duration(d.settings.Grace)
-	if c.Obligor != "" && hadChance {
-		return c.Obligor
-	}
-	return c.HandedBy
-}
-
-func expiredText(c events.Commitment) string {
-	if c.Obligor == "" {
-		return unclaimedText(c, "before it was due")
-	}
-	return fmt.Sprintf("%s did not close %s's %s %q before it was due. "+
-		"Use STATUS to buy time up to the deadline, or FAILURE or DECLINE if it will not be done.", c.Obligor, c.Requester, c.Kind, c.CorrelationID)
 }
 
 func stalledText(c events.Commitment) string {

@@ -24,7 +24,8 @@ type Step struct {
 	Agent      string       `json:"agent,omitzero"`
 	Commitment uint64       `json:"commitment"`
 	State      events.State `json:"state"`
-	Holder     string       `json:"holder,omitzero"` // The obligor or pool afterwards.
+	Holder     string       `json:"holder,omitzero"`   // The obligor or pool afterwards.
+	Inferred   bool         `json:"inferred,omitzero"` // An adapter chose the word.
 
 	// Content is the start of the message's text. It is read from the stream
 	// for whoever asks, and never kept here.
@@ -52,28 +53,36 @@ var (
 	children = state.NewSeries[struct{}]("child", state.Num) // The requests made for the sake of each.
 )
 
-// An ending is what a commitment does not say of the step that closed it.
-type ending struct {
-	Time  time.Time
-	Word  events.Word
-	Agent string
+// A saying is what a commitment does not tell of a step.
+type saying struct {
+	Time     time.Time
+	Word     events.Word
+	Agent    string
+	Inferred bool
 }
 
 // noteStep files the step of a transition, or returns it as its commitment's ending.
-func noteStep(tx *state.Tx, f events.Fact, t *events.Transition) ending {
-	switch {
-	case t.State == events.StateExpired:
-		return ending{t.Due, t.Word, t.Agent}
-	case !t.State.Live():
-		return ending{f.Time, t.Word, t.Agent}
-	case f.Cause.Seq != t.Request:
-		addStep(tx, t.Request, stepOf(&t.Commitment, f.Cause.Seq, f.Time, t.Word, t.Agent))
+func noteStep(tx *state.Tx, f events.Fact, t *events.Transition) saying {
+	said := saying{timeOf(f, t), t.Word, t.Agent, t.Inferred}
+	if !t.State.Live() {
+		return said
 	}
-	return ending{}
+	if f.Cause.Seq != t.Request {
+		addStep(tx, t.Request, stepOf(&t.Commitment, f.Cause.Seq, said))
+	}
+	return saying{}
 }
 
-func stepOf(c *events.Commitment, seq uint64, at time.Time, word events.Word, agent string) Step {
-	return Step{Seq: seq, Time: at, Word: word, Agent: agent, Commitment: c.ID, State: c.State, Holder: cmp.Or(c.Obligor, c.Pool)}
+// timeOf returns when a transition happened, which for an expiry is its due time.
+func timeOf(f events.Fact, t *events.Transition) time.Time {
+	if t.State == events.StateExpired {
+		return t.Due
+	}
+	return f.Time
+}
+
+func stepOf(c *events.Commitment, seq uint64, s saying) Step {
+	return Step{Seq: seq, Time: s.Time, Word: s.Word, Agent: s.Agent, Inferred: s.Inferred, Commitment: c.ID, State: c.State, Holder: cmp.Or(c.Obligor, c.Pool)}
 }
 
 func addStep(tx *state.Tx, request uint64, s Step) {
@@ -107,7 +116,7 @@ func Trace(tx *state.Tx, ref events.Ref) []Task {
 // stepsOf returns a request's first step and its newest, given what it has come to.
 func stepsOf(tx *state.Tx, last record) (all []Step, cut bool) {
 	if !last.State.Live() {
-		all = append(all, stepOf(&last.Commitment, last.Closed, last.Ending.Time, last.Ending.Word, last.Ending.Agent))
+		all = append(all, stepOf(&last.Commitment, last.Closed, last.Ending))
 	}
 	for _, step := range steps.Scan(tx, newestSteps(last.Request)) {
 		if cut = len(all) == maxSteps; cut {
@@ -115,12 +124,12 @@ func stepsOf(tx *state.Tx, last record) (all []Step, cut bool) {
 		}
 		all = append(all, step)
 	}
-	first, _ := Get(tx, last.Request)
+	first, _ := commitments.Get(tx, last.Request)
 	first.State = events.StateOpen
 	if first.Unclaimed {
 		first.Obligor = ""
 	}
-	all = append(all, stepOf(&first, first.ID, first.Opened, first.Kind, first.Requester))
+	all = append(all, stepOf(&first.Commitment, first.ID, saying{first.Opened, first.Kind, first.Requester, first.Opening.Inferred}))
 	slices.SortFunc(all, func(a, b Step) int { return cmp.Compare(a.Seq, b.Seq) })
 	return all, cut
 }

@@ -29,6 +29,7 @@ type decision struct {
 	rules    events.Rules
 	settings events.Settings
 	byPolicy bool // A user's policy was asked.
+	inferred bool // An adapter chose the word that is being judged.
 	facts    []events.Fact
 }
 
@@ -38,10 +39,12 @@ func (j Judge) Decide(ctx context.Context, tx *state.Tx, partition int, in event
 	d := &decision{tx: tx, in: in, rules: terms.Rules(tx, partition), settings: terms.Settings(tx, partition)}
 	switch body := in.Body.(type) {
 	case events.Transition:
+		d.inferred = body.Inferred
 		if err := j.transition(ctx, d, body); err != nil {
 			return nil, err
 		}
 	case events.Review:
+		d.inferred = body.Inferred
 		d.review(body)
 	case events.CheckAnswer:
 		d.answer(body)
@@ -64,6 +67,9 @@ func (j Judge) transition(ctx context.Context, d *decision, t events.Transition)
 	switch t.State {
 	case events.StateFulfilled, events.StateFailed, events.StateDeclined:
 		ruling, err := j.consult(ctx, d, t)
+		if err == nil && t.HasSubtasks {
+			ruling.unfinished, err = j.checkSubtasks(ctx, d, t)
+		}
 		if err != nil {
 			return err
 		}
@@ -90,6 +96,9 @@ func (d *decision) checkWord(t events.Transition) {
 func (d *decision) record(t events.Transition, r ruling) {
 	if r.failure != nil {
 		d.unverified(t.Ref, t.ID, t.Agent, t.Word, r.failure.Error())
+	}
+	if _, remote := d.settings.Checks[t.Capability]; r.unfinished && r.Verdict == events.Sound && r.Basis != events.Checked && !remote {
+		r.Decision = attest.Decision{Reason: "a subtask was unfinished, and no check of the requester's bears the DONE out"}
 	}
 	if r.Verdict == "" {
 		d.emit(events.Abstention{Ref: t.Ref, Commitment: t.ID, Reason: r.Reason})
@@ -136,9 +145,16 @@ func (d *decision) unverified(ref events.Ref, id uint64, agent string, word even
 		agent, word, ref.CorrelationID, why)
 }
 
+// excuses gives the reason why an expiry is held against nobody.
+var excuses = map[events.Excuse]string{
+	"":                     "nobody had a chance to do it",
+	events.ExcuseRequester: "its requester left too little time",
+	events.ExcuseOutage:    "keepword was down when it was due",
+}
+
 func (d *decision) expiry(t events.Transition) {
 	if t.Agent == "" {
-		d.emit(events.Abstention{Ref: t.Ref, Commitment: t.ID, Reason: "nobody had a chance to do it"})
+		d.emit(events.Abstention{Ref: t.Ref, Commitment: t.ID, Reason: excuses[t.Excuse]})
 		return
 	}
 	a := d.attestation(t.Commitment, events.Flagged, d.settings.Confidence.Expired, "let it expire")
@@ -184,6 +200,7 @@ func (d *decision) answer(answer events.CheckAnswer) {
 	d.in.TraceParent, _ = traces.Get(d.tx, answer.Commitment)
 	d.emit(answer)
 	a := p.Attestation
+	d.inferred = a.Inferred
 	if p.Check.Subject != "" {
 		a.Basis, a.Reason = events.Checked, "said DONE and passed the remote check"
 	}
@@ -219,14 +236,14 @@ func (d *decision) void(amendment events.Amendment) {
 func (d *decision) attestation(c events.Commitment, verdict events.Verdict, confidence float64, reason string) events.Attestation {
 	return events.Attestation{
 		ID: c.ID, Ref: c.Ref, Commitment: c.ID, Agent: c.Obligor, AgentVersion: c.AgentVersion, Requester: c.Requester, Capability: c.Capability,
-		Verdict: verdict, Confidence: confidence, Reason: reason, Time: d.in.Time, HalfLife: d.settings.HalfLife.Of(verdict),
+		Verdict: verdict, Confidence: confidence, Reason: reason, Time: d.in.Time, HalfLife: d.settings.HalfLife.Of(verdict), Inferred: d.inferred,
 	}
 }
 
 func (d *decision) find(kind events.FindingKind, ref events.Ref, id uint64, agent, format string, args ...any) {
 	d.emit(events.Finding{
 		ID: commitment.FindingID(kind, id), Ref: ref, Kind: kind, Agent: agent,
-		Commitment: id, Time: d.in.Time, Text: fmt.Sprintf(format, args...),
+		Commitment: id, Time: d.in.Time, Text: fmt.Sprintf(format, args...) + commitment.InferredNote(d.inferred), Inferred: d.inferred,
 	})
 }
 

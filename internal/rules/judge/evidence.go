@@ -25,6 +25,10 @@ type Record interface {
 	HadMessage(ctx context.Context, channel string, before uint64) (bool, error)
 	// History returns a page of a channel's commitments.
 	History(ctx context.Context, p commitment.Past) (listing.Page[attest.Commitment], error)
+	// Subtasks returns a page of a request's subtasks.
+	Subtasks(ctx context.Context, q commitment.SubtasksQuery) (listing.Page[commitment.Subtask], error)
+	// LastCall returns how the newest call of a tool for a request went.
+	LastCall(ctx context.Context, q commitment.CallQuery) (attest.Call, error)
 }
 
 // ErrErased says that a message is no longer in the stream.
@@ -33,12 +37,13 @@ var ErrErased = errors.New("one of its messages has been erased")
 // ErrSlow says that the record used up a policy's time. The DONE is judged again.
 var ErrSlow = errors.New("the record was slow to answer")
 
-// evidence implements [attest.Evidence] for one decision. It remembers a failure
+// evidence implements [attest.WorkEvidence] for one decision. It remembers a failure
 // to read the record, so that a policy cannot turn it into a verdict.
 type evidence struct {
 	Record
 	tx      *state.Tx
 	channel string
+	request uint64
 	before  uint64
 	err     error
 }
@@ -54,6 +59,16 @@ func (e *evidence) note(ctx context.Context, err error) error {
 func (e *evidence) Artefact(ctx context.Context, name string) (string, error) {
 	digest, err := e.Record.Artefact(ctx, name, e.before)
 	return digest, e.note(ctx, err)
+}
+
+func (e *evidence) Predates(ctx context.Context, name string) (bool, error) {
+	digest, err := e.Record.Artefact(ctx, name, e.request)
+	return digest != "", e.note(ctx, err)
+}
+
+func (e *evidence) LastCall(ctx context.Context, tool string) (attest.Call, error) {
+	call, err := e.Record.LastCall(ctx, commitment.NewCallQuery(e.request, tool, e.before))
+	return call, e.note(ctx, err)
 }
 
 func (e *evidence) HadMessage(ctx context.Context, channel string) (bool, error) {

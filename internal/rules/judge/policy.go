@@ -24,14 +24,16 @@ type ruling struct {
 	failure error
 	// after is the commitment that the DONE was to follow, if that is still pending.
 	after uint64
+	// unfinished says that the DONE came with a subtask unfinished.
+	unfinished bool
 }
 
 // consult puts a closing word to the policy.
 func (j Judge) consult(ctx context.Context, d *decision, t events.Transition) (ruling, error) {
-	record := &evidence{Record: j.Record, tx: d.tx, channel: t.Channel, before: d.in.Cause.Seq}
+	record := &evidence{Record: j.Record, tx: d.tx, channel: t.Channel, request: t.Request, before: d.in.Cause.Seq}
 	c := attest.CommitmentContext{
 		Channel: t.Channel, CorrelationID: t.CorrelationID, CommitmentID: t.ID, Kind: t.Kind,
-		Requester: t.Requester, Capability: t.Capability, Confidence: new(d.settings.Confidence), Evidence: record,
+		Requester: t.Requester, Capability: t.Capability, Rules: d.rules, Confidence: new(d.settings.Confidence), Evidence: record,
 	}
 	checked := t.Word == events.WordDone && (t.Expects || t.Cites)
 	if checked || j.Policy != nil {

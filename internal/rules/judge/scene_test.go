@@ -120,3 +120,11 @@ func (s *scene) HadMessage(_ context.Context, channel string, before uint64) (bo
 func (s *scene) History(_ context.Context, p commitment.Past) (listing.Page[attest.Commitment], error) {
 	return commitment.History(s.tracker, p), nil
 }
+
+func (s *scene) Subtasks(_ context.Context, q commitment.SubtasksQuery) (listing.Page[commitment.Subtask], error) {
+	return commitment.Subtasks(s.tracker, q), nil
+}
+
+func (s *scene) LastCall(_ context.Context, q commitment.CallQuery) (attest.Call, error) {
+	return commitment.LastCall(s.tracker, q), nil
+}

@@ -36,6 +36,7 @@ func Apply(tx *state.Tx, partition int, f events.Fact) {
 		attestations.IndexChannel(tx, body.ID, body.Channel)
 		attestations.IndexAgent(tx, body.ID, body.Agent)
 		trust.Add(tx, body)
+		noteFault(tx, f.Cause.Seq, body)
 	case events.Revocation:
 		a, _ := Get(tx, body.Attestation)
 		trust.Revoke(tx, a, body.Voided != "")

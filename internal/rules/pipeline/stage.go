@@ -23,7 +23,7 @@ type Stage struct {
 	// Reads are the only facts that Decide is given, by any driver.
 	Reads FactTypes
 	// Fire, if set, returns the facts of the earliest timer that is due before an
-	// input. It looks only at the input's place and time.
+	// input, which may be yet to be decoded.
 	Fire func(*state.Tx, Input) []events.Fact
 	// Decide returns what follows from an input, and changes no state. After an
 	// error it may be called again.
@@ -125,4 +125,14 @@ func (t Tracked) HadMessage(ctx context.Context, channel string, before uint64) 
 // History implements [Record].
 func (t Tracked) History(ctx context.Context, p commitment.Past) (listing.Page[attest.Commitment], error) {
 	return views.History.Ask(ctx, t.Reader, p)
+}
+
+// Subtasks implements [Record].
+func (t Tracked) Subtasks(ctx context.Context, q commitment.SubtasksQuery) (listing.Page[commitment.Subtask], error) {
+	return views.Subtasks.Ask(ctx, t.Reader, q)
+}
+
+// LastCall implements [Record].
+func (t Tracked) LastCall(ctx context.Context, q commitment.CallQuery) (attest.Call, error) {
+	return views.LastCall.Ask(ctx, t.Reader, q)
 }

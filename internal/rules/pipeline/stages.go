@@ -22,11 +22,25 @@ var Stages = []*Stage{Tracker, Attestor, Relay, Ledger}
 // Tracker opens, moves and closes commitments.
 var Tracker = &Stage{
 	Name: "tracker", Service: views.Ingest, In: events.StreamMessages, Out: proof.Commitments,
-	Fire: func(tx *state.Tx, in Input) []events.Fact { return commitment.Fire(tx, in.decoded()) },
+	Fire: fireTimer,
 	Decide: func(_ context.Context, _ Env, tx *state.Tx, in Input) ([]events.Fact, error) {
 		return commitment.Decide(tx, in.decoded()), nil
 	},
 	Apply: commitment.Apply,
+}
+
+var outageType = events.Fact{Body: events.Outage{}}.Type()
+
+// fireTimer decodes an outage's record early, since it speaks of the very timers that it fires.
+func fireTimer(tx *state.Tx, in Input) []events.Fact {
+	if !commitment.Overdue(tx, in.decoded()) {
+		return nil
+	}
+	if in.Stored != nil && in.Stored.FactType() == outageType {
+		// An agent's forgery decodes as a rejection, and a damaged record fails the step later.
+		_, in.Fact, _ = in.Stored.Decode(terms.Rules(tx, in.Partition))
+	}
+	return commitment.Fire(tx, in.decoded())
 }
 
 func (in *Input) decoded() terms.Input {

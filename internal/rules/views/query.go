@@ -6,7 +6,6 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/keepword/keepword/internal/rules/commitment"
 	"github.com/keepword/keepword/internal/state"
 )
 
@@ -57,8 +56,8 @@ var Handlers = map[string]map[string]Handler{Ingest: {}, Attestor: {}, Verifier:
 func (q Query[Request, Answer]) handle(text []byte) (answer func(Snapshot) any, through uint64, err error) {
 	var request Request
 	err = json.Unmarshal(text, &request)
-	if past, ok := any(request).(commitment.Past); ok {
-		through = past.Before // The past is settled, so what came since need not be waited for.
+	if past, ok := any(request).(interface{ AsOf() uint64 }); ok {
+		through = past.AsOf() // The past is settled, so what came since need not be waited for.
 	}
 	return func(s Snapshot) any { return q.read(s, request) }, through, err
 }

@@ -38,6 +38,8 @@ var (
 	Artefacts   = declare(Ingest, "artefacts", commitment.Artefacts)
 	History     = declare(Ingest, "history", commitment.History)
 	Spoke       = declare(Ingest, "spoke", commitment.Spoke)
+	Subtasks    = declare(Ingest, "subtasks", commitment.Subtasks)
+	LastCall    = declare(Ingest, "last_call", commitment.LastCall)
 	Find        = declare(Ingest, "find", commitment.Find)
 	Words       = declare(Ingest, "words", listing.Words)
 	Rules       = declare(Ingest, "rules", func(tx *state.Tx, _ None) events.Rules { return terms.Rules(tx, 0) })

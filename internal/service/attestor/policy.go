@@ -68,3 +68,8 @@ func (w *watched) History(ctx context.Context, p commitment.Past) (listing.Page[
 	defer w.noteWait(time.Now())
 	return w.Record.History(ctx, p)
 }
+
+func (w *watched) LastCall(ctx context.Context, q commitment.CallQuery) (attest.Call, error) {
+	defer w.noteWait(time.Now())
+	return w.Record.LastCall(ctx, q)
+}

@@ -55,7 +55,8 @@ func ruleKeys(s *events.Settings) []key {
 		{"half_life.for", "half-life of SOUND and ENDORSED", span{&s.HalfLife.For, false}},
 		{"half_life.against", "half-life of FLAGGED and CHALLENGED", span{&s.HalfLife.Against, false}},
 		{"stall", "silence after which a commitment with no due time has stalled", span{&s.Stall, false}},
-		{"grace", "least time that gives an obligor a chance before it expires", span{&s.Grace, true}},
+		{"grace", "least time that gives an agent a chance before an expiry, or to cancel a subtask", span{&s.Grace, true}},
+		{"loop", "how many hand-offs or delegations between the same two agents are a loop", loop{&s.Loop}},
 		{"default_timeout", "timeout of a request that sets no timeout or deadline; 0 for none", span{&s.DefaultTimeout, true}},
 	}
 }
@@ -131,6 +132,21 @@ func (c confidence) Set(text string) error {
 		return fmt.Errorf("must be a number from 0 to 1, not %s", text)
 	}
 	*c.p = v
+	return nil
+}
+
+type loop struct{ p *int }
+
+func (loop) Type() string     { return "count" }
+func (l loop) String() string { return strconv.Itoa(cmp.Or(*l.p, events.DefaultLoop)) }
+
+func (l loop) Set(text string) error {
+	const most = 33 // A delegation is compared with its nearest 32 ancestors.
+	n, err := strconv.Atoi(text)
+	if err != nil || n < 2 || n > most {
+		return fmt.Errorf("must be a whole number from 2 to %d, not %s", most, text)
+	}
+	*l.p = n
 	return nil
 }
 

@@ -1,0 +1,66 @@
+package commitment
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+
+	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/rules/listing"
+	"github.com/keepword/keepword/internal/state"
+)
+
+// superseded has the last commitment of each request whose correlation id has been used again.
+var superseded = state.NewTable[uint64]("superseded", requestKey.key)
+
+type requestKey struct {
+	events.Ref
+	messageID string // As its digest.
+}
+
+func (r requestKey) key() string { return state.Key(listing.RefKey(r.Ref), r.messageID) }
+
+// An opening is what a commitment does not tell of the message that opened it.
+type opening struct {
+	MessageID string // As its digest; only for a request, and from rules 2 on.
+	Inferred  bool
+}
+
+func openingOf(t *events.Transition, rules events.Rules) opening {
+	o := opening{Inferred: t.Inferred}
+	if rules >= events.Rules2 && t.Previous == 0 {
+		o.MessageID = digest(t.Stamp.MessageID)
+	}
+	return o
+}
+
+// digest stands for text that may be too long for a key, or that a fact must not repeat.
+func digest(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:12])
+}
+
+// supersede remembers the request that came to last, as a new one takes its correlation id.
+func supersede(tx *state.Tx, last events.Commitment) {
+	if first, _ := commitments.Get(tx, last.Request); first.Opening.MessageID != "" {
+		superseded.Put(tx, requestKey{last.Ref, first.Opening.MessageID}, last.ID)
+	}
+}
+
+// answersEarlier reports whether m replies to an earlier request than that of the
+// newest commitment, and makes the finding if it does.
+func (d *decision) answersEarlier(m *events.Message, newest events.Commitment) bool {
+	if m.InReplyTo == "" || m.Word == events.WordCancel {
+		return false
+	}
+	id := digest(m.InReplyTo)
+	if first, _ := commitments.Get(d.tx, newest.Request); first.Opening.MessageID == id {
+		return false
+	}
+	earlier, ok := superseded.Get(d.tx, requestKey{refOf(m), id})
+	if ok {
+		d.late = true
+		d.find(events.FindingLateReply, earlier, "%s sent %s for an earlier request under %q, which had closed, so the newest one is as it was. "+
+			"To answer that, give its id as inreplyto.", m.Sender, m.Word, m.CorrelationID)
+	}
+	return ok
+}

@@ -1,0 +1,57 @@
+package commitment
+
+import (
+	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/rules/listing"
+	"github.com/keepword/keepword/internal/state"
+)
+
+// subtasks has those that opened from rules 2 on, by their parent's request and their own.
+var subtasks = state.Named[Subtask]("subtasks")
+
+// A Subtask is a child COMMAND through all its hand-offs.
+type Subtask struct {
+	Request       uint64 `json:"request"`
+	CorrelationID string `json:"correlation_id"`
+	Target        string `json:"target,omitzero"` // The one that it was first sent to.
+
+	// These are zero while it is live: its last commitment, how that ended, and at which sequence.
+	Commitment uint64       `json:"commitment,omitzero"`
+	State      events.State `json:"state,omitzero"`
+	Closed     uint64       `json:"closed,omitzero"`
+}
+
+func noteSubtask(tx *state.Tx, t *events.Transition) {
+	switch key := state.Key(state.Num(t.Parent), state.Num(t.Request)); {
+	case t.Kind != events.WordCommand:
+	case isRequest(t):
+		subtasks.Put(tx, key, Subtask{Request: t.Request, CorrelationID: t.CorrelationID, Target: targetOf(t.Commitment)})
+	case hasEnded(t.State):
+		s, _ := subtasks.Get(tx, key)
+		s.Commitment, s.State, s.Closed = t.ID, t.State, t.Closed
+		subtasks.Put(tx, key, s)
+	}
+}
+
+// A SubtasksQuery asks for the subtasks of a request as they stood when the
+// message at Closed ended it, oldest first.
+type SubtasksQuery struct {
+	Request uint64 `json:"request"`
+	Closed  uint64 `json:"closed"`
+	After   string `json:"after,omitzero"` // The Next of the page before.
+}
+
+// AsOf returns the sequence that the tracker must have reached to answer.
+func (q SubtasksQuery) AsOf() uint64 { return q.Closed }
+
+// Subtasks answers q. Once the tracker has passed q.Closed, the answer never changes.
+func Subtasks(tx *state.Tx, q SubtasksQuery) listing.Page[Subtask] {
+	rows := subtasks.Scan(tx, state.Range{Prefix: state.Key(state.Num(q.Request), ""), After: q.After})
+	page := listing.Take(rows, listing.Filter{Limit: listing.MaxLimit}, nil)
+	for i, s := range page.Rows {
+		if s.Closed > q.Closed {
+			page.Rows[i] = Subtask{Request: s.Request, CorrelationID: s.CorrelationID, Target: s.Target}
+		}
+	}
+	return page
+}
