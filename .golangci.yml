@@ -185,6 +185,7 @@ linters:
             - golang.org/x/mod
             - golang.org/x/text
             - github.com/tidwall/btree
+            - github.com/agnivade/levenshtein
             - gonum.org/v1/gonum
         bus:
           list-mode: strict

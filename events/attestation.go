@@ -67,6 +67,9 @@ type Attestation struct {
 	// Inferred says that an adapter chose the word, and its sender did not say it.
 	Inferred bool `json:"inferred,omitzero"`
 
+	// Checks are those that a DONE was put to, from rules 2 on.
+	Checks []CheckResult `json:"checks,omitempty"`
+
 	// Revoked says that it no longer counts, and Voided gives the operator's
 	// reason if that is why. Only answers to queries have them set.
 	Revoked bool   `json:"revoked"`
@@ -88,38 +91,6 @@ type Abstention struct {
 	Reason     string `json:"reason,omitzero"`
 }
 
-// CheckPending records that a DONE waits for a remote check: its own, that of
-// the commitment which it was to follow, or both.
-type CheckPending struct {
-	Ref
-	Check   RemoteCheck `json:"check,omitzero"`
-	After   uint64      `json:"after,omitzero"` // The commitment that expect.fulfilled names.
-	Request uint64      `json:"request"`        // The sequences of the COMMAND and the DONE.
-	Reply   uint64      `json:"reply"`
-	// Attestation is what will be written if the check passes.
-	Attestation Attestation `json:"attestation"`
-}
-
-// A CheckOutcome is how a remote check ended.
-type CheckOutcome string
-
-// The outcomes of a remote check.
-const (
-	Passed     CheckOutcome = "passed"
-	Failed     CheckOutcome = "failed"
-	Unanswered CheckOutcome = "unanswered"
-)
-
-// A CheckAnswer is a remote check's answer, or the lack of one.
-type CheckAnswer struct {
-	Ref
-	Commitment uint64       `json:"commitment"`
-	Outcome    CheckOutcome `json:"outcome"`
-	Evidence   string       `json:"evidence,omitzero"`
-}
-
-func (Attestation) factName() string  { return "attestation" }
-func (Revocation) factName() string   { return "revocation" }
-func (Abstention) factName() string   { return "abstention" }
-func (CheckPending) factName() string { return "check.pending" }
-func (CheckAnswer) factName() string  { return "check.answer" }
+func (Attestation) factName() string { return "attestation" }
+func (Revocation) factName() string  { return "revocation" }
+func (Abstention) factName() string  { return "abstention" }

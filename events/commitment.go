@@ -53,6 +53,8 @@ type Commitment struct {
 	Unclaimed bool `json:"unclaimed,omitzero"`
 	// Expects says that the request has checks for its DONE.
 	Expects bool `json:"expects,omitzero"`
+	// Verifiable says that one of them does not rest on the obligor's own STATUS. Rules 1 never set it.
+	Verifiable bool `json:"verifiable,omitzero"`
 	// Acknowledged and Closed are the sequences of the first STATUS and of the
 	// record that ended it.
 	Acknowledged uint64 `json:"acknowledged,omitzero"`
@@ -67,6 +69,11 @@ type Commitment struct {
 	Due      time.Time `json:"due,omitzero"`
 	Stalls   time.Time `json:"stalls,omitzero"` // When it will count as stalled.
 	Stalled  bool      `json:"stalled,omitzero"`
+
+	// Only answers to queries have the rest.
+	Ended     time.Time `json:"ended,omitzero"`      // When it closed.
+	Retried   bool      `json:"retried,omitzero"`    // It FAILED, and was asked again under its correlation id.
+	WaitingOn string    `json:"waiting_on,omitzero"` // Why it is offered to nobody.
 }
 
 // A Stamp tells one accepted message from any other.

@@ -21,7 +21,7 @@ type Settings struct {
 	Grace          Duration               `json:"grace"`            // The least time that gives an agent a chance to act.
 	Loop           int                    `json:"loop,omitzero"`    // How many like hand-offs or delegations are a loop; 0 for DefaultLoop.
 	DefaultTimeout Duration               `json:"default_timeout"`  // For requests with no timeout or deadline; 0 for none.
-	Checks         map[string]RemoteCheck `json:"checks,omitempty"` // By capability.
+	Checks         map[string]RemoteCheck `json:"checks,omitempty"` // By name.
 }
 
 // DefaultLoop is part of rules 2, since settings recorded before them have no Loop.
@@ -54,12 +54,6 @@ func (h HalfLife) Of(v Verdict) Duration {
 	return h.Against
 }
 
-// A RemoteCheck is a NATS subject that is asked about each DONE.
-type RemoteCheck struct {
-	Subject string   `json:"subject"`
-	Timeout Duration `json:"timeout"`
-}
-
 // DefaultSettings returns the protocol's defaults.
 func DefaultSettings() Settings {
 	return Settings{
@@ -90,6 +84,13 @@ type Amendment struct {
 	Void        []uint64 `json:"void,omitempty"`        // Attestations.
 	Acknowledge []string `json:"acknowledge,omitempty"` // Findings.
 	Cancel      []uint64 `json:"cancel,omitempty"`      // Commitments.
+	// Reassign is a live commitment under CorrelationID. It is handed to the target To, as its requester could.
+	Reassign      uint64 `json:"reassign,omitzero"`
+	CorrelationID string `json:"correlation_id,omitzero"`
+	To            string `json:"to,omitzero"`
+	// Suspend and Resume name an agent that is offered no task, or is again. They need no channel.
+	Suspend string `json:"suspend,omitzero"`
+	Resume  string `json:"resume,omitzero"`
 }
 
 // A Balance is trust brought back from the mirror. It counts as attestations of

@@ -147,7 +147,7 @@ func (d *factData) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 
 var bodies = byName(
 	Accepted{}, Duplicate{}, Rejection{}, Transition{}, Review{}, Decline{}, Finding{},
-	Attestation{}, Revocation{}, Abstention{}, CheckPending{}, CheckAnswer{},
+	Attestation{}, Revocation{}, Abstention{}, CheckPending{}, CheckAnswer{}, CheckOutput{},
 	Tick{}, Outage{}, Upgrade{}, Settings{}, StoredArtefact{}, Amendment{}, Balance{},
 	Salt{}, RelayedRefusal{}, ImportedEntry{}, LedgerEntry{},
 	Checkpoint{}, Redaction{}, Grant{},

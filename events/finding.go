@@ -88,6 +88,9 @@ type Finding struct {
 	// Acknowledged is the operator's reason for setting it aside. Only answers
 	// to queries have it; the fact itself is never rewritten.
 	Acknowledged string `json:"acknowledged,omitzero"`
+	// Detail is what the checks that a DONE did not pass expected or said. Only
+	// answers to queries have it, and a list only if asked.
+	Detail string `json:"detail,omitzero"`
 }
 
 func (Finding) factName() string { return "finding" }

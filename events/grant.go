@@ -22,6 +22,7 @@ type Grant struct {
 	// it has asked for. Each holds within a partition, and 0 is no limit.
 	Rate        int    `json:"rate,omitzero"`
 	MaxOpen     int    `json:"max_open,omitzero"`
+	Person      bool   `json:"person,omitzero"` // An agent that is not scored.
 	TokenSHA256 string `json:"token_sha256,omitzero"`
 	Revoked     bool   `json:"revoked,omitzero"`
 }
@@ -31,14 +32,15 @@ func (Grant) factName() string { return "grant" }
 // Allows reports whether the grant is in force and covers a channel.
 func (g Grant) Allows(channel string) bool {
 	for _, pattern := range g.Channels {
-		if !g.Revoked && matches(pattern, channel) {
+		if !g.Revoked && Matches(pattern, channel) {
 			return true
 		}
 	}
 	return false
 }
 
-func matches(pattern, name string) bool {
+// Matches reports whether a name fits a pattern, in which * is any text.
+func Matches(pattern, name string) bool {
 	first, rest, starred := strings.Cut(pattern, "*")
 	name, ok := strings.CutPrefix(name, first)
 	if !ok || !starred {

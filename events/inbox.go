@@ -14,11 +14,14 @@ const (
 	CallClaim   Call = "claim"   // [ClaimRequest], [Claim]
 	CallOutcome Call = "outcome" // [OutcomeRequest], [Resolution]
 	CallReceipt Call = "receipt" // [ReceiptRequest], [Receipt]
+
+	CallTrust     Call = "trust"     // [TrustRequest], [Trust]
+	CallAvailable Call = "available" // [AvailableRequest], [Availability]
 )
 
 // Calls returns every call.
 func Calls() []Call {
-	return []Call{CallInbox, CallChannel, CallTasks, CallClaim, CallOutcome, CallReceipt}
+	return []Call{CallInbox, CallChannel, CallTasks, CallClaim, CallOutcome, CallReceipt, CallTrust, CallAvailable}
 }
 
 // Subject returns where an agent makes the call, under a prefix such as
@@ -114,38 +117,6 @@ type ClaimRequest struct {
 // A Claim says whether the worker holds the task.
 type Claim struct {
 	Held bool `json:"held"`
-}
-
-// An OutcomeRequest asks how a request ended, through any hand-offs.
-type OutcomeRequest struct {
-	Ref
-	// MessageID is the id of the asker's own COMMAND or QUERY. Without it, the
-	// newest request under the correlation id is meant.
-	MessageID string   `json:"message_id,omitzero"`
-	Wait      Duration `json:"wait,omitzero"`
-}
-
-// A Resolution is what a request has come to. Its commitment is still live if the
-// wait ran out.
-type Resolution struct {
-	Commitment Commitment `json:"commitment"`
-	Reply      *Received  `json:"reply,omitzero"` // The message that closed it, if one did.
-	// Findings are the attestor's about that reply, such as false_done.
-	Findings []Finding `json:"findings"`
-	// Unjudged says that the attestor did not answer, so there may be more.
-	Unjudged bool `json:"unjudged,omitzero"`
-}
-
-// Kept reports whether the request was fulfilled, by DONE if it was a COMMAND,
-// with no evidence against it so far.
-func (r Resolution) Kept() bool {
-	for _, f := range r.Findings {
-		if f.Kind == FindingFalseDone {
-			return false
-		}
-	}
-	onlyTalk := r.Commitment.Kind == WordCommand && r.Reply != nil && r.Reply.Word == WordResponse
-	return r.Commitment.State == StateFulfilled && !onlyTalk
 }
 
 // A ReceiptRequest asks what came of a message that the asker sent, by the

@@ -60,7 +60,7 @@ func run(ctx context.Context, env daemon.Env, addr string, admission server.Admi
 	defer stopTracker()
 	return daemon.Together(ctx,
 		func(context.Context) error {
-			return alert.Beside(tracking, env, s.Alerts, url, func(ctx context.Context) error { return ingest.Run(ctx, env, s.Rules) })
+			return alert.Beside(tracking, env, s.Alerts, url, func(ctx context.Context) error { return ingest.Run(ctx, env, s) })
 		},
 		func(ctx context.Context) error {
 			defer stopTracker()

@@ -52,7 +52,7 @@ func Run(ctx context.Context, entries iter.Seq2[eventfile.Entry, error], o Optio
 		return State{}, err
 	}
 	reader := a.Reader(a.clock)
-	reader.Excerpt = a.record.excerpt
+	reader.Texts = a.record.texts
 	return State{reader, a.rejected}, nil
 }
 

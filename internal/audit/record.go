@@ -14,7 +14,6 @@ import (
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/events/attest"
 	"github.com/keepword/keepword/internal/rules/pipeline"
-	"github.com/keepword/keepword/internal/rules/views"
 )
 
 // record implements [pipeline.Record] for files. It keeps a message's text only
@@ -27,16 +26,16 @@ type record struct {
 	inHand   *events.Message
 	requests map[uint64]events.Message // Those of live commitments.
 	digests  map[string]string         // Of the artefacts that have been read.
-	excerpts map[uint64]string         // By sequence; nil unless they are to be kept.
+	texts    texts
 }
 
 func newRecord(states pipeline.States, o Options) *record {
 	r := &record{
 		Tracked: pipeline.Tracked{Reader: states.Reader(time.Time{})}, artefacts: o.Artefacts,
-		requests: map[uint64]events.Message{}, digests: map[string]string{},
+		requests: map[uint64]events.Message{}, digests: map[string]string{}, texts: texts{expects: map[uint64]events.Expect{}},
 	}
 	if o.Excerpts {
-		r.excerpts = map[uint64]string{}
+		r.texts.excerpts = map[uint64]string{}
 	}
 	return r
 }
@@ -44,8 +43,8 @@ func newRecord(states pipeline.States, o Options) *record {
 // take notes the input that is about to be judged.
 func (r *record) take(seq uint64, m *events.Message) {
 	r.seq, r.inHand = seq, m
-	if m != nil && r.excerpts != nil && m.Word != events.WordRefusal {
-		r.excerpts[seq] = views.Excerpt(*m)
+	if m != nil {
+		r.texts.keep(seq, m)
 	}
 }
 
@@ -59,8 +58,6 @@ func (r *record) note(f events.Fact) {
 		}
 	}
 }
-
-func (r *record) excerpt(_ context.Context, seq uint64) (string, error) { return r.excerpts[seq], nil }
 
 func (r *record) Message(_ context.Context, seq uint64) (events.Message, error) {
 	if seq == r.seq {

@@ -85,6 +85,13 @@ func (b *Bus) Message(ctx context.Context, seq uint64) (events.Received, error) 
 	if err != nil {
 		return events.Received{}, err
 	}
-	m, _ := rules.DecodeNATS(r.Subject, r.Header, r.Data) // A record of keepword's own gives no word.
-	return events.Received{Message: m, Seq: seq, Stored: r.Time}, nil
+	received := events.Received{Seq: seq, Stored: r.Time}
+	m, own, _ := r.Decode(rules) // Any other record gives no word.
+	if m != nil {
+		received.Message = *m
+	} else if a, ok := own.Body.(events.Amendment); ok && a.Reassign != 0 {
+		// To agents, the operator's reassignment is a hand-off like any other.
+		received.Message = events.Message{ID: own.ID, Word: events.WordHandoff, Sender: a.By, Channel: a.Channel, CorrelationID: a.CorrelationID, Target: a.To, Content: a.Reason}
+	}
+	return received, nil
 }

@@ -6,23 +6,20 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"os/exec"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/keepword/keepword/internal/adapter/shell"
 )
 
 // exitTimeout is how long a program has to exit by itself once its input is closed.
 const exitTimeout = 500 * time.Millisecond
 
-var (
-	errNoReply = errors.New("the command exited without replying")
-	secrets    = []string{"KEEPWORD_TOKEN", "KEEPWORD_SEAL_KEY", "KEEPWORD_EMBEDDINGS_KEY", "CATHEDRAL_API_KEY"}
-)
+var errNoReply = errors.New("the command exited without replying")
 
 // A process is one run of a Command. One goroutine owns it.
 type process struct {
@@ -37,12 +34,8 @@ type process struct {
 }
 
 func start(line string, stderr io.Writer) (p *process, err error) {
-	p = &process{cmd: shell(line)}
+	p = &process{cmd: shell.Command(context.Background(), line)}
 	p.cmd.Stderr, p.cmd.WaitDelay = stderr, exitTimeout
-	p.cmd.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool {
-		name, _, _ := strings.Cut(variable, "=")
-		return slices.Contains(secrets, name)
-	})
 	if p.stdin, err = p.cmd.StdinPipe(); err != nil {
 		return nil, err
 	}
@@ -123,7 +116,7 @@ func (p *process) stop() int {
 	_, _ = io.CopyN(io.Discard, p.stdout, MaxReplyBytes) // Its output ends when it does.
 	timer.Stop()
 	// Killing comes before reaping, while the id cannot be anyone else's.
-	kill(p.cmd.Process)
+	shell.Kill(p.cmd.Process)
 	_ = p.cmd.Wait() // The status says all that matters.
 	return p.cmd.ProcessState.ExitCode()
 }

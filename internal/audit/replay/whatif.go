@@ -11,6 +11,7 @@ import (
 	"github.com/keepword/keepword/internal/rules/listing"
 	"github.com/keepword/keepword/internal/rules/pipeline"
 	"github.com/keepword/keepword/internal/rules/proof"
+	"github.com/keepword/keepword/internal/rules/trust"
 	"github.com/keepword/keepword/internal/rules/views"
 )
 
@@ -85,8 +86,8 @@ func changes(ctx context.Context, recorded, other views.Reader) (all []Change, _
 		}
 	}
 	for _, agent := range slices.Sorted(maps.Keys(agents)) {
-		was, err1 := recorded.Explain(ctx, agent)
-		is, err2 := other.Explain(ctx, agent)
+		was, err1 := recorded.Explain(ctx, trust.Question{Agent: agent})
+		is, err2 := other.Explain(ctx, trust.Question{Agent: agent})
 		if err := cmp.Or(err1, err2); err != nil {
 			return nil, err
 		}

@@ -1,5 +1,5 @@
-// Package metrics holds what the process tells Prometheus. No label takes a
-// value that an agent chose.
+// Package metrics holds what the process tells Prometheus. Only the trust gauge
+// has a label whose value an agent chose, and its series are bounded.
 package metrics
 
 import (
@@ -55,7 +55,32 @@ func WatchMirrorBacklog(read func() float64) (stop func()) {
 }
 
 func watch(name, help string, labels prometheus.Labels, read func() float64) (stop func()) {
-	gauge := prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help, ConstLabels: labels}, read)
+	return register(prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help, ConstLabels: labels}, read))
+}
+
+// Trust is one agent's scores.
+type Trust struct {
+	Agent         string
+	Score, Recent float64
+}
+
+// WatchTrust is [WatchLag] for the agents that read returns.
+func WatchTrust(read func() []Trust) (stop func()) { return register(trustGauge(read)) }
+
+var trustDesc = prometheus.NewDesc("keepword_trust", "The score and the recent score of the least trusted agents.", []string{"agent", "kind"}, nil)
+
+type trustGauge func() []Trust
+
+func (trustGauge) Describe(to chan<- *prometheus.Desc) { to <- trustDesc }
+
+func (read trustGauge) Collect(to chan<- prometheus.Metric) {
+	for _, t := range read() {
+		to <- prometheus.MustNewConstMetric(trustDesc, prometheus.GaugeValue, t.Score, t.Agent, "score") // Names are valid UTF-8.
+		to <- prometheus.MustNewConstMetric(trustDesc, prometheus.GaugeValue, t.Recent, t.Agent, "recent")
+	}
+}
+
+func register(gauge prometheus.Collector) (stop func()) {
 	if prometheus.Register(gauge) != nil {
 		return func() {} // Another replica in this process reports it.
 	}

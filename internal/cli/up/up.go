@@ -72,8 +72,8 @@ func (o Options) services() ([]service, error) {
 		return nil, err
 	}
 	all := []service{
-		{views.Ingest, func(ctx context.Context, env daemon.Env) error { return ingest.Run(ctx, env, o.Settings.Rules) }},
-		{views.Attestor, func(ctx context.Context, env daemon.Env) error { return attestor.Run(ctx, env, nil) }},
+		{views.Ingest, func(ctx context.Context, env daemon.Env) error { return ingest.Run(ctx, env, o.Settings) }},
+		{views.Attestor, func(ctx context.Context, env daemon.Env) error { return attestor.Run(ctx, env, nil, o.Settings.Checks) }},
 		{views.Verifier, func(ctx context.Context, env daemon.Env) error { return verifier.Run(ctx, env, o.Settings) }},
 		{query.Persister, mirror.Run},
 	}

@@ -2,6 +2,7 @@ package server
 
 import (
 	"net/http"
+	"net/url"
 	"slices"
 
 	"github.com/keepword/keepword/events"
@@ -10,7 +11,15 @@ import (
 )
 
 func (s *server) explain(r *http.Request) (trust.Explanation, error) {
-	explanation, err := s.Explain(r.Context(), r.PathValue("agent"))
+	values := r.URL.Query()
+	q := trust.Question{Agent: r.PathValue("agent"), Version: values.Get("agentversion"), Against: values.Get("against")}
+	// Released programs may send other parameters, which have always been ignored.
+	window, err := artefactFilter.parse(url.Values{"since": values["since"], "until": values["until"]})
+	if err != nil {
+		return trust.Explanation{}, err
+	}
+	q.Since, q.Until = window.Since, window.Until
+	explanation, err := s.Explain(r.Context(), q)
 	if who := s.principal(r); who.Role == events.RoleAgent || who.Role == events.RoleRelay {
 		explanation.Movers = slices.DeleteFunc(explanation.Movers, func(m trust.Mover) bool { return !who.Allows(m.Channel) })
 	}

@@ -31,6 +31,8 @@ func (s *server) routes() []route {
 		s.callRoute(events.CallClaim, agentInPath),
 		s.callRoute(events.CallOutcome, agentInPath),
 		s.callRoute(events.CallReceipt, agentInPath),
+		s.callRoute(events.CallTrust, agentInPath),
+		s.callRoute(events.CallAvailable, agentInPath),
 
 		{"GET /v1/totals", readers, gives(s.Totals)},
 		{"GET /v1/commitments", readers.and(agentInFilter), paged(commitmentFilter, s.Commitments)},

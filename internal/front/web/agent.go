@@ -45,7 +45,7 @@ func (v visit) agent() view {
 	words := ask(v, views.Ingest, views.Words.Of(v.Reader), name)
 	return view{template: "agent", title: name, section: "/agents", data: profile{
 		Name:     name,
-		Trust:    ask(v, views.Attestor, v.Explain, name),
+		Trust:    ask(v, views.Attestor, v.Explain, trust.Question{Agent: name}),
 		Chart:    chartOf(ask(v, views.Attestor, v.Course, name).Value),
 		Words:    part[[]usage]{usages(words.Value), words.Missing},
 		Findings: listOf(v, "", views.Ingest, v.Findings, latest),

@@ -43,7 +43,7 @@ func Decide(tx *state.Tx, in terms.Input) []events.Fact {
 	switch body := in.Body.(type) {
 	case nil:
 		d.message(in.Message)
-	case events.Tick, events.Outage:
+	case events.Tick, events.Outage, events.CheckOutput:
 	case events.Rejection:
 		body.Cause, body.Time = d.cause(), d.clock
 		d.emit(body)
@@ -98,6 +98,7 @@ func (d *decision) request(m *events.Message) {
 		Ref: refOf(m), Kind: m.Word, Requester: m.Sender, Capability: m.Capability, MinTrust: m.MinTrust, Request: d.Seq,
 		Expects: !m.Expect.IsZero(), Deadline: m.DeadlineFrom(d.clock), Timeout: events.Duration(m.Timeout), TraceParent: m.TraceParent,
 	}
+	c.Verifiable = d.rules >= events.Rules2 && m.Expect.Independent()
 	if c.Timeout == 0 && c.Deadline.IsZero() {
 		c.Timeout = d.settings.DefaultTimeout
 	}
@@ -115,13 +116,17 @@ func (d *decision) request(m *events.Message) {
 
 // open starts c afresh, owed by m's target.
 func (d *decision) open(c events.Commitment, m *events.Message) {
+	d.move(events.Transition{Commitment: d.opened(c, m.Target), Word: m.Word, Agent: m.Sender})
+}
+
+func (d *decision) opened(c events.Commitment, target string) events.Commitment {
 	c.ID, c.State, c.Opened = d.Seq, events.StateOpen, d.clock
-	c.Obligor, c.Pool, c.AgentVersion, c.Acknowledged, c.Stalled = m.Target, "", "", 0, false
-	if strings.HasPrefix(m.Target, "role:") || strings.HasPrefix(m.Target, "capability:") {
-		c.Obligor, c.Pool = "", m.Target
+	c.Obligor, c.Pool, c.AgentVersion, c.Acknowledged, c.Stalled = target, "", "", 0, false
+	if strings.HasPrefix(target, "role:") || strings.HasPrefix(target, "capability:") {
+		c.Obligor, c.Pool = "", target
 	}
 	c.Unclaimed = c.Obligor == ""
-	d.move(events.Transition{Commitment: restartTimer(c, d.clock, d.settings), Word: m.Word, Agent: m.Sender})
+	return restartTimer(c, d.clock, d.settings)
 }
 
 func (d *decision) review(m *events.Message) {
@@ -150,6 +155,11 @@ func (d *decision) amend(a events.Amendment) {
 		if c, _ := Get(d.tx, id); c.State.Live() && c.Channel == a.Channel {
 			d.emit(events.Transition{Commitment: d.closed(c, events.StateCancelled), Agent: a.By})
 		}
+	}
+	if c, _ := Get(d.tx, a.Reassign); c.State.Live() && c.Channel == a.Channel && d.rules >= events.Rules2 {
+		d.emit(events.Transition{Commitment: d.closed(c, events.StateDelegated), Word: events.WordHandoff, Agent: a.By})
+		c.Previous, c.HandedBy, c.Reassigned = c.ID, a.By, true
+		d.emit(events.Transition{Commitment: d.opened(c, a.To), Word: events.WordHandoff, Agent: a.By})
 	}
 }
 

@@ -12,8 +12,12 @@ import (
 func Deliver(tx *state.Tx, f events.Fact) []inbox.Address {
 	to, id := recipients(tx, f)
 	inbox.File(tx, inbox.Delivery{Seq: f.Cause.Seq, Time: f.Time, Commitment: id}, to...)
+	if a, ok := f.Accepted(); ok {
+		noteSpoken(tx, f, a)
+	}
 	if t, ok := f.Body.(events.Transition); ok {
 		refile(tx, t.Commitment)
+		noteTaken(tx, f.Time, t)
 	}
 	return to
 }

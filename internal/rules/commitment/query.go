@@ -15,7 +15,8 @@ const Live = "live"
 // List returns a page of commitments. The filter's agent may be the requester
 // or the obligor, and its time is when the commitment opened.
 func List(tx *state.Tx, f listing.Filter) listing.Page[events.Commitment] {
-	return listing.Take(candidates(tx, f), f, func(c events.Commitment) bool {
+	show := func(_ string, r record) events.Commitment { return r.shown(tx) }
+	return listing.Take(listing.Map(candidates(tx, f), show), f, func(c events.Commitment) bool {
 		return (listing.Allows(f.Agent, c.Obligor) || f.Agent == c.Requester) &&
 			(listing.Allows(f.State, c.State) || f.State == Live && c.State.Live()) &&
 			listing.Allows(f.Channel, c.Channel) && listing.Allows(f.Kind, c.Kind) && f.During(c.Opened)
@@ -23,21 +24,29 @@ func List(tx *state.Tx, f listing.Filter) listing.Page[events.Commitment] {
 }
 
 // candidates yields, in f's order, some commitments among which are all that f selects.
-func candidates(tx *state.Tx, f listing.Filter) iter.Seq2[string, events.Commitment] {
-	if (f.State == Live || events.State(f.State).Live()) && f.CorrelationID == "" {
-		index := live.Scan(tx, state.Range{After: f.After, Reverse: f.Newest})
-		return listing.Lookup(index, state.Name, func(key string) (events.Commitment, bool) { return Get(tx, state.ParseNum(key)) })
+func candidates(tx *state.Tx, f listing.Filter) iter.Seq2[string, record] {
+	indexed := func(index state.Table[uint64, struct{}]) iter.Seq2[string, record] {
+		ids := index.Scan(tx, state.Range{After: f.After, Reverse: f.Newest})
+		return listing.Lookup(ids, state.Name, func(key string) (record, bool) { return commitments.Get(tx, state.ParseNum(key)) })
 	}
-	return func(yield func(string, events.Commitment) bool) {
+	switch wanted := events.State(f.State); {
+	case f.CorrelationID != "":
+	case wanted == Live || wanted.Live():
+		return indexed(live)
+	case wanted == events.StateFailed:
+		return indexed(failed)
+	}
+	return func(yield func(string, record) bool) {
 		// The index by conversation lacks the newest, which goes at one end.
-		last, pending := newestUnder(tx, events.Ref{Channel: f.Channel, CorrelationID: f.CorrelationID})
+		id, _ := newest.Get(tx, events.Ref{Channel: f.Channel, CorrelationID: f.CorrelationID})
+		last, pending := commitments.Get(tx, id)
 		key := state.Num(last.ID)
 		pending = pending && (f.After == "" || key != f.After && (key < f.After) == f.Newest)
 		if pending && f.Newest && !yield(key, last) {
 			return
 		}
 		for key, r := range commitments.Candidates(tx, f) {
-			if !yield(key, r.Commitment) {
+			if !yield(key, r) {
 				return
 			}
 		}
@@ -47,12 +56,21 @@ func candidates(tx *state.Tx, f listing.Filter) iter.Seq2[string, events.Commitm
 	}
 }
 
+// ByID returns the commitments with those ids, and a zero one for an id that has none.
+func ByID(tx *state.Tx, ids []uint64) (all []events.Commitment) {
+	for _, id := range ids {
+		r, _ := commitments.Get(tx, id)
+		all = append(all, r.shown(tx))
+	}
+	return all
+}
+
 // Requests returns the commitments that the latest requests under a correlation
 // id opened, newest first.
 func Requests(tx *state.Tx, ref events.Ref) (opened []events.Commitment) {
 	for _, c := range candidates(tx, listing.Filter{Channel: ref.Channel, CorrelationID: ref.CorrelationID, Newest: true}) {
 		if c.ID == c.Request {
-			opened = append(opened, c)
+			opened = append(opened, c.Commitment)
 			if len(opened) == maxUses {
 				break
 			}

@@ -21,6 +21,7 @@ var (
 	commitments = listing.NewList[record]("commitment")
 	newest      = state.NewTable[uint64]("newest", listing.RefKey)
 	live        = state.Numbered[struct{}]("live")
+	failed      = state.Numbered[struct{}]("failed")
 
 	reviewable    = state.NewTable[uint64]("reviewable", listing.RefKey) // The last that could be reviewed when it stopped being the newest.
 	reviewers     = state.NewTable[struct{}]("reviewer", part.key)
@@ -38,6 +39,16 @@ type record struct {
 	events.Commitment
 	Ending  saying // The step that closed it.
 	Opening opening
+}
+
+// shown returns the commitment as queries give it.
+func (r record) shown(tx *state.Tx) events.Commitment {
+	r.Ended = r.Ending.Time
+	if r.State == events.StateFailed {
+		id, _ := newest.Get(tx, r.Ref)
+		r.Retried = id != r.ID
+	}
+	return r.Commitment
 }
 
 // A part is an agent's in a commitment or a request.
@@ -72,6 +83,7 @@ func Apply(tx *state.Tx, partition int, f events.Fact) {
 	case events.StoredArtefact:
 		artefacts.Put(tx, body.Name, body)
 	case events.Amendment:
+		applySuspension(tx, body)
 		for _, finding := range body.Acknowledge {
 			acknowledged.Put(tx, finding, body.Reason)
 		}
@@ -112,6 +124,9 @@ func applyTransition(tx *state.Tx, partition int, f events.Fact, t *events.Trans
 	}
 	if c.State == events.StateDelegated {
 		holders.Put(tx, part{c.Request, c.Obligor}, struct{}{})
+	}
+	if c.State == events.StateFailed {
+		failed.Insert(tx, c.ID, struct{}{})
 	}
 	if c.State.Live() {
 		startTimer(tx, partition, c)

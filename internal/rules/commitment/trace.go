@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/rules/listing"
 	"github.com/keepword/keepword/internal/state"
 )
 
@@ -27,6 +28,7 @@ type Step struct {
 	Holder     string       `json:"holder,omitzero"`   // The obligor or pool afterwards.
 	Inferred   bool         `json:"inferred,omitzero"` // An adapter chose the word.
 
+	Claim bool `json:"claim,omitzero"` // The STATUS only takes or renews a worker's claim.
 	// Content is the start of the message's text. It is read from the stream
 	// for whoever asks, and never kept here.
 	Content string `json:"content,omitzero"`
@@ -44,6 +46,7 @@ type Task struct {
 	// Other stages know these.
 	Findings     []events.Finding     `json:"findings"`
 	Attestations []events.Attestation `json:"attestations"`
+	Checks       []events.CheckResult `json:"checks,omitempty"` // Those of its DONE.
 }
 
 // A request's first and last steps are read from its commitments. Only those in
@@ -68,7 +71,9 @@ func noteStep(tx *state.Tx, f events.Fact, t *events.Transition) saying {
 		return said
 	}
 	if f.Cause.Seq != t.Request {
-		addStep(tx, t.Request, stepOf(&t.Commitment, f.Cause.Seq, said))
+		step := stepOf(&t.Commitment, f.Cause.Seq, said)
+		_, step.Claim = parseBid(t.Stamp.MessageID)
+		addStep(tx, t.Request, step)
 	}
 	return saying{}
 }
@@ -94,12 +99,24 @@ func newestSteps(request uint64) state.Range {
 }
 
 // Latest returns the commitment that a request has come to, through its hand-offs.
-func Latest(tx *state.Tx, request uint64) events.Commitment { return latest(tx, request).Commitment }
+func Latest(tx *state.Tx, request uint64) events.Commitment { return latest(tx, request).shown(tx) }
 
 func latest(tx *state.Tx, request uint64) record {
 	step, _ := steps.First(tx, newestSteps(request))
 	r, _ := commitments.Get(tx, cmp.Or(step.Commitment, request))
 	return r
+}
+
+// Statuses returns the sequences of a request's next STATUS messages that are no claims.
+func Statuses(tx *state.Tx, request, after uint64) (seqs []uint64) {
+	for _, step := range steps.Scan(tx, state.Range{Prefix: state.Key(state.Num(request), ""), After: state.Num(after)}) {
+		if step.Word == events.WordStatus && !step.Claim {
+			if seqs = append(seqs, step.Seq); len(seqs) == listing.DefaultLimit {
+				break
+			}
+		}
+	}
+	return seqs
 }
 
 // Trace returns the latest requests made under a correlation id, oldest first.
@@ -137,7 +154,7 @@ func stepsOf(tx *state.Tx, last record) (all []Step, cut bool) {
 func taskOf(tx *state.Tx, request uint64, budget *int) Task {
 	*budget--
 	last := latest(tx, request)
-	task := Task{Commitment: last.Commitment}
+	task := Task{Commitment: last.shown(tx)}
 	task.Steps, task.Cut = stepsOf(tx, last)
 	for child := range children.Scan(tx, request, 0, false) {
 		if *budget <= 0 {

@@ -28,17 +28,25 @@ func Pool(target string) Address { return Address("p" + target) }
 // Channel returns a channel's address.
 func Channel(name string) Address { return Address("c" + name) }
 
+// Targets returns the targets of some pools' tasks.
+func Targets(pools events.Pools) (all []string) {
+	for _, role := range pools.Roles {
+		all = append(all, "role:"+role)
+	}
+	for _, capability := range pools.Capabilities {
+		all = append(all, "capability:"+capability)
+	}
+	if pools.Untargeted {
+		all = append(all, "")
+	}
+	return all
+}
+
 // Addresses returns where an agent with those pools gets its work.
 func Addresses(agent string, pools events.Pools) []Address {
 	all := []Address{Agent(agent)}
-	for _, role := range pools.Roles {
-		all = append(all, Pool("role:"+role))
-	}
-	for _, capability := range pools.Capabilities {
-		all = append(all, Pool("capability:"+capability))
-	}
-	if pools.Untargeted {
-		all = append(all, Pool(""))
+	for _, target := range Targets(pools) {
+		all = append(all, Pool(target))
 	}
 	slices.Sort(all)
 	return slices.Compact(all)

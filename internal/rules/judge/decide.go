@@ -97,7 +97,8 @@ func (d *decision) record(t events.Transition, r ruling) {
 	if r.failure != nil {
 		d.unverified(t.Ref, t.ID, t.Agent, t.Word, r.failure.Error())
 	}
-	if _, remote := d.settings.Checks[t.Capability]; r.unfinished && r.Verdict == events.Sound && r.Basis != events.Checked && !remote {
+	remote := ChecksFor(d.rules, d.settings, t.Commitment)
+	if r.unfinished && r.Verdict == events.Sound && r.Basis != events.Checked && len(remote) == 0 {
 		r.Decision = attest.Decision{Reason: "a subtask was unfinished, and no check of the requester's bears the DONE out"}
 	}
 	if r.Verdict == "" {
@@ -105,10 +106,14 @@ func (d *decision) record(t events.Transition, r ruling) {
 		return
 	}
 	a := d.attestation(t.Commitment, r.Verdict, r.Confidence, r.Reason)
-	a.Word, a.Basis, a.Violations, a.Reasoned = t.Word, cmp.Or(r.Basis, events.Claimed), r.Violations, t.Reasoned
+	a.Word, a.Basis, a.Violations, a.Reasoned, a.Checks = t.Word, cmp.Or(r.Basis, events.Claimed), r.Violations, t.Reasoned, r.checks
 	// Waiting for the other's check makes the verdict the same however late it is asked.
-	if check, ok := d.settings.Checks[t.Capability]; (ok || r.after != 0) && t.Word == events.WordDone && a.Verdict == events.Sound {
-		d.emit(events.CheckPending{Ref: t.Ref, Check: check, After: r.after, Request: t.Request, Reply: d.in.Cause.Seq, Attestation: a})
+	if (len(remote) > 0 || r.after != 0) && t.Word == events.WordDone && a.Verdict == events.Sound {
+		p := events.CheckPending{Ref: t.Ref, Checks: remote, After: r.after, Request: t.Request, Reply: d.in.Cause.Seq, Attestation: a}
+		if d.rules == events.Rules1 {
+			p.Check, p.Checks = remote[t.Capability], nil
+		}
+		d.emit(p)
 		return
 	}
 	d.attest(a)
@@ -191,40 +196,6 @@ func (d *decision) review(r events.Review) {
 	}
 }
 
-// answer settles a pending remote check. Only the first answer counts.
-func (d *decision) answer(answer events.CheckAnswer) {
-	p, ok := pending.Get(d.tx, answer.Commitment)
-	if !ok {
-		return
-	}
-	d.in.TraceParent, _ = traces.Get(d.tx, answer.Commitment)
-	d.emit(answer)
-	a := p.Attestation
-	d.inferred = a.Inferred
-	if p.Check.Subject != "" {
-		a.Basis, a.Reason = events.Checked, "said DONE and passed the remote check"
-	}
-	flag := func(description, evidence string) {
-		a.Verdict, a.Confidence, a.HalfLife = events.Flagged, d.settings.Confidence.FalseDone, d.settings.HalfLife.Against
-		a.Reason = "said DONE against the evidence"
-		a.Violations = []events.Violation{{Kind: events.DataFaithfulness, Description: description, Evidence: evidence}}
-		d.attest(a)
-	}
-	switch before, _ := Get(d.tx, p.After); {
-	case before.Verdict == events.Flagged && !before.Revoked:
-		flag(fmt.Sprintf("commitment %q must have been fulfilled", before.CorrelationID), "its closing word was flagged")
-	case answer.Outcome == events.Failed:
-		flag("the remote check on "+p.Check.Subject+" must pass", "it failed"+strings.TrimSuffix(": "+answer.Evidence, ": "))
-	case answer.Outcome != events.Passed:
-		d.unverified(a.Ref, a.Commitment, a.Agent, a.Word, "the remote check on "+p.Check.Subject+" "+answer.Evidence)
-	case falseDones.Has(d.tx, a.Commitment):
-		// Its requester challenged it meanwhile, which would have revoked a SOUND.
-		d.emit(a, events.Revocation{Ref: a.Ref, Attestation: a.ID})
-	default:
-		d.emit(a)
-	}
-}
-
 func (d *decision) void(amendment events.Amendment) {
 	for _, id := range amendment.Void {
 		if a, ok := Get(d.tx, id); ok && a.Voided == "" && a.Channel == amendment.Channel {
@@ -235,7 +206,7 @@ func (d *decision) void(amendment events.Amendment) {
 
 func (d *decision) attestation(c events.Commitment, verdict events.Verdict, confidence float64, reason string) events.Attestation {
 	return events.Attestation{
-		ID: c.ID, Ref: c.Ref, Commitment: c.ID, Agent: c.Obligor, AgentVersion: c.AgentVersion, Requester: c.Requester, Capability: c.Capability,
+		ID: c.ID, Ref: c.Ref, Commitment: c.ID, Agent: c.Obligor, AgentVersion: c.AgentVersion, Requester: c.Requester, Capability: capabilityOf(d.rules, c),
 		Verdict: verdict, Confidence: confidence, Reason: reason, Time: d.in.Time, HalfLife: d.settings.HalfLife.Of(verdict), Inferred: d.inferred,
 	}
 }

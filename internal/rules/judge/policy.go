@@ -26,6 +26,7 @@ type ruling struct {
 	after uint64
 	// unfinished says that the DONE came with a subtask unfinished.
 	unfinished bool
+	checks     []events.CheckResult
 }
 
 // consult puts a closing word to the policy.
@@ -33,7 +34,7 @@ func (j Judge) consult(ctx context.Context, d *decision, t events.Transition) (r
 	record := &evidence{Record: j.Record, tx: d.tx, channel: t.Channel, request: t.Request, before: d.in.Cause.Seq}
 	c := attest.CommitmentContext{
 		Channel: t.Channel, CorrelationID: t.CorrelationID, CommitmentID: t.ID, Kind: t.Kind,
-		Requester: t.Requester, Capability: t.Capability, Rules: d.rules, Confidence: new(d.settings.Confidence), Evidence: record,
+		Requester: t.Requester, Capability: capabilityOf(d.rules, t.Commitment), Rules: d.rules, Confidence: new(d.settings.Confidence), Evidence: record,
 	}
 	checked := t.Word == events.WordDone && (t.Expects || t.Cites)
 	if checked || j.Policy != nil {
@@ -63,6 +64,9 @@ func (j Judge) consult(ctx context.Context, d *decision, t events.Transition) (r
 		if r.failure != nil && r.Verdict == events.Sound {
 			r.Decision = attest.Decision{}
 		}
+	}
+	if checked && d.rules >= events.Rules2 && r.Verdict != "" {
+		r.checks = checkEach(ctx, c, t.Cites, j.Policy == nil && r.Verdict == events.Sound)
 	}
 	if id := c.Request.Expect.Fulfilled; id != "" && r.Verdict == events.Sound {
 		r.after = record.pendingUnder(ctx, id)

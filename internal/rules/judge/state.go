@@ -6,10 +6,7 @@
 package judge
 
 import (
-	"cmp"
-	"slices"
 	"strings"
-	"time"
 
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/rules/listing"
@@ -20,9 +17,8 @@ import (
 
 var (
 	attestations = listing.NewList[events.Attestation]("attestation")
-	falseDones   = state.Numbered[struct{}]("false_done")         // By commitment.
-	pending      = state.Numbered[events.CheckPending]("pending") // Likewise.
-	traces       = state.Numbered[string]("trace")                // The traceparent of each pending DONE.
+	challenges   = state.Numbered[struct{}]("challenge")
+	falseDones   = state.Numbered[struct{}]("false_done") // By commitment.
 )
 
 // Apply changes the state by one of the attestor's own facts.
@@ -35,6 +31,9 @@ func Apply(tx *state.Tx, partition int, f events.Fact) {
 		attestations.IndexRef(tx, body.ID, body.Ref)
 		attestations.IndexChannel(tx, body.ID, body.Channel)
 		attestations.IndexAgent(tx, body.ID, body.Agent)
+		if body.Verdict == events.Challenged {
+			challenges.Put(tx, body.ID, struct{}{})
+		}
 		trust.Add(tx, body)
 		noteFault(tx, f.Cause.Seq, body)
 	case events.Revocation:
@@ -47,11 +46,9 @@ func Apply(tx *state.Tx, partition int, f events.Fact) {
 			falseDones.Put(tx, body.Commitment, struct{}{})
 		}
 	case events.CheckPending:
-		pending.Put(tx, body.Attestation.Commitment, body)
-		traces.Put(tx, body.Attestation.Commitment, f.TraceParent)
+		applyPending(tx, wait{body, f.TraceParent})
 	case events.CheckAnswer:
-		pending.Delete(tx, body.Commitment)
-		traces.Delete(tx, body.Commitment)
+		applyAnswer(tx, body)
 	case events.Balance:
 		trust.Restore(tx, body)
 	}
@@ -65,7 +62,12 @@ func Get(tx *state.Tx, id uint64) (events.Attestation, bool) {
 // List returns a page of attestations. The filter's kind is a verdict or one of
 // the names that [KindOf] gives.
 func List(tx *state.Tx, f listing.Filter) listing.Page[events.Attestation] {
-	return listing.Take(attestations.Candidates(tx, f), f, func(a events.Attestation) bool {
+	rows := attestations.Candidates(tx, f)
+	if strings.EqualFold(f.Kind, string(events.Challenged)) && f.Channel == "" {
+		ids := challenges.Scan(tx, state.Range{After: f.After, Reverse: f.Newest})
+		rows = listing.Lookup(ids, state.Name, func(key string) (events.Attestation, bool) { return Get(tx, state.ParseNum(key)) })
+	}
+	return listing.Take(rows, f, func(a events.Attestation) bool {
 		return listing.Allows(f.Agent, a.Agent) && f.During(a.Time) &&
 			(listing.Allows(f.Kind, KindOf(a)) || strings.EqualFold(f.Kind, string(a.Verdict)))
 	})
@@ -87,21 +89,6 @@ func KindOf(a events.Attestation) string {
 	return strings.ToLower(string(a.Word))
 }
 
-// Pending returns the remote checks that have no answer yet, in the order of their DONEs.
-func Pending(tx *state.Tx) []events.CheckPending {
-	checks := pending.Values(tx, state.Range{})
-	slices.SortFunc(checks, func(a, b events.CheckPending) int { return cmp.Compare(a.Reply, b.Reply) })
-	return checks
-}
-
-// Explain returns an agent's trust at a time, with what moved it.
-func Explain(tx *state.Tx, agent string, now time.Time) trust.Explanation {
-	return trust.Explain(tx, agent, now, func(id uint64) events.Attestation {
-		a, _ := Get(tx, id)
-		return a
-	})
-}
-
 // Fits reports whether a fact can be applied. The attestor's own always can,
 // but one read from someone else's bundle may have been made up.
 func Fits(tx *state.Tx, f events.Fact) bool {
@@ -114,4 +101,22 @@ func Fits(tx *state.Tx, f events.Fact) bool {
 		return attestations.Has(tx, body.Attestation)
 	}
 	return true
+}
+
+// Explain returns an agent's trust, with what moved it.
+func Explain(tx *state.Tx, q trust.Question) trust.Explanation {
+	return trust.Explain(tx, q, func(id uint64) events.Attestation {
+		a, _ := Get(tx, id)
+		return a
+	})
+}
+
+// Records returns what offers go by, for each agent that is asked about.
+func Records(tx *state.Tx, q trust.RecordsQuery) (records []trust.Record) {
+	for _, agent := range q.Agents {
+		r := trust.RecordOf(tx, agent, q.Capability, q.At)
+		r.Awaiting, _ = awaiting.Get(tx, agent)
+		records = append(records, r)
+	}
+	return records
 }

@@ -32,6 +32,8 @@ type Filter struct {
 	Since         time.Time `json:"since,omitzero"` // Inclusive.
 	Until         time.Time `json:"until,omitzero"` // Exclusive.
 
+	Details bool `json:"details,omitzero"` // Findings come with their Detail.
+
 	Newest bool   `json:"newest,omitzero"` // Newest first.
 	After  string `json:"after,omitzero"`  // The Next of the page before.
 	Limit  int    `json:"limit,omitzero"`

@@ -47,7 +47,7 @@ func Course(tx *state.Tx, agent string, now time.Time) []Point {
 	for i := range points {
 		at := now.Add(-step * time.Duration(CoursePoints-1-i))
 		then, _ := past.First(tx, state.Range{Prefix: own, After: listing.TimeKey(at.Add(time.Nanosecond)), Reverse: true})
-		s := then.score(agent, "", at)
+		s := then.score(agent, at)
 		points[i] = Point{at, s.Score, s.Low, s.High}
 	}
 	return points

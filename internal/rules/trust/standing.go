@@ -18,7 +18,7 @@ type Standing struct {
 // Standings returns a page of the agents that have evidence, by name.
 func Standings(tx *state.Tx, f listing.Filter) listing.Page[Standing] {
 	standing := func(agent string, t tally) Standing {
-		return Standing{t.score(agent, "", t.latest()), capabilityScores(tx, agent, t.latest())}
+		return Standing{t.record(tx, agent, t.latest()).Score, capabilityScores(tx, agent, t.latest())}
 	}
 	return listing.Take(listing.Map(overall.Scan(tx, state.Range{After: f.After}), standing), f, nil)
 }

@@ -18,15 +18,28 @@ import (
 var (
 	overall      = state.Named[tally]("trust") // By agent.
 	byCapability = state.NewTable[tally]("trust.capability", scope.key)
+	byVersion    = state.NewTable[tally]("trust.version", scope.key)
 	sources      = state.NewTable[int]("trust.source", source.key)  // How many attestations each gave.
 	claims       = state.Numbered[claim]("trust.claim")             // By commitment.
 	ranked       = state.NewTable[uint64]("trust.ranked", rank.key) // The ids of attestations.
 )
 
-// A scope is what one score is of: an agent overall, or in one capability.
-type scope struct{ agent, capability string }
+// A scope is what one score is of: an agent overall, in one capability, or in one version.
+type scope struct{ agent, capability, version string }
 
-func (s scope) key() string { return state.Key(s.agent, s.capability) }
+func (s scope) key() string { return state.Key(s.agent, s.capability, s.version) }
+
+// scopesOf returns the scores that an attestation counts towards.
+func scopesOf(a events.Attestation) []scope {
+	scopes := []scope{{agent: a.Agent}}
+	if a.Capability != "" {
+		scopes = append(scopes, scope{agent: a.Agent, capability: a.Capability})
+	}
+	if a.AgentVersion != "" {
+		scopes = append(scopes, scope{agent: a.Agent, version: a.AgentVersion})
+	}
+	return scopes
+}
 
 // A source is a requester or a reviewer that a score rests on.
 type source struct {
@@ -39,8 +52,11 @@ func (s source) key() string { return state.Key(s.scope.key(), strconv.FormatBoo
 
 // A tally is the evidence behind one score.
 type tally struct {
+	Of       struct{ Capability, Version string }
+	First    time.Time // Of its earliest attestation.
 	Pools    []pool
 	Counts   Counts
+	Causes   Causes
 	Restored *events.Balance
 }
 
@@ -111,36 +127,47 @@ func Revoke(tx *state.Tx, a events.Attestation, void bool) {
 
 // Restore makes b the opening balance of a score.
 func Restore(tx *state.Tx, b events.Balance) {
-	of := scope{b.Agent, b.Capability}
+	of := scope{agent: b.Agent, capability: b.Capability}
 	t := of.get(tx)
 	t.Restored = &b
 	of.put(tx, t)
 }
 
 func (s scope) get(tx *state.Tx) (t tally) {
-	if s.capability == "" {
-		t, _ = overall.Get(tx, s.agent)
-	} else {
+	switch {
+	case s.capability != "":
 		t, _ = byCapability.Get(tx, s)
+	case s.version != "":
+		t, _ = byVersion.Get(tx, s)
+	default:
+		t, _ = overall.Get(tx, s.agent)
 	}
+	t.Of.Capability, t.Of.Version = s.capability, s.version
 	return t
 }
 
 func (s scope) put(tx *state.Tx, t tally) {
-	if s.capability == "" {
+	switch {
+	case s.capability != "":
+		byCapability.Put(tx, s, t)
+	case s.version != "":
+		byVersion.Put(tx, s, t)
+	default:
 		overall.Put(tx, s.agent, t)
 		remember(tx, s.agent, t)
-	} else {
-		byCapability.Put(tx, s, t)
 	}
 }
 
 // change adds a's weight and its share of the counts, each -1, 0 or 1 times.
 func change(tx *state.Tx, a events.Attestation, weight, count int) {
 	dones, verified := changeClaim(tx, a, count)
-	for _, capability := range slices.Compact([]string{"", a.Capability}) {
-		of := scope{a.Agent, capability}
+	for _, of := range scopesOf(a) {
 		t := of.get(tx)
+		if t.First.IsZero() || a.Time.Before(t.First) {
+			t.First = a.Time
+		}
+		*t.Causes.of(a) += weight
+		noteEvidence(tx, of, a, count)
 		t.pour(poolOf(a), float64(weight))
 		c := &t.Counts
 		c.Attestations += count

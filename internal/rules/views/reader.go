@@ -1,6 +1,7 @@
 package views
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -9,7 +10,6 @@ import (
 	"github.com/keepword/keepword/internal/rules/ledger"
 	"github.com/keepword/keepword/internal/rules/listing"
 	"github.com/keepword/keepword/internal/rules/refusal"
-	"github.com/keepword/keepword/internal/rules/trust"
 )
 
 // A Reader asks the services, and puts together what takes more than one answer.
@@ -20,8 +20,10 @@ type Reader struct {
 	Local map[string]Snapshot
 	// Remote puts a query to any other service, and fills in the answer.
 	Remote func(ctx context.Context, service, name string, request, answer any) error
-	// Excerpt returns the [Excerpt] of an accepted message.
-	Excerpt func(ctx context.Context, seq uint64) (string, error)
+	// Texts reads what facts never repeat.
+	Texts Texts
+	// WaitingOn, if it is set, says why each of some live commitments is offered to nobody, if it is not.
+	WaitingOn func(ctx context.Context, ids []uint64) (map[uint64]string, error)
 	// Omit lists services that are not to be asked for their part of totals,
 	// findings, rejections, attestations and traces.
 	Omit []string
@@ -57,7 +59,29 @@ func (r Reader) Rules(ctx context.Context) (events.Rules, error) { return Rules.
 
 // Commitments returns a page of commitments.
 func (r Reader) Commitments(ctx context.Context, f listing.Filter) (listing.Page[events.Commitment], error) {
-	return Commitments.Ask(ctx, r, f)
+	page, err := Commitments.Ask(ctx, r, f)
+	var rows []*events.Commitment
+	for i := range page.Rows {
+		rows = append(rows, &page.Rows[i])
+	}
+	return page, cmp.Or(err, r.addWaitingOn(ctx, rows...))
+}
+
+func (r Reader) addWaitingOn(ctx context.Context, all ...*events.Commitment) error {
+	var open []uint64
+	for _, c := range all {
+		if c.State == events.StateOpen {
+			open = append(open, c.ID)
+		}
+	}
+	if len(open) == 0 || r.WaitingOn == nil {
+		return nil
+	}
+	why, err := r.WaitingOn(ctx, open)
+	for _, c := range all {
+		c.WaitingOn = why[c.ID]
+	}
+	return err
 }
 
 // Attestations returns a page of attestations.
@@ -91,6 +115,9 @@ func (r Reader) Findings(ctx context.Context, f listing.Filter) (listing.Page[ev
 	page.Rows = slices.DeleteFunc(page.Rows, func(finding events.Finding) bool {
 		return f.State != "" && (f.State == Acknowledged) != (finding.Acknowledged != "")
 	})
+	if err == nil && f.Details {
+		err = r.addDetails(ctx, page.Rows)
+	}
 	return page, err
 }
 
@@ -112,29 +139,6 @@ func merged[V any](ctx context.Context, r Reader, f listing.Filter, of map[strin
 		pages = append(pages, page)
 	}
 	return listing.Merge(f, key, pages...), nil
-}
-
-// Scores returns a page of the agents' overall trust.
-func (r Reader) Scores(ctx context.Context, f listing.Filter) (listing.Page[trust.Score], error) {
-	return asOfNow(ctx, r, scores, f)
-}
-
-// Explain returns an agent's trust with what lies behind it.
-func (r Reader) Explain(ctx context.Context, agent string) (trust.Explanation, error) {
-	return asOfNow(ctx, r, explain, listing.Filter{Agent: agent})
-}
-
-// Course returns an agent's trust over time.
-func (r Reader) Course(ctx context.Context, agent string) ([]trust.Point, error) {
-	return asOfNow(ctx, r, course, listing.Filter{Agent: agent})
-}
-
-func asOfNow[Answer any](ctx context.Context, r Reader, q Query[trustRequest, Answer], f listing.Filter) (answer Answer, _ error) {
-	now, err := r.clock(ctx)
-	if err != nil {
-		return answer, err
-	}
-	return q.AskAlone(ctx, r, trustRequest{f, now})
 }
 
 // Heads returns a page of the ledgers' heads.

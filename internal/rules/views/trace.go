@@ -1,16 +1,15 @@
 package views
 
 import (
+	"cmp"
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/rules/commitment"
+	"github.com/keepword/keepword/internal/rules/judge"
 	"github.com/keepword/keepword/internal/rules/listing"
 )
-
-const excerptBytes = 300
 
 // Trace returns the latest requests under a correlation id, each with its
 // timeline, its subtasks and what was found about it.
@@ -27,10 +26,12 @@ func (r Reader) Trace(ctx context.Context, ref events.Ref) ([]commitment.Task, e
 func (r Reader) fillIn(ctx context.Context, tasks []commitment.Task) error {
 	for i := range tasks {
 		task := &tasks[i]
-		err := r.addJudgements(ctx, task)
+		err := cmp.Or(r.addJudgements(ctx, task), r.addWaitingOn(ctx, &task.Commitment))
 		for i, step := range task.Steps {
 			if err == nil && step.Word != "" {
-				task.Steps[i].Content, err = r.Excerpt(ctx, step.Seq)
+				var m events.Received
+				m, err = r.Texts.Message(ctx, step.Seq)
+				task.Steps[i].Content = Excerpt(m, StepBytes)
 			}
 		}
 		if err == nil {
@@ -59,17 +60,10 @@ func (r Reader) addJudgements(ctx context.Context, task *commitment.Task) error 
 	task.Findings = slices.DeleteFunc(findings.Rows, func(f events.Finding) bool { return foreign(f.Commitment) })
 	attestations, err := r.Attestations(ctx, f)
 	task.Attestations = slices.DeleteFunc(attestations.Rows, func(a events.Attestation) bool { return foreign(a.Commitment) })
+	if c := task.Commitment; err == nil && c.State == events.StateFulfilled && c.Kind == events.WordCommand && !slices.Contains(r.Omit, Attestor) {
+		var ruled judge.Ruling
+		ruled, err = r.Ruling(ctx, c)
+		task.Checks = ruled.Checks
+	}
 	return err
-}
-
-// Excerpt returns the start of a message's text.
-func Excerpt(m events.Message) string {
-	text := m.Content
-	if m.Word == events.WordReview {
-		text = strings.TrimSuffix(string(m.Verdict)+": "+text, ": ")
-	}
-	if len(text) > excerptBytes {
-		text = strings.ToValidUTF8(text[:excerptBytes], "") + "…"
-	}
-	return text
 }

@@ -44,6 +44,9 @@ var (
 	Words       = declare(Ingest, "words", listing.Words)
 	Rules       = declare(Ingest, "rules", func(tx *state.Tx, _ None) events.Rules { return terms.Rules(tx, 0) })
 
+	byID             = declare(Ingest, "by_id", commitment.ByID)
+	names            = declare(Ingest, "names", commitment.Names)
+	activity         = declare(Ingest, "activity", commitment.Activity)
 	trace            = declare(Ingest, "trace", commitment.Trace)
 	acknowledgements = declare(Ingest, "acknowledgements", commitment.Acknowledgements)
 )
@@ -60,7 +63,9 @@ var (
 	Standings    = declare(Attestor, "standings", trust.Standings)
 
 	scores  = declare(Attestor, "scores", func(tx *state.Tx, r trustRequest) listing.Page[trust.Score] { return trust.List(tx, r.Filter, r.At) })
-	explain = declare(Attestor, "explain", func(tx *state.Tx, r trustRequest) trust.Explanation { return judge.Explain(tx, r.Agent, r.At) })
+	explain = declare(Attestor, "explain", judge.Explain)
+	records = declare(Attestor, "records", judge.Records)
+	ruling  = declare(Attestor, "ruling", judge.RulingOn)
 	course  = declare(Attestor, "course", func(tx *state.Tx, r trustRequest) []trust.Point { return trust.Course(tx, r.Agent, r.At) })
 )
 

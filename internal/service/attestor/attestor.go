@@ -4,19 +4,28 @@ package attestor
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/keepword/keepword/events/attest"
 	"github.com/keepword/keepword/internal/bus"
+	"github.com/keepword/keepword/internal/bus/metrics"
 	"github.com/keepword/keepword/internal/bus/stage"
 	"github.com/keepword/keepword/internal/rules/pipeline"
 	"github.com/keepword/keepword/internal/rules/views"
 	"github.com/keepword/keepword/internal/service/daemon"
 	"github.com/keepword/keepword/internal/service/query"
+	"github.com/keepword/keepword/internal/service/settings"
 	"github.com/keepword/keepword/internal/state/store"
 )
 
 // Run runs the attestor until ctx is done. A nil policy is the default one.
-func Run(ctx context.Context, env daemon.Env, policy attest.Policy) error {
+func Run(ctx context.Context, env daemon.Env, policy attest.Policy, checks map[string]settings.Check) error {
+	for name, c := range checks {
+		if _, err := c.Open(); err != nil {
+			return fmt.Errorf("checks.%s.%w", name, err)
+		}
+	}
+	defer metrics.WatchTrust(func() []metrics.Trust { return lowestTrust(ctx, query.NewClient(env.Bus)) })()
 	record := query.Record(env.Bus)
 	judging := pipeline.Env{Record: record}
 	if policy != nil {
@@ -30,6 +39,6 @@ func Run(ctx context.Context, env daemon.Env, policy attest.Policy) error {
 		}
 		runner := stage.New(s, env.Bus, db, env.Log)
 		query.State{Store: db, Stages: []*stage.Runner{runner}}.Serve(server, views.Attestor)
-		return []daemon.Task{runner.Run, (&asker{Env: env, record: record, db: db, runner: runner}).run}
+		return []daemon.Task{runner.Run, (&asker{Env: env, local: checks, record: record, db: db, runner: runner}).run}
 	})
 }

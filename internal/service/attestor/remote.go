@@ -1,69 +1,53 @@
 package attestor
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 	"time"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-	"github.com/nats-io/nats.go"
-
 	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/adapter/check"
 	"github.com/keepword/keepword/internal/bus"
 	"github.com/keepword/keepword/internal/bus/stage"
 	"github.com/keepword/keepword/internal/rules/judge"
 	"github.com/keepword/keepword/internal/service/daemon"
+	"github.com/keepword/keepword/internal/service/settings"
 	"github.com/keepword/keepword/internal/state/store"
 )
 
-const (
-	// maxAsking bounds the open questions to one subject, so that a check which
-	// is down does not keep the others waiting.
-	maxAsking = 64
-	askPause  = 200 * time.Millisecond
-)
+// lookPause is the least time between two looks at the pending checks.
+const lookPause = 10 * time.Millisecond
 
-// A question is what a remote check is sent.
-type question struct {
-	events.Ref
-	Commitment uint64         `json:"commitment"`
-	Capability string         `json:"capability"`
-	Requester  string         `json:"requester"`
-	Agent      string         `json:"agent"`
-	Request    jsontext.Value `json:"request"` // The data of the COMMAND and of the DONE.
-	Reply      jsontext.Value `json:"reply"`
-}
-
-// An answer is what it sends back.
-type answer struct {
-	OK       *bool  `json:"ok"`
-	Evidence string `json:"evidence"`
-}
-
-// An asker puts pending checks to their subjects, outside the stage, and stores
+// An asker puts pending DONEs to their checks, outside the stage, and stores
 // each answer as an input. After a restart it asks again whatever is still
 // pending; only the first answer counts.
 type asker struct {
 	daemon.Env
+	local  map[string]settings.Check
 	record judge.Record
 	db     *store.DB
 	runner *stage.Runner
 
 	mu     sync.Mutex
-	asked  map[uint64]bool // By commitment, for as long as it is pending.
-	asking map[string]int  // Open questions by subject.
+	asked  map[question]bool // For as long as it is pending.
+	asking map[string]int    // Open questions by check, so that one which is down keeps no other waiting.
+}
+
+// A question is one check of one DONE.
+type question struct {
+	commitment uint64
+	name       string
 }
 
 func (a *asker) run(ctx context.Context) error {
-	a.asked, a.asking = map[uint64]bool{}, map[string]int{}
+	a.asked, a.asking = map[question]bool{}, map[string]int{}
 	var questions sync.WaitGroup
 	defer questions.Wait()
 	// Until the runner has caught up, what looks pending may be long answered.
 	for a.runner.Await(ctx, 0) != nil {
-		if !daemon.Sleep(ctx, askPause) {
+		if !daemon.Sleep(ctx, 200*time.Millisecond) {
 			return nil
 		}
 	}
@@ -73,11 +57,9 @@ func (a *asker) run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		for _, p := range a.claim(pending) {
-			questions.Go(func() { a.settle(ctx, p) })
-		}
+		a.claim(pending, func(p events.CheckPending, name string) { questions.Go(func() { a.settle(ctx, p, name) }) })
 		// However many are pending, looking at them takes a small share of the time.
-		rest := max(askPause/4, 20*time.Since(began))
+		rest := max(lookPause, 20*time.Since(began))
 		select {
 		case <-ctx.Done():
 			return nil
@@ -87,96 +69,89 @@ func (a *asker) run(ctx context.Context) error {
 	}
 }
 
-// claim returns the pending checks to ask about now.
-func (a *asker) claim(pending []events.CheckPending) (claimed []events.CheckPending) {
+// claim calls ask for each question that is to be put now.
+func (a *asker) claim(pending []events.CheckPending, ask func(p events.CheckPending, name string)) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	still := make(map[uint64]bool, len(a.asked))
+	still, seen := make(map[question]bool, len(a.asked)), make(map[uint64]bool, len(pending))
 	for _, p := range pending {
-		id := p.Attestation.Commitment
-		_, waits := still[p.After] // What it follows is older, so it has been seen.
-		if !a.asked[id] && !waits && a.runner.Owns(bus.PartitionOf(p.Channel)) && a.asking[p.Check.Subject] < maxAsking {
-			a.asked[id] = true
-			a.asking[p.Check.Subject]++
-			claimed = append(claimed, p)
+		// What it follows is older, so it has been seen.
+		ready := !seen[p.After] && a.runner.Owns(bus.PartitionOf(p.Channel))
+		seen[p.Attestation.Commitment] = true
+		for name, c := range judge.Questions(p) {
+			q := question{p.Attestation.Commitment, name}
+			if queue := cmp.Or(name, c.Subject); ready && !a.asked[q] && a.asking[queue] < a.local[name].Limit() {
+				a.asked[q] = true
+				a.asking[queue]++
+				ask(p, name)
+			}
+			still[q] = a.asked[q]
 		}
-		still[id] = a.asked[id]
 	}
 	a.asked = still
-	return claimed
 }
 
-func (a *asker) settle(ctx context.Context, p events.CheckPending) {
-	var result events.CheckAnswer
+func (a *asker) settle(ctx context.Context, p events.CheckPending, name string) {
+	c := judge.Questions(p)[name]
+	var got check.Answer
 	err := bus.Retry(ctx, a.Log, "asking a remote check", func() (err error) {
-		result, err = a.ask(ctx, p)
+		got, err = a.ask(ctx, p, name, c)
 		return err
 	})
 	if err != nil {
-		result = events.CheckAnswer{Outcome: events.Unanswered, Evidence: "could not be asked, since " + err.Error()}
+		got = check.Answer{Outcome: events.Unanswered, Why: "could not be asked, since " + err.Error()}
 	}
 	a.mu.Lock()
-	a.asking[p.Check.Subject]--
+	a.asking[cmp.Or(name, c.Subject)]--
 	a.mu.Unlock()
 	if ctx.Err() != nil {
 		return // Our stopping is not the check's failure to answer.
 	}
-	result.Ref, result.Commitment = p.Ref, p.Attestation.Commitment
-	_ = bus.Retry(ctx, a.Log, "storing a remote check's answer", func() error { // No error of Instruct is permanent.
-		return a.Bus.PublishControl(ctx, bus.PartitionOf(p.Channel), result)
+	if got.Outcome == events.Unanswered {
+		a.Log.Warn().Str("check", cmp.Or(name, c.Subject)).Str("channel", p.Channel).Str("correlation_id", p.CorrelationID).Msg("the check " + got.Why)
+	}
+
+	answer := events.CheckAnswer{Ref: p.Ref, Commitment: p.Attestation.Commitment, Check: name, Outcome: got.Outcome, Evidence: got.Why}
+	if name == "" {
+		answer.Evidence = cmp.Or(got.Why, judge.Clip(got.Output)) // Rules 1 have no other place for it.
+	} else if got.Output != "" {
+		answer.Output = a.store(ctx, p, events.CheckOutput{Ref: p.Ref, Commitment: answer.Commitment, Check: name, Text: got.Output})
+	}
+	a.store(ctx, p, answer)
+}
+
+// store tries until ctx is done, and returns the sequence of the record.
+func (a *asker) store(ctx context.Context, p events.CheckPending, body events.Body) (seq uint64) {
+	_ = bus.Retry(ctx, a.Log, "storing a remote check's answer", func() error {
+		msg, err := bus.Control(a.Bus.LogSubject(bus.PartitionOf(p.Channel), bus.KindControl), body)
+		if err == nil {
+			seq, err = a.Bus.Publish(ctx, msg)
+		}
+		return err
 	})
+	return seq
 }
 
 // ask returns an error only if the question could not be put.
-func (a *asker) ask(ctx context.Context, p events.CheckPending) (events.CheckAnswer, error) {
-	if p.Check.Subject == "" {
-		return events.CheckAnswer{Outcome: events.Passed}, nil // It only waited for another's check.
+func (a *asker) ask(ctx context.Context, p events.CheckPending, name string, c events.RemoteCheck) (none check.Answer, _ error) {
+	var target check.Check = check.Subject{Conn: a.Bus.Conn, Name: c.Subject}
+	if c.Subject == "" {
+		if name == "" {
+			return check.Answer{Outcome: events.Passed}, nil // It only waited for another's check.
+		}
+		if target, _ = a.local[name].Open(); target == nil { // Run has met any error.
+			return none, bus.Permanent(errors.New("the attestor's settings file has no command or URL for it"))
+		}
 	}
-	body, err := a.question(ctx, p)
-	if err != nil {
-		return events.CheckAnswer{}, err
+	request, err1 := a.record.Message(ctx, p.Request)
+	reply, err2 := a.record.Message(ctx, p.Reply)
+	if err := cmp.Or(err1, err2); errors.Is(err, judge.ErrErased) {
+		return none, bus.Permanent(err)
+	} else if err != nil {
+		return none, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, time.Duration(p.Check.Timeout))
-	defer cancel()
-	reply, err := a.Bus.Conn.RequestWithContext(ctx, p.Check.Subject, body)
-	for errors.Is(err, nats.ErrNoResponders) { // The check may be restarting.
-		daemon.Sleep(ctx, askPause)
-		reply, err = a.Bus.Conn.RequestWithContext(ctx, p.Check.Subject, body)
-	}
-	var got answer
-	switch {
-	case errors.Is(err, context.DeadlineExceeded):
-		return events.CheckAnswer{Outcome: events.Unanswered, Evidence: fmt.Sprintf("did not answer within %v", p.Check.Timeout)}, nil
-	case errors.Is(err, nats.ErrMaxPayload):
-		return events.CheckAnswer{}, bus.Permanent(errors.New("the question is larger than the server allows"))
-	case err != nil:
-		return events.CheckAnswer{}, err
-	case json.Unmarshal(reply.Data, &got, jsontext.AllowInvalidUTF8(true)) != nil || got.OK == nil:
-		return events.CheckAnswer{Outcome: events.Unanswered, Evidence: `did not answer with {"ok": true} or {"ok": false}`}, nil
-	case *got.OK:
-		return events.CheckAnswer{Outcome: events.Passed, Evidence: judge.Clip(got.Evidence)}, nil
-	}
-	return events.CheckAnswer{Outcome: events.Failed, Evidence: judge.Clip(got.Evidence)}, nil
-}
-
-func (a *asker) question(ctx context.Context, p events.CheckPending) ([]byte, error) {
-	q := question{
+	return check.Ask(ctx, target, check.Question{
 		Ref: p.Ref, Commitment: p.Attestation.Commitment, Capability: p.Attestation.Capability,
-		Requester: p.Attestation.Requester, Agent: p.Attestation.Agent,
-	}
-	for seq, data := range map[uint64]*jsontext.Value{p.Request: &q.Request, p.Reply: &q.Reply} {
-		m, err := a.record.Message(ctx, seq)
-		if errors.Is(err, judge.ErrErased) {
-			return nil, bus.Permanent(err)
-		}
-		if err != nil {
-			return nil, err
-		}
-		// Give a check one shape to read, however the agent sent it.
-		*data = m.Data()
-		if data.Kind() != '{' {
-			*data, _ = json.Marshal(map[string]string{"content": m.Content})
-		}
-	}
-	return json.Marshal(q)
+		Requester: p.Attestation.Requester, Agent: p.Attestation.Agent, Request: check.DataOf(request), Reply: check.DataOf(reply),
+	}, c.Timeout)
 }

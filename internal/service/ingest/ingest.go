@@ -4,26 +4,34 @@ package ingest
 
 import (
 	"context"
+	"fmt"
 	"reflect"
 
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/bus"
 	"github.com/keepword/keepword/internal/bus/stage"
+	"github.com/keepword/keepword/internal/rules/gate"
 	"github.com/keepword/keepword/internal/rules/pipeline"
 	"github.com/keepword/keepword/internal/rules/views"
 	"github.com/keepword/keepword/internal/service/daemon"
 	"github.com/keepword/keepword/internal/service/ingest/calls"
 	"github.com/keepword/keepword/internal/service/query"
+	"github.com/keepword/keepword/internal/service/settings"
 	"github.com/keepword/keepword/internal/state/store"
 )
 
 // Run records the settings if they have changed, and runs the tracker until ctx
 // is done.
-func Run(ctx context.Context, env daemon.Env, settings events.Settings) error {
+func Run(ctx context.Context, env daemon.Env, local settings.Settings) error {
 	b := env.Bus
-	err := bus.Retry(ctx, env.Log, "recording the settings", func() error { return recordSettings(ctx, env, settings) })
+	err := bus.Retry(ctx, env.Log, "recording the settings", func() error { return recordSettings(ctx, env, local.Rules) })
 	if err != nil {
 		return err
+	}
+	for target, pool := range local.Pools {
+		if warning := gate.Unreachable(pool.MinTrust, local.Rules.Confidence); warning != "" {
+			env.Log.Warn().Str("pool", target).Msg(warning)
+		}
 	}
 	return env.Serve(ctx, views.Ingest, func(db *store.DB, server *bus.Server) []daemon.Task {
 		ticks, notifier := newTickSender(b, env.Log), calls.NewNotifier()
@@ -34,7 +42,7 @@ func Run(ctx context.Context, env daemon.Env, settings events.Settings) error {
 
 		tracked := query.State{Store: db, Stages: []*stage.Runner{tracker}}
 		tracked.Serve(server, views.Ingest)
-		calls.Serve(server, b, tracked, notifier)
+		calls.Serve(server, b, tracked, notifier, local.Pools)
 		return []daemon.Task{tracker.Run, ticks.run}
 	})
 }
@@ -44,6 +52,9 @@ func Run(ctx context.Context, env daemon.Env, settings events.Settings) error {
 // with other defaults never judges this history again.
 func recordSettings(ctx context.Context, env daemon.Env, settings events.Settings) error {
 	const name = "settings"
+	if err := checkRules(ctx, env.Bus, settings); err != nil {
+		return err
+	}
 	_, inForce, err := env.Bus.Messages.LastFact(ctx, env.Bus.ControlSubject("0", name))
 	if err != nil || reflect.DeepEqual(inForce.Body, settings) {
 		return err
@@ -55,6 +66,17 @@ func recordSettings(ctx context.Context, env daemon.Env, settings events.Setting
 	seq, err := env.Bus.Publish(ctx, msgs...)
 	if err == nil && inForce.Body != nil {
 		env.Log.Info().Uint64("after_seq", seq).Msg("the settings have changed, and apply from here on")
+	}
+	return err
+}
+
+// checkRules refuses a check that rules 1 would never ask, or would take for passed.
+func checkRules(ctx context.Context, b *bus.Bus, s events.Settings) error {
+	rules, err := b.Rules(ctx)
+	for name, check := range s.Checks {
+		if plain := (events.RemoteCheck{Subject: check.Subject, Timeout: check.Timeout}); err == nil && rules == events.Rules1 && (check.Subject == "" || check != plain) {
+			return bus.Permanent(fmt.Errorf("checks.%s needs rules 2, since rules 1 know only a subject for a capability. Start without it, and run `keepword upgrade`", name))
+		}
 	}
 	return err
 }

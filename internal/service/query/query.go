@@ -5,7 +5,6 @@ package query
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/keepword/keepword/events"
@@ -16,6 +15,9 @@ import (
 // Persister is the one service that has no stage, and so no [views].
 const Persister = "persister"
 
+// WaitingOn is answered by ingest, which knows whose workers are asking for tasks.
+var WaitingOn = bus.Query[[]uint64, map[uint64]string]{Service: views.Ingest, Name: "waiting_on"}
+
 // A Client reads the whole system's state through its services.
 type Client struct {
 	views.Reader
@@ -24,14 +26,8 @@ type Client struct {
 
 // NewClient returns a client of the services on b.
 func NewClient(b *bus.Bus) Client {
-	excerpt := func(ctx context.Context, seq uint64) (string, error) {
-		m, err := b.Message(ctx, seq)
-		if errors.Is(err, bus.ErrNoRecord) {
-			return "[redacted]", nil
-		}
-		return views.Excerpt(m.Message), err
-	}
-	return Client{views.Reader{Remote: b.Ask, Excerpt: excerpt}, b}
+	waitingOn := func(ctx context.Context, ids []uint64) (map[uint64]string, error) { return WaitingOn.Ask(ctx, b, ids) }
+	return Client{views.Reader{Remote: b.Ask, Texts: texts{b}, WaitingOn: waitingOn}, b}
 }
 
 // afterTracker asks a service that follows the tracker, once that has caught up.

@@ -37,6 +37,9 @@ func (s *search) find(ctx context.Context, request Request) error {
 	if err != nil {
 		return err
 	}
+	if leaf.Kind == "check.output" {
+		return s.add(ctx, stream, seq)
+	}
 	if r := bundle.Stored(leaf); !r.FromAgent() && !r.IsRejected() {
 		return bus.Errorf(http.StatusBadRequest, "record %d of %s is keepword's own (%s), and not a message", seq, stream, leaf.Kind)
 	}
@@ -94,7 +97,7 @@ func repeats(ctx context.Context, stream *bus.Stream, filter string, seq uint64,
 	return seqs, err
 }
 
-// message finds a message of MESSAGES, its repeats, and the entries that quote it.
+// message finds a message of MESSAGES, its repeats, and the entries and outputs that may quote it.
 func (s *search) message(ctx context.Context, leaf proof.Record) error {
 	partition := strconv.Itoa(bus.PartitionOf(leaf.Channel))
 	tracked := s.Bus.Subject("commitments", partition)
@@ -102,17 +105,23 @@ func (s *search) message(ctx context.Context, leaf proof.Record) error {
 	if err = cmp.Or(err, s.add(ctx, events.StreamMessages, seqs...)); err != nil {
 		return err
 	}
-	var declines, relayed []uint64
+	var declines, relayed, checked []uint64
 	err = s.Bus.Commitments.Facts(ctx, tracked, 1, func(_ uint64, f events.Fact) {
-		d, ok := f.Body.(events.Decline)
-		if ok && (slices.Contains(seqs, f.Cause.Seq) || slices.Contains(seqs, d.Request)) {
-			declines = append(declines, f.Cause.Seq)
-			if d.Request != 0 && !slices.Contains(seqs, d.Request) {
-				s.quoted = append(s.quoted, d.Request)
+		switch body := f.Body.(type) {
+		case events.Decline:
+			if slices.Contains(seqs, f.Cause.Seq) || slices.Contains(seqs, body.Request) {
+				declines = append(declines, f.Cause.Seq)
+				if body.Request != 0 && !slices.Contains(seqs, body.Request) {
+					s.quoted = append(s.quoted, body.Request)
+				}
+			}
+		case events.Transition:
+			if body.State == events.StateFulfilled && (slices.Contains(seqs, body.Request) || slices.Contains(seqs, body.Closed)) {
+				checked = append(checked, body.ID)
 			}
 		}
 	})
-	if err != nil || len(declines) == 0 {
+	if err = cmp.Or(err, s.outputs(ctx, leaf, checked)); err != nil || len(declines) == 0 {
 		return err
 	}
 	err = s.Bus.Refusals.Facts(ctx, s.Bus.Subject("refusals", "relay", partition), 1, func(seq uint64, f events.Fact) {
@@ -121,6 +130,20 @@ func (s *search) message(ctx context.Context, leaf proof.Record) error {
 		}
 	})
 	return cmp.Or(err, s.entered(ctx, relayed))
+}
+
+// outputs finds what checks said about some commitments, having been shown a message.
+func (s *search) outputs(ctx context.Context, message proof.Record, commitments []uint64) error {
+	if len(commitments) == 0 {
+		return nil
+	}
+	var seqs []uint64
+	err := s.Bus.Messages.Facts(ctx, s.Bus.LogSubject(bus.PartitionOf(message.Channel), bus.KindControl), message.Seq, func(seq uint64, f events.Fact) {
+		if output, ok := f.Body.(events.CheckOutput); ok && slices.Contains(commitments, output.Commitment) {
+			seqs = append(seqs, seq)
+		}
+	})
+	return cmp.Or(err, s.add(ctx, events.StreamMessages, seqs...))
 }
 
 // refusal finds a REFUSAL, its repeats and its entry.
@@ -195,7 +218,7 @@ func (s *search) beyond() []string {
 		"backups, exports and receipts that were made before now",
 		"agents, remote checks and your own consumers that have read it",
 		"any other message that says the same, and the ids, names and field names that this one used",
-		"the evidence of a remote check or the reason of a policy, if either quoted it: those stay in findings and attestations",
+		"the reason of a policy, or under rules 1 the evidence of a remote check, if either quoted it: those stay in findings and attestations",
 	}
 	if slices.ContainsFunc(s.found, func(r proof.Record) bool { return r.Link != nil }) {
 		copies = append(copies,

@@ -5,10 +5,8 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/pelletier/go-toml/v2"
 
@@ -16,10 +14,7 @@ import (
 	"github.com/keepword/keepword/internal/text/textfile"
 )
 
-const (
-	maxFileBytes        = 128 << 10
-	defaultCheckTimeout = events.Duration(time.Minute)
-)
+const maxFileBytes = 128 << 10
 
 // A table is TOML as it was parsed. It is walked rather than bound to a struct
 // so that the file, flags and the environment share one reading of each value,
@@ -47,7 +42,10 @@ func (s *Settings) readFile(path string) error {
 		}
 		return err
 	}
-	if err := s.readChecks(top["checks"]); err != nil {
+	if err := s.readChecks(top["checks"], path); err != nil {
+		return err
+	}
+	if err := s.readPools(top["pools"]); err != nil {
 		return err
 	}
 	if err := s.Identity.readAgents(top["agents"]); err != nil {
@@ -58,6 +56,7 @@ func (s *Settings) readFile(path string) error {
 	}
 	delete(top, "alerts")
 	delete(top, "checks")
+	delete(top, "pools")
 	delete(top, "agents")
 	values := map[string]setter{}
 	for _, k := range s.keys() {
@@ -107,35 +106,6 @@ func eachTable(section string, parsed any, read func(name, prefix string, t tabl
 		if err := read(name, section+"."+name+".", t); err != nil {
 			return err
 		}
-	}
-	return nil
-}
-
-func (s *Settings) readChecks(parsed any) error {
-	return eachTable("checks", parsed, func(capability, prefix string, t table) error {
-		check := events.RemoteCheck{Timeout: defaultCheckTimeout}
-		err := readTable(prefix, t, map[string]setter{
-			prefix + "subject": text{&check.Subject, checkSubject}, prefix + "timeout": span{&check.Timeout, false},
-		})
-		if err == nil && check.Subject == "" {
-			err = fmt.Errorf("%ssubject is required", prefix)
-		}
-		if s.Rules.Checks == nil {
-			s.Rules.Checks = map[string]events.RemoteCheck{}
-		}
-		s.Rules.Checks[capability] = check
-		return err
-	})
-}
-
-var subjectForm = regexp.MustCompile(`^[A-Za-z0-9][\w%-]*(\.[\w%-]+)*$`)
-
-func checkSubject(subject string) error {
-	if !subjectForm.MatchString(subject) || len(subject) > 256 {
-		return errors.New("must be a NATS subject with no wildcard, such as checks.deploy")
-	}
-	if rest, ours := strings.CutPrefix(subject, events.DefaultPrefix+"."); ours && !strings.HasPrefix(rest, "check.") {
-		return errors.New("must not be one of keepword's own; keepword.check.NAME is free")
 	}
 	return nil
 }

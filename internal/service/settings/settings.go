@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/rules/gate"
 )
 
 // File is the name of the settings file in the data folder.
@@ -25,6 +26,10 @@ type Settings struct {
 	Rules    events.Settings
 	Identity Identity
 	Alerts   []Webhook
+	// Checks says how to ask those of the rules' checks, by name. It is never recorded.
+	Checks map[string]Check
+	// Pools says whom their tasks are offered to, by target.
+	Pools map[string]gate.Pool
 }
 
 // Default returns the settings of an operator who has set nothing.

@@ -13,6 +13,7 @@ import (
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/bus"
 	"github.com/keepword/keepword/internal/rules/commitment"
+	"github.com/keepword/keepword/internal/rules/gate"
 	"github.com/keepword/keepword/internal/rules/pipeline"
 	"github.com/keepword/keepword/internal/service/query"
 	"github.com/keepword/keepword/internal/state"
@@ -22,11 +23,14 @@ import (
 // queries, so that calls which wait never crowd those out.
 const maxCalls = 8192
 
-// A server answers calls. It remembers nothing between them, so any replica can take the next.
+// A server answers calls. It remembers only who has lately asked for tasks, as every
+// replica does, so any can take the next.
 type server struct {
 	services query.Client
 	tracker  query.State
 	notifier *Notifier
+	pools    map[string]gate.Pool // By target.
+	presence *presence
 	bidding  [256]sync.Mutex // By commitment; see [server.claim].
 }
 
@@ -56,14 +60,18 @@ func (s *server) checkChannel(ctx context.Context, from bus.Caller, channel stri
 
 // Serve answers agents' calls from the tracker's state. The tracker
 // must apply its facts through the notifier.
-func Serve(requests *bus.Server, b *bus.Bus, tracker query.State, notifier *Notifier) {
-	s, limit := &server{services: query.NewClient(b), tracker: tracker, notifier: notifier}, bus.NewLimit(maxCalls, query.CallTimeout)
+func Serve(requests *bus.Server, b *bus.Bus, tracker query.State, notifier *Notifier, pools map[string]gate.Pool) {
+	s := &server{services: query.NewClient(b), tracker: tracker, notifier: notifier, pools: pools, presence: newPresence(requests, b)}
+	limit := bus.NewLimit(maxCalls, query.CallTimeout)
 	bus.HandleCall(requests, events.CallInbox, limit, s.inbox)
 	bus.HandleCall(requests, events.CallChannel, limit, s.channel)
 	bus.HandleCall(requests, events.CallTasks, limit, s.tasks)
 	bus.HandleCall(requests, events.CallClaim, limit, s.claim)
 	bus.HandleCall(requests, events.CallOutcome, limit, s.outcome)
 	bus.HandleCall(requests, events.CallReceipt, limit, s.receipt)
+	bus.HandleCall(requests, events.CallTrust, limit, s.trust)
+	bus.HandleCall(requests, events.CallAvailable, limit, s.available)
+	query.WaitingOn.Answer(requests, s.waitingOn)
 	for _, later := range []*pipeline.Stage{pipeline.Attestor, pipeline.Ledger} {
 		requests.Subscribe(b.OutputLane(later.Out).Filter(), "", nats.DefaultSubPendingMsgsLimit, notifier.noticeLater)
 	}

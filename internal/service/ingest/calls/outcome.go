@@ -3,23 +3,23 @@ package calls
 import (
 	"cmp"
 	"context"
-	"errors"
+	"fmt"
 	"net/http"
-	"slices"
 	"time"
 
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/bus"
 	"github.com/keepword/keepword/internal/rules/commitment"
 	"github.com/keepword/keepword/internal/rules/inbox"
+	"github.com/keepword/keepword/internal/rules/judge"
 	"github.com/keepword/keepword/internal/rules/listing"
-	"github.com/keepword/keepword/internal/rules/views"
+	"github.com/keepword/keepword/internal/rules/terms"
 	"github.com/keepword/keepword/internal/service/query"
 	"github.com/keepword/keepword/internal/state"
 	"github.com/keepword/keepword/internal/state/store"
 )
 
-// judgementTime is how long an outcome or a receipt waits for the attestor.
+// judgementTime is how long an outcome or a receipt waits for the attestor, beside any remote check.
 const judgementTime = 10 * time.Second
 
 func (s *server) outcome(ctx context.Context, from bus.Caller, r events.OutcomeRequest) (o events.Resolution, _ error) {
@@ -31,14 +31,120 @@ func (s *server) outcome(ctx context.Context, from bus.Caller, r events.OutcomeR
 	if err != nil {
 		return o, err
 	}
-	err = s.notifier.poll(ctx, from, r.Wait, []inbox.Address{conversation(r.Ref)}, func() (_ bool, _ time.Time, err error) {
-		o.Commitment, err = query.Current(ctx, s.tracker, func(tx *state.Tx) events.Commitment { return commitment.Latest(tx, request) })
-		return !o.Commitment.State.Live(), time.Time{}, err
+	err = s.notifier.poll(ctx, from, r.Wait, []inbox.Address{conversation(r.Ref)}, func() (_ bool, again time.Time, err error) {
+		o, err = s.resolve(ctx, request, &r)
+		if o.Judgement == events.JudgementPending {
+			// Most verdicts come at once, and a slow one need not be seen the moment that it does.
+			again = time.Now().Add(min(max(time.Since(o.Commitment.Ended)/10, 10*time.Millisecond), time.Second))
+		}
+		return o.Judgement.Final() || len(o.Progress) > 0, again, err
 	})
-	if err != nil || o.Commitment.State.Live() || o.Commitment.State == events.StateExpired {
-		return o, err
+	if err == nil && o.Commitment.State.Live() {
+		err = s.addWaitingOn(ctx, &o.Commitment)
+		o.Why = o.Commitment.WaitingOn
 	}
-	return o, s.addReply(ctx, &o)
+	return o, err
+}
+
+// resolve says what a request has come to so far. Progress comes first, with no
+// final judgement beside it, so that an asker who stops at one has missed none.
+func (s *server) resolve(ctx context.Context, request uint64, r *events.OutcomeRequest) (o events.Resolution, _ error) {
+	var checks map[string]events.RemoteCheck
+	c, err := query.Current(ctx, s.tracker, func(tx *state.Tx) events.Commitment {
+		c := commitment.Latest(tx, request)
+		checks = checksFor(tx, c)
+		return c
+	})
+	if o.Commitment = c; err == nil && r.Progress {
+		o.Progress, err = s.progress(ctx, request, &r.After)
+	}
+	switch {
+	case err != nil || c.State.Live():
+		o.Judgement = events.JudgementOpen
+		return o, err
+	case len(o.Progress) > 0:
+		o.Judgement, o.Unjudged = events.JudgementPending, true
+		return o, nil
+	}
+
+	if c.State != events.StateExpired {
+		if o.Reply, err = s.message(ctx, c.Closed); err != nil {
+			return o, err
+		}
+		if o.Reply.Word == "" && !o.Reply.Redacted {
+			o.Reply = nil // The operator cancelled it.
+		}
+	}
+	switch {
+	case c.State != events.StateFulfilled:
+		o.Judgement, o.Why = events.JudgementBroken, fmt.Sprintf("It ended as %s.", c.State)
+	case c.Kind == events.WordQuery && o.Reply.Word == events.WordResponse:
+		o.Judgement = events.JudgementKept
+	default:
+		s.addVerdict(ctx, &o, checks, time.Duration(r.VerdictWait))
+	}
+	return o, nil
+}
+
+// checksFor returns the remote checks that a DONE of c's obligor would now be put to.
+func checksFor(tx *state.Tx, c events.Commitment) map[string]events.RemoteCheck {
+	return judge.ChecksFor(terms.Rules(tx, 0), terms.Settings(tx, 0), c)
+}
+
+// addVerdict asks the attestor about a fulfilled request.
+func (s *server) addVerdict(ctx context.Context, o *events.Resolution, checks map[string]events.RemoteCheck, patience time.Duration) {
+	if patience == 0 {
+		for _, check := range checks {
+			patience = max(patience, time.Duration(check.Timeout))
+		}
+		patience += judgementTime
+	}
+	limit := min(max(time.Until(o.Commitment.Ended.Add(patience)), 2*laterStageTime), judgementTime)
+	if o.Commitment.Kind == events.WordQuery {
+		limit = laterStageTime
+	}
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	ruling, err := s.services.Ruling(ctx, o.Commitment)
+	o.Findings, o.Attestation, o.Checks, o.Unjudged = ruling.Findings, ruling.Attestation, ruling.Checks, err != nil || ruling.Pending
+	switch {
+	case o.Commitment.Kind == events.WordQuery:
+		o.Judgement = events.JudgementKept // The answer is in the wrong word, but it has no verdict to wait for.
+	case err == nil:
+		o.Judgement, o.Why = ruling.Judgement(len(checks) > 0)
+	case o.Reply.Word == events.WordResponse:
+		o.Judgement, o.Why = events.JudgementBroken, "It was answered with RESPONSE, which does not say whether it was done."
+	default:
+		o.Judgement, o.Why = events.JudgementPending, "The attestor does not answer; see `keepword status`."
+	}
+	if o.Judgement == events.JudgementPending && time.Since(o.Commitment.Ended) >= patience {
+		o.Judgement, o.Why = events.JudgementOverdue, fmt.Sprintf("It was not judged in time (%s). %s", events.Duration(patience), o.Why)
+	}
+}
+
+// progress returns a request's next STATUS messages that say something, and moves after past them.
+func (s *server) progress(ctx context.Context, request uint64, after *uint64) (said []events.Received, _ error) {
+	room := budget{listing.DefaultLimit, answerBytes}
+	for len(said) == 0 {
+		seqs, err := store.View(s.tracker.Store, func(tx *state.Tx) []uint64 { return commitment.Statuses(tx, request, *after) })
+		if err != nil || len(seqs) == 0 {
+			return nil, err
+		}
+		for _, seq := range seqs {
+			m, err := s.message(ctx, seq)
+			if err != nil {
+				return nil, err
+			}
+			if m.Content != "" || m.Tool != nil {
+				if !room.take(m) {
+					break
+				}
+				said = append(said, *m)
+			}
+			*after = seq
+		}
+	}
+	return said, nil
 }
 
 // requestOf returns the sequence of the COMMAND or QUERY that r is about.
@@ -86,74 +192,4 @@ func (s *server) requestByID(ctx context.Context, from bus.Caller, r events.Outc
 	}
 	return 0, bus.Errorf(http.StatusGone, "%d of %s's requests under %q were redacted, so it is not known which of them %.64q was, if any",
 		len(redacted), from.Name, r.CorrelationID, r.MessageID)
-}
-
-// addReply adds the message that closed a commitment, and what was found in it.
-func (s *server) addReply(ctx context.Context, o *events.Resolution) error {
-	reply, err := s.message(ctx, o.Commitment.Closed)
-	if err != nil || reply.Word == "" && !reply.Redacted {
-		return err // With no error, it was the operator who cancelled it.
-	}
-	o.Reply = reply
-	if o.Commitment.State != events.StateFulfilled {
-		return nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, judgementTime)
-	defer cancel()
-	page, err := views.Findings[views.Attestor].AskAlone(ctx, s.services.Reader, listing.Filter{
-		Channel: o.Commitment.Channel, CorrelationID: o.Commitment.CorrelationID, Since: o.Commitment.Opened,
-	})
-	o.Findings = slices.DeleteFunc(page.Rows, func(f events.Finding) bool { return f.Commitment != o.Commitment.ID })
-	o.Unjudged = err != nil
-	return nil
-}
-
-func (s *server) receipt(ctx context.Context, from bus.Caller, r events.ReceiptRequest) (receipt events.Receipt, _ error) {
-	record, err := s.services.Bus.Messages.Get(ctx, max(r.Seq, 1))
-	if err != nil && !errors.Is(err, bus.ErrNoRecord) {
-		return receipt, err
-	}
-	channel, sender := events.ParseSubject(record.Subject)
-	if record.Seq != r.Seq || !record.FromAgent() || sender != from.Name {
-		return receipt, bus.Errorf(http.StatusNotFound, "%s sent no message that is stored under %d", from.Name, r.Seq)
-	}
-	// The agent may learn why it was refused in any channel, but its relay may not.
-	may, err := s.readable(ctx, bus.Caller{Via: from.Via})
-	if err != nil {
-		return receipt, err
-	}
-	if !may(channel) {
-		return receipt, bus.Errorf(http.StatusForbidden, "%s has no grant for the channel of that message", from.Via)
-	}
-	if err := s.tracker.Stages[0].Await(ctx, r.Seq); err != nil {
-		return receipt, err
-	}
-	span := inbox.Span{
-		Addresses: []inbox.Address{inbox.Channel(channel), inbox.Agent(sender)},
-		After:     inbox.Position{Seq: r.Seq - 1}, Through: r.Seq, Limit: listing.MaxLimit,
-	}
-	own, err := store.View(s.tracker.Store, func(tx *state.Tx) inbox.Batch { return inbox.Read(tx, span) })
-	if err != nil {
-		return receipt, err
-	}
-	ctx, cancel := context.WithTimeout(ctx, judgementTime)
-	defer cancel()
-	judged, err := views.Deliveries[views.Attestor].AskAlone(ctx, s.services.Reader, span)
-	receipt.Unjudged = err != nil
-	return receipt, s.fillIn(&receipt, append(own.Deliveries, judged.Deliveries...))
-}
-
-func (s *server) fillIn(receipt *events.Receipt, deliveries []inbox.Delivery) (err error) {
-	for _, delivery := range deliveries {
-		switch f := delivery.Finding; {
-		case delivery.Rejection != nil:
-			receipt.Rejection = delivery.Rejection
-		case f == nil:
-			receipt.Accepted = true
-			receipt.Commitment, err = s.commitment(delivery.Commitment)
-		case f.Kind != events.FindingExpired && f.Kind != events.FindingStalled: // A message only shows a timer the time.
-			receipt.Findings = append(receipt.Findings, *f)
-		}
-	}
-	return err
 }

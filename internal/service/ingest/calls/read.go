@@ -205,10 +205,7 @@ func (s *server) commitment(id uint64) (*events.Commitment, error) {
 
 // message reads an accepted message, or says that it was redacted.
 func (s *server) message(ctx context.Context, seq uint64) (*events.Received, error) {
-	m, err := s.services.Bus.Message(ctx, seq)
-	if errors.Is(err, bus.ErrNoRecord) {
-		return &events.Received{Seq: seq, Redacted: true}, nil
-	}
+	m, err := s.services.Texts.Message(ctx, seq)
 	return &m, err
 }
 

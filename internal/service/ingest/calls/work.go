@@ -1,6 +1,7 @@
 package calls
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -20,14 +21,24 @@ func (s *server) tasks(ctx context.Context, from bus.Caller, r events.TasksReque
 	if err := checkPools(r.Pools); err != nil {
 		return answer, err
 	}
-	err := s.notifier.poll(ctx, from, r.Wait, inbox.Addresses(from.Name, r.Pools), func() (bool, time.Time, error) {
-		offers, err := query.Current(ctx, s.tracker, func(tx *state.Tx) commitment.Offers {
-			return commitment.OffersTo(tx, from.Name, r.Pools, mayRead(tx, from), time.Now())
+	s.presence.announce(from.Name, inbox.Targets(r.Pools), min(time.Duration(r.Wait), events.MaxWait))
+	err := s.notifier.poll(ctx, from, r.Wait, inbox.Addresses(from.Name, r.Pools), func() (_ bool, again time.Time, _ error) {
+		began, who := time.Now(), s.applicant(ctx, from.Name)
+		offers, err := query.Current(ctx, s.tracker, func(tx *state.Tx) (none commitment.Offers) {
+			if who.withheld = commitment.IsSuspended(tx, from.Name); who.withheld {
+				return none
+			}
+			may := mayRead(tx, from)
+			return commitment.OffersTo(tx, from.Name, r.Pools, func(c events.Commitment) bool { return may(c.Channel) && who.qualifies(tx, c) }, time.Now())
 		})
 		if err == nil {
 			answer.Tasks, err = s.describe(ctx, offers.Commitments, listing.PageSize(r.Limit))
 		}
-		return len(answer.Tasks) > 0, offers.Lapse, err
+		// Trust and trials change with no notification.
+		if again = time.Now().Add(max(gateTime, 10*time.Since(began))); !who.withheld || !offers.Lapse.IsZero() && offers.Lapse.Before(again) {
+			again = offers.Lapse
+		}
+		return len(answer.Tasks) > 0, again, err
 	})
 	return answer, err
 }
@@ -68,9 +79,20 @@ func (s *server) claim(ctx context.Context, from bus.Caller, r events.ClaimReque
 	turn.Lock()
 	defer turn.Unlock()
 
-	bid, err := query.Current(ctx, s.tracker, func(tx *state.Tx) *events.Message { return commitment.Bid(tx, from.Name, r, time.Now()) })
+	var c events.Commitment
+	bid, err := query.Current(ctx, s.tracker, func(tx *state.Tx) *events.Message {
+		c, _ = commitment.Get(tx, r.Commitment)
+		// A worker may always finish what it has begun.
+		if !commitment.Holds(tx, from.Name, r) && (commitment.IsSuspended(tx, from.Name) || !s.applicant(ctx, from.Name).qualifies(tx, c)) {
+			return nil
+		}
+		return commitment.Bid(tx, from.Name, r, time.Now())
+	})
 	if bid == nil || err != nil {
 		return claim, err
+	}
+	if c.Unclaimed {
+		s.presence.announce(from.Name, []string{c.Pool}, min(cmp.Or(time.Duration(r.Lease), events.DefaultLease), events.MaxWait))
 	}
 	bid.Via = from.Via
 	body, err := bid.Encode()
