@@ -123,6 +123,7 @@ linters:
             - github.com/go-json-experiment/json
             - github.com/nats-io/nats.go
             - github.com/rs/zerolog
+            - golang.org/x/text
         mirror:
           list-mode: strict
           files: ["**/internal/mirror/**", "!$test"]

@@ -82,6 +82,13 @@ channels:
     parameters: {partition: {$ref: "#/components/parameters/partition"}}
     messages: {settings: {$ref: "#/components/messages/settings"}}
     servers: [{$ref: "#/servers/nats"}]
+  outages:
+    address: "keepword.log.{partition}.control.outage"
+    description: keepword was down until now.
+    x-stream: MESSAGES
+    parameters: {partition: {$ref: "#/components/parameters/partition"}}
+    messages: {outage: {$ref: "#/components/messages/outage"}}
+    servers: [{$ref: "#/servers/nats"}]
   upgrades:
     address: "keepword.log.{partition}.control.upgrade"
     description: The version of the rules from here on.
@@ -243,6 +250,7 @@ operations:
   refused: {action: send, channel: {$ref: "#/channels/refused"}}
   control: {action: send, channel: {$ref: "#/channels/control"}}
   settings: {action: send, channel: {$ref: "#/channels/settings"}}
+  outages: {action: send, channel: {$ref: "#/channels/outages"}}
   upgrades: {action: send, channel: {$ref: "#/channels/upgrades"}}
   grants: {action: send, channel: {$ref: "#/channels/grants"}}
   artefacts: {action: send, channel: {$ref: "#/channels/artefacts"}}
@@ -309,6 +317,7 @@ components:
     review: {name: io.keepword.review, payload: {$ref: "./review.json"}}
     revocation: {name: io.keepword.revocation, payload: {$ref: "./revocation.json"}}
     settings: {name: io.keepword.settings, payload: {$ref: "./settings.json"}}
+    outage: {name: io.keepword.outage, payload: {$ref: "./outage.json"}}
     tick: {name: io.keepword.tick, payload: {$ref: "./tick.json"}}
     transition: {name: io.keepword.transition, payload: {$ref: "./transition.json"}}
     upgrade: {name: io.keepword.upgrade, payload: {$ref: "./upgrade.json"}}

@@ -735,6 +735,8 @@ components:
         half_life: {$ref: "#/components/schemas/Duration", description: As set at the time.}
         revoked: {type: boolean}
         voided: {type: string}
+        agentversion: {type: string}
+        inferred: {type: boolean, description: An adapter chose the word.}
     AttestationPage:
       type: object
       required: [rows]
@@ -817,6 +819,11 @@ components:
         due: {format: date-time, type: string}
         stalls: {format: date-time, type: string, description: When it will count as stalled.}
         stalled: {type: boolean}
+        min_trust: {type: number}
+        agentversion: {type: string}
+        reassigned: {type: boolean, description: The HANDOFF that opened it was the requester's.}
+        holds: {type: boolean, description: It holds its parent's clock while it is live.}
+        waiting: {type: boolean, description: A child holds its clock.}
     CommitmentPage:
       type: object
       required: [rows]
@@ -922,6 +929,8 @@ components:
         fulfilled: {type: string, description: The commitment under this id was kept.}
         token_sha256: {type: string, description: The DONE's token has this digest.}
         contains: {type: string, description: The DONE's content has this text.}
+        called: {type: array, items: {type: string}, description: The newest call of each of these tools went well.}
+        creates: {type: string, description: This artefact was stored after the request and is not empty.}
     Explanation:
       type: object
       required: [agent, score, low, high, for, against, attestations, dones, dones_verified, flags, reasoned_declines, requesters, reviewers, capabilities, movers]
@@ -957,10 +966,11 @@ components:
         time: {format: date-time, type: string}
         text: {type: string, description: "What happened and what to do instead, in plain sentences."}
         acknowledged: {type: string}
+        inferred: {type: boolean, description: An adapter chose the word.}
     FindingKind:
       type: string
       description: "Later rules add kinds, so expect ones that you do not know."
-      examples: [false_done, expired, stalled, wrong_word, unverified, unfinished_subtask, handoff_loop, wrong_sender, id_reused, duplicate_correlation, late_reply, already_closed, orphan_reply, invalid_review, invalid_refusal]
+      examples: [false_done, expired, stalled, wrong_word, unverified, unfinished_subtask, handoff_loop, delegation_loop, crash_loop, no_progress, orphaned_subtask, wrong_sender, id_reused, duplicate_correlation, late_reply, already_closed, orphan_reply, invalid_review, invalid_refusal]
     FindingPage:
       type: object
       required: [rows]
@@ -1172,6 +1182,8 @@ components:
         revoked: {type: boolean}
         voided: {type: string}
         moved: {type: number}
+        agentversion: {type: string}
+        inferred: {type: boolean, description: An adapter chose the word.}
     OutcomeRequest:
       type: object
       required: [channel, correlation_id]
@@ -1318,6 +1330,11 @@ components:
         data: {description: "As sent, where it is not just the fields above."}
         redacted: {type: boolean}
         cut: {type: boolean, description: It was too large to be given whole.}
+        inreplyto: {type: string}
+        agentversion: {type: string}
+        inferred: {type: boolean, description: An adapter chose the word.}
+        min_trust: {type: number}
+        tool: {type: object, required: [name, ok], properties: {name: {type: string}, ok: {type: boolean}, arguments: {}, result: {}}}
     RedactRequest:
       type: object
       required: [reason]
@@ -1476,6 +1493,7 @@ components:
         state: {$ref: "#/components/schemas/State"}
         holder: {type: string, description: The obligor or pool afterwards.}
         content: {type: string}
+        inferred: {type: boolean, description: An adapter chose the word.}
     Stored:
       type: object
       required: [stored]

@@ -19,7 +19,14 @@ import (
 const artefacts = "testdata/cases/artefacts"
 
 // timed names the cases that need a file's clock. TestTimedCases in bus/stage runs them with a clock that it controls.
-var timed = []string{"expiry-is-fair", "time", "trust-decays"}
+var timed = []string{
+	"expiry-is-fair", "time", "trust-decays",
+	"an-old-reply-closes-nothing", "heartbeats-are-not-progress", "no-way-round", "orphans", "the-requester-reassigns",
+	"the-requesters-own-fault", "waiting-is-not-silence",
+}
+
+// casesOf has the folder of each version's cases.
+var casesOf = map[events.Rules]string{events.Rules1: "testdata/cases", events.Rules2: "testdata/cases/rules-2"}
 
 // eachCase runs check on each conversation in dir, with the report it must give.
 func eachCase(t *testing.T, dir string, check func(t *testing.T, name, path string, want outcome)) {
@@ -37,12 +44,12 @@ func eachCase(t *testing.T, dir string, check func(t *testing.T, name, path stri
 }
 
 // auditCase judges a case in this process, and reads the report as a program would.
-func auditCase(t *testing.T, _, path string, want outcome) {
+func auditCase(t *testing.T, rules events.Rules, path string, want outcome) {
 	text := must(os.Open(path))
 	defer text.Close()
-	file := must(eventfile.Open(path, text, events.Rules1))
+	file := must(eventfile.Open(path, text, rules))
 	judged := must(audit.Run(t.Context(), eventfile.Merge(file), audit.Options{
-		Rules: events.Rules1, Settings: events.DefaultSettings(), Present: time.Now(), Artefacts: os.DirFS(artefacts), Warn: func(string) {},
+		Rules: rules, Settings: events.DefaultSettings(), Present: time.Now(), Artefacts: os.DirFS(artefacts), Warn: func(string) {},
 	}))
 	var got strings.Builder
 	if err := screen.JSON(&got, must(judged.Report(t.Context(), report.Whole))); err != nil || strings.Contains(got.String(), ": null") {
@@ -51,22 +58,33 @@ func auditCase(t *testing.T, _, path string, want outcome) {
 	sameOutcome(t, parse[outcome](t, got.String()), want)
 }
 
-func TestAuditCases(t *testing.T) { eachCase(t, "testdata/cases", auditCase) }
+func TestAuditCases(t *testing.T) {
+	for rules, dir := range casesOf {
+		eachCase(t, dir, func(t *testing.T, _, path string, want outcome) { auditCase(t, rules, path, want) })
+	}
+}
 
-func TestAuditRealTraces(t *testing.T) { eachCase(t, testenv.Data(t, "traces"), auditCase) }
+func TestAuditRealTraces(t *testing.T) {
+	eachCase(t, testenv.Data(t, "traces"), func(t *testing.T, _, path string, want outcome) { auditCase(t, events.Rules1, path, want) })
+}
 
 func TestLiveCases(t *testing.T) {
 	t.Parallel()
-	eachCase(t, "testdata/cases", func(t *testing.T, name, path string, want outcome) {
-		if slices.Contains(timed, name) {
-			return
-		}
-		s := up(t, "--rules", "1")
-		s.run("artefact", "put", filepath.Join(artefacts, "survey.txt")).want(t, 0)
-		s.run("publish", path).want(t, 0)
-		sameOutcome(t, parse[outcome](t, s.run("report", "--json").want(t, 0).stdout), want)
-		s.stop()
-	})
+	for rules, dir := range casesOf {
+		eachCase(t, dir, func(t *testing.T, name, path string, want outcome) {
+			if slices.Contains(timed, name) {
+				return
+			}
+			s := up(t, "--rules", rules.String())
+			s.run("artefact", "put", filepath.Join(artefacts, "survey.txt")).want(t, 0)
+			s.run("publish", path).want(t, 0)
+			sameOutcome(t, parse[outcome](t, s.run("report", "--json").want(t, 0).stdout), want)
+			if rules == events.Rules2 {
+				s.run("replay").want(t, 0)
+			}
+			s.stop()
+		})
+	}
 }
 
 func TestTheCommandAuditsACase(t *testing.T) {

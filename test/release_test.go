@@ -91,6 +91,7 @@ func writeRelease(t *testing.T, release string) {
 	if err := errors.Join(os.Mkdir(release, 0o750), os.WriteFile(filepath.Join(s.dir, "settings.toml"), []byte(settings), 0o600)); err != nil {
 		t.Fatal(err)
 	}
+	s.up().stop() // The next start records an outage.
 	s.up().sayOneOfEach()
 	key, got := s.key(), s.report()
 	if slices.ContainsFunc(got.Commitments, func(c events.Commitment) bool {
@@ -100,8 +101,7 @@ func writeRelease(t *testing.T, release string) {
 	}
 	var types []string
 	for name := range schemas(t) {
-		if kind := strings.TrimPrefix(name, "io.keepword."); kind != "common" && kind != "alert" && // Neither is a record.
-			(kind != "upgrade" || events.NewestRules > events.Rules1) {
+		if kind := strings.TrimPrefix(name, "io.keepword."); kind != "common" && kind != "alert" { // Neither is a record.
 			types = append(types, kind)
 		}
 	}

@@ -87,10 +87,14 @@ func TestWhatWeEmitFitsTheSchemas(t *testing.T) {
 	t.Parallel()
 	s := up(t, "--settings", writeFile(t, "s.toml", `checks.deploy = {subject = "checks.deploy", timeout = "1ms"}`))
 	s.run("artefact", "put", filepath.Join(artefacts, "survey.txt")).want(t, 0)
-	for _, path := range must(filepath.Glob("testdata/cases/*.jsonl")) {
+	for _, path := range append(must(filepath.Glob("testdata/cases/*.jsonl")), must(filepath.Glob("testdata/cases/rules-2/*.jsonl"))...) {
 		for line := range strings.Lines(string(must(os.ReadFile(path)))) {
 			m := must(events.Decode(nil, []byte(line)))
 			m.Channel, m.TraceParent = filepath.Base(path), "00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01"
+			m.AgentVersion, m.Inferred = "v2", true
+			if m.Word == events.WordCommand {
+				m.MinTrust = 0.5
+			}
 			s.say(m)
 		}
 	}
@@ -102,9 +106,11 @@ func TestWhatWeEmitFitsTheSchemas(t *testing.T) {
 		found := findings(s.report())
 		return slices.Contains(found, "unverified welder checked") && slices.Contains(found, "expired welder late")
 	})
+	s.stop()
+	s.up()
 	types := []string{
 		"accepted", "duplicate", "rejection", "transition", "review", "decline", "finding", "attestation", "revocation", "abstention",
-		"check.pending", "check.answer", "tick", "settings", "artefact", "amendment", "ledger.salt", "ledger.relayed", "ledger.entry",
+		"check.pending", "check.answer", "tick", "outage", "settings", "artefact", "amendment", "ledger.salt", "ledger.relayed", "ledger.entry",
 	}
 	for _, word := range events.Words() {
 		types = append(types, strings.TrimPrefix(word.Type(), "io.keepword."))

@@ -5,7 +5,6 @@ package audit
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"io/fs"
 	"iter"
 	"time"
@@ -40,6 +39,11 @@ type Options struct {
 // Run judges the entries in order. It reads them in a goroutine of their own.
 func Run(ctx context.Context, entries iter.Seq2[eventfile.Entry, error], o Options) (State, error) {
 	a := &audit{Options: o, system: newSystem(o), waiting: state.New(nil)}
+	a.times = newTimeChecker(a.States[views.Ingest], o.Warn)
+	a.Passed = func(stage *pipeline.Stage, f events.Fact) error {
+		a.times.note(f)
+		return a.passed(stage, f)
+	}
 	for e, err := range ahead.Of(entries, func(e *eventfile.Entry) int { return len(e.Text) }) {
 		if err = cmp.Or(err, ctx.Err()); err == nil {
 			err = a.take(ctx, e)
@@ -80,11 +84,12 @@ type audit struct {
 	// early holds the messages before the first that has a time, which is theirs too.
 	early   []events.Message
 	waiting *state.Tx // Their ids.
-	last    time.Time // The time of the last accepted message that had one.
+	times   *timeChecker
 }
 
 func (a *audit) take(ctx context.Context, e *eventfile.Entry) error {
 	m := &e.Message
+	defer a.times.drop()
 	switch {
 	case e.Invalid != nil:
 		return a.reject(e)
@@ -94,9 +99,10 @@ func (a *audit) take(ctx context.Context, e *eventfile.Entry) error {
 		if err := a.start(ctx, m.Time); err != nil {
 			return err
 		}
+		a.times.take(e, a.clock)
 	default:
-		a.checkJump(e)
-		a.last, a.clock = m.Time, later(a.clock, m.Time)
+		a.times.take(e, a.clock)
+		a.clock = later(a.clock, m.Time)
 	}
 	if a.clock.IsZero() {
 		a.early = append(a.early, *m)
@@ -126,7 +132,7 @@ func (a *audit) isDuplicate(m *events.Message) bool {
 
 // start sets the clock for the first time, and handles what was waiting for that.
 func (a *audit) start(ctx context.Context, at time.Time) error {
-	a.clock, a.last = at, at
+	a.clock = at
 	for i := range a.early {
 		if err := a.feed(ctx, pipeline.Input{Message: &a.early[i]}); err != nil {
 			return err
@@ -134,18 +140,6 @@ func (a *audit) start(ctx context.Context, at time.Time) error {
 	}
 	a.early = nil
 	return nil
-}
-
-func (a *audit) checkJump(e *eventfile.Entry) {
-	const year = 365 * 24 * time.Hour
-	switch step := e.Message.Time.Sub(a.last); {
-	case step < -time.Minute:
-		a.Warn(fmt.Sprintf("%s:%d: time goes back by %s; the clock does not, so this counts as sent at %s",
-			e.File, e.Line, report.Span(a.last.Sub(e.Message.Time)), report.When(a.clock)))
-	case step > year && e.Message.Time.After(a.clock):
-		a.Warn(fmt.Sprintf("%s:%d: time jumps forward by %s, so everything due before %s expires",
-			e.File, e.Line, report.Span(step), report.When(e.Message.Time)))
-	}
 }
 
 func (a *audit) finish(ctx context.Context) error {

@@ -26,7 +26,7 @@ func newSystem(o Options) *system {
 		s.States[service] = s.stores[service].Tx
 	}
 	s.record = newRecord(s.States, o)
-	s.Record, s.Passed = s.record, s.passed
+	s.Record = s.record
 	o.Settings.Checks = nil // There is no bus to ask on.
 	s.Begin(0, events.Upgrade{Rules: o.Rules}, o.Settings)
 	return s

@@ -157,6 +157,9 @@ func why(a events.Attestation) string {
 	if len(a.Violations) > 1 {
 		text += fmt.Sprintf(" (and %d more)", len(a.Violations)-1)
 	}
+	if a.Inferred {
+		text += " (the word was inferred)"
+	}
 	if a.Voided != "" {
 		text += " (voided: " + a.Voided + ")"
 	}

@@ -61,9 +61,25 @@ func sendCommand() *cobra.Command {
 		if err = cmp.Or(err, checkFlag("agent", *agent)); err != nil {
 			return result, err
 		}
+		if err := checkRulesFor(cmd.Context(), c, m); err != nil {
+			return result, err
+		}
 		s, err := send(cmd.Context(), api.Agent{Client: c, Name: *agent}, m, *wait)
 		return s, cmp.Or(err, against(len(s.Findings) > 0 || s.Rejection != nil || s.Outcome != nil && !s.Outcome.Kept()))
 	})
+}
+
+// checkRulesFor fails if m needs later rules than those in force.
+func checkRulesFor(ctx context.Context, c api.Client, m events.Message) error {
+	flag := needsRules2(m)
+	if flag == "" {
+		return nil
+	}
+	rules, err := c.Rules(ctx)
+	if err == nil && rules < events.Rules2 {
+		err = fmt.Errorf("%s needs rules 2, and this system is on rules %s until the operator runs `keepword upgrade`", flag, rules)
+	}
+	return err
 }
 
 func send(ctx context.Context, a api.Agent, m events.Message, wait bool) (s sent, err error) {

@@ -77,6 +77,9 @@ func stepText(s commitment.Step) string {
 	case events.WordCommand, events.WordQuery, events.WordHandoff:
 		text += " → " + cmp.Or(s.Holder, "anyone")
 	}
+	if s.Inferred {
+		text += " (inferred)"
+	}
 	if content := strings.Join(strings.Fields(s.Content), " "); content != "" {
 		text += fmt.Sprintf(": %.100s", content)
 	}

@@ -136,6 +136,9 @@ func place(channel, correlationID string) string {
 // saying returns who said which word to whom.
 func saying(m events.Received) string {
 	text := m.Sender + " " + string(m.Word)
+	if m.Inferred {
+		text += " (inferred)"
+	}
 	switch m.Word {
 	case events.WordCommand, events.WordQuery, events.WordHandoff:
 		return text + " → " + cmp.Or(m.Target, "anyone")

@@ -56,6 +56,11 @@ func (f *File) Next() (Entry, error) {
 	}
 	e := Entry{Item: item, File: f.Name}
 	e.Message, err = f.rules.Decode(nil, item.Text)
+	if err != nil && f.rules >= events.Rules2 {
+		if r, ok := readRecord(item.Text); ok {
+			err = r.unwrap(&e, f.rules)
+		}
+	}
 	if errors.As(err, &e.Invalid) && errors.Is(f.items.err, io.ErrUnexpectedEOF) && len(f.items.unread) == 0 {
 		f.ended = true // This entry already tells of the cut.
 	}

@@ -70,6 +70,14 @@ func (w writer) attention(r Report) {
 			}
 		})
 	}
+	if len(r.SimilarNames) > 0 {
+		w.Line("  Names that look alike (%d)", len(r.SimilarNames))
+		some(w, "    ", r.SimilarNames, brief, func(similar []SimilarNames) {
+			for _, s := range similar {
+				w.Line("    %s", s.Text)
+			}
+		})
+	}
 	if len(r.Rejected) > 0 {
 		w.Line("  Rejected messages (%d)", len(r.Rejected))
 		some(w, "    ", r.Rejected, brief, func(rejected []Rejected) {

@@ -25,6 +25,7 @@ type Report struct {
 	Findings     []events.Finding     `json:"findings"`
 	Trust        []trust.Score        `json:"trust"`
 	Refusals     []ledger.Head        `json:"refusals"`
+	SimilarNames []SimilarNames       `json:"similar_names,omitempty"`
 
 	// Unlisted counts the commitments that the depth left out.
 	Unlisted int `json:"-"`
@@ -91,6 +92,7 @@ func Gather(ctx context.Context, s Lister, depth Depth) (Report, error) {
 	r.Findings = all(ctx, &err, s.Findings)
 	r.Trust = all(ctx, &err, s.Scores)
 	r.Refusals = all(ctx, &err, s.Heads)
+	r.SimilarNames = r.similarNames()
 	return r, err
 }
 

@@ -47,6 +47,9 @@ func State(c events.Commitment) string {
 	if c.Stalled && c.State.Live() {
 		return string(c.State) + ", stalled"
 	}
+	if c.Waiting && c.State.Live() {
+		return string(c.State) + ", waiting"
+	}
 	return string(c.State)
 }
 

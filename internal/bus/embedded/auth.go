@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"crypto/subtle"
 	"encoding/hex"
+	"net"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -22,6 +23,9 @@ type authenticator struct{ *Server }
 // mode it also admits anyone who gives no credentials at all.
 func (g authenticator) Check(c server.ClientAuthentication) bool {
 	const prefix = events.DefaultPrefix
+	if _, remote := c.RemoteAddress().(*net.TCPAddr); remote {
+		<-g.admitting
+	}
 	given := c.GetOpts()
 	secret := cmp.Or(given.Token, given.Password)
 	var anyone access.Permissions

@@ -15,6 +15,7 @@ import (
 	"fmt"
 	"net"
 	"strconv"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -36,6 +37,8 @@ type Options struct {
 	NoSync bool
 	// Closed admits nobody without a credential.
 	Closed bool
+	// Hold keeps connections from other processes waiting until [Server.Admit].
+	Hold   bool
 	Grants *access.Registry // Nil if there are none.
 	TLS    *tls.Config      // Nil for none.
 	Log    zerolog.Logger
@@ -48,6 +51,9 @@ type Server struct {
 	closed bool
 	grants *access.Registry
 	floods access.Meter // Of what agents send on their connections.
+
+	admitting chan struct{} // Closed once connections are no longer held.
+	admitOnce sync.Once
 }
 
 // Start returns once the server takes connections.
@@ -56,7 +62,10 @@ func Start(o Options) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{token: o.Token, closed: o.Closed, grants: cmp.Or(o.Grants, new(access.Registry))}
+	s := &Server{token: o.Token, closed: o.Closed, grants: cmp.Or(o.Grants, new(access.Registry)), admitting: make(chan struct{})}
+	if !o.Hold {
+		s.Admit()
+	}
 	opts.CustomClientAuthentication = authenticator{s}
 	if s.nats, err = server.NewServer(opts); err != nil {
 		return nil, fmt.Errorf("start NATS: %w", err)
@@ -96,6 +105,9 @@ func (o Options) serverOptions() (*server.Options, error) {
 	return opts, nil
 }
 
+// Admit lets in the connections that [Options.Hold] keeps waiting, and all later ones.
+func (s *Server) Admit() { s.admitOnce.Do(func() { close(s.admitting) }) }
+
 // URL returns where agents connect.
 func (s *Server) URL() string { return s.nats.ClientURL() }
 
@@ -104,6 +116,7 @@ func (s *Server) InProcess() nats.Option { return nats.InProcessServer(s.nats) }
 
 // Stop shuts the server down and waits for it.
 func (s *Server) Stop() {
+	s.Admit() // Shutting down waits for every connection.
 	s.nats.Shutdown()
 	s.nats.WaitForShutdown()
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -18,9 +19,12 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/events/attest"
 	"github.com/keepword/keepword/internal/audit/report"
 	"github.com/keepword/keepword/internal/bus"
 	"github.com/keepword/keepword/internal/bus/stage"
+	"github.com/keepword/keepword/internal/rules/commitment"
+	"github.com/keepword/keepword/internal/rules/listing"
 	"github.com/keepword/keepword/internal/rules/pipeline"
 	"github.com/keepword/keepword/internal/rules/views"
 	"github.com/keepword/keepword/internal/service/daemon"
@@ -34,11 +38,18 @@ const casesDir = "../../../test/testdata/cases/"
 // with its own clock. Here each is stored at the time in its message. The report
 // must not depend on whether the stages keep up, or start after an outage.
 func TestTimedCases(t *testing.T) {
-	for _, name := range []string{"expiry-is-fair", "time", "trust-decays"} {
+	cases := map[string]events.Rules{"expiry-is-fair": events.Rules1, "time": events.Rules1, "trust-decays": events.Rules1}
+	for _, path := range must(filepath.Glob(casesDir + "rules-2/*.jsonl")) {
+		cases["rules-2/"+strings.TrimSuffix(filepath.Base(path), ".jsonl")] = events.Rules2
+	}
+	if len(cases) == 3 {
+		t.Fatal("found no cases for rules 2")
+	}
+	for name, rules := range cases {
 		for _, outage := range []bool{false, true} {
 			t.Run(fmt.Sprintf("%s/outage=%t", name, outage), func(t *testing.T) {
 				synctest.Test(t, func(t *testing.T) {
-					got := parseOutcome(t, must(json.Marshal(runCase(t, name, outage))))
+					got := parseOutcome(t, must(json.Marshal(runCase(t, name, rules, outage))))
 					want := parseOutcome(t, must(os.ReadFile(casesDir+name+".expected.json")))
 					if diff := cmp.Diff(want, got, cmpopts.EquateApprox(0, 0.0001)); diff != "" {
 						t.Errorf("the report differs (-want +got):\n%s", diff)
@@ -49,15 +60,13 @@ func TestTimedCases(t *testing.T) {
 	}
 }
 
-func runCase(t *testing.T, name string, outage bool) report.Report {
+func runCase(t *testing.T, name string, rules events.Rules, outage bool) report.Report {
 	b := &bus.Bus{Prefix: events.DefaultPrefix, Messages: new(bus.Stream), Commitments: new(bus.Stream), Attestations: new(bus.Stream)}
 	messages, commitments, attestations := stage.NewMemoryStream(), stage.NewMemoryStream(), stage.NewMemoryStream()
 	trackerDB, attestorDB := stage.OpenStore(t), stage.OpenStore(t)
-	env := pipeline.Env{Record: record{messages: messages}}
-	runners := []*stage.Runner{
-		stage.NewInMemory(daemon.Stage(b, pipeline.Tracker, env), messages, commitments, trackerDB),
-		stage.NewInMemory(daemon.Stage(b, pipeline.Attestor, env), commitments, attestations, attestorDB),
-	}
+	tracker := stage.NewInMemory(daemon.Stage(b, pipeline.Tracker, pipeline.Env{}), messages, commitments, trackerDB)
+	env := pipeline.Env{Record: record{messages: messages, tracker: tracker, tracked: trackerDB}}
+	runners := []*stage.Runner{tracker, stage.NewInMemory(daemon.Stage(b, pipeline.Attestor, env), commitments, attestations, attestorDB)}
 
 	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
 	var running sync.WaitGroup
@@ -81,6 +90,9 @@ func runCase(t *testing.T, name string, outage bool) report.Report {
 		}
 	}
 
+	for _, msg := range must(b.ForEachPartition("upgrade", events.Upgrade{Rules: rules})) {
+		must(messages.Store(time.Unix(0, 0), msg))
+	}
 	var clock time.Time
 	for line := range bytes.Lines(must(os.ReadFile(casesDir + name + ".jsonl"))) {
 		m := must(events.Decode(nil, line))
@@ -107,11 +119,29 @@ func reportOf(ctx context.Context, trackerDB, attestorDB *store.DB, clock time.T
 	return must(report.Gather(ctx, states.Reader(clock), report.Whole))
 }
 
-// A record lets the attestor read messages. The timed cases ask for no other
-// evidence, so the embedded Record is nil.
+// A record has the evidence that these cases ask for. The embedded Record is nil.
 type record struct {
 	pipeline.Record
 	messages *stage.MemoryStream
+	tracker  *stage.Runner
+	tracked  *store.DB
+}
+
+func (record) Artefact(context.Context, string, uint64) (string, error) { return "", nil }
+
+func (r record) Subtasks(ctx context.Context, q commitment.SubtasksQuery) (listing.Page[commitment.Subtask], error) {
+	return askTracker(ctx, r, commitment.Subtasks, q)
+}
+
+func (r record) LastCall(ctx context.Context, q commitment.CallQuery) (attest.Call, error) {
+	return askTracker(ctx, r, commitment.LastCall, q)
+}
+
+func askTracker[Query, Answer any](ctx context.Context, r record, read func(*state.Tx, Query) Answer, q Query) (none Answer, _ error) {
+	if _, err := r.tracker.Sync(ctx); err != nil {
+		return none, err
+	}
+	return store.View(r.tracked, func(tx *state.Tx) Answer { return read(tx, q) })
 }
 
 func (r record) Message(_ context.Context, seq uint64) (events.Message, error) {

@@ -123,7 +123,7 @@ func Run(ctx context.Context, o Options, beside func(context.Context, System) er
 	}
 	o.Admission.Token, o.Admission.Grants = sys.Token, new(access.Registry)
 	broker, err := embedded.Start(embedded.Options{
-		Closed: o.Admission.Closed, Grants: o.Admission.Grants, TLS: o.Admission.TLS,
+		Closed: o.Admission.Closed, Grants: o.Admission.Grants, TLS: o.Admission.TLS, Hold: true,
 		Dir: o.Folder.Path("nats"), Addr: o.NATS, Token: sys.Token, NoSync: o.NoSync, Log: o.Log.With().Str("service", "nats").Logger(),
 	})
 	if err != nil {
@@ -146,6 +146,11 @@ func Run(ctx context.Context, o Options, beside func(context.Context, System) er
 		return err
 	}
 	o.Admission.Grants.Changed = broker.Evict
+	// Whatever is stored first fires the timers that fell due meanwhile, so agents wait for this.
+	if err := sys.Bus.RecordOutage(ctx); err != nil {
+		return err
+	}
+	broker.Admit()
 	return daemon.Together(ctx, sys.Bus.KeepReserve, broker.CutOffFloods, func(ctx context.Context) error {
 		return o.serve(ctx, sys, services, listener, beside)
 	})

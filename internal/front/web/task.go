@@ -71,6 +71,8 @@ func standingOf(task commitment.Task) standing {
 		return standing{warn, "Unclaimed", "has yet to take it up."}
 	case c.State.Live() && c.Stalled:
 		return standing{warn, "Stalled", "holds it now, and has gone silent on it."}
+	case c.State.Live() && c.Waiting:
+		return standing{busy, "Waiting", "holds it now, and waits for something that it asked for."}
 	case c.State.Live():
 		return standing{busy, "In hand", "holds it now."}
 	case c.State == events.StateExpired:
@@ -101,7 +103,7 @@ func credence(task commitment.Task) standing {
 	case has(func(a events.Attestation) bool { return a.Verdict == events.Challenged }):
 		return standing{bad, "This DONE was challenged", "said DONE, and a review disputes it."}
 	case slices.ContainsFunc(task.Findings, func(f events.Finding) bool { return f.Kind == events.FindingUnfinishedSubtask }):
-		return standing{warn, "DONE with a subtask unfinished", "said DONE, though the last thing that it asked for was not fulfilled."}
+		return standing{warn, "DONE with a subtask unfinished", "said DONE, though something that it asked for was unfinished or had gone wrong."}
 	case has(func(a events.Attestation) bool { return a.Basis == events.Checked }):
 		return standing{good, "This DONE was checked", "said DONE, and the evidence bears it out."}
 	case has(func(a events.Attestation) bool { return a.Verdict == events.Endorsed }):

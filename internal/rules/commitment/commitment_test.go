@@ -19,18 +19,25 @@ import (
 
 var epoch = time.Date(2026, 3, 2, 9, 0, 0, 0, time.UTC)
 
-// conversations draws a few agents who say anything at all about a few ids.
+// conversations draws a few agents who say anything at all about a few ids, under
+// either version or across an upgrade.
 var conversations = rapid.Custom(func(t *rapid.T) (inputs []terms.Input) {
 	words := append(events.Words(), events.WordCommand, events.WordCommand, events.WordHandoff, events.WordStatus, events.WordDone)
 	words = slices.DeleteFunc(words, func(w events.Word) bool { return w == events.WordRefusal })
 	ids, now := rapid.SampledFrom([]string{"j", "k"}), epoch
-	for i := range rapid.IntRange(20, 80).Draw(t, "messages") {
+	messages := rapid.IntRange(20, 80).Draw(t, "messages")
+	upgrade := rapid.SampledFrom([]int{0, messages / 2, messages}).Draw(t, "upgrade")
+	for i := range messages {
+		if i == upgrade {
+			inputs = append(inputs, terms.Input{Time: now, Body: events.Upgrade{Rules: events.Rules2}})
+		}
 		now = now.Add(rapid.SampledFrom([]time.Duration{0, 0, time.Second, 30 * time.Second, 11 * time.Minute}).Draw(t, "pause"))
 		m := events.Message{
 			ID: fmt.Sprint(i), Word: rapid.SampledFrom(words).Draw(t, "word"), Sender: rapid.SampledFrom([]string{"a", "b", "c"}).Draw(t, "sender"),
 			Channel: "shop", CorrelationID: ids.Draw(t, "id"), Parent: ids.Draw(t, "parent"), Content: "text", Verdict: events.Endorse,
-			Target:  rapid.SampledFrom([]string{"a", "b", "c", "role:r"}).Draw(t, "target"),
-			Timeout: rapid.SampledFrom([]time.Duration{0, 30 * time.Second, time.Hour}).Draw(t, "timeout"),
+			Target:    rapid.SampledFrom([]string{"a", "b", "c", "role:r"}).Draw(t, "target"),
+			Timeout:   rapid.SampledFrom([]time.Duration{0, 30 * time.Second, time.Hour}).Draw(t, "timeout"),
+			InReplyTo: fmt.Sprint(rapid.IntRange(0, 4*i).Draw(t, "in reply to")),
 		}
 		if rapid.Bool().Draw(t, "has a deadline") {
 			m.Deadline = now.Add(time.Duration(rapid.IntRange(-1, 3).Draw(t, "deadline")) * 30 * time.Second)
@@ -77,7 +84,7 @@ func TestTransitionsKeepTheProtocol(t *testing.T) {
 	testenv.Property(t, func(t *rapid.T) {
 		inputs := conversations.Draw(t, "conversation")
 		tx, facts := run(inputs)
-		known, owed, found := map[uint64]events.Commitment{}, map[events.Ref]uint64{}, map[string]bool{}
+		before, owed, found := state.New(nil), map[events.Ref]uint64{}, map[string]bool{}
 		for _, f := range facts {
 			if finding, ok := f.Body.(events.Finding); ok {
 				if found[finding.ID] {
@@ -86,14 +93,16 @@ func TestTransitionsKeepTheProtocol(t *testing.T) {
 				found[finding.ID] = true
 			}
 			if tr, ok := f.Body.(events.Transition); ok {
-				if fault := faultIn(tr, known[tr.ID], owed[tr.Ref], f.Time); fault != "" {
+				known, _ := commitment.Get(before, tr.ID)
+				if fault := faultIn(tr, known, owed[tr.Ref], f.Time, mayStepIn(before, f, tr)); fault != "" {
 					t.Fatalf("%s: %+v", fault, tr)
 				}
-				known[tr.ID], owed[tr.Ref] = tr.Commitment, tr.ID
+				owed[tr.Ref] = tr.ID
 				if !tr.State.Live() {
 					delete(owed, tr.Ref)
 				}
 			}
+			commitment.Apply(before, 0, f)
 		}
 		for _, c := range all(tx) {
 			if c.State.Live() && !c.Due.IsZero() && c.Due.Before(inputs[len(inputs)-1].Time) {
@@ -103,9 +112,17 @@ func TestTransitionsKeepTheProtocol(t *testing.T) {
 	})
 }
 
+// mayStepIn reports whether t is one that rules 2 let another agent cause: the
+// requester's HANDOFF, or CANCEL by the obligor of its parent.
+func mayStepIn(before *state.Tx, f events.Fact, t events.Transition) bool {
+	parent := commitment.Latest(before, t.Parent)
+	return f.Rules != "1" && (t.Word == events.WordHandoff && t.Agent == t.Requester ||
+		t.Word == events.WordCancel && parent.State.Live() && parent.Obligor == t.Agent)
+}
+
 // faultIn says which rule a transition breaks, given the commitment before it
 // and the one that was live under its correlation id.
-func faultIn(tr events.Transition, before events.Commitment, live uint64, clock time.Time) string {
+func faultIn(tr events.Transition, before events.Commitment, live uint64, clock time.Time, stepsIn bool) string {
 	switch opening := before.ID == 0; {
 	case !tr.Deadline.IsZero() && tr.Due.After(tr.Deadline) && tr.Due.After(tr.Opened):
 		return "time was bought past the deadline"
@@ -119,6 +136,7 @@ func faultIn(tr events.Transition, before events.Commitment, live uint64, clock 
 		return "it expired early, or moved when overdue"
 	case before.Obligor != "" && tr.Obligor != before.Obligor:
 		return "its obligor changed"
+	case stepsIn:
 	case tr.Word == events.WordCancel && tr.Agent != tr.Requester:
 		return "someone else cancelled it"
 	case tr.Word != events.WordCancel && tr.Word != "" && (tr.Agent != tr.Obligor || before.Obligor == "" && tr.Agent == tr.Requester):
@@ -156,7 +174,10 @@ func TestRepeatsAndTicksChangeNothing(t *testing.T) {
 			in.Seq = uint64(2*i + 1)
 			noise := terms.Input{Seq: in.Seq + 1, Time: in.Time, Message: inputs[rapid.IntRange(0, i).Draw(t, "repeat")].Message}
 			if i+1 < len(inputs) && rapid.Bool().Draw(t, "tick") {
-				noise.Time, noise.Message, noise.Body = inputs[i+1].Time, nil, events.Tick{}
+				noise.Time, noise.Message = inputs[i+1].Time, nil
+			}
+			if noise.Message == nil {
+				noise.Body = events.Tick{}
 			}
 			noisy = append(noisy, in, noise)
 		}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"testing"
 	"time"
 
 	"github.com/keepword/keepword/events"
@@ -21,32 +20,43 @@ var epoch = time.Date(2026, 3, 2, 9, 0, 0, 0, time.UTC)
 
 // A scene is a channel in which the real tracker feeds the judge. It is also the judge's Record.
 type scene struct {
-	t                 *testing.T
+	t                 testingT
 	tracker, attestor *state.Tx
 	policy            attest.Policy
 	now               time.Time
 	seq               uint64
+	attributes        string // More of them for each message, each after a comma.
 
 	messages    map[uint64]events.Message
-	messageErr  error // What reading a message fails with.
-	artefactErr error // Likewise.
+	messageErr  error  // What reading a message fails with.
+	artefactErr error  // Likewise.
+	planStored  uint64 // The sequence after which the one artefact is there.
 
 	facts []events.Fact // The judge's, since the last want.
 	err   error         // The judge's last.
 }
 
-func newScene(t *testing.T) *scene {
+// A testingT is a test's, or a property's.
+type testingT interface {
+	Helper()
+	Context() context.Context
+	Errorf(string, ...any)
+	Fatalf(string, ...any)
+}
+
+func newScene(t testingT) *scene {
 	return &scene{t: t, tracker: state.New(nil), attestor: state.New(nil), now: epoch, messages: map[uint64]events.Message{}}
 }
 
-// say sends lines of the form "SENDER WORD CORRELATION-ID [DATA]", and returns the first one's sequence.
+// say sends lines of the form "SENDER WORD CORRELATION-ID [DATA]", and returns the first one's
+// sequence. Each has its own sequence less one as its id.
 func (s *scene) say(lines ...string) uint64 {
 	s.t.Helper()
 	first := s.seq + 1
 	for _, line := range lines {
 		part := append(strings.SplitN(line, " ", 4), "null")
-		m, err := events.Decode(nil, fmt.Appendf(nil, `{"specversion":"1.0","id":"%d","source":%q,"type":%q,"correlationid":%q,"data":%s}`,
-			s.seq, part[0], part[1], part[2], part[3]))
+		m, err := events.Decode(nil, fmt.Appendf(nil, `{"specversion":"1.0","id":"%d","source":%q,"type":%q,"correlationid":%q,"data":%s%s}`,
+			s.seq, part[0], part[1], part[2], part[3], s.attributes))
 		if err != nil {
 			s.t.Fatalf("%s: %v", line, err)
 		}
@@ -106,8 +116,8 @@ func (s *scene) Message(_ context.Context, seq uint64) (events.Message, error) {
 }
 
 // Artefact has one name.
-func (s *scene) Artefact(_ context.Context, name string, _ uint64) (string, error) {
-	if name != "plan.txt" {
+func (s *scene) Artefact(_ context.Context, name string, before uint64) (string, error) {
+	if name != "plan.txt" || before <= s.planStored {
 		return "", s.artefactErr
 	}
 	return strings.Repeat("a", 64), s.artefactErr

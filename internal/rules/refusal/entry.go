@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -59,6 +60,17 @@ func (e Entry) ComputeHash() string {
 	v.members = slices.DeleteFunc(v.members, func(m member) bool { return m.key == keyHash })
 	sum := sha256.Sum256(canonical.encode(v))
 	return hex.EncodeToString(sum[:])
+}
+
+// isRespelled reports whether e would match its hash if its timestamp had ".0"
+// where it has none, or the other way round.
+func (e Entry) isRespelled() bool {
+	whole, had := strings.CutSuffix(e.timestamp.text, ".0")
+	if !had {
+		whole += ".0"
+	}
+	e.timestamp.text = whole
+	return e.timestamp.kind == kindNumber && e.ComputeHash() == e.Hash
 }
 
 // Time returns when the entry was logged, in UTC, to the microsecond. An

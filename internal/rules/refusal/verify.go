@@ -1,6 +1,7 @@
 package refusal
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 )
@@ -12,6 +13,9 @@ type Fault string
 const (
 	// Changed means that an entry no longer matches its hash.
 	Changed Fault = "changed"
+	// Respelled means that nothing is wrong but how a whole timestamp is written:
+	// with ".0" or without, which tools such as jq change.
+	Respelled Fault = "respelled"
 	// BrokenLink means that an entry does not follow the one before it.
 	BrokenLink Fault = "broken_link"
 	// Withheld means that every entry present matches its hash, but the file
@@ -40,6 +44,9 @@ func (e *ChainError) Error() string {
 	switch e.Fault {
 	case Changed:
 		return name + ": its content has changed and no longer matches its hash"
+	case Respelled:
+		return name + `: only a number's spelling has changed (".0" was dropped from its timestamp, or added), as jq and the like do; ` +
+			"the hash covers the spelling, so use the file as it was exported"
 	case CutOff:
 		return fmt.Sprintf("it ends at entry %d without reaching the known head: its tail was cut off, or it is another chain", e.Index)
 	case Withheld:
@@ -84,7 +91,8 @@ func (x Export) Verify() error {
 	return verifyChain(x.Records, x.Links)
 }
 
-func verifyChain(records []Record, links []Link) error {
+// verifyChain reports a respelling only if nothing else is wrong.
+func verifyChain(records []Record, links []Link) (respelled error) {
 	head := Genesis
 	for i := range len(records) + len(links) {
 		if len(links) > 0 && (links[0].Index <= i || len(records) == 0) {
@@ -97,13 +105,15 @@ func verifyChain(records []Record, links []Link) error {
 		switch e := records[0].Entry; {
 		case e.PrevHash != head:
 			return &ChainError{BrokenLink, i, e.ID}
-		case !records[0].Intact():
+		case records[0].Intact():
+		case !e.isRespelled():
 			return &ChainError{Changed, i, e.ID}
-		default:
-			head, records = e.Hash, records[1:]
+		case respelled == nil:
+			respelled = &ChainError{Respelled, i, e.ID}
 		}
+		head, records = records[0].Entry.Hash, records[1:]
 	}
-	return nil
+	return respelled
 }
 
 // verifyWithGaps reports a gap only if nothing is provably wrong. An entry that
@@ -113,12 +123,18 @@ func verifyWithGaps(records []Record) error {
 	for _, r := range records {
 		present[r.Entry.Hash] = true
 	}
-	var gap error
+	var gap, respelled error
 	head := Genesis
 	for i, r := range records {
-		switch e := r.Entry; {
-		case e.ComputeHash() != e.Hash:
+		e := r.Entry
+		switch {
+		case e.ComputeHash() == e.Hash:
+		case !e.isRespelled():
 			return &ChainError{Changed, i, e.ID}
+		case respelled == nil:
+			respelled = &ChainError{Respelled, i, e.ID}
+		}
+		switch {
 		case e.PrevHash == head:
 		case present[e.PrevHash]:
 			return &ChainError{BrokenLink, i, e.ID}
@@ -128,5 +144,5 @@ func verifyWithGaps(records []Record) error {
 		head = r.Entry.Hash
 		present[r.Entry.PrevHash] = true // Nothing has two successors.
 	}
-	return gap
+	return cmp.Or(respelled, gap)
 }
