@@ -76,7 +76,7 @@ func TestTheMorningAfterAnOutage(t *testing.T) {
 	s.run("report").want(t, 0, "acknowledged 120 findings")
 	s.run("findings", "--state", "open").want(t, 0, "No findings.")
 	s.run("trace", "shop", "stuck").want(t, 0, "cancelled by ada")
-	s.run("amend", "void", "17", "--reason", "one by its id").want(t, 0, "Voided 1 attestation")
+	s.run("amend", "void", nth("%d", 1), "--reason", "one by its id").want(t, 0, "Voided 1 attestation")
 }
 
 func TestListsAndTraces(t *testing.T) {

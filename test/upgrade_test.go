@@ -203,7 +203,7 @@ func TestUpgradingAnExistingSystem(t *testing.T) {
 		stream, holds, old, with, says string
 	}{
 		"a verdict changed":  {"ATTESTATIONS", `"verdict":"FLAGGED"`, `"verdict":"FLAGGED"`, `"verdict":"SOUND"`, `verdict is "SOUND" and should be "FLAGGED"`},
-		"a finding reworded": {"COMMITMENTS", "handoff_loop", "to itself", "to a friend", "text is"},
+		"a finding reworded": {"COMMITMENTS", "handoff_loop", "to itself", "to a friend", "text differs"},
 		"only the version":   {"ATTESTATIONS", `"verdict":"FLAGGED"`, "", "", fmt.Sprintf(`it names rules "1", and rules %s were in force`, events.Rules2)},
 	} {
 		t.Run("a forged fact that names version 1: "+name, func(t *testing.T) {
