@@ -130,6 +130,8 @@ configs:
             {service: "keepword.claim.*", accounts: [AGENTS], response_threshold: "1h"}
             {service: "keepword.outcome.*", accounts: [AGENTS], response_threshold: "1h"}
             {service: "keepword.receipt.*", accounts: [AGENTS], response_threshold: "1h"}
+            {service: "keepword.trust.*", accounts: [AGENTS], response_threshold: "1h"}
+            {service: "keepword.available.*", accounts: [AGENTS], response_threshold: "1h"}
             {stream: "keepword.refusals.verdict.*", accounts: [AGENTS]}
           ]
           imports: [{service: {account: AGENTS, subject: "keepword.probe.*"}}]
@@ -147,6 +149,8 @@ configs:
             {service: {account: KEEPWORD, subject: "keepword.claim.*"}}
             {service: {account: KEEPWORD, subject: "keepword.outcome.*"}}
             {service: {account: KEEPWORD, subject: "keepword.receipt.*"}}
+            {service: {account: KEEPWORD, subject: "keepword.trust.*"}}
+            {service: {account: KEEPWORD, subject: "keepword.available.*"}}
             {stream: {account: KEEPWORD, subject: "keepword.refusals.verdict.*"}}
           ]
         }

@@ -41,7 +41,7 @@ type Question struct {
 
 // DataOf gives a check one shape to read, however the agent sent it.
 func DataOf(m events.Message) jsontext.Value {
-	data := m.Data()
+	data := jsontext.Value(m.Data())
 	if data.Kind() != '{' {
 		data, _ = json.Marshal(map[string]string{"content": m.Content}, jsontext.AllowInvalidUTF8(true))
 	}

@@ -155,6 +155,19 @@ func (l loop) Set(text string) error {
 	return nil
 }
 
+// whole is a number of the file's that is at least so much.
+type whole struct {
+	p     *int
+	least int
+}
+
+func (w whole) Set(text string) (err error) {
+	if *w.p, err = strconv.Atoi(text); err != nil || *w.p < w.least {
+		return fmt.Errorf("must be a whole number, at least %d", w.least)
+	}
+	return nil
+}
+
 type span struct {
 	p      *events.Duration
 	orZero bool
