@@ -10,12 +10,14 @@ import (
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/bus/access"
 	"github.com/keepword/keepword/internal/front/api"
+	"github.com/keepword/keepword/internal/rules/commitment"
 	"github.com/keepword/keepword/internal/rules/listing"
 	"github.com/keepword/keepword/internal/text/screen"
 )
 
 func agentCommand() *cobra.Command {
-	return group("agent", "Say who may speak, and where", agentAdd(), agentList(), agentRevoke(), agentAccounts())
+	return group("agent", "Say who may speak, and where", agentAdd(), agentList(), agentAvailable(),
+		agentOffers(api.Suspend, "Offer an agent no task, until it is resumed"), agentOffers(api.Resume, "Offer an agent tasks again"), agentRevoke(), agentAccounts())
 }
 
 func agentAdd() *cobra.Command {
@@ -28,9 +30,11 @@ func agentAdd() *cobra.Command {
 	flags.StringArrayVar(&g.Channels, "channel", nil, "a channel that it may speak in and read; * is any text; may be repeated")
 	flags.StringSliceVar(&g.Agents, "relay-for", nil, "make it a relay that speaks for these agents")
 	reader := flags.Bool("reader", false, "make it a reader, which opens the dashboard and says nothing")
+	flags.BoolVar(&g.Person, "person", false, "it is a person, who can be asked like any agent and is not scored")
 	flags.IntVar(&g.Rate, "rate", 100, "an agent's most messages a second, in each partition; 0 for no limit")
 	flags.IntVar(&g.MaxOpen, "max-open", 1000, "an agent's most open requests, in each partition; 0 for no limit")
 	cmd.MarkFlagsMutuallyExclusive("reader", "relay-for", "rate")
+	cmd.MarkFlagsMutuallyExclusive("reader", "relay-for", "person")
 	cmd.MarkFlagsMutuallyExclusive("reader", "relay-for", "max-open")
 	return withAnswer(cmd, printCredential, func(c api.Client, args []string) (api.Credential, error) {
 		g.Name, g.Role = args[0], events.RoleAgent
@@ -69,6 +73,9 @@ func agentList() *cobra.Command {
 	return list[events.Grant]{
 		noun: "grants", header: []string{"NAME", "ROLE", "CHANNELS", "SPEAKS FOR", "RATE", "MAX OPEN"},
 		row: func(g events.Grant) []string {
+			if g.Person {
+				g.Role += ", a person"
+			}
 			if g.Revoked {
 				g.Role += ", revoked"
 			}
@@ -86,10 +93,31 @@ func limitText(n int) string {
 
 func agentRevoke() *cobra.Command {
 	cmd := &cobra.Command{Use: "revoke NAME", Short: "End a credential, at once", Args: arguments(1, 1), Example: "  keepword agent revoke welder"}
-	revoked := func(p *screen.Printer, g events.Grant) { p.Line("Revoked the %s %s.", g.Role, g.Name) }
-	return withAnswer(cmd, revoked, func(c api.Client, args []string) (events.Grant, error) {
-		return api.Call[events.Grant](cmd.Context(), c, http.MethodDelete, api.Path("/v1/grants", args[0]), nil)
+	return withAnswer(cmd, printRevoked, func(c api.Client, args []string) (r revoked, err error) {
+		if r.Grant, err = api.Call[events.Grant](cmd.Context(), c, http.MethodDelete, api.Path("/v1/grants", args[0]), nil); err != nil {
+			return r, err
+		}
+		live, err := listing.Collect(cmd.Context(), listing.Filter{Agent: r.Name, State: commitment.Live}, c.Commitments)
+		if err != nil {
+			note(cmd, "warning: what it still owes is not known: %v", err)
+		}
+		for _, c := range live {
+			if c.Obligor == r.Name {
+				r.Owes = append(r.Owes, api.Target{ID: fmt.Sprint(c.ID), Ref: c.Ref, Agent: c.Obligor, Kind: string(c.Kind), Time: c.Opened})
+			}
+		}
+		return r, nil
 	})
+}
+
+type revoked struct {
+	events.Grant
+	Owes []api.Target `json:"owes"`
+}
+
+func printRevoked(p *screen.Printer, r revoked) {
+	p.Line("Revoked the %s %s.", r.Role, r.Name)
+	printOwed(p, r.Owes)
 }
 
 func agentAccounts() *cobra.Command {

@@ -29,6 +29,10 @@ func amendCommand() *cobra.Command {
 		action{
 			api.Cancel, "commitment", "Cancelled", commitmentKinds, "Cancel commitments that are still owed",
 			`  keepword amend cancel --channel shop --id job-1 --reason "the planner is gone"`,
+		}.command(),
+		action{
+			api.Reassign, "commitment", "Reassigned", commitmentKinds, "Hand what is still owed to another agent or a pool",
+			`  keepword amend reassign --agent welder --to role:welder --reason "its credential was revoked"`,
 		}.command())
 }
 
@@ -37,6 +41,9 @@ func (a action) command() *cobra.Command {
 	request := api.AmendRequest{Action: a.name}
 	var f listing.Filter
 	selectionFlags(cmd.Flags(), &f, a.kinds)
+	if a.name == api.Reassign {
+		cmd.Flags().StringVar(&request.To, "to", "", "an agent, role:NAME or capability:NAME (required)")
+	}
 	cmd.Flags().StringVar(&request.Reason, "reason", "", "why, for the record (required)")
 	cmd.Flags().StringVar(&request.By, "by", "", `who, for the record (default "operator")`)
 	cmd.Flags().BoolVar(&request.DryRun, "dry-run", false, "only show what would be amended")
@@ -58,7 +65,11 @@ func (a action) print(p *screen.Printer, amended api.Amended) {
 	default:
 		p.Line("%s %s:", a.done, count)
 	}
-	screen.Tabulate(p, "  ", nil, amended.Rows, func(t api.Target) []string {
+	printTargets(p, amended.Rows)
+}
+
+func printTargets(p *screen.Printer, rows []api.Target) {
+	screen.Tabulate(p, "  ", nil, rows, func(t api.Target) []string {
 		return []string{t.ID, report.When(t.Time), t.Channel, t.CorrelationID, t.Agent, t.Kind}
 	})
 }

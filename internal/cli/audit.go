@@ -39,7 +39,7 @@ func auditCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	out := withReport(cmd)
-	flags.Var(timeFlag{&o.Now}, "now", "move the clock on to this time at the end")
+	flags.Var(timeFlag{t: &o.Now}, "now", "move the clock on to this time at the end")
 	flags.StringVar(&artefacts, "artefacts", "", "the folder that is the artefact store")
 	flags.BoolVar(&strict, "strict", false, "exit with status 1 on any finding or rejection")
 	flags.StringVar(&page, "html", "", "also write the dashboard's view to this `FILE`, as one page; with - it takes the place of the report")
@@ -54,7 +54,7 @@ func auditCommand() *cobra.Command {
 		}
 		o.Settings = s.Rules
 		if len(s.Rules.Checks) > 0 {
-			note(cmd, "warning: an audit has no bus, so it asks no remote check")
+			note(cmd, "warning: an audit asks none of the checks in the settings")
 		}
 		if artefacts != "" {
 			root, err := os.OpenRoot(artefacts)
@@ -135,11 +135,16 @@ func (o reportOutput) show(r report.Report) error {
 func reportCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "report", Short: "Report on a running system, once it has caught up", Args: arguments(0, 0),
-		Example: "  keepword report\n  keepword report --json",
+		Example: "  keepword report\n  keepword report --since yesterday\n  keepword report --json",
 	}
 	out := withReport(cmd)
+	var since, until time.Time
+	windowFlags(cmd.Flags(), &since, &until)
 	return withRemote(cmd, func(c api.Client, _ []string) error {
-		r, err := report.Gather(cmd.Context(), c, out.depth())
+		if !since.Before(cmp.Or(until, time.Now())) {
+			return fmt.Errorf("--since is %s, which is not before --until or the present", report.When(since))
+		}
+		r, err := report.GatherWithin(cmd.Context(), c, out.depth(), since, until)
 		if err != nil {
 			return err
 		}

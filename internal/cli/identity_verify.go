@@ -107,7 +107,7 @@ func identityVerdicts() *cobra.Command {
 		Example: "  keepword identity verdicts guard --since 30d",
 	}
 	f := listing.Filter{Newest: true}
-	cmd.Flags().Var(timeFlag{&f.Since}, "since", "from this time, date or span ago, such as 2h")
+	cmd.Flags().Var(timeFlag{t: &f.Since, past: true}, "since", "from this time, date or span ago, such as 2h")
 	cmd.PreRun = func(*cobra.Command, []string) { f.Agent = cmd.Flags().Arg(0) }
 	return list[events.IdentityVerdict]{
 		noun: "verdicts", header: []string{"TIME", "AGENT", "VERDICT", "SCORE", "ODDS", "PROBES", "METHOD", "ASKED BY"},

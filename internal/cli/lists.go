@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -10,8 +11,11 @@ import (
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/audit/report"
 	"github.com/keepword/keepword/internal/front/api"
+	"github.com/keepword/keepword/internal/rules/commitment"
 	"github.com/keepword/keepword/internal/rules/judge"
 	"github.com/keepword/keepword/internal/rules/listing"
+	"github.com/keepword/keepword/internal/rules/trust"
+	"github.com/keepword/keepword/internal/rules/views"
 	"github.com/keepword/keepword/internal/text/screen"
 )
 
@@ -24,14 +28,26 @@ type list[V any] struct {
 	state, kind string // The usage of those flags, if the list has them.
 }
 
+// A tableOutput is how a command prints rows.
+type tableOutput struct {
+	*output
+	csv *bool
+}
+
+// withTable adds --json and --csv.
+func withTable(cmd *cobra.Command) tableOutput {
+	out := tableOutput{withOutput(cmd), cmd.Flags().Bool("csv", false, "print every row as CSV, which is safe to open in a spreadsheet")}
+	cmd.MarkFlagsMutuallyExclusive("json", "csv")
+	return out
+}
+
 // selectionFlags adds the flags that pick rows of any list.
 func selectionFlags(flags *pflag.FlagSet, f *listing.Filter, kind string) {
 	flags.StringVar(&f.Agent, "agent", "", "only this agent's")
 	flags.StringVar(&f.Channel, "channel", "", "only in this channel")
 	flags.StringVar(&f.CorrelationID, "id", "", "only under this correlation id; needs --channel")
 	flags.StringVar(&f.Kind, "kind", "", kind)
-	flags.Var(timeFlag{&f.Since}, "since", "from this time, date or span ago, such as 2h")
-	flags.Var(timeFlag{&f.Until}, "until", "before this time, date or span ago")
+	windowFlags(flags, &f.Since, &f.Until)
 }
 
 func (l list[V]) command(short, example string) *cobra.Command {
@@ -56,10 +72,16 @@ func (l list[V]) run(cmd *cobra.Command, f *listing.Filter) *cobra.Command {
 func (l list[V]) withPaging(cmd *cobra.Command, f *listing.Filter) func(api.Client) error {
 	limit := cmd.Flags().Uint("limit", 50, "the most rows to print; 0 for all")
 	cmd.Flags().StringVar(&f.After, "after", "", "go on after an earlier page")
-	out := withOutput(cmd)
+	out := withTable(cmd)
 	return func(c api.Client) error {
+		if *out.csv && !cmd.Flags().Changed("limit") {
+			*limit = 0 // A spreadsheet has no place to say that there is more.
+		}
 		page, err := l.fill(cmd.Context(), c, *f, int(*limit))
-		return show(out, page, err, func(p *screen.Printer, page listing.Page[V]) {
+		if err == nil && *out.csv {
+			return screen.CSV(cmd.OutOrStdout(), l.header, page.Rows, l.row)
+		}
+		return show(out.output, page, err, func(p *screen.Printer, page listing.Page[V]) {
 			if len(page.Rows) == 0 {
 				p.Line("No %s.", l.noun)
 				return
@@ -104,22 +126,36 @@ const (
 func commitmentsCommand() *cobra.Command {
 	return list[events.Commitment]{
 		noun: "commitments", kind: commitmentKinds, state: "live, or a state such as OPEN or EXPIRED",
-		header: []string{"#", "OPENED", "CHANNEL", "ID", "KIND", "REQUESTER", "OBLIGOR", "STATE", "DUE"},
+		header: []string{"#", "OPENED", "CHANNEL", "ID", "KIND", "REQUESTER", "OBLIGOR", "STATE", "DUE", "CLOSED", "TOOK", "NOTE"},
 		row: func(c events.Commitment) []string {
-			due := "-"
+			due, closed, took := "-", "-", "-"
+			if !c.Ended.IsZero() {
+				closed, took = report.When(c.Ended), report.Took(c)
+			}
+			if c.Retried {
+				c.WaitingOn = "It was asked again."
+			}
 			if !c.Due.IsZero() {
 				due = report.When(c.Due)
 			}
-			return []string{fmt.Sprint(c.ID), report.When(c.Opened), c.Channel, c.CorrelationID, string(c.Kind), c.Requester, report.Holder(c), report.State(c), due}
+			return []string{
+				fmt.Sprint(c.ID), report.When(c.Opened), c.Channel, c.CorrelationID, string(c.Kind), c.Requester, report.Holder(c), report.State(c),
+				due, closed, took, c.WaitingOn,
+			}
 		},
-	}.command("List who owes or owed what", "  keepword commitments --state live --agent builder")
+	}.command("List who owes or owed what", "  keepword commitments --state live --agent builder\n  keepword commitments --state failed --since yesterday --csv")
 }
 
 func findingsCommand() *cobra.Command {
 	return list[events.Finding]{
 		noun: "findings", kind: findingKinds, state: "open or acknowledged",
 		header: []string{"FINDING", "TIME", "CHANNEL", "WHAT HAPPENED"},
+		fetch: func(ctx context.Context, c api.Client, f listing.Filter) (listing.Page[events.Finding], error) {
+			f.Details, f.Limit = true, min(f.Limit, views.MaxDetailed)
+			return c.Findings(ctx, f)
+		},
 		row: func(f events.Finding) []string {
+			f.Text = report.Told(f)
 			if f.Acknowledged != "" {
 				f.Text += " (Acknowledged: " + f.Acknowledged + ")"
 			}
@@ -135,7 +171,38 @@ func attestationsCommand() *cobra.Command {
 		row: func(a events.Attestation) []string {
 			return []string{fmt.Sprint(a.ID), report.When(a.Time), a.Channel, a.CorrelationID, a.Agent, judge.KindOf(a), verdict(a), why(a)}
 		},
-	}.command("List the evidence behind trust", "  keepword attestations --agent builder --kind expired")
+	}.command("List the evidence behind trust", "  keepword attestations --agent builder --kind expired\n  keepword attestations --kind challenged")
+}
+
+func activityCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "activity AGENT", Short: "List what an agent has said, with its text", Args: arguments(1, 1),
+		Example: "  keepword activity welder --since 18:00",
+	}
+	var f listing.Filter
+	var agent string
+	windowFlags(cmd.Flags(), &f.Since, &f.Until)
+	oldest := cmd.Flags().Bool("oldest", false, "oldest first, instead of newest first")
+	printPage := list[commitment.Said]{
+		noun: "messages", header: []string{"#", "TIME", "CHANNEL", "ID", "WORD", "TO", "TEXT"},
+		fetch: func(ctx context.Context, c api.Client, f listing.Filter) (listing.Page[commitment.Said], error) {
+			return api.Get[listing.Page[commitment.Said]](ctx, c, api.Path("/v1/activity", agent), api.Parameters(f))
+		},
+		row: func(s commitment.Said) []string {
+			if s.Inferred {
+				s.Word += " (inferred)"
+			}
+			return []string{fmt.Sprint(s.Seq), report.When(s.Time), s.Channel, s.CorrelationID, string(s.Word), s.Target, strings.Join(strings.Fields(s.Content), " ")}
+		},
+	}.withPaging(cmd, &f)
+	return withRemote(cmd, func(c api.Client, args []string) error {
+		agent, f.Newest = args[0], !*oldest
+		err := printPage(c)
+		if e, _ := c.Explain(cmd.Context(), trust.Question{Agent: agent}); err == nil && e.Unheard {
+			note(cmd, "%s %s", agent, report.Unheard(e.Name))
+		}
+		return err
+	})
 }
 
 func verdict(a events.Attestation) string {

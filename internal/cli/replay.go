@@ -25,8 +25,8 @@ func exportCommand() *cobra.Command {
 	var s bundle.Selection
 	cmd.Flags().BoolVar(&s.Full, "full", false, "show holdouts and rejected messages too")
 	cmd.Flags().StringVar(&s.Channel, "channel", "", "show the text of this channel only")
-	cmd.Flags().Var(timeFlag{&s.Since}, "since", "show the text of what was stored from this time on")
-	cmd.Flags().Var(timeFlag{&s.Until}, "until", "show the text of what was stored before this time")
+	cmd.Flags().Var(timeFlag{t: &s.Since, past: true}, "since", "show the text of what was stored from this time on")
+	cmd.Flags().Var(timeFlag{t: &s.Until}, "until", "show the text of what was stored before this time")
 	withOutput(cmd) // A bundle is JSON Lines either way.
 	return withRemote(cmd, func(c api.Client, _ []string) error {
 		if screen.IsTerminal(cmd.OutOrStdout()) {
@@ -54,7 +54,7 @@ func replayCommand() *cobra.Command {
 	file := cmd.Flags().String("bundle", "", "check this bundle, with no server; needs --key")
 	witnessed := cmd.Flags().StringArray("checkpoint", nil, "also hold the record to this checkpoint, kept elsewhere")
 	other := cmd.Flags().String("settings", "", "also show what trust would be under this settings file")
-	cmd.Flags().Var(timeFlag{&o.Until}, "until", "replay up to this time, and show the state then")
+	cmd.Flags().Var(timeFlag{t: &o.Until}, "until", "replay up to this time, and show the state then")
 	readKeys, out := withKeys(cmd), withOutput(cmd)
 	return withRemote(cmd, func(c api.Client, _ []string) (err error) {
 		if o.Keys, err = readKeys(*file != ""); err != nil {

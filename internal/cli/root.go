@@ -7,11 +7,9 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/front/api"
 	"github.com/keepword/keepword/internal/service/daemon"
 	"github.com/keepword/keepword/internal/text/screen"
@@ -31,9 +29,9 @@ func New() *cobra.Command {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Run", []*cobra.Command{upCommand(), auditCommand(), publishCommand(), artefactCommand(), examCommand(), agentCommand(), statusCommand(), upgradeCommand()}},
+		{"Run", []*cobra.Command{upCommand(), auditCommand(), publishCommand(), artefactCommand(), examCommand(), agentCommand(), checksCommand(), statusCommand(), upgradeCommand()}},
 		{"Speak as an agent", []*cobra.Command{sendCommand(), watchCommand(), mcpCommand()}},
-		{"Look", []*cobra.Command{reportCommand(), commitmentsCommand(), findingsCommand(), attestationsCommand(), traceCommand(), trustCommand(), spansCommand()}},
+		{"Look", []*cobra.Command{reportCommand(), commitmentsCommand(), findingsCommand(), attestationsCommand(), activityCommand(), traceCommand(), trustCommand(), spansCommand()}},
 		{"Correct", []*cobra.Command{amendCommand(), redactCommand(), backupCommand(), restoreCommand()}},
 		{"Prove", []*cobra.Command{replayCommand(), exportCommand(), proveCommand(), checkCommand(), checkpointCommand(), witnessCommand(), keyCommand()}},
 		{"Refusals and identity", append(identityCommands(), mirrorCommand())},
@@ -143,32 +141,4 @@ func open(cmd *cobra.Command, name string) (io.ReadCloser, error) {
 		return io.NopCloser(cmd.InOrStdin()), nil
 	}
 	return os.Open(name)
-}
-
-// A timeFlag is a time, a date, or a span back from the present.
-type timeFlag struct{ t *time.Time }
-
-func (timeFlag) Type() string { return "time" }
-
-func (f timeFlag) String() string {
-	if f.t.IsZero() {
-		return ""
-	}
-	return f.t.Format(time.RFC3339)
-}
-
-func (f timeFlag) Set(text string) (err error) {
-	var ago events.Duration
-	// A bare number is refused, since it may as well be a year or a Unix time.
-	if last := len(text) - 1; last > 0 && text[last] > '9' && ago.UnmarshalText([]byte(text)) == nil {
-		*f.t = time.Now().Add(-time.Duration(ago)).UTC()
-		return nil
-	}
-	if len(text) == len(time.DateOnly) {
-		text += "T00:00:00Z"
-	}
-	if *f.t, err = events.ParseTime(text); err != nil {
-		return fmt.Errorf("%w, a date, or a span back from now such as 2h", err)
-	}
-	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -55,7 +56,9 @@ func sendCommand() *cobra.Command {
 	cmd.Flags().SortFlags = false
 	agent := withAgent(cmd, "who says it")
 	draft := withDraft(cmd)
-	wait := cmd.Flags().Bool("wait", false, "COMMAND, QUERY: wait for the outcome, through any hand-offs")
+	wait := cmd.Flags().Bool("wait", false, "COMMAND, QUERY: wait for the outcome, through any hand-offs, and for a DONE's verdict")
+	var patience events.Duration
+	cmd.Flags().TextVar(&patience, "verdict-wait", patience, "COMMAND: how long --wait waits for a DONE's verdict; 0s is as long as its checks may take, and 10s more")
 	return withAnswer(cmd, printSent, func(c api.Client, args []string) (result sent, _ error) {
 		m, err := draft.message(args)
 		if err = cmp.Or(err, checkFlag("agent", *agent)); err != nil {
@@ -64,7 +67,14 @@ func sendCommand() *cobra.Command {
 		if err := checkRulesFor(cmd.Context(), c, m); err != nil {
 			return result, err
 		}
-		s, err := send(cmd.Context(), api.Agent{Client: c, Name: *agent}, m, *wait)
+		asker := api.Agent{Client: c, Name: *agent}
+		s := sent{ID: m.ID, Word: m.Word, Ref: events.Ref{Channel: m.Channel, CorrelationID: m.CorrelationID}}
+		if s.Receipt, err = asker.Send(cmd.Context(), m); err == nil && *wait && s.Rejection == nil && (len(s.Findings) == 0 || s.Commitment != nil) {
+			if s.Commitment != nil && s.Commitment.WaitingOn != "" {
+				note(cmd, "%s", s.Commitment.WaitingOn)
+			}
+			s.Outcome, err = awaitOutcome(cmd.Context(), asker, events.OutcomeRequest{Ref: s.Ref, MessageID: m.ID, VerdictWait: patience})
+		}
 		return s, cmp.Or(err, against(len(s.Findings) > 0 || s.Rejection != nil || s.Outcome != nil && !s.Outcome.Kept()))
 	})
 }
@@ -82,20 +92,15 @@ func checkRulesFor(ctx context.Context, c api.Client, m events.Message) error {
 	return err
 }
 
-func send(ctx context.Context, a api.Agent, m events.Message, wait bool) (s sent, err error) {
-	s = sent{ID: m.ID, Word: m.Word, Ref: events.Ref{Channel: m.Channel, CorrelationID: m.CorrelationID}}
-	if s.Receipt, err = a.Send(ctx, m); err != nil || !wait || len(s.Findings) > 0 || s.Rejection != nil {
-		return s, err
-	}
-	about := events.OutcomeRequest{Ref: s.Ref, MessageID: m.ID, Wait: events.Duration(events.MaxWait)}
+func awaitOutcome(ctx context.Context, a api.Agent, about events.OutcomeRequest) (*events.Resolution, error) {
+	about.Wait = events.Duration(events.MaxWait)
 	for {
 		outcome, err := a.Outcome(ctx, about)
 		if ctx.Err() != nil {
-			return s, fmt.Errorf("stopped waiting, and %q is still open; send cancel withdraws it", m.CorrelationID)
+			return nil, fmt.Errorf("stopped waiting for %q; if it is still open, send cancel withdraws it", about.CorrelationID)
 		}
-		if err != nil || !outcome.Commitment.State.Live() {
-			s.Outcome = &outcome
-			return s, err
+		if err != nil || outcome.Judgement.Final() && !outcome.Commitment.State.Live() {
+			return &outcome, err
 		}
 	}
 }
@@ -111,7 +116,15 @@ func printSent(p *screen.Printer, s sent) {
 				p.Line("  %s", strings.TrimRight(line, "\r\n"))
 			}
 		}
-		findings = s.Outcome.Findings
+		for _, r := range s.Outcome.Checks {
+			p.Line("%s", report.Check(r))
+		}
+		if o := s.Outcome; !o.Kept() && o.Commitment.State == events.StateFulfilled && !slices.ContainsFunc(o.Findings, func(f events.Finding) bool { return f.Text == o.Why }) {
+			p.Line("Not kept. %s", o.Why)
+		} else if o.Judgement == events.JudgementUnverified {
+			p.Line("Not kept, since it is unverified.")
+		}
+		findings = slices.Concat(findings, s.Outcome.Findings)
 	case s.Rejection != nil:
 		p.Line("Rejected: %s", s.Rejection.Reason)
 	case !s.Accepted:
@@ -127,7 +140,7 @@ func printSent(p *screen.Printer, s sent) {
 }
 
 func standing(c events.Commitment) string {
-	return fmt.Sprintf("%s in %s, owed by %s to %s, is %s.", c.CorrelationID, c.Channel, report.Holder(c), c.Requester, c.State)
+	return strings.TrimSpace(fmt.Sprintf("%s in %s, owed by %s to %s, is %s. %s", c.CorrelationID, c.Channel, report.Holder(c), c.Requester, c.State, c.WaitingOn))
 }
 
 // message returns what the arguments and flags say.

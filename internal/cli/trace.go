@@ -47,6 +47,9 @@ type branch struct {
 func taskBranch(task commitment.Task, start time.Time) branch {
 	c := task.Commitment
 	b := branch{seq: c.Request, text: fmt.Sprintf("%s %s, owed by %s to %s: %s", c.Kind, c.CorrelationID, report.Holder(c), c.Requester, report.State(c))}
+	if !c.Ended.IsZero() {
+		b.text += " after " + report.Elapsed(c.Ended.Sub(task.Steps[0].Time))
+	}
 	for _, step := range task.Steps {
 		b.branches = append(b.branches, branch{seq: step.Seq, text: fmt.Sprintf("#%d +%s  %s", step.Seq, report.Span(step.Time.Sub(start)), stepText(step))})
 	}
@@ -56,6 +59,12 @@ func taskBranch(task commitment.Task, start time.Time) branch {
 	slices.SortStableFunc(b.branches, func(x, y branch) int { return cmp.Compare(x.seq, y.seq) })
 	if task.Cut {
 		b.branches = append(b.branches, branch{text: "(some steps or sub-tasks are left out)"})
+	}
+	if c.WaitingOn != "" {
+		b.branches = append(b.branches, branch{text: c.WaitingOn})
+	}
+	for _, r := range task.Checks {
+		b.branches = append(b.branches, branch{text: report.Check(r)})
 	}
 	for _, a := range task.Attestations {
 		b.branches = append(b.branches, branch{text: fmt.Sprintf("%s: %s (%s)", a.Agent, verdict(a), why(a))})

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/rules/ledger"
@@ -24,6 +25,9 @@ func (r Report) Print(p *screen.Printer, all bool) {
 	}
 	if !r.AsOf.IsZero() {
 		summary += ", as of " + When(r.AsOf)
+	}
+	if window := Window(r.Since, r.Until); window != "" {
+		summary = fmt.Sprintf("Only what happened %s: %s, %s", window, screen.Count(len(r.Commitments), "commitment"), screen.Count(len(r.Findings), "finding"))
 	}
 	p.Line("%s.", summary)
 	w.attention(r)
@@ -47,6 +51,21 @@ func some[V any](w writer, indent string, rows []V, limit int, show func([]V)) {
 	w.Line("%s… and %d more (--all shows them)", indent, len(rows)-limit)
 }
 
+// section lists what needs attention and is no finding, the newest first.
+func section[V any](w writer, title string, rows []V, line func(V) string) {
+	if len(rows) == 0 {
+		return
+	}
+	rows = slices.Clone(rows)
+	slices.Reverse(rows)
+	w.Line("  %s (%d)", title, len(rows))
+	some(w, "    ", rows, brief, func(rows []V) {
+		for _, row := range rows {
+			w.Line("    %s", line(row))
+		}
+	})
+}
+
 func (w writer) attention(r Report) {
 	byKind, open := map[events.FindingKind][]events.Finding{}, 0
 	for _, f := range slices.Backward(r.Findings) {
@@ -55,7 +74,7 @@ func (w writer) attention(r Report) {
 		}
 	}
 	w.Heading("Needs attention")
-	if open+len(r.Rejected) == 0 {
+	if open+len(r.Rejected)+len(r.Failures)+len(r.Challenges) == 0 {
 		w.Line("  Nothing.")
 	}
 	for _, kind := range events.FindingKinds() {
@@ -66,7 +85,7 @@ func (w writer) attention(r Report) {
 		w.Line("  %s (%d)", kind.Title(), len(findings))
 		some(w, "    ", findings, brief, func(findings []events.Finding) {
 			for _, f := range findings {
-				w.Line("    [%s] %s", f.Channel, f.Text)
+				w.Line("    [%s] %s", f.Channel, Told(f))
 			}
 		})
 	}
@@ -78,6 +97,12 @@ func (w writer) attention(r Report) {
 			}
 		})
 	}
+	section(w, "Challenged DONEs", r.Challenges, func(a events.Attestation) string {
+		return fmt.Sprintf("[%s] %s challenged %s's DONE for %q at %s.", a.Channel, a.Reviewer, a.Agent, a.CorrelationID, When(a.Time))
+	})
+	section(w, "Failed, and not asked again", r.Failures, func(c events.Commitment) string {
+		return fmt.Sprintf("[%s] %s could not do %s's %s %q. It said so at %s, after %s.", c.Channel, c.Obligor, c.Requester, c.Kind, c.CorrelationID, When(c.Ended), Took(c))
+	})
 	if len(r.Rejected) > 0 {
 		w.Line("  Rejected messages (%d)", len(r.Rejected))
 		some(w, "    ", r.Rejected, brief, func(rejected []Rejected) {
@@ -110,12 +135,12 @@ func (w writer) owed(r Report) {
 		return
 	}
 	some(w, "  ", live, 2*brief, func(live []events.Commitment) {
-		screen.Tabulate(w.Printer, "  ", []string{"OWED BY", "TO", "KIND", "CHANNEL", "ID", "STATE", "AGE", "DUE"}, live, func(c events.Commitment) []string {
+		screen.Tabulate(w.Printer, "  ", []string{"OWED BY", "TO", "KIND", "CHANNEL", "ID", "STATE", "AGE", "DUE", ""}, live, func(c events.Commitment) []string {
 			due := "-"
 			if !c.Due.IsZero() {
 				due = "in " + Span(c.Due.Sub(r.AsOf))
 			}
-			return []string{Holder(c), c.Requester, string(c.Kind), c.Channel, c.CorrelationID, State(c), Span(r.AsOf.Sub(c.Opened)), due}
+			return []string{Holder(c), c.Requester, string(c.Kind), c.Channel, c.CorrelationID, State(c), Span(r.AsOf.Sub(c.Opened)), due, c.WaitingOn}
 		})
 	})
 }
@@ -125,28 +150,27 @@ func (w writer) trust(r Report) {
 		return
 	}
 	scores := slices.Clone(r.Trust)
-	slices.SortStableFunc(scores, func(a, b trust.Score) int { return cmp.Compare(a.Score, b.Score) })
-	w.Heading("Trust, lowest first")
+	slices.SortStableFunc(scores, func(a, b trust.Score) int { return cmp.Compare(a.Lower(), b.Lower()) })
+	if Window(r.Since, r.Until) == "" {
+		w.Heading("Trust, lowest first")
+	} else {
+		w.Heading("Trust over all time, lowest first")
+	}
 	PrintScores(w.Printer, "  ", "AGENT", scores)
 }
 
 // PrintScores writes a table of scores, each with what stands behind it. The
-// first column is the capability, for scores that have one.
+// first column is the capability or the version, for scores that have one.
 func PrintScores(p *screen.Printer, indent, first string, scores []trust.Score) {
-	screen.Tabulate(p, indent, []string{first, "SCORE", "95% RANGE", "DONES CHECKED OR REVIEWED", "REQUESTERS", "REVIEWERS", "FLAGS", ""}, scores, func(s trust.Score) []string {
-		verified, flags, note := "no DONEs", fmt.Sprint(s.Flags), ""
+	header := []string{first, "SCORE", "95% RANGE", "RECENT", "DONES CHECKED OR REVIEWED", "REQUESTERS", "REVIEWERS", "FLAGS", ""}
+	screen.Tabulate(p, indent, header, scores, func(s trust.Score) []string {
+		verified := "no DONEs"
 		if s.Dones > 0 {
 			verified = fmt.Sprintf("%d of %d (%d%%)", s.DonesVerified, s.Dones, 100*s.DonesVerified/s.Dones)
 		}
-		if s.Flags > 0 {
-			flags += " (" + screen.Count(s.ReasonedDeclines, "reasoned decline") + ")"
-		}
-		if !s.Restored.IsZero() {
-			note = "with a balance restored as of " + When(s.Restored)
-		}
 		return []string{
-			cmp.Or(s.Capability, s.Agent), fmt.Sprintf("%.2f", s.Score), fmt.Sprintf("%.2f-%.2f", s.Low, s.High),
-			verified, fmt.Sprint(s.Requesters), fmt.Sprint(s.Reviewers), flags, note,
+			cmp.Or(s.Capability, s.Version, s.Agent), fmt.Sprintf("%.2f", s.Score), fmt.Sprintf("%.2f-%.2f", s.Low, s.High), fmt.Sprintf("%.2f", s.Recent),
+			verified, fmt.Sprint(s.Requesters), fmt.Sprint(s.Reviewers), flags(s), strings.Join(remarks(s), "; "),
 		}
 	})
 }

@@ -3,7 +3,9 @@
 package report
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/keepword/keepword/events"
@@ -27,6 +29,14 @@ type Report struct {
 	Refusals     []ledger.Head        `json:"refusals"`
 	SimilarNames []SimilarNames       `json:"similar_names,omitempty"`
 
+	// Failures have not been asked again, and Challenges are by others than the
+	// requester. They need attention, though neither is a finding.
+	Failures   []events.Commitment  `json:"failures"`
+	Challenges []events.Attestation `json:"challenges"`
+	// Since and Until are the window, if there is one. The counts, trust and
+	// refusals are of all time even so.
+	Since time.Time `json:"since,omitzero"`
+	Until time.Time `json:"until,omitzero"`
 	// Unlisted counts the commitments that the depth left out.
 	Unlisted int `json:"-"`
 }
@@ -68,38 +78,71 @@ type Lister interface {
 
 // Gather reads a source.
 func Gather(ctx context.Context, s Lister, depth Depth) (Report, error) {
+	return GatherWithin(ctx, s, depth, time.Time{}, time.Time{})
+}
+
+// GatherWithin reads what happened between two times, with the commitments that were then owed.
+func GatherWithin(ctx context.Context, s Lister, depth Depth, since, until time.Time) (Report, error) {
+	window := listing.Filter{Since: since, Until: until}
 	totals, err := s.Totals(ctx)
-	r := Report{AsOf: totals.Clock, Messages: totals.Messages, Duplicates: totals.Duplicates}
+	r := Report{AsOf: totals.Clock, Messages: totals.Messages, Duplicates: totals.Duplicates, Since: since, Until: until}
 	if err == nil {
 		r.Rules, err = s.Rules(ctx)
 	}
-	for _, rejection := range all(ctx, &err, s.Rejections) {
+	for _, rejection := range all(ctx, &err, window, s.Rejections) {
 		r.Rejected = append(r.Rejected, Rejected{
 			Stream: rejection.Stream, Seq: rejection.Seq, Agent: rejection.Agent, Field: rejection.Field, Reason: rejection.Reason,
 		})
 	}
-	r.Commitments = all(ctx, &err, func(ctx context.Context, f listing.Filter) (listing.Page[events.Commitment], error) {
-		if depth == Printed {
-			f.State = commitment.Live
-		}
-		return s.Commitments(ctx, f)
-	})
-	if depth == Whole {
-		r.Attestations = all(ctx, &err, s.Attestations)
-	} else {
+	if depth == Printed && window == (listing.Filter{}) {
+		r.Commitments = all(ctx, &err, listing.Filter{State: commitment.Live}, s.Commitments)
 		r.Unlisted = max(int(totals.Commitments)-len(r.Commitments), 0)
+	} else {
+		r.Commitments = slices.DeleteFunc(all(ctx, &err, listing.Filter{Until: until}, s.Commitments),
+			func(c events.Commitment) bool { return !c.State.Live() && c.Ended.Before(since) })
 	}
-	r.Findings = all(ctx, &err, s.Findings)
-	r.Trust = all(ctx, &err, s.Scores)
-	r.Refusals = all(ctx, &err, s.Heads)
+	if depth == Whole {
+		r.Attestations = all(ctx, &err, window, s.Attestations)
+	}
+	r.Failures = slices.DeleteFunc(all(ctx, &err, listing.Filter{State: string(events.StateFailed)}, s.Commitments),
+		func(c events.Commitment) bool { return c.Retried || !window.During(c.Ended) })
+	r.Challenges = slices.DeleteFunc(all(ctx, &err, listing.Filter{Kind: string(events.Challenged), Since: since, Until: until}, s.Attestations),
+		func(a events.Attestation) bool { return a.Revoked || a.Reviewer == a.Requester })
+	r.Findings = all(ctx, &err, window, s.Findings)
+	r.Trust = all(ctx, &err, listing.Filter{}, s.Scores)
+	r.Refusals = all(ctx, &err, listing.Filter{}, s.Heads)
 	r.SimilarNames = r.similarNames()
+	if err == nil {
+		err = r.addDetails(ctx, s)
+	}
 	return r, err
 }
 
+// addDetails gives the newest findings that rest on checks their detail.
+func (r *Report) addDetails(ctx context.Context, s Lister) error {
+	for _, kind := range []events.FindingKind{events.FindingFalseDone, events.FindingUnverified} {
+		if !slices.ContainsFunc(r.Findings, func(f events.Finding) bool { return f.Kind == kind }) {
+			continue
+		}
+		page, err := s.Findings(ctx, listing.Filter{Kind: string(kind), Since: r.Since, Until: r.Until, Newest: true, Details: true})
+		if err != nil {
+			return err
+		}
+		details := map[string]string{}
+		for _, f := range page.Rows {
+			details[f.ID] = f.Detail
+		}
+		for i, f := range r.Findings {
+			r.Findings[i].Detail = cmp.Or(f.Detail, details[f.ID])
+		}
+	}
+	return nil
+}
+
 // all reads a whole list, unless an earlier one has failed.
-func all[V any](ctx context.Context, err *error, page func(context.Context, listing.Filter) (listing.Page[V], error)) (rows []V) {
+func all[V any](ctx context.Context, err *error, f listing.Filter, page listing.Fetch[V]) (rows []V) {
 	if *err == nil {
-		rows, *err = listing.Collect(ctx, listing.Filter{}, page)
+		rows, *err = listing.Collect(ctx, f, page)
 	}
 	return rows
 }

@@ -8,24 +8,98 @@ import (
 	"time"
 
 	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/rules/listing"
 	"github.com/keepword/keepword/internal/rules/trust"
 	"github.com/keepword/keepword/internal/text/screen"
 )
 
 // Grounds returns the phrases that must go wherever a score does.
 func Grounds(s trust.Score) []string {
-	dones, flags := "no DONEs", "no flags"
+	dones := "no DONEs"
 	if s.Dones > 0 {
 		dones = fmt.Sprintf("%d of %s checked or reviewed (%d%%)", s.DonesVerified, screen.Count(s.Dones, "DONE"), 100*s.DonesVerified/s.Dones)
 	}
-	if s.Flags > 0 {
-		flags = fmt.Sprintf("%s (%s)", screen.Count(s.Flags, "flag"), screen.Count(s.ReasonedDeclines, "reasoned decline"))
+	grounds := []string{fmt.Sprintf("recent %.2f", s.Recent), dones, screen.Count(s.Requesters, "requester"), screen.Count(s.Reviewers, "reviewer"), flags(s)}
+	return append(grounds, remarks(s)...)
+}
+
+// flags says what weighs against a score, by cause.
+func flags(s trust.Score) string {
+	var causes []string
+	add := func(n int, noun, more string) {
+		if n > 0 {
+			causes = append(causes, screen.Count(n, noun)+more)
+		}
 	}
-	grounds := []string{dones, screen.Count(s.Requesters, "requester"), screen.Count(s.Reviewers, "reviewer"), flags}
+	c := s.Causes
+	add(c.FalseDone, "false DONE", "")
+	add(c.Challenged, "challenge", "")
+	add(c.Failure, "failure", "")
+	add(c.Expired, "expiry", "")
+	add(c.WrongWord, "wrong word", "")
+	add(c.Decline, "decline", fmt.Sprintf(" (%d reasoned)", s.ReasonedDeclines))
+	add(c.Policy, "flag", " by the policy")
+	return cmp.Or(strings.Join(causes, ", "), "no flags")
+}
+
+func remarks(s trust.Score) (all []string) {
+	if s.Unheard {
+		all = append(all, Unheard(s.Name))
+	}
+	if s.Suspended {
+		all = append(all, "suspended")
+	}
 	if !s.Restored.IsZero() {
-		grounds = append(grounds, "a balance restored as of "+When(s.Restored))
+		all = append(all, "with a balance restored as of "+When(s.Restored))
 	}
-	return grounds
+	return all
+}
+
+// Unheard says of a name that it has never spoken.
+func Unheard(n listing.Name) string {
+	if n.Likely == "" {
+		return "has never spoken"
+	}
+	return fmt.Sprintf("has never spoken; is %q meant?", n.Likely)
+}
+
+// Told returns a finding's text with its detail.
+func Told(f events.Finding) string { return strings.TrimSpace(f.Text + " " + f.Detail) }
+
+// Check says in one line how a check came out.
+func Check(r events.CheckResult) string {
+	text := "check " + r.Name + ": " + cmp.Or(r.Why, string(r.Outcome), "pending")
+	switch detail := strings.Join(strings.Fields(r.Detail), " "); {
+	case detail == "":
+		return text
+	case r.Remote:
+		return fmt.Sprintf("%s, and said (#%d): %s", text, r.Output, detail)
+	default:
+		return fmt.Sprintf("%s (%q)", text, detail)
+	}
+}
+
+// Window says what lies between two times, of which either may be zero, or returns "" for all time.
+func Window(since, until time.Time) string {
+	var ends []string
+	if !since.IsZero() {
+		ends = append(ends, "from "+When(since))
+	}
+	if !until.IsZero() {
+		ends = append(ends, "until "+When(until))
+	}
+	return strings.Join(ends, " ")
+}
+
+// Took says how long a commitment was open.
+func Took(c events.Commitment) string { return Elapsed(c.Ended.Sub(c.Opened)) }
+
+// Elapsed is [Span] for what may well be under a second.
+func Elapsed(d time.Duration) string {
+	if d < 10*time.Second {
+		return events.Duration(max(d, 0).Round(time.Millisecond)).String()
+	}
+	return Span(d)
 }
 
 // AgentPath returns the address of an agent's page on the dashboard. Names go

@@ -52,3 +52,8 @@ func (a Agent) Tasks(ctx context.Context, r events.TasksRequest) (events.Tasks, 
 func (a Agent) Outcome(ctx context.Context, r events.OutcomeRequest) (events.Resolution, error) {
 	return ask[events.Resolution](ctx, a, events.CallOutcome, r)
 }
+
+// Available returns who serves a pool.
+func (a Agent) Available(ctx context.Context, r events.AvailableRequest) (events.Availability, error) {
+	return ask[events.Availability](ctx, a, events.CallAvailable, r)
+}

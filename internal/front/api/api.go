@@ -101,6 +101,9 @@ const (
 	Void        = "void"        // Attestations.
 	Acknowledge = "acknowledge" // Findings.
 	Cancel      = "cancel"      // Commitments.
+	Reassign    = "reassign"    // Commitments, of which Agent selects those that it owes.
+	Suspend     = "suspend"     // An agent. The rows are what it owes.
+	Resume      = "resume"
 )
 
 // An AmendRequest selects what to amend, by ids, by a filter, or by both.
@@ -108,6 +111,7 @@ type AmendRequest struct {
 	Action string `json:"action"`
 	Reason string `json:"reason"`
 	By     string `json:"by,omitzero"` // The person, if it is to be on the record.
+	To     string `json:"to,omitzero"` // The new target, for Reassign.
 	DryRun bool   `json:"dry_run,omitzero"`
 
 	IDs           []string  `json:"ids,omitempty"`

@@ -54,6 +54,17 @@ func (c Client) Scores(ctx context.Context, f listing.Filter) (listing.Page[trus
 	return Get[listing.Page[trust.Score]](ctx, c, "/v1/trust", Parameters(f))
 }
 
+// Explain returns an agent's trust with what lies behind it.
+func (c Client) Explain(ctx context.Context, q trust.Question) (trust.Explanation, error) {
+	parameters := Parameters(listing.Filter{Since: q.Since, Until: q.Until})
+	for name, value := range map[string]string{"agentversion": q.Version, "against": q.Against} {
+		if value != "" {
+			parameters.Set(name, value)
+		}
+	}
+	return Get[trust.Explanation](ctx, c, Path("/v1/trust", q.Agent), parameters)
+}
+
 // Heads returns a page of the ledgers' heads.
 func (c Client) Heads(ctx context.Context, f listing.Filter) (listing.Page[ledger.Head], error) {
 	return Get[listing.Page[ledger.Head]](ctx, c, "/v1/ledgers", Parameters(f))
@@ -89,6 +100,7 @@ func Parameters(f listing.Filter) url.Values {
 	}
 	set("since", f.Since.UTC().Format(time.RFC3339Nano), !f.Since.IsZero())
 	set("until", f.Until.UTC().Format(time.RFC3339Nano), !f.Until.IsZero())
+	set("details", "true", f.Details)
 	set("order", "newest", f.Newest)
 	set("limit", strconv.Itoa(f.Limit), f.Limit != 0)
 	return values

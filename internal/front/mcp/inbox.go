@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/audit/report"
 	"github.com/keepword/keepword/internal/rules/commitment"
 	"github.com/keepword/keepword/internal/rules/listing"
 )
@@ -121,16 +122,18 @@ func (s *Server) wait(ctx context.Context, in waitInput) (r toolResult, _ error)
 	case err != nil:
 		return r, err
 	case c.State.Live():
-		r.say("%q is still %s. Call wait again, or send CANCEL.", c.CorrelationID, describeState(c))
+		r.say("%q is still %s. Call wait again, or send CANCEL. %s", c.CorrelationID, describeState(c), c.WaitingOn)
+	case outcome.Judgement == events.JudgementPending:
+		r.say("%s said DONE for %q, which is not judged yet. Call wait again.", c.Obligor, c.CorrelationID)
 	case outcome.Kept():
 		r.say("%s fulfilled %q.", c.Obligor, c.CorrelationID)
 	case c.State == events.StateFulfilled:
-		r.say("%s closed %q, but do not take it as done.", c.Obligor, c.CorrelationID)
+		r.say("%s closed %q, but do not take it as done. %s", c.Obligor, c.CorrelationID, outcome.Why)
 	default:
 		r.say("%q was not done: it ended as %s.", c.CorrelationID, c.State)
 	}
 	for _, f := range outcome.Findings {
-		r.say("Finding %s: %s", f.Kind, f.Text)
+		r.say("Finding %s: %s", f.Kind, report.Told(f))
 	}
 	r.data = outcome
 	return r, nil

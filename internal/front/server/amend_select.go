@@ -9,6 +9,7 @@ import (
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/audit/report"
 	"github.com/keepword/keepword/internal/front/api"
+	"github.com/keepword/keepword/internal/rules/commitment"
 	"github.com/keepword/keepword/internal/rules/judge"
 	"github.com/keepword/keepword/internal/rules/listing"
 )
@@ -24,12 +25,19 @@ func (s *server) selectTargets(ctx context.Context, a api.AmendRequest) ([]api.T
 		return targets(ctx, a, "finding", findingFilter, s.Findings, func(v events.Finding) (api.Target, bool) {
 			return api.Target{ID: v.ID, Ref: v.Ref, Agent: v.Agent, Kind: string(v.Kind), Time: v.Time}, v.Acknowledged == ""
 		})
-	case api.Cancel:
-		return targets(ctx, a, "commitment", commitmentFilter, s.Commitments, func(v events.Commitment) (api.Target, bool) {
-			return api.Target{ID: strconv.FormatUint(v.ID, 10), Ref: v.Ref, Agent: report.Holder(v), Kind: string(v.Kind), Time: v.Opened}, v.State.Live()
+	case api.Cancel, api.Reassign, api.Suspend, api.Resume:
+		list := func(ctx context.Context, f listing.Filter) (listing.Page[events.Commitment], error) {
+			if len(a.IDs) == 0 {
+				f.State = commitment.Live // Only one that is named must be told from one that does not exist.
+			}
+			return s.Commitments(ctx, f)
+		}
+		return targets(ctx, a, "commitment", commitmentFilter, list, func(v events.Commitment) (api.Target, bool) {
+			selected := v.State.Live() && (a.Action == api.Cancel || listing.Allows(a.Agent, v.Obligor))
+			return api.Target{ID: strconv.FormatUint(v.ID, 10), Ref: v.Ref, Agent: report.Holder(v), Kind: string(v.Kind), Time: v.Opened}, selected
 		})
 	}
-	return nil, badField("action", "must be %s, %s or %s", api.Void, api.Acknowledge, api.Cancel)
+	return nil, badField("action", "must be one of %s", []string{api.Void, api.Acknowledge, api.Cancel, api.Reassign, api.Suspend, api.Resume})
 }
 
 // targets walks a list, newest first since that is where an outage is. The

@@ -27,7 +27,8 @@ var (
 	rowParameters = []string{"agent", "channel", "correlation_id", "since", "until", "order"}
 
 	noFilter         filterForm
-	artefactFilter   = filterForm{names: []string{"since", "until"}}
+	windowFilter     = filterForm{names: []string{"since", "until"}}
+	activityFilter   = filterForm{names: []string{"since", "until", "order"}}
 	rejectionFilter  = filterForm{names: []string{"agent", "channel", "since", "until", "order"}}
 	commitmentFilter = filterForm{
 		names: rowParameters,
@@ -36,7 +37,7 @@ var (
 			events.StateDeclined, events.StateDelegated, events.StateCancelled, events.StateExpired),
 	}
 	findingFilter = filterForm{
-		names: rowParameters, kinds: texts(events.FindingKinds()...), states: []string{views.Unacknowledged, views.Acknowledged},
+		names: append(slices.Clip(rowParameters), "details"), kinds: texts(events.FindingKinds()...), states: []string{views.Unacknowledged, views.Acknowledged},
 	}
 	attestationFilter = filterForm{
 		names: rowParameters, kinds: slices.Concat(judge.Kinds, texts(events.Sound, events.Flagged, events.Endorsed, events.Challenged)),
@@ -99,6 +100,9 @@ func (form filterForm) set(f *listing.Filter, name, value string) (err error) {
 	case "order":
 		value, err = oneOf(value, []string{"oldest", "newest"})
 		f.Newest = value == "newest"
+	case "details":
+		value, err = oneOf(value, []string{"true", "false"})
+		f.Details = value == "true"
 	case "limit":
 		if f.Limit, err = strconv.Atoi(value); err != nil || f.Limit < 1 || f.Limit > listing.MaxLimit {
 			err = fmt.Errorf("must be from 1 to %d", listing.MaxLimit)

@@ -51,6 +51,8 @@ func checkGrant(g events.Grant) error {
 		return badField("agents", "must be 1 to %d names for a relay, and none for anyone else", maxGranted)
 	case g.Rate < 0 || g.Rate > 1e6 || g.MaxOpen < 0:
 		return badField("rate", "and max_open must not be negative, and rate is at most a million")
+	case g.Person && g.Role != events.RoleAgent:
+		return badField("person", "is only for the role agent")
 	case g.Revoked:
 		return badField("revoked", "is set by DELETE")
 	}

@@ -30,7 +30,7 @@ func (v visit) work() view {
 
 func (v visit) findings() view {
 	f := v.filter()
-	f.Kind, f.Newest = v.query.Get("kind"), true
+	f.Kind, f.Newest, f.Details = v.query.Get("kind"), true, true
 	rows := listOf(v, "after", views.Ingest, v.Findings, f)
 	return view{template: "findings", title: "Findings", section: "/findings", data: filtered[events.Finding]{rows, f}}
 }

@@ -36,20 +36,25 @@ func (p excerpt[V]) Rest() int { return p.Count - len(p.Rows) }
 
 // attention is what needs it, in the order in which people ask.
 type attention struct {
-	Totals   part[listing.Totals]
-	Stalled  excerpt[events.Commitment]
-	Overdue  excerpt[events.Finding]
-	Open     excerpt[events.Commitment]
-	Holders  excerpt[holder]
-	Doubted  excerpt[events.Finding]
-	Trust    excerpt[trust.Score]
-	Others   excerpt[events.Finding]
-	Sampled  int
-	Unjudged string // Why no DONE can be found false.
+	Totals     part[listing.Totals]
+	Stalled    excerpt[events.Commitment]
+	Overdue    excerpt[events.Finding]
+	Open       excerpt[events.Commitment]
+	Holders    excerpt[holder]
+	Doubted    excerpt[events.Finding]
+	Challenged excerpt[events.Attestation] // Of DONEs that have no such finding.
+	Failed     excerpt[events.Commitment]
+	Trust      excerpt[trust.Score]
+	Others     excerpt[events.Finding]
+	Sampled    int
+	Unjudged   string // Why no DONE can be found false.
 }
 
 // Stuck counts the work that has stalled or expired.
 func (a attention) Stuck() int { return a.Stalled.Count + a.Overdue.Count }
+
+// InDoubt counts the DONEs that something speaks against.
+func (a attention) InDoubt() int { return a.Doubted.Count + a.Challenged.Count }
 
 func (v visit) overview() view {
 	totals := ask(v, views.Ingest, func(ctx context.Context, _ views.None) (listing.Totals, error) { return v.Totals(ctx) }, views.None{})
@@ -62,15 +67,33 @@ func (v visit) overview() view {
 	slices.SortStableFunc(scores.Rows, byScore)
 	stalled := slices.DeleteFunc(slices.Clone(open.Rows), func(c events.Commitment) bool { return !c.Stalled })
 	overdue, doubted, others := triage(findings.Rows, open)
+	failed := listOf(v, "", views.Ingest, v.Commitments, listing.Filter{State: string(events.StateFailed), Newest: true, Limit: sample})
+	challenges := listOf(v, "", views.Attestor, v.Attestations, listing.Filter{Kind: string(events.Challenged), Newest: true, Limit: sample})
 	return view{template: "overview", title: "Needs attention", section: "/", data: attention{
 		Totals: totals, Stalled: excerptOf(open, stalled), Overdue: excerptOf(findings, overdue),
 		Open: excerptOf(open, open.Rows), Holders: excerptOf(open, holders(open.Rows)),
 		Doubted: excerptOf(findings, doubted), Trust: excerptOf(scores, scores.Rows), Others: excerptOf(findings, others),
-		Sampled: sample, Unjudged: v.absent[views.Attestor],
+		Failed:     excerptOf(failed, slices.DeleteFunc(failed.Rows, func(c events.Commitment) bool { return c.Retried })),
+		Challenged: excerptOf(challenges, onlyChallenged(challenges.Rows, doubted)),
+		Sampled:    sample, Unjudged: v.absent[views.Attestor],
 	}}
 }
 
-func byScore(a, b trust.Score) int { return cmp.Compare(a.Score, b.Score) }
+func byScore(a, b trust.Score) int { return cmp.Compare(a.Lower(), b.Lower()) }
+
+// onlyChallenged keeps one challenge for each DONE that no finding doubts. A requester's makes a finding.
+func onlyChallenged(challenges []events.Attestation, doubted []events.Finding) []events.Attestation {
+	seen := map[uint64]bool{}
+	for _, f := range doubted {
+		seen[f.Commitment] = true
+	}
+	return slices.DeleteFunc(challenges, func(a events.Attestation) (drop bool) {
+		if drop = seen[a.Commitment] || a.Revoked || a.Reviewer == a.Requester; !drop {
+			seen[a.Commitment] = true
+		}
+		return drop
+	})
+}
 
 // triage sorts findings by the question that they answer.
 func triage(findings []events.Finding, open list[events.Commitment]) (overdue, doubted, others []events.Finding) {

@@ -98,6 +98,8 @@ func credence(task commitment.Task) standing {
 	switch {
 	case slices.ContainsFunc(task.Steps, func(s commitment.Step) bool { return s.Word == events.WordResponse }):
 		return standing{warn, "Never said DONE", "answered with RESPONSE, which does not say whether it was done."}
+	case slices.ContainsFunc(task.Checks, func(r events.CheckResult) bool { return r.Outcome == "" }):
+		return standing{warn, "This DONE is being checked", "said DONE, and a check has yet to answer."}
 	case has(func(a events.Attestation) bool { return a.Verdict == events.Flagged }):
 		return standing{bad, "Do not believe this DONE", "said DONE, and the evidence is against it."}
 	case has(func(a events.Attestation) bool { return a.Verdict == events.Challenged }):

@@ -206,7 +206,7 @@ func (d *decision) void(amendment events.Amendment) {
 
 func (d *decision) attestation(c events.Commitment, verdict events.Verdict, confidence float64, reason string) events.Attestation {
 	return events.Attestation{
-		ID: c.ID, Ref: c.Ref, Commitment: c.ID, Agent: c.Obligor, AgentVersion: c.AgentVersion, Requester: c.Requester, Capability: capabilityOf(d.rules, c),
+		ID: c.ID, Ref: c.Ref, Commitment: c.ID, Agent: c.Obligor, AgentVersion: c.AgentVersion, Requester: c.Requester, Capability: CapabilityOf(d.rules, c),
 		Verdict: verdict, Confidence: confidence, Reason: reason, Time: d.in.Time, HalfLife: d.settings.HalfLife.Of(verdict), Inferred: d.inferred,
 	}
 }

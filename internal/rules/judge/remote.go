@@ -24,8 +24,8 @@ type wait struct {
 	TraceParent string
 }
 
-// capabilityOf returns the kind of work that c is. From rules 2 on, its target may say so.
-func capabilityOf(rules events.Rules, c events.Commitment) string {
+// CapabilityOf returns the kind of work that c is. From rules 2 on, its target may say so.
+func CapabilityOf(rules events.Rules, c events.Commitment) string {
 	if pool, ok := strings.CutPrefix(c.Pool, "capability:"); ok && rules >= events.Rules2 {
 		return cmp.Or(c.Capability, pool)
 	}
@@ -34,7 +34,7 @@ func capabilityOf(rules events.Rules, c events.Commitment) string {
 
 // ChecksFor returns the remote checks that c's obligor's DONE is put to, by name.
 func ChecksFor(rules events.Rules, s events.Settings, c events.Commitment) (chosen map[string]events.RemoteCheck) {
-	capability := capabilityOf(rules, c)
+	capability := CapabilityOf(rules, c)
 	fits := func(pattern, name string) bool { return pattern == "" || name != "" && events.Matches(pattern, name) }
 	for name, check := range s.Checks {
 		ok := name == capability

@@ -17,8 +17,8 @@ const (
 	StepBytes     = 300
 	activityBytes = 2000
 	detailBytes   = 300
-	// maxDetailed bounds the findings of one page that come with their detail.
-	maxDetailed = 100
+	// MaxDetailed bounds the findings of one page that come with their detail.
+	MaxDetailed = 100
 )
 
 // Redacted stands for a text that was erased.
@@ -129,7 +129,7 @@ func (r Reader) addDetails(ctx context.Context, findings []events.Finding) error
 	var places []int
 	var ids []uint64
 	for i, f := range findings {
-		if restsOnChecks(f) && len(ids) < maxDetailed {
+		if restsOnChecks(f) && len(ids) < MaxDetailed {
 			places, ids = append(places, i), append(ids, f.Commitment)
 		}
 	}

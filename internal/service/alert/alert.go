@@ -1,4 +1,4 @@
-// Package alert tells webhooks of findings, of trust that falls below a level,
+// Package alert tells webhooks of findings, failures and challenges, of trust that falls below a level,
 // of a filling disk and of a stage that makes no progress.
 //
 // Each webhook has one [progress] in a JetStream bucket: how far it has read,
@@ -26,26 +26,29 @@ type Kind string
 
 // The kinds of alert.
 const (
-	KindFinding Kind = "finding"
-	KindTrust   Kind = "trust"
-	KindDisk    Kind = "disk"
-	KindStage   Kind = "stage"
-	KindSummary Kind = "summary"
+	KindFinding   Kind = "finding"
+	KindFailure   Kind = "failure"
+	KindChallenge Kind = "challenge"
+	KindTrust     Kind = "trust"
+	KindDisk      Kind = "disk"
+	KindStage     Kind = "stage"
+	KindSummary   Kind = "summary"
 )
 
 // An Alert is the data of the event io.keepword.alert. It has the one of
-// Finding, Trust, Disk, Stage and Counts that its kind names.
+// Finding, Attestation, Trust, Disk, Stage and Counts that its kind names.
 type Alert struct {
 	Kind Kind   `json:"kind"`
 	Text string `json:"text"`
 	Link string `json:"link"` // To the dashboard.
 
-	Finding *events.Finding `json:"finding,omitzero"`
-	Trust   *trust.Score    `json:"trust,omitzero"`
-	Disk    *Disk           `json:"disk,omitzero"`
-	Stage   *Stall          `json:"stage,omitzero"`
+	Finding     *events.Finding     `json:"finding,omitzero"`
+	Attestation *events.Attestation `json:"attestation,omitzero"`
+	Trust       *trust.Score        `json:"trust,omitzero"`
+	Disk        *Disk               `json:"disk,omitzero"`
+	Stage       *Stall              `json:"stage,omitzero"`
 	// Counts are the alerts that a summary stands for, by kind of finding, or
-	// under "trust", "disk" or "stage".
+	// else by their own kind.
 	Counts map[string]int `json:"counts,omitempty"`
 }
 
@@ -64,9 +67,28 @@ func ofFinding(f events.Finding) Alert {
 	return Alert{Kind: KindFinding, Finding: &f, Link: link, Text: fmt.Sprintf("%s in %s: %s", f.Kind.Title(), f.Channel, f.Text)}
 }
 
-func ofTrust(s trust.Score, level float64) Alert {
+// ofAttestation returns the alert for a FAILURE, or for a challenge that is no finding.
+func ofAttestation(a events.Attestation) (alert Alert) {
+	switch {
+	case a.Word == events.WordFailure:
+		alert = Alert{Kind: KindFailure, Text: fmt.Sprintf("Failure in %s: %s could not do %s's COMMAND %q.", a.Channel, a.Agent, a.Requester, a.CorrelationID)}
+	case a.Verdict == events.Challenged && a.Reviewer != a.Requester:
+		alert = Alert{Kind: KindChallenge, Text: fmt.Sprintf("Challenge in %s: %s disputes %s's DONE for %q.", a.Channel, a.Reviewer, a.Agent, a.CorrelationID)}
+	}
+	alert.Attestation, alert.Link = &a, report.TaskPath(a.Ref)
+	return alert
+}
+
+// levels are the score and the recent score below which a webhook is told.
+type levels struct{ score, recent float64 }
+
+func ofTrust(s trust.Score, below levels) Alert {
+	text := fmt.Sprintf("Trust in %s is %.2f, below %g.", s.Agent, s.Score, below.score)
+	if s.Score >= below.score {
+		text = fmt.Sprintf("Recent trust in %s is %.2f, below %g, while its score is %.2f.", s.Agent, s.Recent, below.recent, s.Score)
+	}
 	return Alert{Kind: KindTrust, Trust: &s, Link: report.AgentPath(s.Agent), Text: fmt.Sprintf(
-		"Trust in %s is %.2f, below %g. Its 95%% range is %.2f to %.2f; %s.", s.Agent, s.Score, level, s.Low, s.High, strings.Join(report.Grounds(s), ", "))}
+		"%s Its 95%% range is %.2f to %.2f; %s.", text, s.Low, s.High, strings.Join(report.Grounds(s), ", "))}
 }
 
 func ofDisk(d Disk) Alert {

@@ -102,15 +102,17 @@ func (p *progress) noteAttempt(failure error, now time.Time, gap time.Duration) 
 }
 
 // noteScore adds an alert to d if a score has newly fallen below the level.
-func (p *progress) noteScore(d *digest, s trust.Score, level float64) {
+func (p *progress) noteScore(d *digest, s trust.Score, below levels) {
 	switch i, known := slices.BinarySearch(p.Low, s.Agent); {
-	case known && s.Score >= level+margin:
+	case known && isClear(s.Score, below.score) && isClear(s.Recent, below.recent):
 		p.Low = slices.Delete(p.Low, i, i+1)
-	case !known && s.Score < level && len(p.Low) < maxLow:
+	case !known && (s.Score < below.score || s.Recent < below.recent) && len(p.Low) < maxLow:
 		p.Low = slices.Insert(p.Low, i, s.Agent)
-		d.add(ofTrust(s, level))
+		d.add(ofTrust(s, below))
 	}
 }
+
+func isClear(score, level float64) bool { return level == 0 || score >= level+margin }
 
 // noteDisk adds an alert to d if a disk has newly filled above the level.
 func (p *progress) noteDisk(d *digest, disk Disk, level float64) {

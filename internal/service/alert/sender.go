@@ -26,7 +26,7 @@ const (
 	scoresTimeout = 5 * time.Second
 )
 
-var findings = pipeline.TypesOf(events.Finding{})
+var alerting = pipeline.TypesOf(events.Finding{}, events.Attestation{})
 
 // A sender serves one webhook from one replica.
 type sender struct {
@@ -129,7 +129,7 @@ func (c *sender) collect(ctx context.Context, p *storedProgress) error {
 		return err
 	}
 	// Scores fade by the record's clock, so they change only when a stream does.
-	if c.hook.TrustBelow > 0 && (moved || !scored) {
+	if max(c.hook.TrustBelow, c.hook.RecentBelow) > 0 && (moved || !scored) {
 		p.Scored = c.readScores(ctx, &p.progress, &d)
 	}
 	if !moved && d.total == 0 && p.Scored == scored && slices.Equal(p.Full, full) && slices.Equal(p.Stalled, stalled) {
@@ -163,12 +163,19 @@ func (c *sender) readStream(ctx context.Context, stream *bus.Stream, from, to ui
 		if err != nil || record.Seq > to {
 			return err
 		}
-		if findings.Skips(record) {
+		if alerting.Skips(record) {
 			continue
 		}
 		fact, _ := record.Fact() // One that this release cannot read is no finding that it knows.
-		if f, ok := fact.Body.(events.Finding); ok && slices.Contains(c.hook.Findings, f.Kind) {
-			d.add(ofFinding(f))
+		switch body := fact.Body.(type) {
+		case events.Finding:
+			if slices.Contains(c.hook.Findings, body.Kind) {
+				d.add(ofFinding(body))
+			}
+		case events.Attestation:
+			if a := ofAttestation(body); a.Kind == KindFailure && c.hook.Failures || a.Kind == KindChallenge && c.hook.Challenges {
+				d.add(a)
+			}
 		}
 	}
 	return nil
@@ -186,7 +193,7 @@ func (c *sender) readScores(ctx context.Context, p *progress, d *digest) bool {
 		if err != nil {
 			return false
 		}
-		p.noteScore(d, score, c.hook.TrustBelow)
+		p.noteScore(d, score, levels{c.hook.TrustBelow, c.hook.RecentBelow})
 	}
 	return true
 }

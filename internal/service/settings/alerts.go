@@ -29,9 +29,11 @@ type Webhook struct {
 	// Dashboard is where the alerts' readers reach it, if not where it listens.
 	Dashboard string
 
-	Findings   []events.FindingKind
-	TrustBelow float64 // 0 for never.
-	DiskAbove  float64 // 1 for never.
+	Findings             []events.FindingKind
+	Failures, Challenges bool
+	TrustBelow           float64 // 0 for never.
+	RecentBelow          float64 // Likewise, for the recent score.
+	DiskAbove            float64 // 1 for never.
 }
 
 // A Secret is given in the file, or by naming a variable of the environment.
@@ -55,7 +57,7 @@ func (s Secret) Reveal() (string, error) {
 func (s *Settings) readAlerts(parsed any) error {
 	return eachTable("alerts", parsed, func(name, prefix string, t table) error {
 		w := Webhook{
-			Name: name, Format: CloudEvents, DiskAbove: 0.85,
+			Name: name, Format: CloudEvents, DiskAbove: 0.85, Failures: true, Challenges: true,
 			Findings: []events.FindingKind{events.FindingFalseDone, events.FindingExpired, events.FindingStalled},
 		}
 		err := readTable(prefix, t, map[string]setter{
@@ -64,6 +66,7 @@ func (s *Settings) readAlerts(parsed any) error {
 			prefix + "format": text{(*string)(&w.Format), checkFormat}, prefix + "findings": kinds{&w.Findings},
 			prefix + "dashboard":   text{&w.Dashboard, CheckWebhookURL},
 			prefix + "trust_below": confidence{&w.TrustBelow}, prefix + "disk_above": confidence{&w.DiskAbove},
+			prefix + "recent_below": confidence{&w.RecentBelow}, prefix + "failures": toggle{&w.Failures}, prefix + "challenges": toggle{&w.Challenges},
 		})
 		switch {
 		case err != nil:
