@@ -6,10 +6,11 @@ import "time"
 // when JetStream stored it.
 type Tick struct{}
 
-// An Outage says that keepword was down from some time after Since until this
-// record was stored. From rules 2 on, an expiry in that span has no attestation.
+// An Outage says that keepword was down. It is the first record after that,
+// and from rules 2 on an expiry that was due in its span has no attestation.
 type Outage struct {
 	Since time.Time `json:"since"` // When it is last known to have been up.
+	Until time.Time `json:"until"` // When it was up again.
 }
 
 // Settings are the numbers that the rules use. A change is a record in the log,

@@ -17,9 +17,9 @@ var (
 	extensions = []field{
 		newField(attrVia, func(m *Message) *string { return &m.Via }, readText),
 		newField("traceparent", func(m *Message) *string { return &m.TraceParent }, readTraceParent),
-		newField("inreplyto", func(m *Message) *string { return &m.InReplyTo }, readInReplyTo).since(Rules2),
-		newField("agentversion", func(m *Message) *string { return &m.AgentVersion }, readAgentVersion).since(Rules2),
-		newField("inferred", func(m *Message) *bool { return &m.Inferred }, readInferred).since(Rules2),
+		newField("inreplyto", func(m *Message) *string { return &m.InReplyTo }, readInReplyTo).sinceRules2(),
+		newField("agentversion", func(m *Message) *string { return &m.AgentVersion }, readAgentVersion).sinceRules2(),
+		newField("inferred", func(m *Message) *bool { return &m.Inferred }, readInferred).sinceRules2(),
 	}
 	dataFields = []field{
 		newField("content", func(m *Message) *string { return &m.Content }, readContent),
@@ -33,8 +33,8 @@ var (
 		newField("token", func(m *Message) *string { return &m.Token }, readText, WordDone),
 		newField("refusal", func(m *Message) **Refusal { return &m.Refusal }, readRefusal, WordDecline, WordRefusal),
 		newField("verdict", func(m *Message) *Opinion { return &m.Verdict }, readVerdict, WordReview),
-		newField("min_trust", func(m *Message) *float64 { return &m.MinTrust }, readMinTrust, WordCommand, WordQuery).since(Rules2),
-		newField("tool", func(m *Message) **ToolCall { return &m.Tool }, readTool, WordStatus).since(Rules2),
+		newField("min_trust", func(m *Message) *float64 { return &m.MinTrust }, readMinTrust, WordCommand, WordQuery).sinceRules2(),
+		newField("tool", func(m *Message) **ToolCall { return &m.Tool }, readTool, WordStatus).sinceRules2(),
 	}
 )
 
@@ -55,8 +55,8 @@ func newField[T any](key string, place func(*Message) *T, read func(o *object, m
 	}
 }
 
-func (f field) since(first Rules) field {
-	f.first = first
+func (f field) sinceRules2() field {
+	f.first = Rules2
 	return f
 }
 

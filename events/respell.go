@@ -43,7 +43,7 @@ func (m *Message) respellData(data *object) {
 		}
 	}
 	for _, f := range dataFields {
-		if !f.isReadOn(m.Word, data.rules) {
+		if !f.isReadOn(m.Word, data.rules) || f.key == "artefacts" && data.has("artifacts") {
 			continue
 		}
 		read := func(trial *object) {

@@ -84,7 +84,7 @@ channels:
     servers: [{$ref: "#/servers/nats"}]
   outages:
     address: "keepword.log.{partition}.control.outage"
-    description: keepword was down until now.
+    description: When keepword was down.
     x-stream: MESSAGES
     parameters: {partition: {$ref: "#/components/parameters/partition"}}
     messages: {outage: {$ref: "#/components/messages/outage"}}

@@ -104,7 +104,7 @@ func TestTheDashboardAnswersAnOperatorsQuestions(t *testing.T) {
 	s.sees(shop("gate"), "welder holds it now", "router HANDOFF to welder", "Subtask hinge This DONE is only a claim")
 	s.sees(shop("paint"), "This DONE was checked", "It is dry")
 	s.sees("/rejected", "MESSAGES #")
-	s.sees("/system", "tracker ingest MESSAGES caught up", "ledger verifier REFUSALS caught up", "archive you LEDGER 5 records", "Off. Set CATHEDRAL_API_KEY", "Its signatures fit")
+	s.sees("/system", "tracker ingest MESSAGES caught up", "ledger verifier REFUSALS caught up", "archive you LEDGER 6 records", "Off. Set CATHEDRAL_API_KEY", "Its signatures fit")
 	page := s.sees(report.AgentPath("painter")+"&full=true", "A public dilemma", "2 entries withheld", "DONE 1 DECLINE 1")
 	if strings.Contains(page, "held-out") || strings.Contains(page, "Climb the roof") {
 		t.Error("a withheld entry is shown")

@@ -26,17 +26,19 @@ import (
 // what was true when it was sent. It reads no clock, so how late it is cannot matter.
 func TestALateAttestorJudgesAlike(t *testing.T) {
 	t.Parallel()
-	eachCase(t, "testdata/cases", func(t *testing.T, name, path string, want outcome) {
-		if slices.Contains(timed, name) {
-			return
-		}
-		s := up(t, "--without", "attestor")
-		s.run("artefact", "put", filepath.Join(artefacts, "survey.txt")).want(t, 0)
-		s.run("publish", path).want(t, 0)
-		s.feed("too late", "artefact", "put", "ghost.txt", "-").want(t, 0)
-		s.service("attestor").await("started")
-		sameOutcome(t, outcomeOf(t, s.report()), want)
-	})
+	for rules, dir := range casesOf {
+		eachCase(t, dir, func(t *testing.T, name, path string, want outcome) {
+			if slices.Contains(timed, name) {
+				return
+			}
+			s := up(t, "--without", "attestor", "--rules", rules.String())
+			s.run("artefact", "put", filepath.Join(artefacts, "survey.txt")).want(t, 0)
+			s.run("publish", path).want(t, 0)
+			s.feed("too late", "artefact", "put", "ghost.txt", "-").want(t, 0)
+			s.service("attestor").await("started")
+			sameOutcome(t, outcomeOf(t, s.report()), want)
+		})
+	}
 }
 
 func TestEvidenceIsAsOfTheDone(t *testing.T) {

@@ -92,7 +92,7 @@ func TestListsAndTraces(t *testing.T) {
 		command("role:metal", "fence", func(m *events.Message) { m.Channel = "yard" }),
 	)
 	s.run("trace", "shop", "gate").want(t, 0, "COMMAND gate, owed by painter to planner: FULFILLED", "planner COMMAND → welder: Repair the gate",
-		"├─ COMMAND steel, owed by store to welder: FAILED", "│  ├─ ", "welder HANDOFF → painter", nth("! unfinished_subtask-%d", 5))
+		"├─ COMMAND steel, owed by store to welder: FAILED", "│  ├─ ", "welder HANDOFF → painter", nth("! unfinished_subtask-%d", 4))
 	s.run("trace", "shop", "nothing").want(t, 2, "nothing was asked")
 
 	ids := func(args ...string) (rows []string, next string) {
@@ -115,7 +115,7 @@ func TestListsAndTraces(t *testing.T) {
 		got, _ := ids(c.args...)
 		wantRows(t, got, c.want...)
 	}
-	s.run("findings", "--agent", "painter", "--since", "1h").want(t, 0, "newest subtask")
+	s.run("findings", "--agent", "painter", "--since", "1h").want(t, 0, `subtask "steel" had FAILED`)
 	s.run("findings", "--kind", "typo").want(t, 2, "must be one of")
 	s.wantStatus(400, `"field": "agnet"`, http.MethodGet, "/v1/commitments?agnet=welder", "")
 }

@@ -91,7 +91,7 @@ func writeRelease(t *testing.T, release string) {
 	if err := errors.Join(os.Mkdir(release, 0o750), os.WriteFile(filepath.Join(s.dir, "settings.toml"), []byte(settings), 0o600)); err != nil {
 		t.Fatal(err)
 	}
-	s.up().stop() // The next start records an outage.
+	s.up().stop() // What is said after the next start comes behind an outage.
 	s.up().sayOneOfEach()
 	key, got := s.key(), s.report()
 	if slices.ContainsFunc(got.Commitments, func(c events.Commitment) bool {

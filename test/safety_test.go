@@ -81,7 +81,7 @@ func TestAgentsCannotReachTheStreams(t *testing.T) {
 	r := s.report()
 	_, js := s.connect(nats.Token(s.token()))
 	const first = uint64(preamble)
-	for stream, want := range map[string]uint64{"MESSAGES": first + r.Messages - 1, "COMMITMENTS": first + r.Messages - 1, "ATTESTATIONS": first, "REFUSALS": 2, "LEDGER": 2} {
+	for stream, want := range map[string]uint64{"MESSAGES": first + r.Messages - 1, "COMMITMENTS": first + r.Messages - 1, "ATTESTATIONS": first, "REFUSALS": 3, "LEDGER": 3} {
 		if got := must(js.Stream(t.Context(), stream)).CachedInfo().State.Msgs; got != want {
 			t.Errorf("%s has %d records, want %d", stream, got, want)
 		}

@@ -173,8 +173,8 @@ func lines(messages ...events.Message) string {
 }
 
 // preamble is how many records a new system's MESSAGES, COMMITMENTS and ATTESTATIONS
-// begin with: the settings, and any upgrade, once for each partition.
-const preamble = bus.Partitions * min(int(events.NewestRules), 2)
+// begin with: the version and the settings, once for each partition.
+const preamble = 2 * bus.Partitions
 
 // nth fills in a format with sequences that are counted from the end of the preamble.
 func nth(format string, places ...int) string {

@@ -155,7 +155,7 @@ func TestTamperingIsCaughtAndNamed(t *testing.T) {
 		},
 		"a ledger entry changed, with all later hashes": {
 			tamper:  func(w witnessed) { w.rewrite("LEDGER", rechain); w.coverTracks() },
-			replay:  []string{"(welder's entry 2) is not what record 3 of REFUSALS", "entry differs"},
+			replay:  []string{"(welder's entry 2) is not what record 4 of REFUSALS", "entry differs"},
 			witness: "records of LEDGER are no longer what they were",
 		},
 		"a holdout mark flipped": {

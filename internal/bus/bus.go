@@ -42,6 +42,7 @@ type Bus struct {
 	dir      string
 	log      zerolog.Logger
 	rosters  sync.Map // This process's *Roster, by role.
+	outage   pendingOutage
 }
 
 // Options say where on a server keepword lives. The zero value is the default.

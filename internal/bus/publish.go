@@ -47,6 +47,15 @@ var noRoomCodes = []jetstream.ErrorCode{10002, 10023, 10077}
 // returns the sequence of the last. They are then on disk, if the server syncs
 // its writes. After an error other than [ErrConflict] they may have been stored.
 func (b *Bus) Publish(ctx context.Context, msgs ...*nats.Msg) (last uint64, err error) {
+	if slices.ContainsFunc(msgs, isForMessages) {
+		if err := b.RecordOutage(ctx); err != nil {
+			return 0, err
+		}
+	}
+	return b.publish(ctx, msgs)
+}
+
+func (b *Bus) publish(ctx context.Context, msgs []*nats.Msg) (last uint64, err error) {
 	if err := disk.CheckFloor(b.dir); err != nil {
 		return 0, err
 	}

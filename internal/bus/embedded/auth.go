@@ -25,6 +25,7 @@ func (g authenticator) Check(c server.ClientAuthentication) bool {
 	const prefix = events.DefaultPrefix
 	if _, remote := c.RemoteAddress().(*net.TCPAddr); remote {
 		<-g.admitting
+		g.before()
 	}
 	given := c.GetOpts()
 	secret := cmp.Or(given.Token, given.Password)

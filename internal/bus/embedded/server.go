@@ -53,6 +53,7 @@ type Server struct {
 	floods access.Meter // Of what agents send on their connections.
 
 	admitting chan struct{} // Closed once connections are no longer held.
+	before    func()        // Set by then, and called before each is let in.
 	admitOnce sync.Once
 }
 
@@ -64,7 +65,7 @@ func Start(o Options) (*Server, error) {
 	}
 	s := &Server{token: o.Token, closed: o.Closed, grants: cmp.Or(o.Grants, new(access.Registry)), admitting: make(chan struct{})}
 	if !o.Hold {
-		s.Admit()
+		s.Admit(func() {})
 	}
 	opts.CustomClientAuthentication = authenticator{s}
 	if s.nats, err = server.NewServer(opts); err != nil {
@@ -105,8 +106,14 @@ func (o Options) serverOptions() (*server.Options, error) {
 	return opts, nil
 }
 
-// Admit lets in the connections that [Options.Hold] keeps waiting, and all later ones.
-func (s *Server) Admit() { s.admitOnce.Do(func() { close(s.admitting) }) }
+// Admit lets in the connections that [Options.Hold] keeps waiting, and all later
+// ones. It calls before ahead of each, perhaps concurrently. Only the first call counts.
+func (s *Server) Admit(before func()) {
+	s.admitOnce.Do(func() {
+		s.before = before
+		close(s.admitting)
+	})
+}
 
 // URL returns where agents connect.
 func (s *Server) URL() string { return s.nats.ClientURL() }
@@ -116,7 +123,7 @@ func (s *Server) InProcess() nats.Option { return nats.InProcessServer(s.nats) }
 
 // Stop shuts the server down and waits for it.
 func (s *Server) Stop() {
-	s.Admit() // Shutting down waits for every connection.
+	s.Admit(func() {}) // Shutting down waits for every connection.
 	s.nats.Shutdown()
 	s.nats.WaitForShutdown()
 }

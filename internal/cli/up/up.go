@@ -146,11 +146,14 @@ func Run(ctx context.Context, o Options, beside func(context.Context, System) er
 		return err
 	}
 	o.Admission.Grants.Changed = broker.Evict
-	// Whatever is stored first fires the timers that fell due meanwhile, so agents wait for this.
-	if err := sys.Bus.RecordOutage(ctx); err != nil {
+	if err := sys.Bus.NoteOutage(ctx); err != nil {
 		return err
 	}
-	broker.Admit()
+	broker.Admit(func() {
+		if err := sys.Bus.RecordOutage(ctx); err != nil && ctx.Err() == nil {
+			o.Log.Warn().Err(err).Msg("what fell due while keepword was down may be held against its obligor; `keepword amend void` undoes that")
+		}
+	})
 	return daemon.Together(ctx, sys.Bus.KeepReserve, broker.CutOffFloods, func(ctx context.Context) error {
 		return o.serve(ctx, sys, services, listener, beside)
 	})

@@ -42,10 +42,10 @@ func (d *decision) requestersFault(c events.Commitment) string {
 	return ""
 }
 
-// inOutage reports whether the input in hand ends an outage that a time fell in.
+// inOutage reports whether the input in hand is an outage that a time fell in.
 func (d *decision) inOutage(due time.Time) bool {
 	outage, ok := d.Body.(events.Outage)
-	return ok && d.rules >= events.Rules2 && !due.Before(outage.Since)
+	return ok && d.rules >= events.Rules2 && !due.Before(outage.Since) && due.Before(outage.Until)
 }
 
 // blame returns whom an expiry is held against: the obligor if it had a chance,

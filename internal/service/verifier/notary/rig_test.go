@@ -58,7 +58,7 @@ func (r *rig) start() {
 	const token = "the operator's"
 	server := must(embedded.Start(embedded.Options{Dir: r.streams, Addr: "127.0.0.1:0", Token: token, Log: zerolog.Nop()}))
 	conn := must(nats.Connect("", server.InProcess(), nats.Token(token)))
-	r.bus = must(bus.Open(r.t.Context(), conn, bus.Options{Writes: r.writes}))
+	r.bus = must(bus.Open(r.t.Context(), conn, bus.Options{Writes: r.writes, Rules: events.Rules1})) // Its streams start empty.
 
 	ctx, cancel := context.WithCancel(context.WithoutCancel(r.t.Context()))
 	started, exited := make(chan struct{}), make(chan error, 1)
