@@ -86,6 +86,15 @@ func TestUnfinishedSubtasksAgreeWithAModel(t *testing.T) {
 	})
 }
 
+func TestARetryReplacesTheSubtaskWhoseTimerItFires(t *testing.T) {
+	const subtask = `a command k {"target":"b","parent":"j","timeout":60}`
+	s := onRules2(t)
+	s.say(`boss command j {"target":"a"}`, subtask)
+	s.now = s.now.Add(2 * time.Minute)
+	s.say(subtask, "b done k", "a done j")
+	s.want("b FLAGGED 0.7 checked", "b SOUND 0.7 claimed", "a SOUND 0.7 claimed")
+}
+
 func TestARemoteCheckBearsOutADoneOverAnUnfinishedSubtask(t *testing.T) {
 	s, settings := onRules2(t), events.DefaultSettings()
 	settings.Checks = map[string]events.RemoteCheck{"deploy": {Subject: "checks.deploy"}}
