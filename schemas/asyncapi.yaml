@@ -73,6 +73,7 @@ channels:
       tick: {$ref: "#/components/messages/tick"}
       amendment: {$ref: "#/components/messages/amendment"}
       check.answer: {$ref: "#/components/messages/check.answer"}
+      check.output: {$ref: "#/components/messages/check.output"}
       balance: {$ref: "#/components/messages/balance"}
     servers: [{$ref: "#/servers/nats"}]
   settings:
@@ -275,7 +276,7 @@ components:
     agent: {description: "Each byte outside A-Z, a-z, 0-9, _ and - is written %XX."}
     channel: {description: "Each byte outside A-Z, a-z, 0-9, _ and - is written %XX."}
     partition: {description: From 0 to 15. All of a channel is in one.}
-    call: {enum: [inbox, channel, tasks, claim, outcome, receipt]}
+    call: {enum: [inbox, channel, tasks, claim, outcome, receipt, trust, available]}
     digest: {description: The SHA-256 of the artefact's name.}
     stream: {description: Where the record was.}
     seq: {description: Its sequence there.}
@@ -288,6 +289,7 @@ components:
     attestation: {name: io.keepword.attestation, payload: {$ref: "./attestation.json"}}
     balance: {name: io.keepword.balance, payload: {$ref: "./balance.json"}}
     check.answer: {name: io.keepword.check.answer, payload: {$ref: "./check.answer.json"}}
+    check.output: {name: io.keepword.check.output, payload: {$ref: "./check.output.json"}}
     check.pending: {name: io.keepword.check.pending, payload: {$ref: "./check.pending.json"}}
     checkpoint: {name: io.keepword.checkpoint, payload: {$ref: "./checkpoint.json"}}
     decline: {name: io.keepword.decline, payload: {$ref: "./decline.json"}}

@@ -83,7 +83,7 @@ paths:
     post:
       operationId: callOutcome
       tags: [agents]
-      summary: "Wait for how a request ends, through any hand-offs"
+      summary: "Wait for how a request ends, through any hand-offs, and for its verdict"
       parameters: [{$ref: "#/components/parameters/agentInPath"}]
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/OutcomeRequest"}}}}
       responses:
@@ -98,6 +98,26 @@ paths:
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/ReceiptRequest"}}}}
       responses:
         "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/MessageReceipt"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/agents/{agent}/trust:
+    post:
+      operationId: callTrust
+      tags: [agents]
+      summary: "Learn how far an agent can be believed"
+      parameters: [{$ref: "#/components/parameters/agentInPath"}]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/TrustRequest"}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Trust"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/agents/{agent}/available:
+    post:
+      operationId: callAvailable
+      tags: [agents]
+      summary: "Learn who serves a role or a capability, the best first"
+      parameters: [{$ref: "#/components/parameters/agentInPath"}]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/AvailableRequest"}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Availability"}}}}
         default: {$ref: "#/components/responses/Problem"}
   /v1/artefacts:
     get:
@@ -170,6 +190,7 @@ paths:
         - {$ref: "#/components/parameters/after"}
         - {$ref: "#/components/parameters/limit"}
         - {name: state, in: query, schema: {enum: [open, acknowledged]}}
+        - {name: details, in: query, schema: {type: boolean}, description: Add the detail of up to 100 findings that rest on checks.}
         - {name: kind, in: query, schema: {$ref: "#/components/schemas/FindingKind"}}
       responses:
         "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/FindingPage"}}}}
@@ -217,6 +238,30 @@ paths:
       responses:
         "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Trace"}}}}
         default: {$ref: "#/components/responses/Problem"}
+  /v1/questions/{channel}/{id}:
+    get:
+      operationId: getCheckQuestion
+      tags: [record]
+      summary: Get what a check is sent about the newest DONE under a correlation id
+      parameters: [{$ref: "#/components/parameters/channelInPath"}, {$ref: "#/components/parameters/idInPath"}]
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/CheckQuestion"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/activity/{agent}:
+    get:
+      operationId: listActivity
+      tags: [record]
+      summary: List what an agent has said in channels
+      parameters:
+        - {$ref: "#/components/parameters/agentInPath"}
+        - {$ref: "#/components/parameters/since"}
+        - {$ref: "#/components/parameters/until"}
+        - {$ref: "#/components/parameters/order"}
+        - {$ref: "#/components/parameters/after"}
+        - {$ref: "#/components/parameters/limit"}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/SaidPage"}}}}
+        default: {$ref: "#/components/responses/Problem"}
   /v1/trust:
     get:
       operationId: listScores
@@ -230,8 +275,13 @@ paths:
     get:
       operationId: explainScore
       tags: [record]
-      summary: Get one score with what moved it
-      parameters: [{$ref: "#/components/parameters/agentInPath"}]
+      summary: "Get one score with what moved it, by capability and by version"
+      parameters:
+        - {$ref: "#/components/parameters/agentInPath"}
+        - {$ref: "#/components/parameters/since"}
+        - {$ref: "#/components/parameters/until"}
+        - {name: agentversion, in: query, schema: {type: string}, description: The version to compare; by default the newest.}
+        - {name: against, in: query, schema: {type: string}, description: The version to compare it with; by default the one before it.}
       responses:
         "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Explanation"}}}}
         default: {$ref: "#/components/responses/Problem"}
@@ -239,7 +289,7 @@ paths:
     post:
       operationId: amend
       tags: [record]
-      summary: "Void attestations, acknowledge findings or cancel commitments"
+      summary: "Void attestations, acknowledge findings, cancel or reassign commitments, or suspend or resume an agent"
       security: [{operator: []}]
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/AmendRequest"}}}}
       responses:
@@ -675,7 +725,7 @@ components:
       type: object
       required: [action, reason]
       properties:
-        action: {enum: [void, acknowledge, cancel]}
+        action: {enum: [void, acknowledge, cancel, reassign, suspend, resume]}
         reason: {type: string}
         by: {type: string, description: "The person, if it is to be on the record."}
         dry_run: {type: boolean}
@@ -686,6 +736,7 @@ components:
         kind: {type: string}
         since: {format: date-time, type: string}
         until: {format: date-time, type: string}
+        to: {type: string, description: "The new target, for reassign."}
     Amended:
       type: object
       required: [action, rows]
@@ -737,12 +788,24 @@ components:
         voided: {type: string}
         agentversion: {type: string}
         inferred: {type: boolean, description: An adapter chose the word.}
+        checks: {items: {$ref: "#/components/schemas/CheckResult"}, type: array}
     AttestationPage:
       type: object
       required: [rows]
       properties:
         rows: {type: array, items: {$ref: "#/components/schemas/Attestation"}}
         next: {type: string, description: "Pass it as after. A page may be short, or empty, before the last."}
+    Availability:
+      type: object
+      required: [agents, rules]
+      properties:
+        agents: {items: {$ref: "#/components/schemas/Trust"}, type: array}
+        rules: {type: integer, description: "The version in force."}
+    AvailableRequest:
+      type: object
+      properties:
+        role: {type: string}
+        capability: {type: string}
     Balance:
       type: object
       required: [agent, as_of, score, for, against, entered]
@@ -761,6 +824,19 @@ components:
       type: object
       required: [stream, seq]
       properties: {stream: {type: string}, seq: {type: integer}}
+    Causes:
+      type: object
+      required: [sound, endorsed, false_done, challenged, wrong_word, failure, decline, expired, policy]
+      properties:
+        sound: {type: integer}
+        endorsed: {type: integer}
+        false_done: {type: integer}
+        challenged: {type: integer}
+        wrong_word: {type: integer}
+        failure: {type: integer}
+        decline: {type: integer}
+        expired: {type: integer}
+        policy: {type: integer}
     ChannelRequest:
       type: object
       properties:
@@ -772,6 +848,28 @@ components:
       type: object
       required: [plan]
       properties: {plan: {$ref: "#/components/schemas/Plan"}, answers: {items: {$ref: "#/components/schemas/Answer"}, type: array}}
+    CheckQuestion:
+      type: object
+      required: [channel, correlation_id, commitment, capability, requester, agent, request, reply]
+      properties:
+        channel: {type: string}
+        correlation_id: {type: string}
+        commitment: {type: integer}
+        capability: {type: string}
+        requester: {type: string}
+        agent: {type: string}
+        request: {type: object}
+        reply: {type: object}
+    CheckResult:
+      type: object
+      required: [name]
+      properties:
+        name: {type: string}
+        remote: {type: boolean}
+        outcome: {enum: [passed, failed, unanswered], description: Absent while it is pending.}
+        why: {type: string}
+        output: {type: integer, description: "The sequence of its output in MESSAGES."}
+        detail: {type: string, description: "What the request expected, or what the check said."}
     Checkpoint:
       type: object
       required: [notes, key]
@@ -824,12 +922,25 @@ components:
         reassigned: {type: boolean, description: The HANDOFF that opened it was the requester's.}
         holds: {type: boolean, description: It holds its parent's clock while it is live.}
         waiting: {type: boolean, description: A child holds its clock.}
+        verifiable: {type: boolean, description: "It has a check that does not rest on the obligor's own STATUS."}
+        ended: {format: date-time, type: string}
+        retried: {type: boolean, description: "It FAILED, and was asked again."}
+        waiting_on: {type: string, description: "Why it is offered to nobody."}
     CommitmentPage:
       type: object
       required: [rows]
       properties:
         rows: {type: array, items: {$ref: "#/components/schemas/Commitment"}}
         next: {type: string, description: "Pass it as after. A page may be short, or empty, before the last."}
+    Comparison:
+      type: object
+      required: [agentversion, against, answer, chance_worse, text]
+      properties:
+        agentversion: {type: string}
+        against: {type: string}
+        answer: {enum: [worse, better, unclear]}
+        chance_worse: {type: number}
+        text: {type: string}
     Condition:
       type: object
       required: [kind, detail]
@@ -853,6 +964,7 @@ components:
         token: {type: string}
         nats_permissions: {$ref: "#/components/schemas/Permissions"}
         open: {type: boolean}
+        person: {type: boolean, description: "An agent that is not scored."}
     Dilemma:
       type: object
       required: [situation, options]
@@ -953,6 +1065,18 @@ components:
         restored: {format: date-time, type: string}
         capabilities: {items: {$ref: "#/components/schemas/Score"}, type: array}
         movers: {items: {$ref: "#/components/schemas/Mover"}, type: array}
+        recent: {type: number, description: "The same formula over the newest 20 attestations."}
+        agentversion: {type: string}
+        causes: {$ref: "#/components/schemas/Causes"}
+        unheard: {type: boolean, description: "Nobody has spoken in a channel under this name."}
+        likely: {type: string, description: "A name that has, and is spelt much like it."}
+        person: {type: boolean, description: "It is not scored, so its numbers mean nothing."}
+        suspended: {type: boolean}
+        versions: {items: {$ref: "#/components/schemas/Score"}, type: array}
+        comparison: {$ref: "#/components/schemas/Comparison"}
+        since: {format: date-time, type: string}
+        until: {format: date-time, type: string}
+        cut: {type: boolean, description: "The window had over 50,000 attestations, so since is later than was asked."}
     Finding:
       type: object
       required: [id, channel, correlation_id, kind, agent, time, text]
@@ -967,6 +1091,7 @@ components:
         text: {type: string, description: "What happened and what to do instead, in plain sentences."}
         acknowledged: {type: string}
         inferred: {type: boolean, description: An adapter chose the word.}
+        detail: {type: string, description: "What the checks that it did not pass expected or said."}
     FindingKind:
       type: string
       description: "Later rules add kinds, so expect ones that you do not know."
@@ -989,6 +1114,7 @@ components:
         max_open: {type: integer}
         token_sha256: {type: string}
         revoked: {type: boolean}
+        person: {type: boolean, description: "An agent that is not scored."}
     GrantPage:
       type: object
       required: [rows]
@@ -1184,6 +1310,7 @@ components:
         moved: {type: number}
         agentversion: {type: string}
         inferred: {type: boolean, description: An adapter chose the word.}
+        checks: {items: {$ref: "#/components/schemas/CheckResult"}, type: array}
     OutcomeRequest:
       type: object
       required: [channel, correlation_id]
@@ -1192,6 +1319,9 @@ components:
         correlation_id: {type: string}
         message_id: {type: string}
         wait: {$ref: "#/components/schemas/Duration"}
+        verdict_wait: {$ref: "#/components/schemas/Duration", description: "How long after a DONE its verdict is pending. By default as long as its checks may take, and 10 seconds more."}
+        progress: {type: boolean, description: "Answer as soon as a STATUS past after says something."}
+        after: {type: integer}
     Permissions:
       type: object
       required: [publish, subscribe]
@@ -1407,6 +1537,11 @@ components:
         reply: {$ref: "#/components/schemas/Received", description: "The message that closed it, if one did."}
         findings: {items: {$ref: "#/components/schemas/Finding"}, type: array}
         unjudged: {type: boolean}
+        judgement: {enum: [open, pending, kept, broken, unverified, not_judged], description: "Ask again while it is open or pending. Only kept is kept."}
+        why: {type: string}
+        attestation: {$ref: "#/components/schemas/Attestation"}
+        checks: {items: {$ref: "#/components/schemas/CheckResult"}, type: array}
+        progress: {items: {$ref: "#/components/schemas/Received"}, type: array}
     RestoredLedger:
       type: object
       required: [agent, added, entries]
@@ -1415,6 +1550,24 @@ components:
       type: object
       required: [rules, newest_rules]
       properties: {rules: {type: integer, description: The version in force.}, newest_rules: {type: integer}}
+    Said:
+      type: object
+      required: [seq, time, channel, correlation_id, content]
+      properties:
+        seq: {type: integer}
+        time: {format: date-time, type: string}
+        word: {$ref: "#/components/schemas/Word"}
+        channel: {type: string}
+        correlation_id: {type: string}
+        target: {type: string}
+        inferred: {type: boolean}
+        content: {type: string, description: "Its first 2,000 bytes."}
+    SaidPage:
+      type: object
+      required: [rows]
+      properties:
+        rows: {items: {$ref: "#/components/schemas/Said"}, type: array}
+        next: {type: string}
     Score:
       type: object
       required: [agent, score, low, high, for, against, attestations, dones, dones_verified, flags, reasoned_declines, requesters, reviewers]
@@ -1435,6 +1588,13 @@ components:
         requesters: {type: integer, description: How many different ones.}
         reviewers: {type: integer}
         restored: {format: date-time, type: string}
+        recent: {type: number, description: "The same formula over the newest 20 attestations."}
+        agentversion: {type: string}
+        causes: {$ref: "#/components/schemas/Causes"}
+        unheard: {type: boolean, description: "Nobody has spoken in a channel under this name."}
+        likely: {type: string, description: "A name that has, and is spelt much like it."}
+        person: {type: boolean, description: "It is not scored, so its numbers mean nothing."}
+        suspended: {type: boolean}
     ScorePage:
       type: object
       required: [rows]
@@ -1495,6 +1655,7 @@ components:
         holder: {type: string, description: The obligor or pool afterwards.}
         content: {type: string}
         inferred: {type: boolean, description: An adapter chose the word.}
+        claim: {type: boolean, description: "The STATUS only takes or renews a claim."}
     Stored:
       type: object
       required: [stored]
@@ -1529,6 +1690,7 @@ components:
         cut: {type: boolean, description: Some steps or subtasks are left out.}
         findings: {items: {$ref: "#/components/schemas/Finding"}, type: array}
         attestations: {items: {$ref: "#/components/schemas/Attestation"}, type: array}
+        checks: {items: {$ref: "#/components/schemas/CheckResult"}, type: array}
     Tasks:
       type: object
       required: [tasks]
@@ -1554,6 +1716,23 @@ components:
       type: object
       required: [tasks]
       properties: {tasks: {items: {$ref: "#/components/schemas/Task"}, type: array}}
+    Trust:
+      type: object
+      required: [agent, score, recent, attestations]
+      properties:
+        agent: {type: string}
+        capability: {type: string}
+        score: {type: number}
+        recent: {type: number}
+        attestations: {type: integer}
+        unheard: {type: boolean, description: "Nobody has spoken in a channel under this name."}
+        likely: {type: string, description: "A name that has, and is spelt much like it."}
+        person: {type: boolean, description: "It is not scored, so its numbers mean nothing."}
+    TrustRequest:
+      type: object
+      properties:
+        agent: {type: string, description: "By default the asker."}
+        capability: {type: string}
     VerifyAnswer:
       type: object
       properties:

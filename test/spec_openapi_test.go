@@ -184,10 +184,14 @@ func (c *contract) converse() {
 	c.send("POST /v1/agents/painter/claim", fmt.Sprintf(`{"commitment": %d, "worker": "w"}`, open))
 	c.send("POST /v1/agents/planner/receipt", fmt.Sprintf(`{"seq": %d}`, open))
 	c.send("POST /v1/agents/planner/outcome", `{"channel": "shop", "correlation_id": "gate"}`)
+	c.send("POST /v1/agents/planner/trust", `{"agent": "weldr"}`)
+	c.send("POST /v1/agents/smith/tasks", `{"roles": ["smith"]}`)
+	c.send("POST /v1/agents/planner/available", `{"role": "smith"}`)
+	c.send("POST /v1/amendments", `{"action": "reassign", "reason": "gone", "agent": "painter", "to": "smith"}`)
 	c.send("POST /v1/amendments", `{"action": "acknowledge", "reason": "seen", "kind": "false_done"}`)
 	c.send("POST /v1/rules", fmt.Sprintf(`{"rules": %d}`, events.NewestRules))
-	c.get("/v1/rules", "/v1/artefacts", "/v1/artefacts/photo.png", "/v1/totals", "/v1/commitments?limit=3", "/v1/findings", "/v1/attestations", "/v1/rejections",
-		"/v1/trace/shop/gate", "/v1/trust", "/v1/trust/welder")
+	c.get("/v1/rules", "/v1/artefacts", "/v1/artefacts/photo.png", "/v1/totals", "/v1/commitments?limit=3", "/v1/findings?details=true", "/v1/attestations", "/v1/rejections",
+		"/v1/trace/shop/gate", "/v1/trust", "/v1/trust/welder?since=2026-01-01T00:00:00Z&agentversion=2&against=1", "/v1/questions/shop/gate", "/v1/activity/welder")
 }
 
 func rawEvents(messages ...events.Message) (batch []jsontext.Value) {

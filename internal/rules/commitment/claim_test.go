@@ -56,7 +56,7 @@ func (f *floor) wantHolder(want string) {
 
 func (f *floor) wantOffers(agent string, want int) {
 	f.Helper()
-	if got := commitment.OffersTo(f.tx, agent, repairs, func(string) bool { return true }, f.now).Commitments; len(got) != want {
+	if got := commitment.OffersTo(f.tx, agent, repairs, func(events.Commitment) bool { return true }, f.now).Commitments; len(got) != want {
 		f.Errorf("%s is offered %v, want %d", agent, got, want)
 	}
 }

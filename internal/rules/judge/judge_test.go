@@ -15,6 +15,7 @@ import (
 	"github.com/keepword/keepword/events/attest"
 	"github.com/keepword/keepword/internal/rules/judge"
 	"github.com/keepword/keepword/internal/rules/listing"
+	"github.com/keepword/keepword/internal/rules/trust"
 )
 
 const (
@@ -106,7 +107,7 @@ func TestAnAmendmentVoidsOnceAndOnlyInItsChannel(t *testing.T) {
 	if a, _ := judge.Get(s.attestor, id); !a.Revoked || a.Voided != "an outage" {
 		t.Errorf("got %+v", a)
 	}
-	if score := judge.Explain(s.attestor, "bob", epoch).Score.Score; math.Abs(score-0.5) > 1e-9 {
+	if score := judge.Explain(s.attestor, trust.Question{Agent: "bob", At: epoch}).Score.Score; math.Abs(score-0.5) > 1e-9 {
 		t.Errorf("the score is %v, so it still counts", score)
 	}
 }

@@ -27,7 +27,7 @@ func done(id uint64, verdict events.Verdict, confidence float64, age time.Durati
 }
 
 func explain(tx *state.Tx, all []events.Attestation) trust.Explanation {
-	return trust.Explain(tx, "welder", now, func(id uint64) events.Attestation { return all[id] })
+	return trust.Explain(tx, trust.Question{Agent: "welder", At: now}, func(id uint64) events.Attestation { return all[id] })
 }
 
 // formula is the protocol's sum, written out.

@@ -17,6 +17,7 @@ import (
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/rules/listing"
 	"github.com/keepword/keepword/internal/rules/pipeline"
+	"github.com/keepword/keepword/internal/rules/trust"
 	"github.com/keepword/keepword/internal/rules/views"
 	"github.com/keepword/keepword/internal/state"
 )
@@ -68,13 +69,20 @@ func local(t *testing.T) views.Reader {
 	}
 	feed(pipeline.Tracker, pipeline.Input{Fact: events.Fact{Body: events.Amendment{Channel: job.Channel, Reason: "known", Acknowledge: []string{"wrong_word-3"}}}})
 	r := states.Reader(epoch.Add(time.Minute))
-	r.Excerpt = func(_ context.Context, seq uint64) (string, error) { return fmt.Sprint("text ", seq), nil }
+	r.Texts = numbered{}
 	return r
+}
+
+// numbered gives each message its sequence for its text.
+type numbered struct{ views.Texts }
+
+func (numbered) Message(_ context.Context, seq uint64) (events.Received, error) {
+	return events.Received{Message: events.Message{Content: fmt.Sprint("text ", seq)}}, nil
 }
 
 // remote returns a reader that reaches the same state through the handlers, and notes whom it asks.
 func remote(r views.Reader, asked *[]string) views.Reader {
-	return views.Reader{Excerpt: r.Excerpt, Remote: func(_ context.Context, service, name string, request, answer any) error {
+	return views.Reader{Texts: r.Texts, Remote: func(_ context.Context, service, name string, request, answer any) error {
 		*asked = append(*asked, service)
 		read, _, err := views.Handlers[service][name](must(json.Marshal(request)))
 		if err != nil {
@@ -137,7 +145,7 @@ func TestServicesAnswerAsLocalStateDoes(t *testing.T) {
 		ctx := t.Context()
 		return []any{
 			must(r.Totals(ctx)), must(r.Findings(ctx, listing.Filter{})), must(r.Trace(ctx, job)),
-			must(r.Explain(ctx, "bob")), must(r.Ledger(ctx, "bob")).ExportFull(),
+			must(r.Explain(ctx, trust.Question{Agent: "bob"})), must(r.Ledger(ctx, "bob")).ExportFull(),
 		}
 	}
 	r := local(t)
@@ -167,7 +175,7 @@ func TestALaterStageIsAskedOnlyOnceTheTrackerHasAnswered(t *testing.T) {
 }
 
 func TestAnExcerptIsShortAndWholeCharacters(t *testing.T) {
-	got := views.Excerpt(events.Message{Word: events.WordReview, Verdict: events.Challenge, Content: strings.Repeat("é", 1000)})
+	got := views.Excerpt(events.Received{Message: events.Message{Word: events.WordReview, Verdict: events.Challenge, Content: strings.Repeat("é", 1000)}}, views.StepBytes)
 	if !strings.HasPrefix(got, "challenge: é") || !strings.HasSuffix(got, "é…") || len(got) > 303 || !utf8.ValidString(got) {
 		t.Errorf("got %q", got)
 	}

@@ -79,7 +79,7 @@ func TestALevelAlertsAgainOnlyOnceItWasLeftBehind(t *testing.T) {
 		alerts bool
 	}{{-10, false}, {0, false}, {1, true}, {20, false}, {-1, false}, {1, false}, {-3, false}, {1, true}} {
 		var d digest
-		p.noteScore(&d, trust.Score{Agent: "welder", Score: float64(50-step.beyond) / 100}, 0.5)
+		p.noteScore(&d, trust.Score{Agent: "welder", Score: float64(50-step.beyond) / 100}, levels{score: 0.5})
 		p.noteDisk(&d, Disk{UsedBytes: uint64(50 + step.beyond), FreeBytes: uint64(50 - step.beyond)}, 0.5)
 		if (d.counts["trust"] == 1) != step.alerts || (d.counts["disk"] == 1) != step.alerts {
 			t.Errorf("step %d gives %v", i, d.counts)
