@@ -7,15 +7,22 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/events/client"
 	"github.com/keepword/keepword/internal/testenv"
 )
 
-// snippet returns the first block of docs/agents.md in a language.
-func snippet(language string) string {
-	_, rest, _ := strings.Cut(string(must(os.ReadFile(filepath.Join(testenv.Root(), "docs", "agents.md")))), "```"+language+"\n")
-	code, _, _ := strings.Cut(rest, "```")
-	return code
+// snippets returns the blocks of docs/agents.md in a language.
+func snippets(language string) (blocks []string) {
+	page := string(must(os.ReadFile(filepath.Join(testenv.Root(), "docs", "agents.md"))))
+	for _, rest := range strings.Split(page, "```"+language+"\n")[1:] {
+		code, _, _ := strings.Cut(rest, "```")
+		blocks = append(blocks, code)
+	}
+	return blocks
 }
+
+func snippet(language string) string { return snippets(language)[0] }
 
 func (s *system) wantShouter() {
 	s.t.Helper()
@@ -51,7 +58,7 @@ func TestThePythonExample(t *testing.T) {
 	t.Parallel()
 	python, dir := testenv.Program(t, "python3"), filepath.Join(testenv.Root(), "examples", "python")
 	s := up(t)
-	env := []string{"KEEPWORD_URL=" + s.URL, "PYTHONPATH=" + dir, "PYTHONDONTWRITEBYTECODE=1"}
+	env := append(pythonPath(), "KEEPWORD_URL="+s.URL)
 	start(t, env, python, filepath.Join(dir, "keepword.py")).wait().want(t, 0,
 		"kept=True, state='FULFILLED', obligor='welder', content='welded'", "two metres", "kept=False, state='DECLINED'", "2.0")
 	s.wantCleanRecord(append(slices.Clone(sceneRecord), "COMMAND FULFILLED", "COMMAND FAILED")...)
@@ -67,14 +74,29 @@ func TestThePythonExample(t *testing.T) {
 	start(t, env, python, "-c", "import keepword; print(keepword.Agent('a').recorded('b')(abs)(-42))").wait().want(t, 0, "42", "did not record")
 }
 
+func TestTheHandlerInTheDocsOnACopyOfThePythonClient(t *testing.T) {
+	t.Parallel()
+	python := testenv.Program(t, "python3")
+	s := newScenario(t, up(t), language{})
+	s.channel, s.worker = events.DefaultChannel, "painter"
+	s.planner = s.join(client.Config{Name: "ada"})
+	copied := writeFile(t, "keepword.py", string(must(os.ReadFile(filepath.Join(testenv.Root(), "examples", "python", "keepword.py")))))
+	for _, program := range snippets("python") {
+		start(t, []string{"KEEPWORD_URL=" + s.URL, "PYTHONPATH=" + filepath.Dir(copied)}, python, "-c", program)
+	}
+	request := s.order("Paint the gate", func(m *events.Message) { m.Expect = events.Expect{Called: []string{"mixer"}, Creates: "receipts/" + m.ID} })
+	s.run("send", "response", "green", "--agent", "ada", "--channel", "main", "--re", s.awaitContent(1, "Which colour?").CorrelationID).want(t, 0)
+	s.wantOutcome(request, events.JudgementKept, events.WordDone, "painted green")
+	s.wantCleanRecord("COMMAND FULFILLED", "QUERY FULFILLED", "COMMAND FULFILLED")
+}
+
 func TestTheTypeScriptExample(t *testing.T) {
 	t.Parallel()
-	node, dir := testenv.Program(t, "node"), filepath.Join(testenv.Root(), "examples", "typescript")
-	testenv.NodeModules(t, dir)
+	dir := filepath.Join(testenv.Root(), "examples", "typescript")
 	s := up(t)
 	run := func(file string, args ...string) *process {
-		loader := "file://" + filepath.ToSlash(filepath.Join(dir, "node_modules", "tsx", "dist", "loader.mjs"))
-		return start(t, []string{"NATS_URL=" + s.NATS}, node, append([]string{"--import", loader, file}, args...)...)
+		command := tsx(t, file)
+		return start(t, []string{"NATS_URL=" + s.NATS}, command[0], append(command[1:], args...)...)
 	}
 	run(filepath.Join(dir, "keepword.ts"), s.NATS).wait().want(t, 0,
 		"FULFILLED: welder no. 1 said DONE: welded", "RESPONSE: two metres", "DECLINE: I only weld steel")
@@ -83,6 +105,6 @@ func TestTheTypeScriptExample(t *testing.T) {
 	s.stop()
 	s.up("--require-credentials")
 	withPassword := `NATS_URL, password: "` + s.grant("shouter", "--channel", "main") + `"`
-	run(writeFile(t, "shouter.mts", strings.NewReplacer("./", filepath.ToSlash(dir)+"/", "NATS_URL", withPassword).Replace(snippet("ts"))))
+	run(writeFile(t, "shouter.mts", strings.NewReplacer(`"keepword"`, `"`+filepath.ToSlash(dir)+`/keepword.js"`, "NATS_URL", withPassword).Replace(snippet("ts"))))
 	s.wantShouter()
 }

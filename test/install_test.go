@@ -11,7 +11,7 @@ import (
 	"github.com/keepword/keepword/internal/testenv"
 )
 
-var install = flag.Bool("install", os.Getenv("CI") != "", "test go install outside CI too")
+var install = flag.Bool("install", os.Getenv("CI") != "", "test go, pip and npm install outside CI too")
 
 // The repository is a copy of the work tree under a tag. Every other module
 // comes from this machine's module cache, so nothing is fetched. The

@@ -32,7 +32,7 @@ func buildAndRun(m *testing.M) (err error) {
 		return err
 	}
 	defer os.RemoveAll(bin)
-	build := exec.Command("go", "build", fmt.Sprintf("-race=%t", racing()), "-ldflags=-w", "-o", bin+string(filepath.Separator), "./cmd/...", "./examples/...")
+	build := exec.Command("go", "build", fmt.Sprintf("-race=%t", racing()), "-ldflags=-w", "-o", bin+string(filepath.Separator), "./cmd/...", "./examples/...", "./test/testdata/clients")
 	build.Dir = testenv.Root()
 	if out, err := build.CombinedOutput(); err != nil {
 		return fmt.Errorf("build the programs: %w\n%s", err, out)

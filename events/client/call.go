@@ -63,6 +63,9 @@ func errorIn(answer []byte) error {
 func (a *Agent) retry(ctx context.Context, each time.Duration, try func(context.Context) error) error {
 	for pause := firstPause; ; pause = min(2*pause, lastPause) {
 		err := a.once(ctx, each, try)
+		if last := a.conn.LastError(); err != nil && a.conn.IsClosed() && shutOut(last) {
+			return fmt.Errorf("%s is no longer let in, as when its token is revoked: %w", a.name, last)
+		}
 		if err == nil || permanent(err) {
 			return err
 		}
@@ -97,5 +100,11 @@ func permanent(err error) bool {
 	if r, ok := errors.AsType[*statusError](err); ok {
 		return r.Status < http.StatusInternalServerError && r.Status != http.StatusTooManyRequests
 	}
-	return errors.Is(err, nats.ErrConnectionClosed) || errors.Is(err, nats.ErrMaxPayload) || errors.Is(err, nats.ErrBadSubject)
+	return errors.Is(err, nats.ErrConnectionClosed) || errors.Is(err, nats.ErrMaxPayload) || errors.Is(err, nats.ErrBadSubject) ||
+		errors.Is(err, nats.ErrPermissionViolation)
+}
+
+// shutOut reports whether an error is the server's refusal of a credential. After two in a row, the connection closes.
+func shutOut(err error) bool {
+	return errors.Is(err, nats.ErrAuthorization) || errors.Is(err, nats.ErrAuthRevoked) || errors.Is(err, nats.ErrAuthExpired)
 }

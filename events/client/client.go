@@ -2,7 +2,8 @@
 // what it asked for, and to do what it is asked.
 //
 // Every method outlasts a restart of NATS or keepword: it tries again, without
-// repeating anything on the record, until its context is done.
+// repeating anything on the record, until its context is done. A revoked
+// credential is an error at once.
 package client
 
 import (
@@ -11,6 +12,9 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"os"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -27,11 +31,18 @@ type Config struct {
 	Channel  string        // For messages that name none. The default is "main".
 	Prefix   string        // The first token of every subject. The default is "keepword".
 	NATS     []nats.Option // Applied last, such as for TLS or a credentials file.
+	// HTTP is the URL of the HTTP front, which artefacts go through. The default is
+	// KEEPWORD_URL or, if URL is the default too, http://127.0.0.1:7420.
+	HTTP string
+	// Version names the agent's build, prompt or model, on all that it says.
+	Version string
 }
 
 // An Agent speaks in one name. It is safe for concurrent use.
 type Agent struct {
 	name, channel, prefix string
+	version               string
+	httpURL, token        string
 	conn                  *nats.Conn
 	js                    jetstream.JetStream
 }
@@ -60,7 +71,19 @@ func Connect(c Config) (*Agent, error) {
 		conn.Close()
 		return nil, fmt.Errorf("keepword: connect %s: %w", c.Name, err)
 	}
-	return &Agent{c.Name, cmp.Or(c.Channel, events.DefaultChannel), cmp.Or(c.Prefix, events.DefaultPrefix), conn, js}, nil
+	return &Agent{
+		name: c.Name, channel: cmp.Or(c.Channel, events.DefaultChannel), prefix: cmp.Or(c.Prefix, events.DefaultPrefix),
+		version: c.Version, httpURL: c.httpURL(), token: c.Password, conn: conn, js: js,
+	}, nil
+}
+
+// httpURL is empty if it is not known. The local front may be another system's than the bus's.
+func (c Config) httpURL() string {
+	given := cmp.Or(c.HTTP, os.Getenv("KEEPWORD_URL"))
+	if given == "" && cmp.Or(c.URL, nats.DefaultURL) == nats.DefaultURL {
+		return "http://127.0.0.1:7420"
+	}
+	return strings.TrimRight(given, "/")
 }
 
 // Close leaves the bus. Methods that are running return an error.
@@ -75,11 +98,11 @@ func (a *Agent) Close() { a.conn.Close() }
 func (a *Agent) Send(ctx context.Context, m events.Message) error {
 	m = a.own(m)
 	body, err := m.Encode()
+	if err == nil && m.MinTrust > 0 {
+		err = a.checkMinTrustHolds(ctx)
+	}
 	if err == nil {
-		err = a.retry(ctx, answerTime, func(ctx context.Context) error {
-			_, err := a.js.Publish(ctx, m.Subject(a.prefix), body)
-			return err
-		})
+		err = a.publish(ctx, m.Subject(a.prefix), body)
 	}
 	if err != nil {
 		return fmt.Errorf("keepword: send %s: %w", m.Word, err)
@@ -87,55 +110,21 @@ func (a *Agent) Send(ctx context.Context, m events.Message) error {
 	return nil
 }
 
+func (a *Agent) publish(ctx context.Context, subject string, body []byte) error {
+	return a.retry(ctx, answerTime, func(ctx context.Context) error {
+		_, err := a.js.Publish(ctx, subject, body)
+		// NATS tells of a refused subject only on the connection.
+		if last := a.conn.LastError(); err != nil && errors.Is(last, nats.ErrPermissionViolation) && strings.Contains(last.Error(), strconv.Quote(subject)) {
+			return last
+		}
+		return err
+	})
+}
+
 func (a *Agent) own(m events.Message) events.Message {
 	m.ID, m.Sender, m.Channel = cmp.Or(m.ID, rand.Text()), a.name, cmp.Or(m.Channel, a.channel)
+	m.AgentVersion = cmp.Or(m.AgentVersion, a.version)
 	return m
-}
-
-// ErrNotKept says that a request ended without being [events.Resolution.Kept].
-// The resolution that comes with it says how.
-var ErrNotKept = errors.New("not kept")
-
-// Command sends m as a COMMAND and waits for its outcome, through any hand-offs.
-// The correlation id is the message's id, unless m has one.
-//
-// If ctx ends first, the commitment stays open. Call Command again with the same
-// ID to go on waiting, or send CANCEL.
-func (a *Agent) Command(ctx context.Context, m events.Message) (events.Resolution, error) {
-	return a.request(ctx, events.WordCommand, m)
-}
-
-// Query is [Agent.Command] for a QUERY. The answer is the reply's content.
-func (a *Agent) Query(ctx context.Context, m events.Message) (events.Resolution, error) {
-	return a.request(ctx, events.WordQuery, m)
-}
-
-func (a *Agent) request(ctx context.Context, word events.Word, m events.Message) (events.Resolution, error) {
-	m = a.own(m)
-	m.Word, m.CorrelationID = word, cmp.Or(m.CorrelationID, m.ID)
-	if err := a.Send(ctx, m); err != nil {
-		return events.Resolution{}, err
-	}
-	about := events.OutcomeRequest{Ref: events.Ref{Channel: m.Channel, CorrelationID: m.CorrelationID}, MessageID: m.ID, Wait: pollTime}
-	for {
-		r, err := call[events.Resolution](ctx, a, events.CallOutcome, about, about.Wait)
-		switch {
-		case err != nil || r.Kept():
-			return r, err
-		case !r.Commitment.State.Live():
-			return r, fmt.Errorf("keepword: %s %q was %w: %s", word, m.CorrelationID, ErrNotKept, why(r))
-		}
-	}
-}
-
-func why(r events.Resolution) string {
-	switch {
-	case len(r.Findings) > 0:
-		return r.Findings[0].Text
-	case r.Reply != nil:
-		return fmt.Sprintf("%s said %s: %.200q", r.Reply.Sender, r.Reply.Word, r.Reply.Content)
-	}
-	return "it is " + string(r.Commitment.State)
 }
 
 // Inbox returns a page of the accepted messages that are meant for the agent or

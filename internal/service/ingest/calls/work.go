@@ -3,6 +3,7 @@ package calls
 import (
 	"cmp"
 	"context"
+	"net/http"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -18,7 +19,7 @@ import (
 
 // tasks claims nothing, since the caller may have died while it waited.
 func (s *server) tasks(ctx context.Context, from bus.Caller, r events.TasksRequest) (answer events.Tasks, _ error) {
-	if err := checkPools(r.Pools); err != nil {
+	if err := cmp.Or(checkPools(r.Pools), s.checkNotRevoked(ctx, from)); err != nil {
 		return answer, err
 	}
 	s.presence.announce(from.Name, inbox.Targets(r.Pools), min(time.Duration(r.Wait), events.MaxWait))
@@ -41,6 +42,18 @@ func (s *server) tasks(ctx context.Context, from bus.Caller, r events.TasksReque
 		return len(answer.Tasks) > 0, again, err
 	})
 	return answer, err
+}
+
+// checkNotRevoked tells a revoked agent so, where a server lets it in all the same. It would otherwise wait for ever.
+func (s *server) checkNotRevoked(ctx context.Context, from bus.Caller) error {
+	revoked, err := query.Current(ctx, s.tracker, func(tx *state.Tx) bool {
+		g, _ := commitment.GrantOf(tx, from.Name)
+		return g.Revoked
+	})
+	if revoked {
+		return bus.Errorf(http.StatusForbidden, "%s was revoked; `keepword agent add` lets it in again", from.Name)
+	}
+	return err
 }
 
 // describe makes as many tasks as fit an answer. It leaves out one whose request
