@@ -58,7 +58,8 @@ func workIsRun(s *scenario) {
 	rows := []row{{"steps", events.WordDone, "three"}, {"failing steps", events.WordFailure, "out of gas"}}
 	if s.name != "Go" {
 		rows = append(rows, row{"async", events.WordDone, "awaited"}, row{"async failure", events.WordFailure, "out of gas"},
-			row{"async steps", events.WordDone, "three"}, row{"unrun", events.WordFailure, "has not been run"})
+			row{"async steps", events.WordDone, "three"}, row{"unrun", events.WordFailure, "has not been run"},
+			row{"stream", events.WordFailure, "has not been run"})
 	}
 	if s.name == "Python" {
 		rows = append(rows, row{"future", events.WordDone, "future"})
@@ -261,10 +262,11 @@ func TestOnlyAHandlerWithALimitHasNewsWhileSilent(t *testing.T) {
 		for s, limit := range map[*scenario]time.Duration{limited: time.Hour, unlimited: 0} {
 			s.planner = s.member("planner")
 			s.serve(longLease, limit)
+			s.wantOutcome(s.order("steps"), events.JudgementKept, events.WordDone, "three") // A task that has stalled no longer shows the stall time.
 			s.order("hang")
 		}
 		news := func(m events.Received) bool { return strings.Contains(string(m.Data()), "running_seconds") }
-		limited.awaitSaid(3, "news", news)
+		limited.awaitSaid(1, "news", news)
 		eventually(t, "the hang is found", func() bool { return slices.Contains(unlimited.findings(), events.FindingNoProgress) })
 		if said := unlimited.said(news); len(said) > 0 {
 			t.Errorf("with no limit, the client made up news: %s", said[0].Data())

@@ -24,13 +24,11 @@ func freshCopy(t *testing.T, client string) string {
 	return to
 }
 
-func putFile(t *testing.T, dir, name, content string) string {
+func putFile(t *testing.T, dir, name, content string) {
 	t.Helper()
-	path := filepath.Join(dir, name)
-	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
+	if err := os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	return path
 }
 
 func runIn(t *testing.T, dir, program string, args ...string) {

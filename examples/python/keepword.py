@@ -29,7 +29,7 @@ import urllib.error
 import urllib.parse
 import urllib.request
 import uuid
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Coroutine, Generator, Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 from datetime import datetime
@@ -193,13 +193,13 @@ class Task:
 
 
 class _HeldTask(Task):
-    """A task with the job that holds it. That is no field, so a copy or a pickle is a plain Task."""
+    """A task with the job that holds it. That is no field, so a copy or a pickle has none."""
 
     __slots__ = ("job",)
     job: _Job
 
     def _job(self) -> _Job:
-        return self.job
+        return self.job if hasattr(self, "job") else super()._job()
 
     def __reduce__(self) -> tuple[type[Task], tuple[object, ...]]:
         return Task, dataclasses.astuple(self)
@@ -556,22 +556,27 @@ class _Job:
                 value = value.result()
             elif inspect.isawaitable(value):
                 value = self._run_on_loop(value)
-            elif isinstance(value, AsyncIterator):
+            elif inspect.isasyncgen(value):
                 value = self._run_on_loop(self._drain_async(value))
-            elif isinstance(value, Iterator):
+            elif inspect.isgenerator(value):
                 value = self._drain(value)
             else:
                 return value
 
     def _run_on_loop(self, work: Awaitable[object]) -> object:
         async def run() -> object:
-            return await work
+            try:
+                return await work
+            except SystemExit as e:  # It would end the loop, with this job still waiting on it.
+                exited: Future[object] = Future()
+                exited.set_exception(e)
+                return exited
 
         running = asyncio.run_coroutine_threadsafe(run(), self.worker.loop)
         self.why_stopped.add_done_callback(lambda _: running.cancel())
         return running.result()
 
-    def _drain(self, steps: Iterator[object]) -> object:
+    def _drain(self, steps: Generator[object, None, object]) -> object:
         last = None
         try:
             while True:
@@ -581,10 +586,9 @@ class _Job:
         except StopIteration as end:
             return last if end.value is None else end.value
         finally:
-            if inspect.isgenerator(steps):
-                steps.close()
+            steps.close()
 
-    async def _drain_async(self, steps: AsyncIterator[object]) -> object:
+    async def _drain_async(self, steps: AsyncGenerator[object, None]) -> object:
         last = None
         try:
             async for last in steps:
@@ -592,8 +596,7 @@ class _Job:
                     await self.task.progress_async(last)
             return last
         finally:
-            if inspect.isasyncgen(steps):
-                await steps.aclose()
+            await steps.aclose()
 
     def _success(self, result: Result) -> _Reply:
         """Returns the reply for a result, after storing content that is too large for it."""

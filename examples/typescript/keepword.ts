@@ -7,7 +7,7 @@
 import { createHash, randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
-import { inspect } from "node:util";
+import { inspect, types } from "node:util";
 import { CloudEvent } from "cloudevents";
 import { connect, ErrorCode, type NatsConnection, NatsError } from "nats";
 
@@ -196,7 +196,7 @@ export class Agent {
   recorded<Args extends unknown[], Value>(
     requester: Agent, work: (...args: Args) => Value, { kind = "COMMAND", name = work.name }: { kind?: Kind; name?: string } = {},
   ): (...args: Args) => Promise<Awaited<Value>> {
-    if (work.constructor.name.endsWith("GeneratorFunction")) {
+    if (types.isGeneratorFunction(work)) {
       throw new TypeError("recorded needs a function that has done its work when it returns, and a generator has not");
     }
     const [asker, doer, channel] = [requester.link, this.link, this.channel];
@@ -494,7 +494,7 @@ class Job {
     try {
       const work = this.work();
       let value = await this.worker.handle(this.task, work);
-      while (isIterator(value) || isStream(value)) value = await drain(isStream(value) ? value[Symbol.asyncIterator]() : value, work);
+      while (isGenerator(value)) value = await drain(value, work);
       await this.lastTurn; // What the handler said without awaiting it comes first.
       return await this.success(value instanceof Result ? value : new Result(value));
     } catch (error) {
@@ -639,7 +639,7 @@ class Stopwatch {
 }
 
 /** Runs a generator, and returns its result. */
-async function drain(steps: Iterator<unknown> | AsyncIterator<unknown>, work: Work): Promise<unknown> {
+async function drain(steps: Generator | AsyncGenerator, work: Work): Promise<unknown> {
   try {
     for (let last: unknown; ;) {
       const { done, value } = await steps.next();
@@ -648,7 +648,7 @@ async function drain(steps: Iterator<unknown> | AsyncIterator<unknown>, work: Wo
       if (!(last instanceof Result)) await work.progress(last);
     }
   } finally {
-    await steps.return?.(undefined);
+    await steps.return(undefined);
   }
 }
 
@@ -682,17 +682,12 @@ function hasMethod(value: unknown, key: PropertyKey): boolean {
   return typeof (value as Record<PropertyKey, unknown> | null | undefined)?.[key] === "function";
 }
 
-function isIterator(value: unknown): value is Iterator<unknown> {
-  return hasMethod(value, "next") && hasMethod(value, Symbol.iterator);
-}
-
-function isStream(value: unknown): value is AsyncIterable<unknown> {
-  return hasMethod(value, Symbol.asyncIterator);
-}
+const isGenerator = (value: unknown): value is Generator | AsyncGenerator => types.isGeneratorObject(value);
 
 /** Reports whether a value is work that has yet to be done. JSON would show it as {}, or not at all. */
 function isUnrun(value: unknown): boolean {
-  return typeof value === "function" || isIterator(value) || isStream(value) || hasMethod(value, "then");
+  const isIterator = hasMethod(value, "next") && hasMethod(value, Symbol.iterator);
+  return typeof value === "function" || isIterator || hasMethod(value, Symbol.asyncIterator) || hasMethod(value, "then");
 }
 
 /** A replacer for JSON.stringify. It lets a function by, since an object of data may have methods. */

@@ -1,6 +1,7 @@
 // The TypeScript agent of clients_test.go. main.go and agent.py do the same.
 
 import { once } from "node:events";
+import { Readable } from "node:stream";
 import { setImmediate } from "node:timers/promises";
 import { Agent, type Handler, type Kind, Result } from "../../../examples/typescript/keepword.ts";
 
@@ -17,6 +18,7 @@ const handlers: Record<string, Handler> = {
   async: () => setImmediate("awaited"),
   "async failure": () => Promise.reject(new Error("out of gas")),
   unrun: () => [steps()],
+  stream: () => Readable.from(["never"]),
   steps,
   async *"async steps"(_, { progress }) {
     yield "one";

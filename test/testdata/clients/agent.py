@@ -74,6 +74,7 @@ HANDLERS = {
     "async failure": failing,
     "future": lambda task: ThreadPoolExecutor().submit(lambda copy: copy.content, pickle.loads(pickle.dumps(task))),
     "unrun": lambda task: [steps(task)],
+    "stream": lambda task: map(print, ["never"]),
     "steps": steps,
     "async steps": async_steps,
     "failing steps": failing_steps,
