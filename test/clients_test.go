@@ -255,6 +255,21 @@ func TestPythonServesOnItsProgramsEventLoop(t *testing.T) {
 	s.wantFindings()
 }
 
+func TestAHandlerOutlastsAKill(t *testing.T) {
+	eachLanguage(t, func(t *testing.T, l language) {
+		s := newScenario(t, up(t), l)
+		s.planner = s.member("planner")
+		s.serve(longLease, 0)
+		request := s.order("question")
+		question := s.awaitContent(1, "Which colour?")
+		s.kill()
+		s.up("--http", strings.TrimPrefix(s.URL, "http://"), "--nats", strings.TrimPrefix(s.NATS, "nats://"))
+		s.send(s.planner, events.Message{Word: events.WordResponse, CorrelationID: question.CorrelationID, Content: "green"})
+		s.wantOutcome(request, events.JudgementKept, events.WordDone, "painted green")
+		s.wantFindings()
+	})
+}
+
 func TestOnlyAHandlerWithALimitHasNewsWhileSilent(t *testing.T) {
 	eachLanguage(t, func(t *testing.T, l language) {
 		shared := up(t, "--stall", "2s")

@@ -576,7 +576,7 @@ class _Job:
         self.why_stopped.add_done_callback(lambda _: running.cancel())
         return running.result()
 
-    def _drain(self, steps: Generator[object, None, object]) -> object:
+    def _drain(self, steps: Generator[object, Any, object]) -> object:
         last = None
         try:
             while True:
@@ -588,7 +588,7 @@ class _Job:
         finally:
             steps.close()
 
-    async def _drain_async(self, steps: AsyncGenerator[object, None]) -> object:
+    async def _drain_async(self, steps: AsyncGenerator[object, Any]) -> object:
         last = None
         try:
             async for last in steps:

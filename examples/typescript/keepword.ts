@@ -9,7 +9,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
 import { inspect, types } from "node:util";
 import { CloudEvent } from "cloudevents";
-import { connect, ErrorCode, type NatsConnection, NatsError } from "nats";
+import { connect, ErrorCode, Events, type NatsConnection, NatsError } from "nats";
 
 export type Kind = "COMMAND" | "QUERY";
 export type Word = Kind | "RESPONSE" | "DONE" | "FAILURE" | "DECLINE" | "HANDOFF" | "STATUS" | "CANCEL" | "REVIEW" | "REFUSAL" | "EVENT";
@@ -227,6 +227,8 @@ type CallRequest = { wait?: number; [key: string]: unknown };
 class Link {
   /** Is aborted once the connection is closed for good. The reason is a Refused if that was not the agent's choice. */
   readonly closed: AbortSignal;
+  /** What ends each try that is waiting for an answer. */
+  private readonly tries = new Set<(error: Error) => void>();
 
   private constructor(
     readonly name: string, readonly channel: string, readonly nats: NatsConnection, private readonly options: ConnectOptions,
@@ -236,6 +238,7 @@ class Link {
     void nats.closed().then((cause) => closing.abort(cause
       ? new Refused(`${name} is no longer let in, as when its token is revoked: ${cause.message}`, { cause })
       : new Stopped("the agent is closed")));
+    void this.endTriesOnReconnect();
   }
 
   static async open(name: string, { url = defaultUrl, channel = "main", ...options }: ConnectOptions): Promise<Link> {
@@ -306,7 +309,7 @@ class Link {
   private async retry<T>(attempt: () => Promise<T>): Promise<T> {
     for (;; await sleep(500)) {
       try {
-        return await attempt();
+        return await this.once(attempt);
       } catch (error) {
         if (error instanceof NatsError && error.code === ErrorCode.PermissionsViolation) throw new Refused(error.message, { cause: error });
         if (error instanceof Refused || error instanceof Stopped) throw error;
@@ -314,6 +317,21 @@ class Link {
         await this.nats.closed();
         throw this.closed.reason instanceof Refused ? this.closed.reason : error;
       }
+    }
+  }
+
+  private once<T>(attempt: () => Promise<T>): Promise<T> {
+    return new Promise((resolve, reject) => {
+      const answer = attempt();
+      this.tries.add(reject);
+      answer.finally(() => this.tries.delete(reject)).then(resolve, reject);
+    });
+  }
+
+  /** An answer is lost with the connection, and to wait out its time could cost a claim. */
+  private async endTriesOnReconnect(): Promise<void> {
+    for await (const { type } of this.nats.status()) {
+      if (type === Events.Reconnect) for (const end of this.tries) end(new Error("the connection was lost"));
     }
   }
 }
