@@ -36,7 +36,7 @@ func (o *object) checks(keys []string) Expect {
 		Fulfilled:   o.name("fulfilled", o.identifier("fulfilled")),
 		TokenSHA256: o.digest("token_sha256"),
 		Contains:    o.text("contains"),
-		Called:      o.toolNames("called"),
+		Called:      Tools(o.toolNames("called")...),
 		Creates:     o.text("creates"),
 	}
 	// An empty name would be a check that silently checks nothing.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -62,30 +61,22 @@ type Message struct {
 
 // Expect says what must be true for a COMMAND's DONE to be believed.
 type Expect struct {
-	Artefact    string   `json:"artefact,omitzero"`     // The artefact store has this name.
-	Channel     string   `json:"channel,omitzero"`      // This channel had a message.
-	Fulfilled   string   `json:"fulfilled,omitzero"`    // The commitment under this id was kept.
-	TokenSHA256 string   `json:"token_sha256,omitzero"` // The DONE's token has this digest.
-	Contains    string   `json:"contains,omitzero"`     // The DONE's content has this text.
-	Called      []string `json:"called,omitempty"`      // The newest call of each of these tools went well.
-	Creates     string   `json:"creates,omitzero"`      // This artefact was stored after the request, and is not empty.
+	Artefact    string    `json:"artefact,omitzero"`     // The artefact store has this name.
+	Channel     string    `json:"channel,omitzero"`      // This channel had a message.
+	Fulfilled   string    `json:"fulfilled,omitzero"`    // The commitment under this id was kept.
+	TokenSHA256 string    `json:"token_sha256,omitzero"` // The DONE's token has this digest.
+	Contains    string    `json:"contains,omitzero"`     // The DONE's content has this text.
+	Called      ToolNames `json:"called,omitzero"`       // The newest call of each of these tools went well.
+	Creates     string    `json:"creates,omitzero"`      // This artefact was stored after the request, and is not empty.
 }
 
 // IsZero reports whether e has no check.
-func (e Expect) IsZero() bool { return len(e.Called) == 0 && !e.Independent() }
+func (e Expect) IsZero() bool { return e == Expect{} }
 
 // Independent reports whether e has a check other than Called, which rests on
 // the obligor's own STATUS and so cannot speak for its DONE.
 func (e Expect) Independent() bool {
 	return cmp.Or(e.Artefact, e.Channel, e.Fulfilled, e.TokenSHA256, e.Contains, e.Creates) != ""
-}
-
-// A ToolCall is what a STATUS says of one call of a tool.
-type ToolCall struct {
-	Name      string          `json:"name"`
-	OK        bool            `json:"ok"`
-	Arguments json.RawMessage `json:"arguments,omitzero"`
-	Result    json.RawMessage `json:"result,omitzero"`
 }
 
 // An Artefact is something that a DONE says it made.

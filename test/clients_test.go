@@ -99,7 +99,7 @@ func toolsAndArtefacts(s *scenario) {
 	s.serve(longLease, 0)
 	report := s.channel + "/report.txt"
 	r := s.wantOutcome(s.order("deploy", func(m *events.Message) {
-		m.Expect = events.Expect{Called: []string{"deploy"}, Creates: report, TokenSHA256: fmt.Sprintf("%x", sha256.Sum256([]byte("sesame")))}
+		m.Expect = events.Expect{Called: events.Tools("deploy"), Creates: report, TokenSHA256: fmt.Sprintf("%x", sha256.Sum256([]byte("sesame")))}
 	}), events.JudgementKept, events.WordDone, "deployed")
 	if want := []events.Artefact{{Name: report, SHA256: fmt.Sprintf("%x", sha256.Sum256([]byte("all well")))}}; !slices.Equal(r.Reply.Artefacts, want) {
 		s.t.Errorf("the DONE cites %v, want %v", r.Reply.Artefacts, want)

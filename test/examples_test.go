@@ -85,7 +85,7 @@ func TestTheHandlerInTheDocsOnACopyOfThePythonClient(t *testing.T) {
 		start(t, []string{"KEEPWORD_URL=" + s.URL, "PYTHONPATH=" + filepath.Dir(copied)}, python, "-c", program)
 	}
 	request := s.order("Paint the gate", func(m *events.Message) {
-		m.Expect = events.Expect{Called: []string{"mixer"}, Creates: "receipts/" + m.ID}
+		m.Expect = events.Expect{Called: events.Tools("mixer"), Creates: "receipts/" + m.ID}
 	})
 	s.run("send", "response", "green", "--agent", "ada", "--channel", "main", "--re", s.awaitContent(1, "Which colour?").CorrelationID).want(t, 0)
 	s.wantOutcome(request, events.JudgementKept, events.WordDone, "painted green")

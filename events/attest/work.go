@@ -14,7 +14,7 @@ import (
 
 func checkCalled(ctx context.Context, _ string, c CommitmentContext) (violations []events.Violation, _ error) {
 	work, ok := c.Evidence.(WorkEvidence)
-	for _, tool := range slices.Compact(slices.Sorted(slices.Values(c.Request.Expect.Called))) {
+	for _, tool := range slices.Compact(slices.Sorted(slices.Values(c.Request.Expect.Called.List()))) {
 		call, err := NotCalled, ErrUnverified
 		if ok {
 			call, err = work.LastCall(ctx, tool)

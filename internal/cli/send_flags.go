@@ -124,7 +124,7 @@ func needsRules2(m events.Message) string {
 	switch {
 	case m.MinTrust > 0:
 		return "--min-trust"
-	case len(m.Expect.Called) > 0:
+	case !m.Expect.Called.IsZero():
 		return "--expect called"
 	case m.Expect.Creates != "":
 		return "--expect creates"
@@ -140,7 +140,7 @@ func (d *draft) addChecks(e *events.Expect) error {
 	for _, check := range d.expect {
 		key, value, _ := strings.Cut(check, "=")
 		if key == "called" && value != "" {
-			e.Called = append(e.Called, value)
+			e.Called = events.Tools(append(e.Called.List(), value)...)
 			continue
 		}
 		if checks[key] == nil || *checks[key] != "" || value == "" {

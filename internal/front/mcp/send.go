@@ -49,6 +49,13 @@ type expect struct {
 	Creates     string   `json:"creates,omitempty" jsonschema:"an artefact of this name is stored after the request, and is not empty"`
 }
 
+func (e expect) checks() events.Expect {
+	return events.Expect{
+		Artefact: e.Artefact, Channel: e.Channel, Fulfilled: e.Fulfilled, TokenSHA256: e.TokenSHA256, Contains: e.Contains,
+		Called: events.Tools(e.Called...), Creates: e.Creates,
+	}
+}
+
 func (in sendInput) message(channel string) (m events.Message, err error) {
 	word, ok := events.ParseWord(in.Word)
 	if !ok || word == events.WordRefusal {
@@ -57,7 +64,7 @@ func (in sendInput) message(channel string) (m events.Message, err error) {
 	m = events.Message{
 		ID: cmp.Or(in.ID, rand.Text()), Word: word, Channel: cmp.Or(in.Channel, channel), CorrelationID: in.CorrelationID,
 		Content: in.Content, Target: in.Target, Parent: in.Parent, Capability: in.Capability,
-		Expect: events.Expect(in.Expect), Token: in.Token, Verdict: events.Opinion(in.Verdict),
+		Expect: in.Expect.checks(), Token: in.Token, Verdict: events.Opinion(in.Verdict),
 	}
 	if word == events.WordCommand || word == events.WordQuery {
 		m.CorrelationID = cmp.Or(m.CorrelationID, m.ID)

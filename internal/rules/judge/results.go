@@ -35,7 +35,7 @@ func Expectations(e events.Expect) []Expectation {
 		{expectFulfilled, e.Fulfilled, events.Expect{Fulfilled: e.Fulfilled}},
 		{"expect.token_sha256", e.TokenSHA256, events.Expect{TokenSHA256: e.TokenSHA256}},
 		{ExpectContains, e.Contains, events.Expect{Contains: e.Contains}},
-		{"expect.called", strings.Join(e.Called, ", "), events.Expect{Called: e.Called}},
+		{"expect.called", strings.Join(e.Called.List(), ", "), events.Expect{Called: e.Called}},
 	}, func(x Expectation) bool { return x.Value == "" })
 }
 
