@@ -119,7 +119,7 @@ func TestAlertsOfEachKindInBothForms(t *testing.T) {
 		byKind[a.Kind] = a
 	}
 	wantText(t, byKind[alert.KindDisk].Text, "% full")
-	wantText(t, byKind[alert.KindTrust].Text, markup+" is 0.36, below 0.39", "1 of 1 DONE checked or reviewed", "1 requester", "0 reasoned declines")
+	wantText(t, byKind[alert.KindTrust].Text, markup+" is 0.36, below 0.39", "1 of 1 DONE checked or reviewed", "1 requester", "1 false DONE")
 	wantText(t, byKind[alert.KindFinding].Text, "False DONE in "+markup)
 	s.sees(strings.TrimPrefix(byKind[alert.KindFinding].Link, s.URL), "Do not believe this DONE")
 

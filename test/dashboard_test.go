@@ -98,7 +98,7 @@ func TestTheDashboardAnswersAnOperatorsQuestions(t *testing.T) {
 	_, js := s.connect(nats.Token(s.token()))
 	must(js.CreateConsumer(t.Context(), "LEDGER", jetstream.ConsumerConfig{Durable: "archive", FilterSubject: "keepword.ledger.0"}))
 
-	s.sees("/", "1 stuck", "Stalled gate in shop welder", "welder 1 stalled 1 open", "1 rejected", "1 of 1 DONE checked or reviewed (100%)", "1 flag (1 reasoned decline)")
+	s.sees("/", "1 stuck", "Stalled gate in shop welder", "welder 1 stalled 1 open", "1 rejected", "1 of 1 DONE checked or reviewed (100%)", "1 decline (1 reasoned)")
 	s.sees("/search?q=gate", "gate COMMAND welder from router planner shop STALLED")
 	s.sees("/work?agent=smith", "Nothing is owed.")
 	s.sees(shop("gate"), "welder holds it now", "router HANDOFF to welder", "Subtask hinge This DONE is only a claim")

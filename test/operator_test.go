@@ -34,7 +34,7 @@ func TestTrustExplainsItself(t *testing.T) {
 		command("welder", "j2", expecting(events.Expect{Artefact: "ghost.txt"})), msg("welder", events.WordDone, "j2"),
 		command("welder", "j3"), msg("welder", events.WordDecline, "j3", func(m *events.Message) { m.Content = "unsafe" }),
 	)
-	s.run("trust", "welder").want(t, 0, "0.44", "1 of 2 (50%)", "2 (1 reasoned decline)", "weld ", "planner", `"ghost.txt" must exist`)
+	s.run("trust", "welder").want(t, 0, "0.44", "1 of 2 (50%)", "1 false DONE, 1 decline (1 reasoned)", "weld ", "planner", `"ghost.txt" must exist`)
 	e := parse[trust.Explanation](t, s.run("trust", "welder", "--json").want(t, 0).stdout)
 	if len(e.Capabilities) != 1 || e.Capabilities[0].Score != 0.62963 || len(e.Movers) != 3 || e.Movers[0].Moved <= 0 || e.Movers[1].CorrelationID != "j2" {
 		t.Errorf("got %+v", e)

@@ -101,7 +101,7 @@ func TestARemoteCheckBearsOutADoneOverAnUnfinishedSubtask(t *testing.T) {
 	s.control(settings)
 	id := s.say(`boss command j {"target":"a","capability":"deploy"}`, `a command k {"target":"b","parent":"j"}`, "a done j")
 	s.want("a unfinished_subtask")
-	s.control(events.CheckAnswer{Commitment: id, Outcome: events.Passed})
+	s.control(events.CheckAnswer{Commitment: id, Check: "deploy", Outcome: events.Passed})
 	s.want("a SOUND 0.7 checked")
 }
 

@@ -66,17 +66,72 @@ func TestRunningSumsEqualTheFormula(t *testing.T) {
 		if math.Abs(got.Score.Score-want) > 1e-6 {
 			t.Fatalf("the score is %v, want %v", got.Score.Score, want)
 		}
-		var moves []float64
-		for i := range all {
-			moves = append(moves, -math.Abs(want-formula(all, i)))
-		}
-		slices.Sort(moves)
-		for i, m := range got.Movers {
-			if math.Abs(math.Abs(m.Moved)+moves[i]) > 1e-5 {
-				t.Fatalf("mover %d moved %v, want %v", i, m.Moved, -moves[i])
+		for _, verdict := range []events.Verdict{events.Sound, events.Flagged} {
+			var moves, shown []float64
+			for i, a := range all {
+				if a.Verdict == verdict && !a.Revoked && a.Confidence > 0 {
+					moves = append(moves, -math.Abs(want-formula(all, i)))
+				}
+			}
+			for _, m := range got.Movers {
+				if m.Verdict == verdict {
+					shown = append(shown, -math.Abs(m.Moved))
+				}
+			}
+			slices.Sort(moves)
+			if !slices.EqualFunc(shown, moves[:min(len(moves), 5)], func(a, b float64) bool { return math.Abs(a-b) < 1e-5 }) {
+				t.Fatalf("the %s movers moved %v, want the first five of %v", verdict, shown, moves)
 			}
 		}
+
+		newest := slices.DeleteFunc(slices.Clone(all), func(a events.Attestation) bool { return a.Revoked })
+		slices.SortStableFunc(newest, func(a, b events.Attestation) int { return a.Time.Compare(b.Time) })
+		if want := formula(newest[max(len(newest)-trust.RecentCount, 0):], -1); math.Abs(got.Recent-want) > 1e-6 {
+			t.Fatalf("recent is %v, want %v", got.Recent, want)
+		}
 	})
+}
+
+func TestRecentShowsWhatALongRecordHides(t *testing.T) {
+	tx := state.New(nil)
+	var all []events.Attestation
+	for i := range 3100 {
+		a := done(uint64(i), events.Sound, 0.7, time.Duration(3100-i)*time.Second)
+		if i >= 3000 {
+			a.Verdict, a.Confidence, a.Violations = events.Flagged, 0.8, []events.Violation{{}}
+		}
+		all = append(all, a)
+		trust.Add(tx, a)
+	}
+	got := explain(tx, all)
+	if math.Round(100*got.Score.Score) != 96 || got.Recent > 0.06 || got.Lower() != got.Recent || got.Causes != (trust.Causes{Sound: 3000, FalseDone: 100}) {
+		t.Errorf("got %+v", got.Score)
+	}
+
+	before := trust.Explain(tx, trust.Question{Agent: "welder", At: now, Since: all[2990].Time, Until: all[3002].Time}, func(id uint64) events.Attestation { return all[id] })
+	if want := (trust.Causes{Sound: 10, FalseDone: 2}); before.Causes != want {
+		t.Errorf("in a window, got %+v, want %+v", before.Causes, want)
+	}
+}
+
+func TestVersionsAreComparedOnlyAsSurelyAsTheEvidenceAllows(t *testing.T) {
+	version := func(good, bad int) trust.Score { return trust.Score{Causes: trust.Causes{Sound: good, Failure: bad}} }
+	for _, c := range []struct {
+		version, against trust.Score
+		answer           string
+		chance           float64
+	}{
+		// With one task each, the chance is the integral of 2x(2x - x²), which is 5/6.
+		{version(0, 1), version(1, 0), "unclear", 5.0 / 6},
+		{version(30, 10), version(30, 10), "unclear", 0.5},
+		{version(5, 15), version(9500, 500), "worse", 1},
+		{version(9500, 500), version(5, 15), "better", 0},
+		{version(0, 0), version(99, 0), "unclear", 100.0 / 101},
+	} {
+		if got := trust.Compare(c.version, c.against); got.Answer != c.answer || math.Abs(got.ChanceWorse-c.chance) > 0.002 {
+			t.Errorf("got %+v, want %s with a chance of %.3f", got, c.answer, c.chance)
+		}
+	}
 }
 
 func TestTheRangeNarrowsWithEvidence(t *testing.T) {

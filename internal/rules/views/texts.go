@@ -74,7 +74,7 @@ func (r Reader) Activity(ctx context.Context, f listing.Filter) (listing.Page[co
 // what each check expected or said. The tracker must have caught up with it.
 func (r Reader) Ruling(ctx context.Context, c events.Commitment) (judge.Ruling, error) {
 	ruled, err := ruling.AskAlone(ctx, r, c)
-	if err != nil || len(ruled.Checks) == 0 {
+	if err != nil || len(ruled.Checks) == 0 || r.Texts == nil {
 		return ruled, err
 	}
 	request, err := r.Texts.Message(ctx, c.Request)
