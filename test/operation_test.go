@@ -90,8 +90,10 @@ func TestHealthAndMetrics(t *testing.T) {
 	s.wantStatus(200, "wrong_word", http.MethodGet, "/v1/findings", "")
 	metrics := own.wantStatus(200, "", http.MethodGet, "/metrics", "") + s.wantStatus(200, "", http.MethodGet, "/metrics", "")
 	wantText(t, metrics, `keepword_findings_total{kind="wrong_word"} 1`, `keepword_messages_total 2`, `keepword_facts_total{stage="tracker",type="transition"} 2`, `keepword_lag_records{stage="attestor"} 0`)
-	if strings.Contains(metrics, "welder") {
-		t.Error("an agent's name is a label")
+	for line := range strings.Lines(metrics) {
+		if strings.Contains(line, "welder") && !strings.HasPrefix(line, "keepword_trust{") {
+			t.Errorf("an agent's name is a label outside the one gauge that is bounded: %s", line)
+		}
 	}
 
 	// It finds the server again after a restart.

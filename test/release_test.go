@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -20,9 +21,18 @@ import (
 	"github.com/keepword/keepword/internal/audit/replay"
 	"github.com/keepword/keepword/internal/audit/report"
 	"github.com/keepword/keepword/internal/bus"
+	"github.com/keepword/keepword/internal/rules/trust"
 )
 
 var newRelease = flag.String("write-release", "", "write this build's data folder to testdata/release-NAME, which must be new")
+
+// addedSince has the fields that each release's report lacks.
+var addedSince = map[string]cmp.Options{"release-1": {
+	cmpopts.IgnoreFields(report.Report{}, "Failures", "Challenges"),
+	cmpopts.IgnoreFields(events.Commitment{}, "Ended"),
+	cmpopts.IgnoreFields(events.Finding{}, "Detail"),
+	cmpopts.IgnoreFields(trust.Score{}, "Recent", "Causes", "Name"),
+}}
 
 // Each release leaves a data folder and its report, and neither is ever changed.
 func TestEveryReleasesFolderOpens(t *testing.T) {
@@ -44,7 +54,7 @@ func TestEveryReleasesFolderOpens(t *testing.T) {
 			want.Rules = max(want.Rules, events.Rules1) // The first release does not say.
 			wantWhole := func() {
 				got := parse[report.Report](t, s.up().run("report", "--json").want(t, 0).stdout)
-				if diff := cmp.Diff(want, got); diff != "" {
+				if diff := cmp.Diff(want, got, addedSince[filepath.Base(release)]); diff != "" {
 					t.Errorf("the report differs (-want +got):\n%.4000s", diff)
 				}
 				s.wantChains(got)

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/keepword/keepword/events"
@@ -28,7 +29,9 @@ func (s *system) sendAndWait(id string, flags ...string) *process {
 
 func (s *system) awaitAsked(channel, id string) {
 	s.t.Helper()
-	eventually(s.t, id+" is asked", func() bool { return s.run("trace", channel, id).status == 0 })
+	eventually(s.t, id+" is asked", func() bool {
+		return strings.Contains(s.run("commitments", "--channel", channel, "--id", id).stdout, "OPEN")
+	})
 }
 
 func TestKeptMeansJudged(t *testing.T) {
@@ -83,10 +86,10 @@ func TestChecksFromTheSettingsLeaveNoSecretInTheLog(t *testing.T) {
 	found := s.run("findings").want(t, 0, "password=[masked]", leak, `"oiled hinges"`).stdout
 
 	s.run("checks", "try", "audit", "shop", "gate", "--settings", settings).want(t, 1, "fails", leak, "would not be asked")
-	s.run("checks", "try", "smoke", "shop", "gate", "--settings", settings).want(t, 2, "CHECKER_TOKEN")
+	s.run("checks", "try", "smoke", "shop", "gate", "--settings", settings).want(t, 2, "token_env names a variable that is not set")
 	s.run("checks", "try", "adit", "shop", "gate", "--settings", settings).want(t, 2, `"audit"`)
 
-	s.run("redact", regexp.MustCompile(`said \(#(\d+)\)`).FindStringSubmatch(found)[1], "--reason", "personal data").want(t, 0)
+	s.run("redact", "--message", regexp.MustCompile(`said \(#(\d+)\)`).FindStringSubmatch(found)[1], "--reason", "personal data").want(t, 0)
 	wantNoText(t, s.run("findings").want(t, 0, "[redacted]").stdout, leak)
 	s.wantReplay()
 	s.wantSchemas()

@@ -45,7 +45,7 @@ func TestOnlyACommandThatSaysNoCountsAgainstTheAgent(t *testing.T) {
 			t.Errorf("%s: got %.200v", line, a)
 		}
 	}
-	if a := ask(t, check.Command{Line: "sleep 600"}, 50*time.Millisecond); a.Outcome != events.Unanswered || a.Why != "did not answer within 50ms" {
+	if a := ask(t, check.Command{Line: "sleep 600"}, 50*time.Millisecond); a.Outcome != events.Unanswered || a.Why != "did not answer within 0.05s" {
 		t.Errorf("a slow command: got %v", a)
 	}
 }

@@ -49,7 +49,7 @@ func TestABadSettingIsRefusedByName(t *testing.T) {
 		"confidence.done = nan":                       "confidence.done must be",
 		"half_life.for = 0":                           "half_life.for must be more than 0",
 		"\nstall = 10m":                               "line 2",
-		"[checks.deploy]\ntimeout = 5":                "checks.deploy.subject is required",
+		"[checks.deploy]\ntimeout = 5":                "checks.deploy must have exactly one of command, url",
 		"[checks.deploy]\nsubject = 'a.*'":            "checks.deploy.subject must be a NATS subject",
 		"[checks.deploy]\nsubject = 'keepword.log.1'": "keepword's own",
 		"checks = 5":                                  "checks must be tables",
