@@ -219,6 +219,9 @@ linters:
             - $gostd
             - github.com/go-json-experiment/json
             - github.com/rivo/uniseg
+            - github.com/BobuSumisu/aho-corasick
+            - github.com/pelletier/go-toml
+            - github.com/zricethezav/gitleaks/v8/config
             - golang.org/x/term
             - golang.org/x/text
         # That is testenv, and any new folder until it has a list of its own.

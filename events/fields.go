@@ -35,6 +35,7 @@ var (
 		newField("verdict", func(m *Message) *Opinion { return &m.Verdict }, readVerdict, WordReview),
 		newField("min_trust", func(m *Message) *float64 { return &m.MinTrust }, readMinTrust, WordCommand, WordQuery).sinceRules2(),
 		newField("tool", func(m *Message) **ToolCall { return &m.Tool }, readTool, WordStatus).sinceRules2(),
+		newField("usage", func(m *Message) *Usage { return &m.Usage }, readUsage, WordStatus, WordHandoff, WordResponse, WordDone, WordFailure).sinceRules2(),
 	}
 )
 

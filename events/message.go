@@ -49,6 +49,7 @@ type Message struct {
 	Token      string        // DONE
 	Refusal    *Refusal      // DECLINE, REFUSAL; nil unless it is valid
 	Verdict    Opinion       // REVIEW
+	Usage      Usage         // STATUS, HANDOFF, RESPONSE, DONE, FAILURE
 
 	// What follows is set only by decoding.
 	origin     string         // The source, where that is not the sender.

@@ -1465,6 +1465,10 @@ components:
         inferred: {type: boolean, description: An adapter chose the word.}
         min_trust: {type: number}
         tool: {type: object, required: [name, ok], properties: {name: {type: string}, ok: {type: boolean}, arguments: {}, result: {}}}
+        usage: {$ref: "#/components/schemas/Usage"}
+    Usage:
+      type: object
+      properties: {input_tokens: {type: integer}, output_tokens: {type: integer}, cost: {type: number, description: In US dollars.}}
     RedactRequest:
       type: object
       required: [reason]

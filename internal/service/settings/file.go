@@ -54,6 +54,10 @@ func (s *Settings) readFile(path string) error {
 	if err := s.readAlerts(top["alerts"]); err != nil {
 		return err
 	}
+	if err := s.readExpect(top["expect"]); err != nil {
+		return err
+	}
+	delete(top, "expect")
 	delete(top, "alerts")
 	delete(top, "checks")
 	delete(top, "pools")

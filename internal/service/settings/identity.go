@@ -3,7 +3,6 @@ package settings
 import (
 	"errors"
 	"fmt"
-	"strconv"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -71,15 +70,6 @@ func anyText(string) error { return nil }
 func checkURL(text string) error {
 	if CheckWebhookURL(text) != nil {
 		return errors.New("must be a URL such as http://localhost:11434/v1")
-	}
-	return nil
-}
-
-type toggle struct{ p *bool }
-
-func (t toggle) Set(text string) (err error) {
-	if *t.p, err = strconv.ParseBool(text); err != nil {
-		return errors.New("must be true or false")
 	}
 	return nil
 }

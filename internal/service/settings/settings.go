@@ -8,12 +8,14 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/pflag"
 
 	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/adapter/observed"
 	"github.com/keepword/keepword/internal/rules/gate"
 )
 
@@ -30,6 +32,8 @@ type Settings struct {
 	Checks map[string]Check
 	// Pools says whom their tasks are offered to, by target.
 	Pools map[string]gate.Pool
+	// Observed says how adapters record what they see.
+	Observed observed.Options
 }
 
 // Default returns the settings of an operator who has set nothing.
@@ -43,7 +47,9 @@ type key struct {
 	value       pflag.Value
 }
 
-func (s *Settings) keys() []key { return append(ruleKeys(&s.Rules), identityKeys(&s.Identity)...) }
+func (s *Settings) keys() []key {
+	return slices.Concat(ruleKeys(&s.Rules), identityKeys(&s.Identity), observedKeys(&s.Observed))
+}
 
 func ruleKeys(s *events.Settings) []key {
 	c := &s.Confidence

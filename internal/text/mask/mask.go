@@ -1,8 +1,9 @@
 // Package mask hides what looks like a credential in someone else's text. It knows
-// the common forms, and cannot know them all.
+// the forms in Gitleaks' rules and a few more, and cannot know them all.
 package mask
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -14,20 +15,17 @@ const Mask = "[masked]"
 // leastSecret is the length below which a value is too likely to be an ordinary word.
 const leastSecret = 6
 
-const secretName = `(?:token|secret|passw(?:or)?d|pwd|credentials?|(?:api|access|private|secret|signing|seal)[_-]?key)`
+// reach is how far from one of its keywords a rule is tried. Rules are slow, and
+// this keeps them off most of a text.
+const reach = 120
 
-// forms match a credential, after a first group that is kept.
-var forms = []*regexp.Regexp{
-	regexp.MustCompile(`()-----BEGIN [A-Z ]*PRIVATE KEY-----(?s:.*?)(?:-----END [A-Z ]*PRIVATE KEY-----|$)`),
-	regexp.MustCompile(`(?i)(\b(?:authorization|cookie)["']?\s*[:=]\s*["']?)[^\r\n"']+`),
-	regexp.MustCompile(`(?i)(\bbearer\s+)[\w.~+/=-]{8,}`),
-	regexp.MustCompile(`(://[^\s/:@]*:)[^\s/]+(@)`),
-	regexp.MustCompile(`(?i)(` + secretName + `["']?\s*[:=]\s*|--[\w-]*` + secretName + `\s+)(?:"[^"\r\n]+"|'[^'\r\n]+'|[^\s"',;&]+)`),
-	regexp.MustCompile(`()\b(?:kwa_|sk-|[sr]k_(?:live|test)_|gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|hf_|npm_|AIza|whsec_)[\w-]{16,}`),
-	regexp.MustCompile(`()\b(?:A[KS]IA[A-Z0-9]{16}\b|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)`),
-}
+var (
+	secretVariable = regexp.MustCompile(`(?i)(?:^|_)(?:token|secret|passw(?:or)?d|pass|credentials?|(?:api)?key)(?:_|$)`)
+	secretKey      = regexp.MustCompile(`(?i)(?:` + secretName + `|authorization|cookie)$`)
+)
 
-var secretVariable = regexp.MustCompile(`(?i)(?:^|_)(?:token|secret|passw(?:or)?d|pass|credentials?|(?:api)?key)(?:_|$)`)
+// A span is the bytes of a text from start up to end.
+type span struct{ start, end int }
 
 // Text returns text without the known secrets, or anything in the form of a credential.
 func Text(text string, known ...string) string {
@@ -37,11 +35,30 @@ func Text(text string, known ...string) string {
 			text = strings.ReplaceAll(text, secret, Mask)
 		}
 	}
-	for _, form := range forms {
-		text = form.ReplaceAllString(text, "${1}"+Mask+"${2}")
+	var secrets []span
+	for r, places := range allRules().placesIn(text) {
+		for _, place := range places {
+			secrets = r.appendSecrets(secrets, text, place)
+		}
 	}
-	return text
+	if secrets == nil {
+		return text
+	}
+	slices.SortFunc(secrets, func(a, b span) int { return cmp.Or(a.start-b.start, b.end-a.end) })
+	var masked strings.Builder
+	done := 0
+	for i, s := range secrets {
+		if i == 0 || s.start > done {
+			masked.WriteString(text[done:s.start])
+			masked.WriteString(Mask)
+		}
+		done = max(done, s.end)
+	}
+	return masked.String() + text[done:]
 }
+
+// IsSecretKey reports whether a key of that name, such as "api_key", holds a credential.
+func IsSecretKey(name string) bool { return secretKey.MatchString(name) }
 
 // InEnvironment returns the values of those variables whose names say that they are secret.
 func InEnvironment(environ []string) (secrets []string) {

@@ -29,3 +29,34 @@ func TestText(t *testing.T) {
 		}
 	}
 }
+
+func TestFormsThatOnlyGitleaksKnows(t *testing.T) {
+	const random = "q7Zp2LxV9cKd4RmT8wYb3NhG6sJf1AeU5oXi0DvCtHnEyWkMrBgSzPlQaFuIjO"
+	for _, secret := range []string{
+		"dapi" + "0f3a9c1b7e5d2846a1c9e07b3f5d8264", "SG." + random[:22] + "." + random[19:], "shpat_" + "0f3a9c1b7e5d2846a1c9e07b3f5d8264",
+		"lin_api_" + random[:40], "pypi-AgEIcHlwaS5vcmc" + strings.Repeat(random, 5),
+	} {
+		padding := strings.Repeat("plain words ", 50)
+		if got := mask.Text(padding + secret + " " + padding); got != padding+mask.Mask+" "+padding {
+			t.Errorf("%s becomes %q", secret, strings.ReplaceAll(got, padding, ""))
+		}
+	}
+	if got := mask.Text(`datadog: "` + strings.ToLower(random[:40]) + `"`); got != `datadog: "[masked]"` {
+		t.Errorf("a key known by its name becomes %s", got)
+	}
+}
+
+func BenchmarkText(b *testing.B) {
+	for name, sentence := range map[string]string{
+		"prose": "The order was shipped on Monday, and the customer has been told. ",
+		"code":  `if key := api.Author(ctx); key != nil { return fetch("https://shop.example/access") } `,
+	} {
+		text := strings.Repeat(sentence, 50)
+		b.Run(name, func(b *testing.B) {
+			b.SetBytes(int64(len(text)))
+			for b.Loop() {
+				mask.Text(text)
+			}
+		})
+	}
+}

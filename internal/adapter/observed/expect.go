@@ -1,0 +1,37 @@
+package observed
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/keepword/keepword/events"
+)
+
+// An Expectation is what the settings ask of observed work, which brings no expect of
+// its own. One of Agent and Channel is a pattern, in which * is any text.
+type Expectation struct {
+	Agent string
+	// Channel covers only the requests that are no subtasks: a helper does not owe
+	// the whole job.
+	Channel string
+
+	Called             []string
+	Contains, Artefact string
+}
+
+// expect joins the expectations that cover t. Of two texts or artefacts, the first counts.
+func (t *Task) expect() (expect events.Expect) {
+	var called []string
+	for _, e := range t.Options.Expect {
+		if e.Agent != "" && events.Matches(e.Agent, cmp.Or(t.Finisher, t.Agent)) || e.Channel != "" && t.Parent == "" && events.Matches(e.Channel, t.Channel) {
+			called = append(called, e.Called...)
+			expect.Contains, expect.Artefact = cmp.Or(expect.Contains, e.Contains), cmp.Or(expect.Artefact, e.Artefact)
+		}
+	}
+	if t.Textless {
+		expect.Contains = ""
+	}
+	slices.Sort(called)
+	expect.Called = events.Tools(slices.Compact(called)...)
+	return expect
+}

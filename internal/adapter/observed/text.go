@@ -1,0 +1,103 @@
+package observed
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/keepword/keepword/internal/text/mask"
+)
+
+const (
+	// MaxText is the most bytes that are kept of one text. A longer one ends in CutMark.
+	MaxText = 4 << 10
+	// CutMark stands for the rest of a text.
+	CutMark = " [cut]"
+
+	// overlap is how far past the cut a credential is looked for, so that none is cut in two.
+	overlap = 512
+	// maxDepth is how deep a tool's value may be nested and still be kept as JSON.
+	maxDepth = 32
+)
+
+// Text returns what is kept of a text: nothing, or its start, masked.
+func (o Options) Text(text string) string {
+	if o.NoContent {
+		return ""
+	}
+	beyond := len(text) > MaxText+overlap
+	text = start(text, MaxText+overlap)
+	if !o.NoMask {
+		text = mask.Text(text)
+	}
+	switch keep := MaxText - len(CutMark); {
+	case beyond:
+		return start(text, min(keep, max(0, len(text)-overlap))) + CutMark
+	case len(text) > MaxText:
+		return start(text, keep) + CutMark
+	}
+	return text
+}
+
+// Answer is [Options.Text], followed by each expected text that only the whole answer has.
+func (o Options) Answer(answer string) string {
+	kept := o.Text(answer)
+	for _, e := range o.Expect {
+		if strings.Contains(answer, e.Contains) && !strings.Contains(kept, e.Contains) {
+			kept = strings.TrimSpace(kept + " " + e.Contains)
+		}
+	}
+	return kept
+}
+
+// Value returns what is kept of a tool's arguments or result, as JSON, or nil. What
+// is no JSON, or is too long or deep, becomes a string.
+func (o Options) Value(text string) []byte {
+	if o.NoContent || text == "" {
+		return nil
+	}
+	if len(text) <= MaxText {
+		if value, ok := o.maskJSON(text); ok {
+			return value
+		}
+	}
+	quoted, _ := jsontext.AppendQuote(nil, o.Text(text)) // The text is UTF-8.
+	return quoted
+}
+
+// maskJSON masks each string of one JSON value, and the whole of what a key calls secret.
+func (o Options) maskJSON(text string) ([]byte, bool) {
+	if !jsontext.Value(text).IsValid() {
+		return nil, false
+	}
+	var masked bytes.Buffer
+	in, out := jsontext.NewDecoder(strings.NewReader(text)), jsontext.NewEncoder(&masked)
+	for secret := false; ; {
+		token, err := in.ReadToken()
+		if errors.Is(err, io.EOF) {
+			return bytes.TrimSpace(masked.Bytes()), true
+		}
+		within, count := in.StackIndex(in.StackDepth())
+		isKey := token.Kind() == '"' && within == '{' && count%2 == 1
+		wasSecret := secret
+		secret = isKey && mask.IsSecretKey(token.String())
+		switch {
+		case o.NoMask:
+		case wasSecret && (token.Kind() == '"' || token.Kind() == '0'):
+			token = jsontext.String(mask.Mask)
+		case token.Kind() == '"':
+			token = jsontext.String(mask.Text(token.String()))
+		}
+		if err != nil || in.StackDepth() > maxDepth || out.WriteToken(token) != nil {
+			return nil, false
+		}
+	}
+}
+
+// start returns at most so many bytes of a text, as UTF-8.
+func start(text string, bytes int) string {
+	return strings.ToValidUTF8(text[:min(len(text), bytes)], "")
+}
