@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"os"
 	"time"
@@ -10,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/keepword/keepword/events"
-	"github.com/keepword/keepword/internal/adapter/eventfile"
 	"github.com/keepword/keepword/internal/audit"
 	"github.com/keepword/keepword/internal/audit/report"
 	"github.com/keepword/keepword/internal/front/api"
@@ -18,7 +16,10 @@ import (
 	"github.com/keepword/keepword/internal/text/screen"
 )
 
-const maxWarnings = 20
+const (
+	maxWarnings = 20
+	never       = events.Duration(100 * 365 * 24 * time.Hour)
+)
 
 func auditCommand() *cobra.Command {
 	var (
@@ -29,7 +30,7 @@ func auditCommand() *cobra.Command {
 		strict    bool
 	)
 	cmd := &cobra.Command{
-		Use: "audit FILE...", Short: "Judge files of events, with no server",
+		Use: "audit FILE...", Short: "Judge files of events, traces or transcripts, with no server",
 		Args: func(cmd *cobra.Command, args []string) error {
 			return cmp.Or(checkPage(page, args), arguments(1, -1)(cmd, args))
 		},
@@ -46,6 +47,7 @@ func auditCommand() *cobra.Command {
 	o.Rules = events.NewestRules
 	flags.Var(rulesFlag{&o.Rules}, "rules", "the version of the rules to judge by")
 	source.Flags(flags)
+	in := withInputs(cmd, &source)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		s, err := source.Load("")
@@ -65,7 +67,13 @@ func auditCommand() *cobra.Command {
 			o.Artefacts = root.FS()
 		}
 		o.Excerpts = page != ""
-		result, err := auditFiles(cmd, args, o)
+		if err := in.open(args, o.Rules, s); err != nil {
+			return err
+		}
+		if in.files.OnlyObserved() && o.Settings.Stall == events.DefaultSettings().Stall && !flags.Changed("stall") {
+			o.Settings.Stall = never // An observed agent was never asked for a STATUS.
+		}
+		result, err := auditFiles(in, o)
 		if err == nil && page != "" {
 			err = writePage(cmd, page, result, args)
 		}
@@ -82,18 +90,14 @@ func auditCommand() *cobra.Command {
 		case r.Messages == 0 && len(r.Rejected) > 0:
 			return fmt.Errorf("no message could be read; %s: %s", r.Rejected[0].Place(), r.Rejected[0].Reason)
 		case r.Messages == 0:
-			return errors.New("no message could be read, as there is none")
+			return errNoMessage
 		}
 		return against(strict && len(r.Findings)+len(r.Rejected) > 0)
 	}
 	return cmd
 }
 
-func auditFiles(cmd *cobra.Command, names []string, o audit.Options) (audit.State, error) {
-	in, err := openInputs(cmd, names, o.Rules)
-	if err != nil {
-		return audit.State{}, err
-	}
+func auditFiles(in *inputs, o audit.Options) (audit.State, error) {
 	defer in.Close()
 	warnings := 0
 	o.Present = time.Now().UTC()
@@ -103,7 +107,7 @@ func auditFiles(cmd *cobra.Command, names []string, o audit.Options) (audit.Stat
 			in.note("warning: %s", warning)
 		}
 	}
-	r, err := audit.Run(cmd.Context(), eventfile.Merge(in.files...), o)
+	r, err := audit.Run(in.cmd.Context(), in.files.Entries(), o)
 	if warnings > maxWarnings {
 		in.note("warning: and %d more like these", warnings-maxWarnings)
 	}

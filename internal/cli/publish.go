@@ -3,17 +3,22 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/keepword/keepword/internal/adapter/eventfile"
+	"github.com/keepword/keepword/internal/adapter/formats"
 	"github.com/keepword/keepword/internal/audit/report"
 	"github.com/keepword/keepword/internal/bus"
 	"github.com/keepword/keepword/internal/front/api"
 	"github.com/keepword/keepword/internal/service/daemon"
+	"github.com/keepword/keepword/internal/service/settings"
 	"github.com/keepword/keepword/internal/text/screen"
 )
 
@@ -31,21 +36,33 @@ type publisher struct {
 
 func publishCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "publish FILE...", Short: "Send files' events in order, and return when they are stored", Args: arguments(1, -1),
+		Use: "publish FILE...", Short: "Send files of events, traces or transcripts, and return when they are stored", Args: arguments(1, -1),
 		Example: "  keepword publish conversation.jsonl",
 	}
+	var source settings.Loader
+	source.FileFlag(cmd.Flags())
+	in := withInputs(cmd, &source)
 	return withAnswer(cmd, printPublished, func(c api.Client, args []string) (result *publisher, _ error) {
 		rules, err := c.Rules(cmd.Context())
 		if err != nil {
 			return result, err
 		}
-		in, err := openInputs(cmd, args, rules)
+		s, err := source.Load(folderSettings(cmd))
+		if err == nil {
+			err = in.open(args, rules, s)
+		}
+		if errors.Is(err, formats.ErrOldRules) {
+			return result, fmt.Errorf("%w; run `keepword upgrade`", err)
+		}
 		if err != nil {
 			return result, err
 		}
 		p := &publisher{client: c}
 		err = p.send(cmd.Context(), in.files)
 		in.Close()
+		if err == nil && p.Stored+len(p.Rejected) == 0 && in.files.OnlyObserved() {
+			err = errNoMessage
+		}
 		if err != nil && p.Stored > 0 {
 			err = fmt.Errorf("stopped after %s; publishing again is safe, since repeats are dropped: %w", screen.Count(p.Stored, "event"), err)
 		}
@@ -53,8 +70,8 @@ func publishCommand() *cobra.Command {
 	})
 }
 
-func (p *publisher) send(ctx context.Context, files []*eventfile.File) error {
-	for e, err := range eventfile.Merge(files...) {
+func (p *publisher) send(ctx context.Context, files *formats.Set) error {
+	for e, err := range files.Entries() {
 		switch {
 		case err != nil:
 		case e.Invalid != nil:
@@ -94,6 +111,9 @@ func (p *publisher) reject(ctx context.Context, e eventfile.Entry) error {
 		return err
 	}
 	p.Rejected = append(p.Rejected, report.Rejected{File: e.File, Line: e.Line, Field: e.Invalid.Field, Reason: e.Invalid.Error()})
+	if e.Converted {
+		return nil // It was never a message, and may hold what would have been masked.
+	}
 	err := p.client.Publish(ctx, e.Text)
 	if api.HasStatus(err, http.StatusBadRequest) || api.HasStatus(err, http.StatusRequestEntityTooLarge) {
 		return nil
@@ -110,4 +130,14 @@ func printPublished(out *screen.Printer, p *publisher) {
 	} else {
 		out.Line("Stored %s.", screen.Count(p.Stored, "event"))
 	}
+}
+
+// folderSettings returns the path of the data folder's settings, or "" unless this user may read them.
+func folderSettings(cmd *cobra.Command) string {
+	file, err := os.Open(filepath.Join(cmd.Flag("data").Value.String(), settings.File))
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	return file.Name()
 }

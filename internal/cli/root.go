@@ -29,7 +29,7 @@ func New() *cobra.Command {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Run", []*cobra.Command{upCommand(), auditCommand(), publishCommand(), artefactCommand(), examCommand(), agentCommand(), checksCommand(), statusCommand(), upgradeCommand()}},
+		{"Run", []*cobra.Command{upCommand(), auditCommand(), publishCommand(), convertCommand(), artefactCommand(), examCommand(), agentCommand(), checksCommand(), statusCommand(), upgradeCommand()}},
 		{"Speak as an agent", []*cobra.Command{sendCommand(), watchCommand(), mcpCommand()}},
 		{"Look", []*cobra.Command{reportCommand(), commitmentsCommand(), findingsCommand(), attestationsCommand(), activityCommand(), traceCommand(), trustCommand(), spansCommand()}},
 		{"Correct", []*cobra.Command{amendCommand(), redactCommand(), backupCommand(), restoreCommand()}},
