@@ -2,50 +2,39 @@ package cli
 
 import (
 	"fmt"
-	"io"
-	"os"
+	"strings"
 
 	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
 
 	"github.com/keepword/keepword/events"
-	"github.com/keepword/keepword/internal/adapter/eventfile"
+	"github.com/keepword/keepword/internal/adapter/formats"
+	"github.com/keepword/keepword/internal/service/settings"
 )
 
-// inputs are a command's event files, with a display of how many bytes are read.
+// inputs are a command's files, with a display of how many bytes are read.
 type inputs struct {
 	*progress
-	files   []*eventfile.File
-	closers []io.Closer
+	files   *formats.Set
+	options formats.Options
 }
 
-// openInputs opens every file before any is read, so that a misspelt name
-// stops the command before it has done anything.
-func openInputs(cmd *cobra.Command, names []string, rules events.Rules) (*inputs, error) {
-	in := new(inputs)
+// withInputs adds the flags that say how to read files. The loader has its own already.
+func withInputs(cmd *cobra.Command, source *settings.Loader) *inputs {
+	in, flags := new(inputs), cmd.Flags()
+	flags.StringVar(&in.options.Format, "format", "", "read every file as one of "+strings.Join(formats.Names(), ", ")+"; without it, each file's start decides")
+	source.ObservedFlags(flags)
 	in.progress = newProgress(cmd, 0, in.describe, progressbar.OptionSetDescription("reading"), progressbar.OptionShowBytes(true))
-	for _, name := range names {
-		if err := in.open(name, rules); err != nil {
-			in.Close()
-			return nil, err
-		}
-	}
-	return in, nil
+	return in
 }
 
-func (in *inputs) open(name string, rules events.Rules) error {
-	r, err := open(in.cmd, name)
-	if err != nil {
-		return err
+// open opens files and folders. If it succeeds, call Close.
+func (in *inputs) open(names []string, rules events.Rules, s settings.Settings) (err error) {
+	o := in.options
+	o.Rules, o.Observed, o.Stdin, o.Progress, o.Note = rules, s.Observed, in.cmd.InOrStdin(), in, in.note
+	if in.files, err = formats.Open(in.cmd.Context(), names, o); err == nil {
+		in.total = in.files.Bytes
 	}
-	in.closers = append(in.closers, r)
-	if info, err := os.Stat(name); err == nil && name != "-" && info.Mode().IsRegular() && in.total >= 0 {
-		in.total += info.Size()
-	} else {
-		in.total = -1
-	}
-	file, err := eventfile.Open(name, io.TeeReader(r, in), rules)
-	in.files = append(in.files, file)
 	return err
 }
 
@@ -65,7 +54,5 @@ func (in *inputs) describe(read int64) string {
 // Close closes the files and takes the bar away.
 func (in *inputs) Close() {
 	in.close()
-	for _, c := range in.closers {
-		_ = c.Close()
-	}
+	in.files.Close()
 }

@@ -13,23 +13,33 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// Decode returns r as UTF-8 with no byte order mark. It may be gzipped, and may
-// be UTF-16 in either byte order, with a mark or starting with an ASCII letter.
-// Any other bytes pass unchanged, for the reader to refuse.
-func Decode(r io.Reader) (io.Reader, error) {
+// Unpack returns r's bytes, which may be gzipped.
+func Unpack(r io.Reader) (io.Reader, error) {
 	in := bufio.NewReader(r)
 	start, err := in.Peek(3)
 	if err != nil && err != io.EOF {
 		return nil, err
 	}
-	if bytes.HasPrefix(start, []byte{0x1f, 0x8b}) {
-		unpacked, err := gzip.NewReader(in)
-		if err != nil {
-			return nil, fmt.Errorf("read gzip: %w", err)
-		}
-		in = bufio.NewReader(unpacked)
-		start, _ = in.Peek(3) // A failure comes again with the first read.
+	if !bytes.HasPrefix(start, []byte{0x1f, 0x8b}) {
+		return in, nil
 	}
+	unpacked, err := gzip.NewReader(in)
+	if err != nil {
+		return nil, fmt.Errorf("read gzip: %w", err)
+	}
+	return unpacked, nil
+}
+
+// Decode returns r as UTF-8 with no byte order mark. It may be gzipped, and may
+// be UTF-16 in either byte order, with a mark or starting with an ASCII letter.
+// Any other bytes pass unchanged, for the reader to refuse.
+func Decode(r io.Reader) (io.Reader, error) {
+	unpacked, err := Unpack(r)
+	if err != nil {
+		return nil, err
+	}
+	in := bufio.NewReader(unpacked)
+	start, _ := in.Peek(3) // A failure comes again with the first read.
 	utf16 := func(order unicode.Endianness) (io.Reader, error) {
 		return transform.NewReader(in, unicode.UTF16(order, unicode.UseBOM).NewDecoder()), nil
 	}
