@@ -13,10 +13,6 @@ import (
 	"github.com/keepword/keepword/events"
 )
 
-func needing(capability string) func(*events.Message) {
-	return func(m *events.Message) { m.Capability = capability }
-}
-
 // sendAndWait starts `send command --wait` to the welder, and answers it with DONE.
 func (s *system) sendAndWait(id string, flags ...string) *process {
 	s.t.Helper()
