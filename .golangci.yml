@@ -75,6 +75,7 @@ linters:
             - github.com/nats-io/nats.go
             - github.com/rs/zerolog
             - github.com/cenkalti/backoff
+            - github.com/gofrs/flock
             - github.com/modelcontextprotocol/go-sdk
             - github.com/spf13/pflag
             - golang.org/x/sync

@@ -23,6 +23,7 @@ type inputs struct {
 func withInputs(cmd *cobra.Command, source *settings.Loader) *inputs {
 	in, flags := new(inputs), cmd.Flags()
 	flags.StringVar(&in.options.Format, "format", "", "read every file as one of "+strings.Join(formats.Names(), ", ")+"; without it, each file's start decides")
+	flags.StringVar(&in.options.Outcome, "outcome", "", "the `FIELD` of each run of chat messages, such as reward, that says whether it went well")
 	source.ObservedFlags(flags)
 	in.progress = newProgress(cmd, 0, in.describe, progressbar.OptionSetDescription("reading"), progressbar.OptionShowBytes(true))
 	return in

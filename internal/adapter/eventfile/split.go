@@ -24,6 +24,9 @@ type Item struct {
 
 // A Splitter reads items from UTF-8 text, in memory that does not grow with it.
 type Splitter struct {
+	// Limit is the most bytes in an item. It starts as the size of the largest event.
+	Limit int
+
 	in      io.Reader
 	buffer  []byte
 	unread  []byte // The part of buffer that lies ahead.
@@ -31,16 +34,20 @@ type Splitter struct {
 	line    int
 	column  int
 	inArray bool
+	arrays  int
 	text    []byte
 }
 
 // NewSplitter returns a splitter that reads r.
 func NewSplitter(r io.Reader) *Splitter {
-	return &Splitter{in: r, buffer: make([]byte, 64<<10), line: 1}
+	return &Splitter{Limit: events.MaxSize, in: r, buffer: make([]byte, 64<<10), line: 1}
 }
 
 // Line returns the line that has been reached.
 func (s *Splitter) Line() int { return s.line }
+
+// Arrays returns how many outermost arrays have begun.
+func (s *Splitter) Arrays() int { return s.arrays }
 
 // Next returns the next item, or [io.EOF] after the last.
 func (s *Splitter) Next() (Item, error) {
@@ -60,6 +67,7 @@ func (s *Splitter) Next() (Item, error) {
 			s.advance()
 		case c == '[' && !s.inArray && s.opensArray():
 			s.inArray = true
+			s.arrays++
 			s.advance()
 		default:
 			return s.item(c), nil
@@ -198,7 +206,7 @@ func (s *Splitter) startsAnother(v scan) bool {
 
 func (v scan) wantsValue() bool { return v.last == ':' || v.arrays&1 == 1 }
 
-var arrayStart = regexp.MustCompile(`^\[\s*($|[\]{]|(null|true|false|[-\d.]+|"[^"\n]*")\s*,)`)
+var arrayStart = regexp.MustCompile(`^\[\s*($|[\]{]|\[\s*[\]{]|(null|true|false|[-\d.]+|"[^"\n]*")\s*,)`)
 
 // opensArray tells an array of events from a line such as "[INFO] started".
 func (s *Splitter) opensArray() bool { return arrayStart.Match(s.ahead(1 << 10)) }
@@ -238,7 +246,7 @@ func (s *Splitter) ahead(n int) []byte {
 }
 
 func (s *Splitter) take(c byte) {
-	if len(s.text) <= events.MaxSize {
+	if len(s.text) <= s.Limit {
 		s.text = append(s.text, c)
 	}
 	s.advance()

@@ -1,6 +1,7 @@
 package formats
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"iter"
@@ -9,6 +10,7 @@ import (
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/adapter/eventfile"
 	"github.com/keepword/keepword/internal/adapter/observed"
+	"github.com/keepword/keepword/internal/adapter/transcript"
 )
 
 // maxRejected is how many unreadable parts are listed.
@@ -19,7 +21,7 @@ const maxRejected = 1000
 func (s *Set) Entries() iter.Seq2[eventfile.Entry, error] {
 	return func(yield func(eventfile.Entry, error) bool) {
 		files := s.events
-		if len(s.others) > 0 {
+		if len(s.others) > 0 || s.Outcome != "" {
 			rejected, err := s.convert()
 			if err != nil {
 				yield(eventfile.Entry{}, err)
@@ -46,6 +48,9 @@ func (s *Set) Entries() iter.Seq2[eventfile.Entry, error] {
 
 // convert puts the other formats' messages in the sorter.
 func (s *Set) convert() (rejected []eventfile.Entry, _ error) {
+	if s.Outcome != "" && s.others[transcript.Chat.Name] == nil {
+		return nil, errors.New("--outcome is for lists of chat messages, and no file is one")
+	}
 	var last place
 	more := 0
 	r := observed.Reading{

@@ -45,6 +45,7 @@ type Set struct {
 
 	events    []*eventfile.File
 	others    map[string][]observed.File // By format.
+	added     map[string]bool            // The paths of those.
 	converted spool.Sorter
 	closers   []io.Closer
 }
@@ -55,7 +56,7 @@ func Open(ctx context.Context, names []string, o Options) (*Set, error) {
 	if o.Format != "" && !slices.Contains(Names(), o.Format) {
 		return nil, fmt.Errorf("--format must be one of %s", strings.Join(Names(), ", "))
 	}
-	s := &Set{Options: o, others: map[string][]observed.File{}}
+	s := &Set{Options: o, others: map[string][]observed.File{}, added: map[string]bool{}}
 	for _, name := range names {
 		var err error
 		if info, _ := os.Stat(name); name != "-" && info != nil && info.IsDir() {
@@ -102,15 +103,18 @@ func (s *Set) addFolder(ctx context.Context, folder string) error {
 }
 
 func (s *Set) add(ctx context.Context, path string, inFolder bool) error {
+	if s.added[filepath.Clean(path)] {
+		return nil
+	}
 	src := &source{path: path, progress: s.Progress}
 	s.closers = append(s.closers, src)
 	start, err := src.sample(s.Stdin)
 	if err != nil {
 		return err
 	}
-	name := s.Format
+	name, text := s.Format, observed.NewSample(path, head(start, textfile.Decode))
 	if name == "" {
-		name = detect(observed.Sample{Path: path, Start: head(start, textfile.Unpack)}, observed.NewSample(path, head(start, textfile.Decode)))
+		name = detect(observed.Sample{Path: path, Start: head(start, textfile.Unpack)}, text)
 	}
 	switch format := named(name); {
 	case name == "" && inFolder:
@@ -134,12 +138,31 @@ func (s *Set) add(ctx context.Context, path string, inFolder bool) error {
 	case s.Rules < events.Rules2:
 		return fmt.Errorf("%s is in the format %s, and %w", path, name, ErrOldRules)
 	default:
-		s.others[name] = append(s.others[name], observed.File{Path: path, Open: func() (io.ReadCloser, error) { return src.unpack(ctx, format.Binary) }})
+		if err := s.addObserved(ctx, format, src, text); err != nil {
+			return err
+		}
 	}
 	if s.Bytes >= 0 && src.size >= 0 {
 		s.Bytes += src.size
 	} else {
 		s.Bytes = -1
+	}
+	return nil
+}
+
+func (s *Set) addObserved(ctx context.Context, format *observed.Format, src *source, text observed.Sample) error {
+	file := observed.File{Path: src.path, Open: func() (io.ReadCloser, error) { return src.unpack(ctx, format.Binary) }}
+	if format.Subagent != nil {
+		file.Subagent = format.Subagent(text)
+	}
+	s.others[format.Name], s.added[filepath.Clean(src.path)] = append(s.others[format.Name], file), true
+	if format.Beside == nil {
+		return nil
+	}
+	for _, path := range format.Beside(src.path) {
+		if err := s.add(ctx, path, true); err != nil {
+			return err
+		}
 	}
 	return nil
 }

@@ -19,6 +19,10 @@ type Format struct {
 	// Read reads all the files that are. It returns the first error of the Reading's
 	// functions, or one that stops it from going on.
 	Read func(Reading) error
+	// Beside, if set, returns the files that belong with one, and are read even if they are not named.
+	Beside func(path string) []string
+	// Subagent, if set, returns the id of the subagent whose record a file is, or "".
+	Subagent func(Sample) string
 	// Unread, in place of Read, says what the file is and what to do instead.
 	Unread string
 }
@@ -39,8 +43,9 @@ type Reading struct {
 
 // A File is one to read.
 type File struct {
-	Path string
-	// Open unpacks it too. Call it once, and close one file before opening the next.
+	Path     string
+	Subagent string
+	// Open unpacks it too. Call it once, and keep few files open.
 	Open func() (io.ReadCloser, error)
 }
 

@@ -113,6 +113,11 @@ func (t *Task) Cancel(at time.Time, text string) events.Message {
 	return t.message(events.WordCancel, cmp.Or(t.Requester, User), at, "", text)
 }
 
+// Remark is what the requester added while the task was open. The key tells it from its others.
+func (t *Task) Remark(at time.Time, key, text string) events.Message {
+	return t.message(events.WordEvent, cmp.Or(t.Requester, User), at, key, text)
+}
+
 // Review is the requester's verdict on a task that is done.
 func (t *Task) Review(at time.Time, verdict events.Opinion, text string) events.Message {
 	m := t.message(events.WordReview, cmp.Or(t.Requester, User), at, "", text)

@@ -18,8 +18,9 @@ func observedKeys(o *observed.Options) []key {
 	}
 }
 
-// ObservedFlags adds --no-content and --no-mask. Call it after [Loader.Flags] or [Loader.FileFlag].
+// ObservedFlags adds --no-content and --no-mask.
 func (src *Loader) ObservedFlags(flags *pflag.FlagSet) {
+	src.flags = flags
 	for _, k := range observedKeys(new(observed.Options)) {
 		flags.Bool(k.flag(), false, k.usage)
 	}

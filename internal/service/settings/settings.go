@@ -107,6 +107,12 @@ func addFlags(flags *pflag.FlagSet, keys []key) {
 	}
 }
 
+// LoadFile is [Loader.Load] for a file that no flag of the loader's names. With "" it reads none.
+func (src *Loader) LoadFile(path string) (Settings, error) {
+	src.path = path
+	return src.Load("")
+}
+
 // Load returns the settings. If no file was named it reads fallback, if that exists.
 func (src *Loader) Load(fallback string) (Settings, error) {
 	s := Default()
