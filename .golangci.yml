@@ -147,6 +147,7 @@ linters:
             - github.com/keepword/keepword/internal/text
             - github.com/go-json-experiment/json
             - github.com/nats-io/nats.go
+            - google.golang.org/protobuf/encoding/protowire
             - github.com/cenkalti/backoff
         # Rules are pure, so even the standard library is listed.
         rules:
@@ -219,6 +220,7 @@ linters:
             - $gostd
             - github.com/go-json-experiment/json
             - github.com/rivo/uniseg
+            - github.com/klauspost/compress/zstd
             - github.com/BobuSumisu/aho-corasick
             - github.com/pelletier/go-toml
             - github.com/zricethezav/gitleaks/v8/config

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/keepword/keepword/internal/adapter/observed"
+	"github.com/keepword/keepword/internal/adapter/traces"
 )
 
 // Events names keepword's own format.
@@ -13,6 +14,8 @@ const Events = "events"
 
 // all are the other formats. A file has the first that matches it.
 var all = []observed.Format{
+	traces.Protobuf,
+	traces.JSON,
 	{
 		Name:   "span-dump",
 		Unread: "it is a dump of spans in some program's own form; export them as OTLP, or send them to /v1/traces",

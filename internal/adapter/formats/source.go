@@ -10,7 +10,7 @@ import (
 	"github.com/keepword/keepword/internal/text/textfile"
 )
 
-// A gzipped file may unpack to freeBytes, and beyond that to maxRatio times its size.
+// A compressed file may unpack to freeBytes, and beyond that to maxRatio times its size.
 const (
 	freeBytes = 64 << 20
 	maxRatio  = 250

@@ -20,7 +20,7 @@ func Name(s string) string {
 		return s
 	}
 	shown := strings.Join(strings.FieldsFunc(start(s, 200), unicode.IsControl), " ")
-	return shown + "~" + digest(s)[:8]
+	return shown + "~" + Digest(s)[:8]
 }
 
 // agentName also keeps a name from being read as a pool's, which nobody owes.
@@ -31,8 +31,8 @@ func agentName(s string) string {
 	return Name(s)
 }
 
-// digest returns 32 hex digits that follow from the parts.
-func digest(parts ...string) string {
+// Digest returns 32 hex digits that follow from the parts.
+func Digest(parts ...string) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q", parts))
 	return hex.EncodeToString(sum[:16])
 }

@@ -72,7 +72,7 @@ func (t *Task) Tool(at time.Time, c Call) events.Message {
 	m.Tool = &events.ToolCall{Name: Name(c.Name), OK: !c.Failed, Arguments: t.Options.Value(c.Arguments), Result: t.Options.Value(c.Result)}
 	if m.Tool.Arguments == nil {
 		// Calls that differ must not look alike, which would be a lack of progress.
-		m.Content = "call " + digest(m.ID)[:8]
+		m.Content = "call " + Digest(m.ID)[:8]
 	}
 	return m
 }
@@ -142,7 +142,7 @@ func (t *Task) message(word events.Word, sender string, at time.Time, key, text 
 		at = time.Time{}
 	}
 	return events.Message{
-		ID: digest(t.ID, string(word), key), Word: word, Sender: agentName(sender), Channel: Name(cmp.Or(t.Channel, events.DefaultChannel)),
+		ID: Digest(t.ID, string(word), key), Word: word, Sender: agentName(sender), Channel: Name(cmp.Or(t.Channel, events.DefaultChannel)),
 		CorrelationID: Name(t.ID), Time: at.UTC(), Inferred: !t.Said, Content: t.Options.Text(text),
 	}
 }

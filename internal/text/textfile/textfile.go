@@ -9,16 +9,21 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/klauspost/compress/zstd"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
 
-// Unpack returns r's bytes, which may be gzipped.
+// Unpack returns r's bytes, which may be compressed with gzip or zstd.
 func Unpack(r io.Reader) (io.Reader, error) {
 	in := bufio.NewReader(r)
-	start, err := in.Peek(3)
+	start, err := in.Peek(4)
 	if err != nil && err != io.EOF {
 		return nil, err
+	}
+	if bytes.Equal(start, []byte{0x28, 0xb5, 0x2f, 0xfd}) {
+		// On one core it starts no goroutine, and so needs no closing.
+		return zstd.NewReader(in, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(128<<20))
 	}
 	if !bytes.HasPrefix(start, []byte{0x1f, 0x8b}) {
 		return in, nil
@@ -30,7 +35,7 @@ func Unpack(r io.Reader) (io.Reader, error) {
 	return unpacked, nil
 }
 
-// Decode returns r as UTF-8 with no byte order mark. It may be gzipped, and may
+// Decode returns r as UTF-8 with no byte order mark. It may be compressed, and may
 // be UTF-16 in either byte order, with a mark or starting with an ASCII letter.
 // Any other bytes pass unchanged, for the reader to refuse.
 func Decode(r io.Reader) (io.Reader, error) {

@@ -1,0 +1,177 @@
+package traces
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/adapter/observed"
+)
+
+// A Telling is what there is to say of one trace.
+type Telling struct {
+	// Messages are in order of time. Unless the trace is over, they end every
+	// request that they open.
+	Messages []events.Message
+	// Spans are the trace's, with those that the messages tell of marked. Give them to
+	// [Tell] with any that come later, and nothing is said twice.
+	Spans []Span
+	// Complete says that the root has come, and every span's parent.
+	Complete bool
+	// Uncalled says that the settings expect a tool of which no call has come.
+	Uncalled bool
+	// Strays counts the calls of tools and models that are no agent's.
+	Strays int
+}
+
+// Tell returns the messages that a trace's spans make. Unless the trace is over, it
+// keeps back work that is yet to end.
+func Tell(trace string, spans []Span, o observed.Options, over bool) Telling {
+	t := teller{tree: newTree(spans), trace: trace, channel: trace, over: over, options: o}
+	t.options.NoMask = true // The digests are masked.
+	t.findRuns(over)
+	t.linkRuns()
+	if i := slices.IndexFunc(t.nodes, func(n *node) bool { return n.Channel != "" }); i >= 0 {
+		t.channel = t.nodes[i].Channel
+	}
+	for _, r := range t.runs {
+		if r.caller == nil && !r.received {
+			t.request(r, observed.Task{Channel: cmp.Or(r.Channel, t.channel)}, 0)
+		}
+	}
+	slices.SortStableFunc(t.Messages, func(a, b events.Message) int { return a.Time.Compare(b.Time) })
+	for _, n := range t.nodes {
+		if n.Told {
+			n.Input, n.Output, n.Error = "", "", ""
+		}
+		t.Spans = append(t.Spans, n.Span)
+	}
+	t.Complete, t.Strays = t.complete, len(t.stray)
+	return t.Telling
+}
+
+type teller struct {
+	*tree
+	Telling
+	trace, channel string
+	options        observed.Options
+	over           bool
+}
+
+// say adds a message. Its id follows from the span that it tells of, whatever else has come.
+func (t *teller) say(m events.Message, of *node) {
+	m.ID = observed.Digest(t.trace, of.ID, string(m.Word))
+	m.TraceParent = "00-" + t.trace + "-" + of.ID + "-01"
+	t.Messages = append(t.Messages, m)
+}
+
+func at(nanoseconds int64) time.Time {
+	if nanoseconds == 0 {
+		return time.Time{}
+	}
+	return time.Unix(0, nanoseconds)
+}
+
+// request tells of the request that a run opens, through all its hand-offs, and returns
+// when it ended. Clocks differ, so nothing is dated before what it follows from.
+func (t *teller) request(first *run, task observed.Task, earliest int64) int64 {
+	task.Options, task.ID, task.Agent, task.Version = t.options, first.ID, first.Name, first.version()
+	if first.Told {
+		t.late(first, task)
+		return earliest
+	}
+	last := first
+	for last.next != nil {
+		last = last.next
+	}
+	lost := last.lostHandoff()
+	if lost != nil && !t.over && !t.complete {
+		return earliest // Its receiver is likely to be at work.
+	}
+	task.Finisher, task.Textless = last.Name, last.answer() == nil
+	if first.adrift || first.open {
+		// It may be a subtask, and so not owe what its channel expects.
+		task.Options.Expect = slices.DeleteFunc(slices.Clone(t.options.Expect), func(e observed.Expectation) bool { return e.Channel != "" })
+	}
+	now := max(first.Start, earliest)
+	command := task.Command(at(now), first.prompt())
+	t.say(command, first.node)
+	uncalled := command.Expect.Called.List()
+	for r := first; r != nil; r = r.next {
+		now = t.work(r, task, max(now, r.Start), r.handoff)
+		for _, call := range r.tools {
+			uncalled = slices.DeleteFunc(uncalled, func(name string) bool { return name == call.Name })
+		}
+		if r.next != nil {
+			now = max(now, r.handoff.End)
+			m := task.Handoff(at(now), "", r.next.Name, r.next.version())
+			m.Usage = r.usage()
+			t.say(m, r.node)
+		}
+	}
+	t.Uncalled = t.Uncalled || len(uncalled) > 0
+	now = max(now, last.End)
+	t.say(ending(last, lost, &task, at(now)), last.node)
+	return now
+}
+
+// work tells of a run's calls and subtasks, and returns when the last of them ended.
+func (t *teller) work(r *run, task observed.Task, start int64, handoff *node) (end int64) {
+	end = start
+	for _, sub := range r.subtasks {
+		end = max(end, t.request(sub, observed.Task{Channel: task.Channel, Parent: task.ID, Requester: r.Name}, start))
+	}
+	for _, call := range r.calls() {
+		if call.node != handoff {
+			end = max(end, call.End)
+			t.say(task.Tool(at(max(start, call.End)), call.Call), call.node)
+		}
+	}
+	r.markTold()
+	return end
+}
+
+func ending(r *run, lost *node, task *observed.Task, now time.Time) (m events.Message) {
+	answer := cmp.Or(r.answer(), new(node))
+	failure := r.failure()
+	switch {
+	case lost != nil && lost.Kind == Handoff && !lost.Failed:
+		m = task.Handoff(now, "", lost.To, "")
+	case r.open:
+		m = task.Status(now, "", "The trace does not show how this ended.")
+	case r.Stopped:
+		return task.Cancel(now, r.Error)
+	case failure != nil:
+		m = task.Failure(now, failure.Error)
+	default:
+		m = task.Done(now, answer.Output)
+	}
+	m.Usage = r.usage()
+	return m
+}
+
+// late tells of what has come for a request that is in the record already. A STATUS
+// would now be held against the agent, so a call is an EVENT.
+func (t *teller) late(r *run, task observed.Task) {
+	for _, sub := range r.subtasks {
+		t.request(sub, observed.Task{Channel: task.Channel, Parent: task.ID, Requester: r.Name}, 0)
+	}
+	for _, call := range r.calls() {
+		if call.Told {
+			continue
+		}
+		how := "went well"
+		if call.Call.Failed {
+			how = "failed"
+		}
+		m := task.Status(at(call.End), "", "")
+		m.Word, m.Content = events.WordEvent, fmt.Sprintf("A call of %s, which %s, was reported after its request was recorded.", call.Call.Name, how)
+		if text := cmp.Or(call.Arguments, call.Result); text != "" {
+			m.Content += fmt.Sprintf("\nArguments: %s\nResult: %s", call.Arguments, call.Result)
+		}
+		t.say(m, call.node)
+	}
+	r.markTold()
+}
