@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/keepword/keepword/internal/adapter/observed"
+	"github.com/keepword/keepword/internal/adapter/traces"
 	"github.com/keepword/keepword/internal/adapter/transcript"
 )
 
@@ -14,6 +15,8 @@ const Events = "events"
 
 // all are the other formats. A file has the first that matches it.
 var all = []observed.Format{
+	traces.Protobuf,
+	traces.JSON,
 	transcript.ClaudeCode,
 	transcript.Codex,
 	transcript.Chat,
