@@ -20,7 +20,7 @@ import (
 var Chat = observed.Format{
 	Name: "chat",
 	Matches: func(s observed.Sample) bool {
-		return s.Has("role", "content") || s.Has("trajectory_format") ||
+		return s.Has("role", "content") || s.Has("trajectory_format") || s.Has("info.exit_status") ||
 			slices.ContainsFunc(listKeys, func(key string) bool { return s.Has(key + ".role") })
 	},
 	Read: readChats,
