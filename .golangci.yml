@@ -62,6 +62,7 @@ linters:
             - github.com/keepword/keepword/internal/service/daemon
             - github.com/keepword/keepword/internal/service/query
             - github.com/keepword/keepword/internal/service/redact
+            - github.com/keepword/keepword/internal/service/settings
             - github.com/keepword/keepword/internal/audit
             - github.com/keepword/keepword/internal/adapter
             - github.com/keepword/keepword/internal/rules

@@ -1,6 +1,9 @@
 package events
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // A Role is what a credential is for.
 type Role string
@@ -17,7 +20,7 @@ type Grant struct {
 	Name     string   `json:"name"`
 	Role     Role     `json:"role"`
 	Channels []string `json:"channels,omitempty"` // Patterns, in which * is any text.
-	Agents   []string `json:"agents,omitempty"`   // Whom a relay speaks for.
+	Agents   []string `json:"agents,omitempty"`   // Whom a relay speaks for. From rules 2 on, patterns too.
 	// Rate is in messages a second, and MaxOpen bounds the live commitments that
 	// it has asked for. Each holds within a partition, and 0 is no limit.
 	Rate        int    `json:"rate,omitzero"`
@@ -37,6 +40,11 @@ func (g Grant) Allows(channel string) bool {
 		}
 	}
 	return false
+}
+
+// RelaysFor reports whether an agent fits one of a relay's patterns.
+func (g Grant) RelaysFor(agent string) bool {
+	return slices.ContainsFunc(g.Agents, func(pattern string) bool { return Matches(pattern, agent) })
 }
 
 // Matches reports whether a name fits a pattern, in which * is any text.

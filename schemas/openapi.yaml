@@ -39,6 +39,28 @@ paths:
             WebHook-Allowed-Origin: {schema: {type: string}}
             WebHook-Allowed-Rate: {schema: {type: string}}
         default: {$ref: "#/components/responses/Problem"}
+  /v1/traces:
+    post:
+      operationId: sendSpans
+      tags: [messages]
+      summary: "Take OpenTelemetry spans by OTLP/HTTP, and record the agents' work in them"
+      description: "Where credentials are required, it takes a relay's. The body may be gzipped, and the answer has its type."
+      requestBody:
+        required: true
+        content:
+          application/x-protobuf: {}
+          application/json: {schema: {type: object, description: An ExportTraceServiceRequest.}}
+      responses:
+        "200":
+          description: "The spans are on disk, but for any that partialSuccess counts."
+          content:
+            application/x-protobuf: {}
+            application/json: {schema: {type: object, description: An ExportTraceServiceResponse.}}
+        default:
+          description: "A google.rpc.Status. After 503, send them again."
+          content:
+            application/x-protobuf: {}
+            application/json: {schema: {type: object, required: [message], properties: {message: {type: string}}}}
   /v1/agents/{agent}/inbox:
     post:
       operationId: callInbox
@@ -1695,6 +1717,7 @@ components:
         findings: {items: {$ref: "#/components/schemas/Finding"}, type: array}
         attestations: {items: {$ref: "#/components/schemas/Attestation"}, type: array}
         checks: {items: {$ref: "#/components/schemas/CheckResult"}, type: array}
+        usage: {$ref: "#/components/schemas/Usage", description: What its steps and subtasks say that their model calls took.}
     Tasks:
       type: object
       required: [tasks]

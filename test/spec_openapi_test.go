@@ -178,6 +178,7 @@ func (c *contract) converse() {
 	problem := c.exchange("POST /v1/events?return=minimal", "application/json", `[{"id": "1"}]`)
 	c.fits(problem.answer, problem.contentType, "components", "responses", "Problem")
 
+	c.send("POST /v1/traces", `{"resourceSpans": []}`)
 	c.send("POST /v1/agents/welder/inbox", `{"roles": ["smith"]}`)
 	c.send("POST /v1/agents/welder/channel", `{"channel": "shop"}`)
 	c.send("POST /v1/agents/painter/tasks", `{"wait": "1s"}`)

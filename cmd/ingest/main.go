@@ -26,6 +26,7 @@ func main() {
 	cmd.Flags().StringVar(&addr, "http", api.DefaultAddr, "the address for HTTP")
 	admission.Flags(cmd.Flags())
 	source.Flags(cmd.Flags())
+	source.ReceiverFlags(cmd.Flags())
 	os.Exit(daemon.Main(cmd))
 }
 
@@ -70,6 +71,6 @@ func run(ctx context.Context, env daemon.Env, addr string, admission server.Admi
 			case <-started:
 			}
 			env.Log.Info().Str("http", url).Msg("ready")
-			return server.Serve(ctx, env, listener, admission)
+			return server.Serve(ctx, env, listener, admission, s)
 		})
 }

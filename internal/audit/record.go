@@ -35,7 +35,7 @@ func newRecord(states pipeline.States, o Options) *record {
 		requests: map[uint64]events.Message{}, digests: map[string]string{}, texts: texts{expects: map[uint64]events.Expect{}},
 	}
 	if o.Excerpts {
-		r.texts.excerpts = map[uint64]string{}
+		r.texts.excerpts = map[uint64]excerpt{}
 	}
 	return r
 }

@@ -9,13 +9,18 @@ import (
 
 // texts implements [views.Texts] with as much of each message as views show.
 type texts struct {
-	excerpts map[uint64]string // By sequence; nil unless they are to be kept.
+	excerpts map[uint64]excerpt // By sequence; nil unless they are to be kept.
 	expects  map[uint64]events.Expect
+}
+
+type excerpt struct {
+	text  string
+	usage events.Usage
 }
 
 func (t texts) keep(seq uint64, m *events.Message) {
 	if t.excerpts != nil && m.Word != events.WordRefusal {
-		t.excerpts[seq] = views.Excerpt(events.Received{Message: *m}, views.StepBytes)
+		t.excerpts[seq] = excerpt{views.Excerpt(events.Received{Message: *m}, views.StepBytes), m.Usage}
 	}
 	if !m.Expect.IsZero() {
 		t.expects[seq] = m.Expect
@@ -23,7 +28,7 @@ func (t texts) keep(seq uint64, m *events.Message) {
 }
 
 func (t texts) Message(_ context.Context, seq uint64) (events.Received, error) {
-	return events.Received{Seq: seq, Message: events.Message{Content: t.excerpts[seq], Expect: t.expects[seq]}}, nil
+	return events.Received{Seq: seq, Message: events.Message{Content: t.excerpts[seq].text, Usage: t.excerpts[seq].usage, Expect: t.expects[seq]}}, nil
 }
 
 // Output has none to give, since an audit asks no remote check.

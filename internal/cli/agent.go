@@ -28,7 +28,7 @@ func agentAdd() *cobra.Command {
 	var g events.Grant
 	flags := cmd.Flags()
 	flags.StringArrayVar(&g.Channels, "channel", nil, "a channel that it may speak in and read; * is any text; may be repeated")
-	flags.StringSliceVar(&g.Agents, "relay-for", nil, "make it a relay that speaks for these agents")
+	flags.StringSliceVar(&g.Agents, "relay-for", nil, "make it a relay that speaks for these agents; * is any text")
 	reader := flags.Bool("reader", false, "make it a reader, which opens the dashboard and says nothing")
 	flags.BoolVar(&g.Person, "person", false, "it is a person, who can be asked like any agent and is not scored")
 	flags.IntVar(&g.Rate, "rate", 100, "an agent's most messages a second, in each partition; 0 for no limit")

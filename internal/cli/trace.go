@@ -50,6 +50,9 @@ func taskBranch(task commitment.Task, start time.Time) branch {
 	if !c.Ended.IsZero() {
 		b.text += " after " + report.Elapsed(c.Ended.Sub(task.Steps[0].Time))
 	}
+	if usage := report.Usage(task.Usage); usage != "" {
+		b.text += ", " + usage
+	}
 	for _, step := range task.Steps {
 		b.branches = append(b.branches, branch{seq: step.Seq, text: fmt.Sprintf("#%d +%s  %s", step.Seq, report.Span(step.Time.Sub(start)), stepText(step))})
 	}

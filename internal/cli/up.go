@@ -66,6 +66,7 @@ func upCommand() *cobra.Command {
 	flags.Var(rulesFlag{&o.Rules}, "rules", "the version of the rules that a new folder starts on (default the newest)")
 	o.Admission.Flags(flags)
 	source.Flags(flags)
+	source.ReceiverFlags(flags)
 	source.IdentityFlags(flags)
 	return cmd
 }

@@ -70,7 +70,7 @@ func (t *Task) Status(at time.Time, key, text string) events.Message {
 func (t *Task) Tool(at time.Time, c Call) events.Message {
 	m := t.reply(events.WordStatus, at, "tool "+c.Key, "")
 	m.Tool = &events.ToolCall{Name: Name(c.Name), OK: !c.Failed, Arguments: t.Options.Value(c.Arguments), Result: t.Options.Value(c.Result)}
-	if m.Tool.Arguments == nil {
+	if m.Tool.Arguments == nil && m.Tool.Result == nil {
 		// Calls that differ must not look alike, which would be a lack of progress.
 		m.Content = "call " + Digest(m.ID)[:8]
 	}

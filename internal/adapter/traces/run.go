@@ -8,6 +8,8 @@ import (
 	"github.com/keepword/keepword/internal/adapter/observed"
 )
 
+func (r *run) isIdle() bool { return len(r.models)+len(r.tools) == 0 }
+
 func (r *run) prompt() string {
 	prompt := r.Input
 	for _, m := range r.models {

@@ -20,8 +20,9 @@ type Telling struct {
 	Spans []Span
 	// Complete says that the root has come, and every span's parent.
 	Complete bool
-	// Uncalled says that the settings expect a tool of which no call has come.
-	Uncalled bool
+	// Doubtful says that spans may be on their way all the same: a tool is expected of
+	// which no call has come, or a workflow has nothing in it.
+	Doubtful bool
 	// Strays counts the calls of tools and models that are no agent's.
 	Strays int
 }
@@ -111,7 +112,7 @@ func (t *teller) request(first *run, task observed.Task, earliest int64) int64 {
 			t.say(m, r.node)
 		}
 	}
-	t.Uncalled = t.Uncalled || len(uncalled) > 0
+	t.Doubtful = t.Doubtful || len(uncalled) > 0 || first.Unnamed && first.isIdle()
 	now = max(now, last.End)
 	t.say(ending(last, lost, &task, at(now)), last.node)
 	return now

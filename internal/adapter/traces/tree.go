@@ -181,15 +181,14 @@ func (t *tree) around(n *node, fits func(*run) bool) *run {
 // dropShells drops the runs that only stand around another: a workflow with no name,
 // or a client's or gateway's view of the same agent.
 func (t *tree) dropShells() {
-	idle := func(r *run) bool { return len(r.models)+len(r.tools) == 0 }
 	shells := map[*run]bool{}
 	for _, r := range t.runs {
-		same := func(outer *run) bool { return outer != r && idle(outer) && alike(outer.Name) == alike(r.Name) }
+		same := func(outer *run) bool { return outer != r && outer.isIdle() && alike(outer.Name) == alike(r.Name) }
 		switch outer := r.caller; {
-		case outer != nil && (outer.Unnamed && idle(outer) || same(outer)):
+		case outer != nil && (outer.Unnamed && outer.isIdle() || same(outer)):
 			shells[outer] = true
 			r.Told = r.Told || outer.Told && same(outer)
-		case outer == nil && !t.complete && !idle(r):
+		case outer == nil && !t.complete && !r.isIdle():
 			if outer = t.around(r.node, same); outer != nil {
 				shells[outer] = true
 				r.Told = r.Told || outer.Told

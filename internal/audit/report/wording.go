@@ -143,3 +143,18 @@ func Span(d time.Duration) string {
 	}
 	return events.Duration(max(d, 0).Round(unit)).String()
 }
+
+// Usage says what model calls took, or returns "".
+func Usage(u events.Usage) string {
+	var parts []string
+	if u.InputTokens+u.OutputTokens > 0 {
+		parts = append(parts, fmt.Sprintf("%d tokens in and %d out", u.InputTokens, u.OutputTokens))
+	}
+	switch {
+	case u.Cost >= 1:
+		parts = append(parts, fmt.Sprintf("$%.2f", u.Cost))
+	case u.Cost > 0:
+		parts = append(parts, "$"+strings.TrimSuffix(strings.TrimRight(fmt.Sprintf("%.6f", u.Cost), "0"), "."))
+	}
+	return strings.Join(parts, ", ")
+}

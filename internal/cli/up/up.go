@@ -205,7 +205,7 @@ func (o Options) serve(ctx context.Context, sys System, services []service, list
 	if ctx.Err() == nil {
 		err = daemon.Together(ctx,
 			func(ctx context.Context) error {
-				return server.Serve(ctx, daemon.Env{Bus: sys.Bus, Folder: o.Folder, Log: o.Log}, listener, o.Admission)
+				return server.Serve(ctx, daemon.Env{Bus: sys.Bus, Folder: o.Folder, Log: o.Log}, listener, o.Admission, o.Settings)
 			},
 			func(ctx context.Context) error { return beside(ctx, sys) })
 		o.drain(running, sys.Bus, services)

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"slices"
 	"strings"
 
 	"github.com/keepword/keepword/events"
@@ -124,7 +123,7 @@ func (s *server) admit(r *http.Request, may audience) error {
 // actsFor reports whether a credential stands for an agent whose grant, if it has one, is in force.
 func (s *server) actsFor(who principal, agent string) bool {
 	own, _ := s.Grants.Get(agent)
-	return !own.Revoked && (who.Role == events.RoleAgent && who.Name == agent || who.Role == events.RoleRelay && slices.Contains(who.Agents, agent))
+	return !own.Revoked && (who.Role == events.RoleAgent && who.Name == agent || who.Role == events.RoleRelay && who.RelaysFor(agent))
 }
 
 // maySay refuses a message that is not who's to send.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/bus/access"
@@ -14,6 +15,8 @@ import (
 
 // maxGranted bounds a grant's lists.
 const maxGranted = 256
+
+var errPatternsOnRules1 = api.NewProblem(http.StatusConflict, "a relay's patterns need rules 2, and this system is on rules 1 until you run `keepword upgrade`")
 
 func (s *server) listGrants(ctx context.Context, f listing.Filter) (listing.Page[events.Grant], error) {
 	err := s.Grants.Load(ctx, s.Bus)
@@ -29,6 +32,11 @@ func (s *server) listGrants(ctx context.Context, f listing.Filter) (listing.Page
 func (s *server) addGrant(r *http.Request, g events.Grant) (answer api.Credential, _ error) {
 	if err := checkGrant(g); err != nil {
 		return answer, err
+	}
+	if slices.ContainsFunc(g.Agents, func(name string) bool { return strings.Contains(name, "*") }) {
+		if rules, err := s.Bus.Rules(r.Context()); err != nil || rules < events.Rules2 {
+			return answer, cmp.Or(err, error(errPatternsOnRules1))
+		}
 	}
 	c := api.Credential{Grant: g, Open: !s.Closed}
 	c.Token, c.TokenSHA256 = access.NewToken()
@@ -48,7 +56,7 @@ func checkGrant(g events.Grant) error {
 	case (len(g.Channels) == 0) != (g.Role == events.RoleReader) || len(g.Channels) > maxGranted || slices.ContainsFunc(g.Channels, badName):
 		return badField("channels", `must be 1 to %d patterns such as "support-*"; a reader reads all, and takes none`, maxGranted)
 	case (len(g.Agents) > 0) != (g.Role == events.RoleRelay) || len(g.Agents) > maxGranted || slices.ContainsFunc(g.Agents, badName):
-		return badField("agents", "must be 1 to %d names for a relay, and none for anyone else", maxGranted)
+		return badField("agents", "must be 1 to %d names or patterns for a relay, and none for anyone else", maxGranted)
 	case g.Rate < 0 || g.Rate > 1e6 || g.MaxOpen < 0:
 		return badField("rate", "and max_open must not be negative, and rate is at most a million")
 	case g.Person && g.Role != events.RoleAgent:

@@ -18,9 +18,15 @@ func badField(field, format string, args ...any) *api.Problem {
 	return p
 }
 
-// writeProblem answers with err. Unless it says otherwise, the fault is ours
-// and the request may be tried again.
 func writeProblem(w http.ResponseWriter, err error) {
+	p := problemOf(err)
+	writeProblemHeader(w, p.Status, "application/problem+json", err)
+	_ = screen.JSON(w, p) // If the client has gone, there is nobody to tell.
+}
+
+// problemOf returns what to answer err with. Unless it says otherwise, the fault
+// is ours and the request may be tried again.
+func problemOf(err error) *api.Problem {
 	p := api.NewProblem(http.StatusServiceUnavailable, "%v", err)
 	if status, ok := errors.AsType[*bus.StatusError](err); ok {
 		p = api.NewProblem(status.Status, "%s", status.Detail)
@@ -31,7 +37,11 @@ func writeProblem(w http.ResponseWriter, err error) {
 	} else {
 		errors.As(err, &p)
 	}
-	switch p.Status {
+	return p
+}
+
+func writeProblemHeader(w http.ResponseWriter, status int, contentType string, err error) {
+	switch status {
 	case http.StatusUnauthorized:
 		w.Header().Add("WWW-Authenticate", "Bearer")
 		w.Header().Add("WWW-Authenticate", `Basic realm="keepword"`) // For a browser; the token is the password.
@@ -39,9 +49,8 @@ func writeProblem(w http.ResponseWriter, err error) {
 		later, _ := errors.AsType[retryLater](err)
 		w.Header().Set("Retry-After", strconv.Itoa(int(later.after/time.Second)+1))
 	}
-	w.Header().Set("Content-Type", "application/problem+json")
-	w.WriteHeader(p.Status)
-	_ = screen.JSON(w, p) // If the client has gone, there is nobody to tell.
+	w.Header().Set("Content-Type", contentType)
+	w.WriteHeader(status)
 }
 
 // unrouted turns the router's plain 404 and 405 into problem documents.

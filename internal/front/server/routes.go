@@ -24,6 +24,7 @@ func (s *server) routes() []route {
 		{"POST /v1/rules", operator, takes(maxRequestBytes, s.upgrade)},
 
 		{"POST /v1/events", anyAgent, withOptionalBody(s.postEvents)}, // The handler holds each event to the grant.
+		{tracesRoute, anyAgent, s.postTraces},                         // The handler wants a relay.
 		{"OPTIONS /v1/events", anyAgent, allowDelivery},
 		s.callRoute(events.CallInbox, agentInPath),
 		s.callRoute(events.CallChannel, readers.and(agentInPath)),

@@ -18,8 +18,10 @@ import (
 
 	"github.com/keepword/keepword/internal/bus/access"
 	"github.com/keepword/keepword/internal/bus/artefact"
+	"github.com/keepword/keepword/internal/front/receiver"
 	"github.com/keepword/keepword/internal/service/daemon"
 	"github.com/keepword/keepword/internal/service/query"
+	"github.com/keepword/keepword/internal/service/settings"
 )
 
 const (
@@ -34,28 +36,33 @@ type server struct {
 	log    zerolog.Logger
 	folder daemon.Folder
 	Admission
-	artefacts artefact.Store
-	batches   *semaphore.Weighted // One is held for each batch in hand.
-	batchesOf sync.Map            // Each credential's share of those, by name.
-	meter     access.Meter
-	serving   context.Context // Done once the front begins to close.
+	artefacts    artefact.Store
+	batches      *semaphore.Weighted // One is held for each batch in hand.
+	batchesOf    sync.Map            // Each credential's share of those, by name.
+	meter        access.Meter
+	receiver     *receiver.Receiver
+	refusedSpans zerolog.Logger  // It writes one line a minute at most.
+	serving      context.Context // Done once the front begins to close.
 }
 
 // Serve answers on listener until ctx is done, and then finishes the requests
-// in hand.
-func Serve(ctx context.Context, env daemon.Env, listener net.Listener, admission Admission) error {
-	return daemon.Together(ctx,
-		func(ctx context.Context) error { return admission.Grants.Follow(ctx, env.Bus) },
-		func(ctx context.Context) error { return serve(ctx, env, listener, admission) })
-}
-
-func serve(ctx context.Context, env daemon.Env, listener net.Listener, admission Admission) error {
+// in hand. Beside that it records the traces that any replica has taken.
+func Serve(ctx context.Context, env daemon.Env, listener net.Listener, admission Admission, local settings.Settings) error {
 	s := &server{
 		log: env.Log, folder: env.Folder, Client: query.NewClient(env.Bus), Admission: admission, batches: semaphore.NewWeighted(maxBatches),
-		artefacts: artefact.Store{Bus: env.Bus, Spool: string(env.Folder)}, serving: ctx,
+		artefacts: artefact.Store{Bus: env.Bus, Spool: string(env.Folder)}, refusedSpans: env.Log.Sample(&zerolog.BurstSampler{Burst: 1, Period: time.Minute}),
 	}
+	s.receiver = receiver.New(receiver.Config{Bus: env.Bus, Log: env.Log, Options: local.Observed, Quiet: time.Duration(local.TraceQuiet), Allow: s.mayRelay})
+	return daemon.Together(ctx,
+		func(ctx context.Context) error { return admission.Grants.Follow(ctx, env.Bus) },
+		s.receiver.Run,
+		func(ctx context.Context) error { return s.serve(ctx, listener) })
+}
+
+func (s *server) serve(ctx context.Context, listener net.Listener) error {
+	s.serving = ctx
 	front := &http.Server{
-		Handler: s.handler(), MaxHeaderBytes: maxHeaderBytes, ErrorLog: stdlog.New(env.Log, "", 0),
+		Handler: s.handler(), MaxHeaderBytes: maxHeaderBytes, ErrorLog: stdlog.New(s.log, "", 0),
 		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 10 * time.Minute, WriteTimeout: 10 * time.Minute, IdleTimeout: 2 * time.Minute,
 	}
 	failed := make(chan error, 1)
@@ -82,7 +89,11 @@ func (s *server) handler() http.Handler {
 			if err = cmp.Or(err, checkPath(r)); err == nil {
 				err = route.handle(w, r)
 			}
-			if err != nil {
+			switch {
+			case err == nil:
+			case route.pattern == tracesRoute:
+				s.writeStatus(w, r, err)
+			default:
 				writeProblem(w, err)
 			}
 		})

@@ -14,11 +14,11 @@ import (
 
 // wording is how the templates spell values.
 var wording = template.FuncMap{
-	"text":        text,
-	"number":      number,
-	"count":       count,
-	"title":       events.FindingKind.Title,
-	"when":        report.When,
+	"text":   text,
+	"number": number,
+	"count":  count,
+	"title":  events.FindingKind.Title,
+	"when":   report.When, "usage": report.Usage,
 	"stamp":       func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
 	"percent":     percent,
 	"less":        func(a, b float64) float64 { return a - b },

@@ -52,13 +52,20 @@ func charge(tx *state.Tx, partition int, f events.Fact, a events.Accepted) {
 	}
 }
 
+func (d *decision) relays(relay events.Grant, sender string) bool {
+	if d.rules < events.Rules2 {
+		return slices.Contains(relay.Agents, sender)
+	}
+	return relay.RelaysFor(sender)
+}
+
 // forbidden says why the grants do not allow a message, or returns nil. A sender
 // that has none is limited only by what the server lets through.
 func (d *decision) forbidden(m *events.Message) *events.InvalidError {
 	no := func(field, format string, args ...any) *events.InvalidError {
 		return &events.InvalidError{Field: field, Reason: fmt.Sprintf(format, args...)}
 	}
-	if relay, ok := grants.Get(d.tx, name{d.Partition, m.Via}); ok && (!slices.Contains(relay.Agents, m.Sender) || !relay.Allows(m.Channel)) {
+	if relay, ok := grants.Get(d.tx, name{d.Partition, m.Via}); ok && (!d.relays(relay, m.Sender) || !relay.Allows(m.Channel)) {
 		return no("via", "%s may not speak for %s in the channel %q", m.Via, m.Sender, m.Channel)
 	}
 	// Otherwise anyone could cost an agent trust with work that it may not answer.

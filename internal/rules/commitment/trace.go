@@ -47,6 +47,7 @@ type Task struct {
 	Findings     []events.Finding     `json:"findings"`
 	Attestations []events.Attestation `json:"attestations"`
 	Checks       []events.CheckResult `json:"checks,omitempty"` // Those of its DONE.
+	Usage        events.Usage         `json:"usage,omitzero"`   // That of its steps and subtasks.
 }
 
 // A request's first and last steps are read from its commitments. Only those in

@@ -1,6 +1,7 @@
 package views
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -41,9 +42,9 @@ func Excerpt(m events.Received, bytes int) string {
 	case m.Word == events.WordReview:
 		text = strings.TrimSuffix(string(m.Verdict)+": "+text, ": ")
 	case m.Tool != nil && m.Tool.OK:
-		text = strings.TrimSuffix("called "+m.Tool.Name+": "+text, ": ")
+		text = strings.TrimSuffix("called "+m.Tool.Name+": "+cmp.Or(text, string(m.Tool.Arguments)), ": ")
 	case m.Tool != nil:
-		text = strings.TrimSuffix("called "+m.Tool.Name+", which failed: "+text, ": ")
+		text = strings.TrimSuffix("called "+m.Tool.Name+", which failed: "+cmp.Or(text, string(m.Tool.Result)), ": ")
 	}
 	return start(text, bytes)
 }

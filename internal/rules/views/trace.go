@@ -27,18 +27,43 @@ func (r Reader) fillIn(ctx context.Context, tasks []commitment.Task) error {
 	for i := range tasks {
 		task := &tasks[i]
 		err := cmp.Or(r.addJudgements(ctx, task), r.addWaitingOn(ctx, &task.Commitment))
-		for i, step := range task.Steps {
-			if err == nil && step.Word != "" {
-				var m events.Received
-				m, err = r.Texts.Message(ctx, step.Seq)
-				task.Steps[i].Content = Excerpt(m, StepBytes)
-			}
+		if err == nil {
+			err = r.addMessages(ctx, task)
 		}
 		if err == nil {
 			err = r.fillIn(ctx, task.Subtasks)
 		}
 		if err != nil {
 			return err
+		}
+		for _, sub := range task.Subtasks {
+			task.Usage = task.Usage.Plus(sub.Usage)
+		}
+	}
+	return nil
+}
+
+// addMessages gives a task what only its messages hold. Work that an adapter told
+// of afterwards gets the times at which it was done.
+func (r Reader) addMessages(ctx context.Context, task *commitment.Task) error {
+	told := false
+	for i := range task.Steps {
+		step := &task.Steps[i]
+		if step.Word == "" {
+			continue
+		}
+		m, err := r.Texts.Message(ctx, step.Seq)
+		if err != nil {
+			return err
+		}
+		step.Content, task.Usage = Excerpt(m, StepBytes), task.Usage.Plus(m.Usage)
+		hasTime := m.Inferred && !m.Time.IsZero()
+		told = told || i == 0 && hasTime
+		if told && hasTime {
+			step.Time = m.Time
+			if step.Seq == task.Commitment.Closed {
+				task.Commitment.Ended = m.Time
+			}
 		}
 	}
 	return nil

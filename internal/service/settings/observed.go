@@ -25,6 +25,16 @@ func (src *Loader) ObservedFlags(flags *pflag.FlagSet) {
 	}
 }
 
+func receiverKeys(s *Settings) []key {
+	return []key{{"trace_quiet", "silence after which a trace with no root is recorded", span{&s.TraceQuiet, false}}}
+}
+
+// ReceiverFlags is [Loader.ObservedFlags] for a program that takes spans.
+func (src *Loader) ReceiverFlags(flags *pflag.FlagSet) {
+	src.ObservedFlags(flags)
+	addFlags(flags, receiverKeys(new(Default())))
+}
+
 // readExpect reads [expect.agent.NAME] and [expect.channel.NAME].
 func (s *Settings) readExpect(parsed any) error {
 	errForm := errors.New(`expect must be tables such as [expect.agent.NAME] or [expect.channel."shop-*"]`)

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/pflag"
 
@@ -34,11 +35,13 @@ type Settings struct {
 	Pools map[string]gate.Pool
 	// Observed says how adapters record what they see.
 	Observed observed.Options
+	// TraceQuiet is how long after its last span a trace with no root is recorded.
+	TraceQuiet events.Duration
 }
 
 // Default returns the settings of an operator who has set nothing.
 func Default() Settings {
-	return Settings{Rules: events.DefaultSettings(), Identity: defaultIdentity()}
+	return Settings{Rules: events.DefaultSettings(), Identity: defaultIdentity(), TraceQuiet: events.Duration(30 * time.Second)}
 }
 
 // A key is one setting that flags and the environment can set too.
@@ -48,7 +51,7 @@ type key struct {
 }
 
 func (s *Settings) keys() []key {
-	return slices.Concat(ruleKeys(&s.Rules), identityKeys(&s.Identity), observedKeys(&s.Observed))
+	return slices.Concat(ruleKeys(&s.Rules), identityKeys(&s.Identity), observedKeys(&s.Observed), receiverKeys(s))
 }
 
 func ruleKeys(s *events.Settings) []key {
