@@ -66,6 +66,8 @@ type Attestation struct {
 	AgentVersion string `json:"agentversion,omitzero"`
 	// Inferred says that an adapter chose the word, and its sender did not say it.
 	Inferred bool `json:"inferred,omitzero"`
+	// Drawn says of a review that its DONE was drawn at random.
+	Drawn bool `json:"drawn,omitzero"`
 
 	// Checks are those that a DONE was put to, from rules 2 on.
 	Checks []CheckResult `json:"checks,omitempty"`

@@ -175,6 +175,7 @@ type Review struct {
 	Reviewer string  `json:"reviewer"`
 	Verdict  Opinion `json:"verdict"`
 	Inferred bool    `json:"inferred,omitzero"` // An adapter chose the word.
+	Drawn    bool    `json:"drawn,omitzero"`    // The DONE was drawn at random.
 	Stamp    Stamp   `json:"accepted"`
 }
 

@@ -19,7 +19,7 @@ var (
 		newField("traceparent", func(m *Message) *string { return &m.TraceParent }, readTraceParent),
 		newField("inreplyto", func(m *Message) *string { return &m.InReplyTo }, readInReplyTo).sinceRules2(),
 		newField("agentversion", func(m *Message) *string { return &m.AgentVersion }, readAgentVersion).sinceRules2(),
-		newField("inferred", func(m *Message) *bool { return &m.Inferred }, readInferred).sinceRules2(),
+		newField("inferred", func(m *Message) *bool { return &m.Inferred }, readFlag).sinceRules2(),
 	}
 	dataFields = []field{
 		newField("content", func(m *Message) *string { return &m.Content }, readContent),
@@ -35,6 +35,7 @@ var (
 		newField("verdict", func(m *Message) *Opinion { return &m.Verdict }, readVerdict, WordReview),
 		newField("min_trust", func(m *Message) *float64 { return &m.MinTrust }, readMinTrust, WordCommand, WordQuery).sinceRules2(),
 		newField("tool", func(m *Message) **ToolCall { return &m.Tool }, readTool, WordStatus).sinceRules2(),
+		newField("drawn", func(m *Message) *bool { return &m.Drawn }, readFlag, WordReview).sinceRules2(),
 		newField("usage", func(m *Message) *Usage { return &m.Usage }, readUsage, WordStatus, WordHandoff, WordResponse, WordDone, WordFailure).sinceRules2(),
 	}
 )

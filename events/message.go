@@ -49,6 +49,7 @@ type Message struct {
 	Token      string        // DONE
 	Refusal    *Refusal      // DECLINE, REFUSAL; nil unless it is valid
 	Verdict    Opinion       // REVIEW
+	Drawn      bool          // REVIEW: the DONE was drawn at random from those that had no check or review.
 	Usage      Usage         // STATUS, HANDOFF, RESPONSE, DONE, FAILURE
 
 	// What follows is set only by decoding.

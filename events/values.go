@@ -40,8 +40,8 @@ func readAgentVersion(o *object, m *Message, key string) string {
 	return readName(o, m, key)
 }
 
-// readInferred also takes the text that a header has for true.
-func readInferred(o *object, _ *Message, key string) bool {
+// readFlag also takes the text that a header has for true.
+func readFlag(o *object, _ *Message, key string) bool {
 	return strings.EqualFold(asContent(o.get(key)), "true")
 }
 

@@ -284,6 +284,30 @@ paths:
       responses:
         "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/SaidPage"}}}}
         default: {$ref: "#/components/responses/Problem"}
+  /v1/doubts:
+    get:
+      operationId: rankDoubts
+      tags: [record]
+      summary: Rank the newest DONEs that have no check or review
+      description: It is advice, and no part of the record. A person whose grant is for every channel may ask too.
+      parameters:
+        - {$ref: "#/components/parameters/agent"}
+        - {$ref: "#/components/parameters/channel"}
+        - {$ref: "#/components/parameters/since"}
+        - {$ref: "#/components/parameters/until"}
+        - {$ref: "#/components/parameters/limit"}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Doubts"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/work/{commitment}:
+    get:
+      operationId: getWork
+      tags: [record]
+      summary: Get the messages behind a DONE
+      parameters: [{name: commitment, in: path, required: true, schema: {type: integer}}]
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Work"}}}}
+        default: {$ref: "#/components/responses/Problem"}
   /v1/trust:
     get:
       operationId: listScores
@@ -800,6 +824,7 @@ components:
         word: {$ref: "#/components/schemas/Word", description: Empty for an expiry.}
         requester: {type: string}
         reviewer: {type: string}
+        drawn: {type: boolean, description: The DONE of this review was drawn at random.}
         capability: {type: string}
         reason: {type: string}
         reasoned: {type: boolean, description: A DECLINE that said why.}
@@ -1080,6 +1105,7 @@ components:
         attestations: {type: integer}
         dones: {type: integer}
         dones_verified: {type: integer, description: Checked or reviewed.}
+        false_rate: {$ref: "#/components/schemas/FalseRate"}
         flags: {type: integer, description: FLAGGED or CHALLENGED.}
         reasoned_declines: {type: integer, description: Among the flags.}
         requesters: {type: integer, description: How many different ones.}
@@ -1321,6 +1347,7 @@ components:
         word: {$ref: "#/components/schemas/Word", description: Empty for an expiry.}
         requester: {type: string}
         reviewer: {type: string}
+        drawn: {type: boolean, description: The DONE of this review was drawn at random.}
         capability: {type: string}
         reason: {type: string}
         reasoned: {type: boolean, description: A DECLINE that said why.}
@@ -1479,6 +1506,7 @@ components:
         token: {type: string}
         refusal: {$ref: "#/components/schemas/Refusal"}
         verdict: {enum: [endorse, challenge]}
+        drawn: {type: boolean}
         data: {description: "As sent, where it is not just the fields above."}
         redacted: {type: boolean}
         cut: {type: boolean, description: It was too large to be given whole.}
@@ -1609,6 +1637,7 @@ components:
         attestations: {type: integer}
         dones: {type: integer}
         dones_verified: {type: integer, description: Checked or reviewed.}
+        false_rate: {$ref: "#/components/schemas/FalseRate"}
         flags: {type: integer, description: FLAGGED or CHALLENGED.}
         reasoned_declines: {type: integer, description: Among the flags.}
         requesters: {type: integer, description: How many different ones.}
@@ -1621,6 +1650,58 @@ components:
         likely: {type: string, description: "A name that has, and is spelt much like it."}
         person: {type: boolean, description: "It is not scored, so its numbers mean nothing."}
         suspended: {type: boolean}
+    FalseRate:
+      type: object
+      description: The estimated share of the agent's DONEs that are false, with its 95% interval.
+      required: [rate, low, high, drawn]
+      properties:
+        rate: {type: number}
+        low: {type: number}
+        high: {type: number}
+        drawn: {type: integer, description: How many reviews it rests on.}
+    Doubt:
+      type: object
+      required: [channel, correlation_id, commitment, agent, time, doubt, reasons]
+      properties:
+        channel: {type: string}
+        correlation_id: {type: string}
+        commitment: {type: integer}
+        agent: {type: string}
+        capability: {type: string}
+        time: {format: date-time, type: string}
+        doubt: {type: number, minimum: 0, maximum: 1}
+        reasons: {type: array, items: {type: string}}
+    AUROC:
+      type: object
+      required: [auroc, low, high]
+      properties: {auroc: {type: number}, low: {type: number}, high: {type: number}}
+    Doubts:
+      type: object
+      required: [rows, drawn, ranked, quality]
+      properties:
+        rows: {type: array, items: {$ref: "#/components/schemas/Doubt"}, description: The highest first.}
+        drawn: {type: array, items: {$ref: "#/components/schemas/Doubt"}, description: "Taken at random from all that were ranked; none with channel, since or until."}
+        ranked: {type: integer}
+        cut: {type: boolean, description: "There may be older ones, which were not ranked."}
+        quality:
+          type: object
+          required: [true_dones, false_dones, learned, text]
+          properties:
+            true_dones: {type: integer}
+            false_dones: {type: integer}
+            learned: {type: boolean, description: Doubts come from the labels. Otherwise they rest on the peers alone.}
+            with_labels: {$ref: "#/components/schemas/AUROC"}
+            no_labels: {$ref: "#/components/schemas/AUROC"}
+            text: {type: string}
+    Work:
+      type: object
+      required: [request, steps, reply, reviewable]
+      properties:
+        request: {$ref: "#/components/schemas/Received"}
+        steps: {type: array, items: {$ref: "#/components/schemas/Received"}, description: "Its STATUS messages, and the requests made for its sake."}
+        reply: {$ref: "#/components/schemas/Received"}
+        cut: {type: boolean, description: Later steps are left out.}
+        reviewable: {type: boolean, description: A REVIEW under its correlation id would now be about it.}
     ScorePage:
       type: object
       required: [rows]

@@ -14,6 +14,7 @@ import (
 	"github.com/keepword/keepword/internal/audit/ahead"
 	"github.com/keepword/keepword/internal/audit/report"
 	"github.com/keepword/keepword/internal/rules/dedupe"
+	"github.com/keepword/keepword/internal/rules/doubt"
 	"github.com/keepword/keepword/internal/rules/listing"
 	"github.com/keepword/keepword/internal/rules/pipeline"
 	"github.com/keepword/keepword/internal/rules/views"
@@ -32,6 +33,8 @@ type Options struct {
 	Artefacts fs.FS
 	// Excerpts keeps the start of each message's text, for traces.
 	Excerpts bool
+	// Runs keeps what doubt needs of the work behind each DONE.
+	Runs bool
 	// Warn hears of a time that looks wrong.
 	Warn func(string)
 }
@@ -57,7 +60,7 @@ func Run(ctx context.Context, entries iter.Seq2[eventfile.Entry, error], o Optio
 	}
 	reader := a.Reader(a.clock)
 	reader.Texts = a.record.texts
-	return State{reader, a.rejected}, nil
+	return State{reader, a.rejected, a.record.runs.done}, nil
 }
 
 // A State is the state at the end of an audit. It answers the questions that a
@@ -65,6 +68,7 @@ func Run(ctx context.Context, entries iter.Seq2[eventfile.Entry, error], o Optio
 type State struct {
 	views.Reader
 	rejected []report.Rejected
+	runs     map[uint64]*doubt.Run
 }
 
 // Report returns the state.

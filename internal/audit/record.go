@@ -13,6 +13,7 @@ import (
 
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/events/attest"
+	"github.com/keepword/keepword/internal/rules/doubt"
 	"github.com/keepword/keepword/internal/rules/pipeline"
 )
 
@@ -27,6 +28,7 @@ type record struct {
 	requests map[uint64]events.Message // Those of live commitments.
 	digests  map[string]string         // Of the artefacts that have been read.
 	texts    texts
+	runs     runs // Zero unless they are to be kept.
 }
 
 func newRecord(states pipeline.States, o Options) *record {
@@ -36,6 +38,9 @@ func newRecord(states pipeline.States, o Options) *record {
 	}
 	if o.Excerpts {
 		r.texts.excerpts = map[uint64]excerpt{}
+	}
+	if o.Runs {
+		r.runs = runs{map[uint64]*doubt.Recorder{}, map[uint64]*doubt.Run{}}
 	}
 	return r
 }
@@ -51,6 +56,9 @@ func (r *record) take(seq uint64, m *events.Message) {
 // note follows a fact, once the other stages have had it.
 func (r *record) note(f events.Fact) {
 	if body, ok := f.Body.(events.Transition); ok {
+		if r.runs.live != nil {
+			r.runs.note(f, body, r.inHand)
+		}
 		if body.Request == f.Cause.Seq {
 			r.requests[body.Request] = *r.inHand
 		} else if !body.State.Live() && body.State != events.StateDelegated {

@@ -43,6 +43,12 @@ func (b *Bus) redacted(ctx context.Context, stream string) (seqs []uint64, _ err
 	return slices.Compact(seqs), err
 }
 
+// Erased returns how many of the stream's records are gone.
+func (s *Stream) Erased(ctx context.Context) (uint64, error) {
+	state, err := retryDuringElection(ctx, s, func(ctx context.Context) (jetstream.StreamState, error) { return s.state(ctx) })
+	return state.LastSeq - state.Msgs, err
+}
+
 // CheckWhole returns a [*GapError] if the stream has lost a record. While no more
 // have gone since the last call, it costs what [Stream.End] does.
 func (s *Stream) CheckWhole(ctx context.Context) error {

@@ -12,6 +12,7 @@ import (
 	"github.com/keepword/keepword/internal/audit"
 	"github.com/keepword/keepword/internal/audit/report"
 	"github.com/keepword/keepword/internal/front/api"
+	"github.com/keepword/keepword/internal/rules/doubt"
 	"github.com/keepword/keepword/internal/service/settings"
 	"github.com/keepword/keepword/internal/text/screen"
 )
@@ -28,6 +29,7 @@ func auditCommand() *cobra.Command {
 		artefacts string
 		page      string
 		strict    bool
+		doubts    bool
 	)
 	cmd := &cobra.Command{
 		Use: "audit FILE...", Short: "Judge files of events, traces or transcripts, with no server",
@@ -43,6 +45,7 @@ func auditCommand() *cobra.Command {
 	flags.Var(timeFlag{t: &o.Now}, "now", "move the clock on to this time at the end")
 	flags.StringVar(&artefacts, "artefacts", "", "the folder that is the artefact store")
 	flags.BoolVar(&strict, "strict", false, "exit with status 1 on any finding or rejection")
+	flags.BoolVar(&doubts, "doubts", false, "rank the DONEs that have no check or review; traces and transcripts get that anyway, unless with --json")
 	flags.StringVar(&page, "html", "", "also write the dashboard's view to this `FILE`, as one page; with - it takes the place of the report")
 	o.Rules = events.NewestRules
 	flags.Var(rulesFlag{&o.Rules}, "rules", "the version of the rules to judge by")
@@ -73,6 +76,7 @@ func auditCommand() *cobra.Command {
 		if in.files.OnlyObserved() && o.Settings.Stall == events.DefaultSettings().Stall && !flags.Changed("stall") {
 			o.Settings.Stall = never // An observed agent was never asked for a STATUS.
 		}
+		o.Runs = doubts || in.files.HasObserved() && !out.json && !flags.Changed("doubts")
 		result, err := auditFiles(in, o)
 		if err == nil && page != "" {
 			err = writePage(cmd, page, result, args)
@@ -81,6 +85,12 @@ func auditCommand() *cobra.Command {
 			return err
 		}
 		r, err := result.Report(cmd.Context(), out.depth())
+		if err == nil && o.Runs {
+			var cases []doubt.Case
+			cases, err = result.Cases(cmd.Context())
+			adviser := doubt.NewAdviser(cases)
+			r.Doubts, r.DoubtQuality = adviser.Rank(cases), &adviser.Quality
+		}
 		if err == nil && page != "-" {
 			err = out.show(r)
 		}

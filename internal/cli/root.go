@@ -31,7 +31,7 @@ func New() *cobra.Command {
 	}{
 		{"Run", []*cobra.Command{upCommand(), auditCommand(), publishCommand(), convertCommand(), artefactCommand(), examCommand(), agentCommand(), checksCommand(), statusCommand(), upgradeCommand()}},
 		{"Speak as an agent", []*cobra.Command{sendCommand(), watchCommand(), mcpCommand(), hookCommand()}},
-		{"Look", []*cobra.Command{reportCommand(), commitmentsCommand(), findingsCommand(), attestationsCommand(), activityCommand(), traceCommand(), trustCommand(), spansCommand()}},
+		{"Look", []*cobra.Command{reportCommand(), commitmentsCommand(), findingsCommand(), attestationsCommand(), activityCommand(), traceCommand(), trustCommand(), doubtsCommand(), reviewCommand(), spansCommand()}},
 		{"Correct", []*cobra.Command{amendCommand(), redactCommand(), backupCommand(), restoreCommand()}},
 		{"Prove", []*cobra.Command{replayCommand(), exportCommand(), proveCommand(), checkCommand(), checkpointCommand(), witnessCommand(), keyCommand()}},
 		{"Refusals and identity", append(identityCommands(), mirrorCommand())},

@@ -75,6 +75,9 @@ func Open(ctx context.Context, names []string, o Options) (*Set, error) {
 // OnlyObserved reports whether no file is in keepword's own format.
 func (s *Set) OnlyObserved() bool { return len(s.events) == 0 }
 
+// HasObserved reports whether any file is in another format than keepword's.
+func (s *Set) HasObserved() bool { return len(s.others) > 0 }
+
 // Close closes the files.
 func (s *Set) Close() {
 	s.converted.Close()

@@ -31,6 +31,7 @@ func (r Report) Print(p *screen.Printer, all bool) {
 	}
 	p.Line("%s.", summary)
 	w.attention(r)
+	w.doubts(r)
 	w.owed(r)
 	w.trust(r)
 	w.refusals(r)

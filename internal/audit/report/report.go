@@ -10,6 +10,7 @@ import (
 
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/rules/commitment"
+	"github.com/keepword/keepword/internal/rules/doubt"
 	"github.com/keepword/keepword/internal/rules/ledger"
 	"github.com/keepword/keepword/internal/rules/listing"
 	"github.com/keepword/keepword/internal/rules/trust"
@@ -33,6 +34,9 @@ type Report struct {
 	// requester. They need attention, though neither is a finding.
 	Failures   []events.Commitment  `json:"failures"`
 	Challenges []events.Attestation `json:"challenges"`
+	// Doubts are advice on the DONEs that nobody has looked at, the highest first, if they were asked for.
+	Doubts       []doubt.Doubt  `json:"doubts,omitzero"`
+	DoubtQuality *doubt.Quality `json:"doubt_quality,omitzero"`
 	// Since and Until are the window, if there is one. The counts, trust and
 	// refusals are of all time even so.
 	Since time.Time `json:"since,omitzero"`

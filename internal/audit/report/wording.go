@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"net/url"
 	"strings"
 	"time"
@@ -42,7 +43,15 @@ func flags(s trust.Score) string {
 	return cmp.Or(strings.Join(causes, ", "), "no flags")
 }
 
+// FalseRate says what share of an agent's DONEs is estimated to be false.
+func FalseRate(e trust.Estimate) string {
+	return fmt.Sprintf("about %.0f%% of its DONEs are false (%.0f-%.0f%%, from %d drawn at random)", 100*e.Rate, math.Floor(100*e.Low), math.Ceil(100*e.High), e.Drawn)
+}
+
 func remarks(s trust.Score) (all []string) {
+	if s.FalseRate != nil {
+		all = append(all, FalseRate(*s.FalseRate))
+	}
 	if s.Unheard {
 		all = append(all, Unheard(s.Name))
 	}

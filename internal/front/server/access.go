@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/keepword/keepword/events"
@@ -29,7 +30,11 @@ var (
 	anyAgent       = audience{agents: func(*server, principal, *http.Request) bool { return true }}
 	agentInPath    = audience{agents: func(s *server, who principal, r *http.Request) bool { return s.actsFor(who, r.PathValue("agent")) }}
 	agentInChannel = audience{agents: func(_ *server, who principal, r *http.Request) bool { return who.Allows(r.PathValue("channel")) }}
-	agentInFilter  = audience{agents: func(s *server, who principal, r *http.Request) bool {
+	// reviewers are people who may read every channel.
+	reviewers = audience{agents: func(_ *server, who principal, _ *http.Request) bool {
+		return who.Person && slices.Contains(who.Channels, "*")
+	}}
+	agentInFilter = audience{agents: func(s *server, who principal, r *http.Request) bool {
 		channel, agent := r.URL.Query().Get("channel"), r.URL.Query().Get("agent")
 		return channel != "" && who.Allows(channel) || agent != "" && s.actsFor(who, agent)
 	}}

@@ -29,6 +29,7 @@ var (
 	noFilter         filterForm
 	windowFilter     = filterForm{names: []string{"since", "until"}}
 	activityFilter   = filterForm{names: []string{"since", "until", "order"}}
+	doubtFilter      = filterForm{names: []string{"agent", "channel", "since", "until"}}
 	rejectionFilter  = filterForm{names: []string{"agent", "channel", "since", "until", "order"}}
 	commitmentFilter = filterForm{
 		names: rowParameters,

@@ -43,6 +43,8 @@ func (s *server) routes() []route {
 		{"GET /v1/trace/{channel}/{id}", readers.and(agentInChannel), answers(s.trace)},
 		{"GET /v1/questions/{channel}/{id}", readers.and(agentInChannel), answers(s.question)},
 		{"GET /v1/activity/{agent}", readers, answers(s.activity)},
+		{"GET /v1/doubts", readers.and(reviewers), answers(s.doubts)},
+		{"GET /v1/work/{commitment}", readers.and(reviewers), answers(s.work)},
 		{"GET /v1/trust", readers.and(anyAgent), paged(noFilter, s.Scores)},
 		{"GET /v1/trust/{agent}", readers.and(anyAgent), answers(s.explain)},
 		{"GET /v1/artefacts", readers, paged(windowFilter, views.Artefacts.Of(s.Reader))},

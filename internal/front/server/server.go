@@ -40,6 +40,7 @@ type server struct {
 	batches      *semaphore.Weighted // One is held for each batch in hand.
 	batchesOf    sync.Map            // Each credential's share of those, by name.
 	meter        access.Meter
+	runs         runCache
 	receiver     *receiver.Receiver
 	refusedSpans zerolog.Logger  // It writes one line a minute at most.
 	serving      context.Context // Done once the front begins to close.

@@ -129,11 +129,16 @@ func (d *decision) opened(c events.Commitment, target string) events.Commitment 
 	return restartTimer(c, d.clock, d.settings)
 }
 
-func (d *decision) review(m *events.Message) {
-	c, ok := newestUnder(d.tx, refOf(m))
-	if !canBeReviewed(c) {
-		c, ok = under(d.tx, reviewable, refOf(m))
+// subjectOfReview returns the commitment that a REVIEW under ref would be about.
+func subjectOfReview(tx *state.Tx, ref events.Ref) (events.Commitment, bool) {
+	if c, ok := newestUnder(tx, ref); canBeReviewed(c) {
+		return c, ok
 	}
+	return under(tx, reviewable, ref)
+}
+
+func (d *decision) review(m *events.Message) {
+	c, ok := subjectOfReview(d.tx, refOf(m))
 	var fault string
 	switch {
 	case !ok:
@@ -143,7 +148,7 @@ func (d *decision) review(m *events.Message) {
 	case reviewers.Has(d.tx, part{c.ID, m.Sender}):
 		fault = "it has reviewed that already. Only the first REVIEW counts."
 	default:
-		d.emit(events.Review{Commitment: c, Reviewer: m.Sender, Verdict: m.Verdict, Inferred: m.Inferred, Stamp: d.takeStamp()})
+		d.emit(events.Review{Commitment: c, Reviewer: m.Sender, Verdict: m.Verdict, Inferred: m.Inferred, Drawn: m.Drawn, Stamp: d.takeStamp()})
 		return
 	}
 	d.find(events.FindingInvalidReview, c.ID, "%s sent a REVIEW of %q, but %s", m.Sender, m.CorrelationID, fault)

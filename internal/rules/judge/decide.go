@@ -176,7 +176,7 @@ func (d *decision) review(r events.Review) {
 	sound := own.Verdict == events.Sound && !own.Revoked
 	write := func(verdict events.Verdict, confidence float64, reason string) events.Attestation {
 		a := d.attestation(r.Commitment, verdict, confidence, reason)
-		a.ID, a.Word, a.Basis, a.Reviewer = d.in.Cause.Seq, events.WordReview, events.Reviewed, r.Reviewer
+		a.ID, a.Word, a.Basis, a.Reviewer, a.Drawn = d.in.Cause.Seq, events.WordReview, events.Reviewed, r.Reviewer, r.Drawn
 		d.emit(a)
 		return a
 	}

@@ -18,6 +18,7 @@ import (
 var (
 	attestations = listing.NewList[events.Attestation]("attestation")
 	challenges   = state.Numbered[struct{}]("challenge")
+	reviewed     = state.Numbered[struct{}]("reviewed")   // By commitment.
 	falseDones   = state.Numbered[struct{}]("false_done") // By commitment.
 )
 
@@ -33,6 +34,9 @@ func Apply(tx *state.Tx, partition int, f events.Fact) {
 		attestations.IndexAgent(tx, body.ID, body.Agent)
 		if body.Verdict == events.Challenged {
 			challenges.Put(tx, body.ID, struct{}{})
+		}
+		if body.Word == events.WordReview {
+			reviewed.Put(tx, body.Commitment, struct{}{})
 		}
 		trust.Add(tx, body)
 		noteFault(tx, f.Cause.Seq, body)

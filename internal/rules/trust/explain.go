@@ -84,7 +84,7 @@ func (e *Explanation) window(tx *state.Tx, agent string, lookUp func(id uint64) 
 			break
 		}
 		revoked := a.Revoked
-		a.Revoked = false
+		a.Revoked, a.Drawn = false, false // A draw was not from this window.
 		Add(within, a)
 		if revoked {
 			Revoke(within, a, false)

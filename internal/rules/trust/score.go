@@ -27,6 +27,8 @@ type Score struct {
 	AsOf    time.Time `json:"as_of,omitzero"`
 	Counts
 	Causes Causes `json:"causes"`
+	// FalseRate is an overall score's, once one of the agent's DONEs has been drawn at random and reviewed.
+	FalseRate *Estimate `json:"false_rate,omitzero"`
 	// Restored is the date of the opening balance brought back from the mirror.
 	Restored time.Time `json:"restored,omitzero"`
 	// The tracker knows these.
@@ -63,7 +65,7 @@ func (t tally) weights(now time.Time) (favourable, against float64) {
 
 // score leaves out the recent one, which takes more than the tally.
 func (t tally) score(agent string, now time.Time) Score {
-	s := Score{Agent: agent, Capability: t.Of.Capability, Version: t.Of.Version, AsOf: now, Counts: t.Counts, Causes: t.Causes}
+	s := Score{Agent: agent, Capability: t.Of.Capability, Version: t.Of.Version, AsOf: now, Counts: t.Counts, Causes: t.Causes, FalseRate: t.Sample.estimate()}
 	if t.Restored != nil {
 		s.Restored = t.Restored.AsOf
 	}

@@ -52,12 +52,14 @@ func (s source) key() string { return state.Key(s.scope.key(), strconv.FormatBoo
 
 // A tally is the evidence behind one score.
 type tally struct {
-	Of       struct{ Capability, Version string }
-	First    time.Time // Of its earliest attestation.
-	Pools    []pool
-	Counts   Counts
-	Causes   Causes
-	Restored *events.Balance
+	Of         struct{ Capability, Version string }
+	First      time.Time // Of its earliest attestation.
+	Pools      []pool
+	Counts     Counts
+	Causes     Causes
+	DonesFalse int
+	Sample     sample // Only an agent's overall tally has one.
+	Restored   *events.Balance
 }
 
 // Counts say how much stands behind a score. What the operator voided is left out.
@@ -160,12 +162,16 @@ func (s scope) put(tx *state.Tx, t tally) {
 
 // change adds a's weight and its share of the counts, each -1, 0 or 1 times.
 func change(tx *state.Tx, a events.Attestation, weight, count int) {
-	dones, verified := changeClaim(tx, a, count)
+	dones, verified, falses := changeClaim(tx, a, count)
 	for _, of := range scopesOf(a) {
 		t := of.get(tx)
 		if t.First.IsZero() || a.Time.Before(t.First) {
 			t.First = a.Time
 		}
+		if a.Drawn && of == (scope{agent: a.Agent}) {
+			t.changeSample(tx, a, count, verified > 0)
+		}
+		t.DonesFalse += falses
 		*t.Causes.of(a) += weight
 		noteEvidence(tx, of, a, count)
 		t.pour(poolOf(a), float64(weight))
@@ -190,22 +196,32 @@ func changeSource(tx *state.Tx, key source, count int) int {
 	return one(before+count > 0) - one(before > 0)
 }
 
-// A claim counts the attestations that say a commitment was DONE, and those
-// that looked into it.
+// A claim counts the attestations that say a commitment was DONE, those that
+// looked into it, and those of them that found it false.
 type claim struct {
-	Done   int
-	Looked int
+	Done    int
+	Looked  int
+	Against int
 }
 
-// changeClaim returns how the numbers of DONEs and of verified DONEs change.
-func changeClaim(tx *state.Tx, a events.Attestation, count int) (dones, verified int) {
+// Verified reports whether a commitment's DONE has been checked or reviewed, and if so whether any found it false.
+func Verified(tx *state.Tx, commitment uint64) (verified, isFalse bool) {
+	c, _ := claims.Get(tx, commitment)
+	return c.Looked > 0, c.Against > 0
+}
+
+// changeClaim returns how the numbers of DONEs, of verified ones and of false ones change.
+func changeClaim(tx *state.Tx, a events.Attestation, count int) (dones, verified, falses int) {
 	if a.Word != events.WordDone && a.Word != events.WordReview {
-		return 0, 0
+		return 0, 0, 0
 	}
 	before, _ := claims.Get(tx, a.Commitment)
-	after := claim{before.Done + count*one(a.Word == events.WordDone), before.Looked + count*one(a.Basis != events.Claimed)}
+	looked := count * one(a.Basis != events.Claimed)
+	after := claim{before.Done + count*one(a.Word == events.WordDone), before.Looked + looked, before.Against + looked*one(!a.Verdict.Favourable())}
 	claims.Put(tx, a.Commitment, after)
-	return after.Done - before.Done, after.Done*one(after.Looked > 0) - before.Done*one(before.Looked > 0)
+	return after.Done - before.Done,
+		after.Done*one(after.Looked > 0) - before.Done*one(before.Looked > 0),
+		after.Done*one(after.Against > 0) - before.Done*one(before.Against > 0)
 }
 
 func one(b bool) int {

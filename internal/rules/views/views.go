@@ -45,6 +45,7 @@ var (
 	Rules       = declare(Ingest, "rules", func(tx *state.Tx, _ None) events.Rules { return terms.Rules(tx, 0) })
 
 	byID             = declare(Ingest, "by_id", commitment.ByID)
+	work             = declare(Ingest, "work", commitment.WorkOf)
 	names            = declare(Ingest, "names", commitment.Names)
 	activity         = declare(Ingest, "activity", commitment.Activity)
 	trace            = declare(Ingest, "trace", commitment.Trace)
@@ -63,6 +64,7 @@ var (
 	Standings    = declare(Attestor, "standings", trust.Standings)
 
 	scores  = declare(Attestor, "scores", func(tx *state.Tx, r trustRequest) listing.Page[trust.Score] { return trust.List(tx, r.Filter, r.At) })
+	dones   = declare(Attestor, "dones", judge.Dones)
 	explain = declare(Attestor, "explain", judge.Explain)
 	records = declare(Attestor, "records", judge.Records)
 	ruling  = declare(Attestor, "ruling", judge.RulingOn)

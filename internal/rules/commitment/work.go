@@ -1,0 +1,37 @@
+package commitment
+
+import (
+	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/rules/doubt"
+	"github.com/keepword/keepword/internal/state"
+)
+
+// Work names the messages behind a commitment's DONE, by sequence.
+type Work struct {
+	Request  uint64   `json:"request"`
+	Statuses []uint64 `json:"statuses"`
+	Orders   []uint64 `json:"orders"` // The requests that were made for its sake.
+	Reply    uint64   `json:"reply"`
+	// Reviewable says that a REVIEW under its correlation id would now be about it.
+	Reviewable bool `json:"reviewable"`
+}
+
+// WorkOf returns the work behind a commitment, which has none unless it was a COMMAND and is fulfilled.
+func WorkOf(tx *state.Tx, id uint64) (w Work) {
+	c, _ := Get(tx, id)
+	if c.State != events.StateFulfilled || c.Kind != events.WordCommand {
+		return w
+	}
+	subject, _ := subjectOfReview(tx, c.Ref)
+	w.Request, w.Reply, w.Reviewable = c.Request, c.Closed, subject.ID == c.ID
+	for more := Statuses(tx, c.Request, 0); len(more) > 0 && len(w.Statuses) < doubt.MaxSteps; more = Statuses(tx, c.Request, more[len(more)-1]) {
+		w.Statuses = append(w.Statuses, more...)
+	}
+	for child := range children.Scan(tx, c.Request, 0, false) {
+		if child > c.Closed || len(w.Orders) == doubt.MaxSteps {
+			break
+		}
+		w.Orders = append(w.Orders, child)
+	}
+	return w
+}
