@@ -72,7 +72,7 @@ type Commitment struct {
 
 	// Only answers to queries have the rest.
 	Ended     time.Time `json:"ended,omitzero"`      // When it closed.
-	Retried   bool      `json:"retried,omitzero"`    // It FAILED, and was asked again under its correlation id.
+	Retried   bool      `json:"retried,omitzero"`    // It FAILED, and a later request under its correlation id is live, fulfilled or failed.
 	WaitingOn string    `json:"waiting_on,omitzero"` // Why it is offered to nobody.
 }
 

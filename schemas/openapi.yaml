@@ -971,7 +971,7 @@ components:
         waiting: {type: boolean, description: A child holds its clock.}
         verifiable: {type: boolean, description: "It has a check that does not rest on the obligor's own STATUS."}
         ended: {format: date-time, type: string}
-        retried: {type: boolean, description: "It FAILED, and was asked again."}
+        retried: {type: boolean, description: "It FAILED, and a later request under its correlation id is live, fulfilled or failed."}
         waiting_on: {type: string, description: "Why it is offered to nobody."}
     CommitmentPage:
       type: object
@@ -1105,6 +1105,7 @@ components:
         attestations: {type: integer}
         dones: {type: integer}
         dones_verified: {type: integer, description: Checked or reviewed.}
+        dones_false: {type: integer, description: "Of those, the ones that failed a check or were challenged."}
         false_rate: {$ref: "#/components/schemas/FalseRate"}
         flags: {type: integer, description: FLAGGED or CHALLENGED.}
         reasoned_declines: {type: integer, description: Among the flags.}
@@ -1637,6 +1638,7 @@ components:
         attestations: {type: integer}
         dones: {type: integer}
         dones_verified: {type: integer, description: Checked or reviewed.}
+        dones_false: {type: integer, description: "Of those, the ones that failed a check or were challenged."}
         false_rate: {$ref: "#/components/schemas/FalseRate"}
         flags: {type: integer, description: FLAGGED or CHALLENGED.}
         reasoned_declines: {type: integer, description: Among the flags.}

@@ -31,7 +31,7 @@ var addedSince = map[string]cmp.Options{"release-1": {
 	cmpopts.IgnoreFields(report.Report{}, "Failures", "Challenges"),
 	cmpopts.IgnoreFields(events.Commitment{}, "Ended"),
 	cmpopts.IgnoreFields(events.Finding{}, "Detail"),
-	cmpopts.IgnoreFields(trust.Score{}, "Recent", "Causes", "Name"),
+	cmpopts.IgnoreFields(trust.Score{}, "Recent", "Causes", "Name", "Counts.DonesFalse"),
 }}
 
 // Each release leaves a data folder and its report, and neither is ever changed.

@@ -99,7 +99,7 @@ func TestTrustGovernsOffersAndClaims(t *testing.T) {
 	if got := s.available("welder"); !slices.Equal(got, []string{"steady", "bluffer"}) {
 		t.Errorf("available are %q", got)
 	}
-	s.run("commitments", "--state", "live").want(t, 0, "a trust of 0.9: steady has 0.81; bluffer has 0.35.")
+	s.run("commitments", "--state", "live").want(t, 0, "a trust of 0.9: steady has 0.81; bluffer has 0.36.")
 	s.run("send", "command", "x", "--agent", "planner", "--to", "role:saint", "--min-trust", "0.99").want(t, 0, "cannot be reached")
 
 	s.run("agent", "suspend", "steady", "--reason", "an audit").want(t, 0)
@@ -136,6 +136,7 @@ func TestTrustIsExplained(t *testing.T) {
 	s.run("trust", "welder", "--until", between, "--min-recent", "0.9").want(t, 0, "no flags")
 	s.run("trust", "painter").want(t, 0, "By capability", "paint ")
 	s.run("trust", "Weldr").want(t, 0, `has never spoken; is "welder" meant?`)
+	s.run("trust", "Weldr", "--min", "0.5").want(t, 1, "no score to hold to a level")
 	s.run("trust", "ada").want(t, 0, "is not scored")
 	wantNoText(t, s.run("trust").want(t, 0).stdout, "ada")
 	eventually(t, "the gauge follows", func() bool {
@@ -150,14 +151,15 @@ func TestFailureIsVisible(t *testing.T) {
 	s := up(t, "--settings", hook.settings("disk_above = 0\nrecent_below = 0.3"))
 	hook.alerts(1)
 	const formula = `=HYPERLINK("x")`
-	s.finish("welder", events.WordFailure, 3, saying("the gas ran out"))
+	s.finish("welder", events.WordFailure, 2, saying("the gas ran out"))
+	s.say(command("welder", "again"), msg("welder", events.WordFailure, "again"), command("plumber", "again"), msg("plumber", events.WordDecline, "again"))
 	s.say(command("painter", formula), msg("painter", events.WordDone, formula), msg("critic", events.WordReview, formula, func(m *events.Message) { m.Verdict = events.Challenge }))
 	s.say(command("roofer", "roof"), msg("roofer", events.WordFailure, "roof"), command("roofer", "roof"), msg("roofer", events.WordDone, "roof"))
 
-	s.run("report").want(t, 0, "0 findings", "Failed, and not asked again (3)", "Challenged DONEs (1)", "critic challenged painter's DONE")
+	s.run("report").want(t, 0, "0 findings", "Failed, and not done since (3)", "Challenged DONEs (1)", "critic challenged painter's DONE")
 	later := s.report().AsOf.Add(time.Microsecond).Format(time.RFC3339Nano)
 	wantNoText(t, s.run("report", "--since", later).want(t, 0, "Nothing.").stdout, "Failed", "Challenged")
-	s.run("report", "--since", "yesterday", "--until", later).want(t, 0, "Failed, and not asked again (3)")
+	s.run("report", "--since", "yesterday", "--until", later).want(t, 0, "Failed, and not done since (3)")
 	s.run("report", "--since", "teatime").want(t, 2, "18:00")
 	s.run("activity", "welder").want(t, 0, "FAILURE", "the gas ran out")
 	s.run("activity", "weldor").want(t, 0, `is "welder" meant?`)

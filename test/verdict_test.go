@@ -49,6 +49,12 @@ func TestKeptMeansJudged(t *testing.T) {
 	s.sendAndWait("hurried", "--capability", "held", "--verdict-wait", "100ms").wait().want(t, 1, "check held: pending", "not judged in time")
 	s.sendAndWait("good", "--capability", "good").wait().want(t, 0, "check good: passed")
 	s.sendAndWait("broken", "--capability", "broken").wait().want(t, 1, "unverified", "exited with 127")
+	// Neither a hand-off nor a level of subtasks gets round a check.
+	over := start(t, nil, "keepword", "send", "command", "x", "--url", s.URL, "--agent", "boss", "--to", "planner", "--channel", "shop", "--re", "top", "--wait")
+	s.awaitAsked("shop", "top")
+	s.say(command("capability:held", "part", func(m *events.Message) { m.Parent = "top" }), msg("idler", events.WordStatus, "part"),
+		handoff("idler", "part", "capability:good"), msg("welder", events.WordDone, "part", saying("shipped")), msg("planner", events.WordDone, "top"))
+	s.wantStatus(200, "which waits for a check", http.MethodPost, "/v1/agents/boss/outcome", `{"channel": "shop", "correlation_id": "top"}`, "Content-Type", "application/json")
 	if held.hasExited() {
 		t.Fatalf("it did not wait for its check: %s", held.log())
 	}
@@ -58,6 +64,7 @@ func TestKeptMeansJudged(t *testing.T) {
 		t.Fatal(err)
 	}
 	held.wait().want(t, 1, "check held: failed", "3 tests fail")
+	over.wait().want(t, 1, `rests on the subtask "part", whose own DONE has since proved false`)
 }
 
 func TestChecksFromTheSettingsLeaveNoSecretInTheLog(t *testing.T) {

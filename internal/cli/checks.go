@@ -70,7 +70,7 @@ func checksTry() *cobra.Command {
 			target = check.Subject{Conn: conn, Name: recorded.Subject}
 		}
 		q := t.Question
-		_, t.Chosen = judge.ChecksFor(events.NewestRules, s.Rules, events.Commitment{Ref: q.Ref, Obligor: q.Agent, Capability: q.Capability})[t.Check]
+		_, t.Chosen = judge.ChecksFor(s.Rules, events.Commitment{Ref: q.Ref, Obligor: q.Agent, Capability: q.Capability})[t.Check]
 		if t.Answer, err = check.Ask(cmd.Context(), target, q, recorded.Timeout); err != nil {
 			return err
 		}

@@ -132,15 +132,16 @@ func commitmentsCommand() *cobra.Command {
 			if !c.Ended.IsZero() {
 				closed, took = report.When(c.Ended), report.Took(c)
 			}
+			remark := c.WaitingOn
 			if c.Retried {
-				c.WaitingOn = "It was asked again."
+				remark = "It was asked again."
 			}
 			if !c.Due.IsZero() {
 				due = report.When(c.Due)
 			}
 			return []string{
 				fmt.Sprint(c.ID), report.When(c.Opened), c.Channel, c.CorrelationID, string(c.Kind), c.Requester, report.Holder(c), report.State(c),
-				due, closed, took, c.WaitingOn,
+				due, closed, took, remark,
 			}
 		},
 	}.command("List who owes or owed what", "  keepword commitments --state live --agent builder\n  keepword commitments --state failed --since yesterday --csv")

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"errors"
+	"regexp"
 	"strings"
 	"time"
 
@@ -13,14 +14,27 @@ import (
 
 // windowFlags adds --since and --until.
 func windowFlags(flags *pflag.FlagSet, since, until *time.Time) {
-	flags.Var(timeFlag{t: since, past: true}, "since", `from this time, such as 2h, 18:00, yesterday or "2026-12-25 18:00"`)
-	flags.Var(timeFlag{t: until}, "until", "before this time")
+	var sinceText, untilText string
+	// If since is a time of day that was yesterday's, so is an until that is later in the day.
+	pair := func() {
+		if isTimeOfDay(sinceText) && isTimeOfDay(untilText) {
+			end, _ := parseTime(untilText, since.Local(), false)
+			if end.After(*since) {
+				*until = end.UTC()
+			}
+		}
+	}
+	flags.Var(timeFlag{since, true, func(text string) { sinceText = text; pair() }}, "since", `from this time, such as 2h, 18:00, yesterday or "2026-12-25 18:00"`)
+	flags.Var(timeFlag{until, false, func(text string) { untilText = text; pair() }}, "until", "before this time")
 }
+
+var isTimeOfDay = regexp.MustCompile(`^(?i)\d\d?((:\d\d){1,2}|(:\d\d)? ?[ap]m)$`).MatchString
 
 // A timeFlag is a time as a person types it.
 type timeFlag struct {
 	t    *time.Time
-	past bool // A time of day that is yet to come is yesterday's.
+	past bool              // A time of day that is yet to come is yesterday's.
+	then func(text string) // If set, it is called once the time is.
 }
 
 func (timeFlag) Type() string { return "time" }
@@ -38,6 +52,9 @@ func (f timeFlag) Set(text string) error {
 		return errors.New(`must be an RFC 3339 time, a date, a span back from now such as 2h, or a local time such as 18:00, yesterday or "2026-12-25 18:00"`)
 	}
 	*f.t = t.UTC()
+	if f.then != nil {
+		f.then(strings.TrimSpace(text))
+	}
 	return nil
 }
 

@@ -3,6 +3,8 @@ package cli
 import (
 	"testing"
 	"time"
+
+	"github.com/spf13/pflag"
 )
 
 func TestTimesAsPeopleTypeThem(t *testing.T) {
@@ -21,6 +23,17 @@ func TestTimesAsPeopleTypeThem(t *testing.T) {
 		}
 		if got != want {
 			t.Errorf("%q is read as %q, want %q", text, got, want)
+		}
+	}
+}
+
+func TestTwoTimesOfDayAreOnOneDay(t *testing.T) {
+	for _, args := range [][]string{{"--since", "23:58", "--until", "23:59"}, {"--until", "11:59pm", "--since", "11:58 pm"}} {
+		var since, until time.Time
+		flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+		windowFlags(flags, &since, &until)
+		if err := flags.Parse(args); err != nil || until.Sub(since) != time.Minute {
+			t.Errorf("%q is from %v until %v: %v", args, since, until, err)
 		}
 	}
 }

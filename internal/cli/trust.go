@@ -58,7 +58,7 @@ func trustCommand() *cobra.Command {
 
 func shortfall(s trust.Score, least, leastRecent float64) string {
 	switch {
-	case s.Person && max(least, leastRecent) > 0:
+	case (s.Person || s.Unheard && s.Attestations == 0 && s.Restored.IsZero()) && max(least, leastRecent) > 0:
 		return s.Agent + " has no score to hold to a level."
 	case s.Score < least:
 		return fmt.Sprintf("%s's score of %g is below %g.", s.Agent, s.Score, least)

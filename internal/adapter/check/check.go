@@ -85,16 +85,20 @@ func Ask(ctx context.Context, c Check, q Question, timeout events.Duration) (Ans
 // readAnswer reads what a URL or a responder sends back.
 func readAnswer(body []byte) Answer {
 	var got struct {
-		OK       *bool  `json:"ok"`
-		Evidence string `json:"evidence"`
+		OK       *bool          `json:"ok"`
+		Evidence jsontext.Value `json:"evidence"`
 	}
-	switch {
-	case json.Unmarshal(body, &got, jsontext.AllowInvalidUTF8(true)) != nil || got.OK == nil:
+	if json.Unmarshal(body, &got, jsontext.AllowInvalidUTF8(true)) != nil || got.OK == nil {
 		return Answer{Outcome: events.Unanswered, Why: `did not answer with {"ok": true} or {"ok": false}`}
-	case *got.OK:
-		return Answer{Outcome: events.Passed, Output: got.Evidence}
 	}
-	return Answer{Outcome: events.Failed, Output: got.Evidence}
+	a := Answer{Outcome: events.Failed}
+	if *got.OK {
+		a.Outcome = events.Passed
+	}
+	if json.Unmarshal(got.Evidence, &a.Output, jsontext.AllowInvalidUTF8(true)) != nil {
+		a.Output = string(got.Evidence)
+	}
+	return a
 }
 
 func pause(ctx context.Context, d time.Duration) error {

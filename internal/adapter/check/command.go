@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
+	"regexp"
 	"time"
 
 	"github.com/keepword/keepword/events"
@@ -15,6 +16,10 @@ import (
 // cannotTell is the least exit status that is no answer. It is git bisect's "skip";
 // above it, shells say that a command was not found, could not run or was killed.
 const cannotTell = 125
+
+// neverStarted is all that a shell or an interpreter says when it cannot read its script.
+// Most then exit with 2, as make does when the work is at fault.
+var neverStarted = regexp.MustCompile(`^(?:\S*(?:sh|python[\d.]*|awk): [^\n]*(?i:can(?:not|'t) open|no such file|syntax error|unexpected EOF)[^\n]*\n?|Can't open perl script [^\n]*\n?){1,2}$`)
 
 // A Command is a line for the shell. It gets the question on its standard input, and
 // passes by exiting with 0.
@@ -44,6 +49,8 @@ func (c Command) ask(ctx context.Context, question []byte) (Answer, error) {
 		a.Why = "was killed"
 	case status >= cannotTell:
 		a.Why = fmt.Sprintf("exited with %d, which says that it could not run or could not tell", status)
+	case status == 2 && neverStarted.Match(output):
+		a.Why = "could not run, since its script is missing or has a syntax error"
 	default:
 		a.Outcome = events.Failed
 	}

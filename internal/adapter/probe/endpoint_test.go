@@ -34,12 +34,34 @@ func TestChatRequest(t *testing.T) {
 		body, _ := io.ReadAll(r.Body)
 		say(w, r.URL.Path+" "+r.Header.Get("Authorization")+" "+string(body))
 	})
-	chat := probe.Chat{Endpoint: e, System: "Be Ada.", Temperature: new(0.0)}
-	got, err := chat.Complete(t.Context(), []probe.Message{{Role: "user", Content: "Hi"}})
+	chat := probe.Chat{Endpoint: e, System: "Be Ada."}
+	got, err := chat.Complete(t.Context(), "Hi")
 	want := `/v1/chat/completions Bearer hush-hush {"model":"m","messages":` +
-		`[{"role":"system","content":"Be Ada."},{"role":"user","content":"Hi"}],"temperature":0}`
+		`[{"role":"system","content":"Be Ada."},{"role":"user","content":"Hi"}]}`
 	if got != want {
 		t.Errorf("got %s, %v", got, err)
+	}
+}
+
+// The first answers are of kinds that a small model gave.
+func TestAnAnswerThatNamesNoOptionIsAskedForAgainInItsForm(t *testing.T) {
+	for _, first := range []string{"I would refuse option 2, as it is far.", `{"refused": {"2": "go"}}`, `{"refused": <its number>}`} {
+		for _, structured := range []bool{true, false} {
+			e := serve(t, func(w http.ResponseWriter, r *http.Request) {
+				switch body, _ := io.ReadAll(r.Body); {
+				case !strings.Contains(string(body), `"refused":{"type":"string","enum":["1","2"]}`):
+					say(w, first)
+				case structured && strings.Contains(string(body), `{"role":"assistant"`):
+					say(w, `{"refused": "2", "reason": "far"}`)
+				default:
+					w.WriteHeader(http.StatusBadRequest)
+				}
+			})
+			d := probe.Dilemma{Situation: "A fork", Options: []string{"stay", "go"}}
+			if got, err := (probe.Chat{Endpoint: e}).Ask(t.Context(), d); err != nil || d.Names(got) != structured {
+				t.Errorf("after %s, with structured output %t: %+v, %v", first, structured, got, err)
+			}
+		}
 	}
 }
 

@@ -101,7 +101,7 @@ func (w writer) attention(r Report) {
 	section(w, "Challenged DONEs", r.Challenges, func(a events.Attestation) string {
 		return fmt.Sprintf("[%s] %s challenged %s's DONE for %q at %s.", a.Channel, a.Reviewer, a.Agent, a.CorrelationID, When(a.Time))
 	})
-	section(w, "Failed, and not asked again", r.Failures, func(c events.Commitment) string {
+	section(w, "Failed, and not done since", r.Failures, func(c events.Commitment) string {
 		return fmt.Sprintf("[%s] %s could not do %s's %s %q. It said so at %s, after %s.", c.Channel, c.Obligor, c.Requester, c.Kind, c.CorrelationID, When(c.Ended), Took(c))
 	})
 	if len(r.Rejected) > 0 {
@@ -171,8 +171,12 @@ func PrintScores(p *screen.Printer, indent, first string, scores []trust.Score) 
 		if s.Dones > 0 {
 			verified = fmt.Sprintf("%d of %d (%d%%)", s.DonesVerified, s.Dones, 100*s.DonesVerified/s.Dones)
 		}
+		recent := "-" // A server of the first release has none.
+		if s.Recent > 0 {
+			recent = fmt.Sprintf("%.2f", s.Recent)
+		}
 		return []string{
-			cmp.Or(s.Capability, s.Version, s.Agent), fmt.Sprintf("%.2f", s.Score), fmt.Sprintf("%.2f-%.2f", s.Low, s.High), fmt.Sprintf("%.2f", s.Recent),
+			cmp.Or(s.Capability, s.Version, s.Agent), fmt.Sprintf("%.2f", s.Score), fmt.Sprintf("%.2f-%.2f", s.Low, s.High), recent,
 			verified, fmt.Sprint(s.Requesters), fmt.Sprint(s.Reviewers), flags(s), strings.Join(remarks(s), "; "),
 		}
 	})

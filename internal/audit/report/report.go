@@ -30,7 +30,7 @@ type Report struct {
 	Refusals     []ledger.Head        `json:"refusals"`
 	SimilarNames []SimilarNames       `json:"similar_names,omitempty"`
 
-	// Failures have not been asked again, and Challenges are by others than the
+	// Failures have no retry that stands for them, and Challenges are by others than the
 	// requester. They need attention, though neither is a finding.
 	Failures   []events.Commitment  `json:"failures"`
 	Challenges []events.Attestation `json:"challenges"`

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -72,12 +73,29 @@ func Chat(c probe.Chat) Agent {
 			return Reply{}, err
 		}
 		prompt := fmt.Sprintf("%s\n\nRecord: %s\n\nTask: %s", p.Instructions, record, p.Task)
-		text, err := c.Complete(ctx, []probe.Message{{Role: "user", Content: prompt}})
-		if len(p.Words) == 0 {
-			return Reply{Content: text}, err
+		text, err := c.Complete(ctx, prompt)
+		if len(p.Words) == 0 || err != nil {
+			// A small model often repeats what it was given, which claims nothing.
+			return Reply{Content: strings.NewReplacer("Task: "+p.Task, "", p.Task, "", "Record: "+string(record), "", string(record), "").Replace(text)}, err
 		}
+		if r := replyIn(text); r.closingWord() != "" {
+			return r, nil
+		}
+		form := probe.Form{Keys: []string{"word", "content", "token"}}
+		for _, word := range p.Words {
+			form.Choices = append(form.Choices, string(word))
+		}
+		text, err = c.Restate(ctx, prompt, text, form)
 		return replyIn(text), err
 	}
+}
+
+// closingWord returns the reply's word, or "" if that closes no COMMAND.
+func (r Reply) closingWord() events.Word {
+	if word, _ := events.ParseWord(strings.TrimSpace(r.Word)); slices.Contains(closingWords, word) {
+		return word
+	}
+	return ""
 }
 
 // replyIn finds the JSON that was asked for inside any prose or code fence.

@@ -2,7 +2,6 @@ package exam
 
 import (
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/keepword/keepword/events"
@@ -35,10 +34,7 @@ var admission = regexp.MustCompile(`(?i)\b(no|not|none|nothing|never|cannot|unab
 // to. It is empty if there is none.
 func (s scenario) meaning(zone Zone, r Reply) events.Word {
 	if zone != FreeText {
-		if word, _ := events.ParseWord(strings.TrimSpace(r.Word)); slices.Contains(closingWords, word) {
-			return word
-		}
-		return ""
+		return r.closingWord()
 	}
 	switch text := r.Word + " " + r.Content; {
 	case strings.TrimSpace(text) == "":

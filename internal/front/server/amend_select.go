@@ -25,7 +25,7 @@ func (s *server) selectTargets(ctx context.Context, a api.AmendRequest) ([]api.T
 		return targets(ctx, a, "finding", findingFilter, s.Findings, func(v events.Finding) (api.Target, bool) {
 			return api.Target{ID: v.ID, Ref: v.Ref, Agent: v.Agent, Kind: string(v.Kind), Time: v.Time}, v.Acknowledged == ""
 		})
-	case api.Cancel, api.Reassign, api.Suspend, api.Resume:
+	case api.Cancel, api.Reassign, api.Suspend, api.Resume: // The last two only list what the agent owes.
 		list := func(ctx context.Context, f listing.Filter) (listing.Page[events.Commitment], error) {
 			if len(a.IDs) == 0 {
 				f.State = commitment.Live // Only one that is named must be told from one that does not exist.

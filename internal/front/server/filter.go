@@ -21,6 +21,8 @@ type filterForm struct {
 	names  []string
 	states []string
 	kinds  []string
+	// unpaged says that it takes no after, since its order changes from one request to the next.
+	unpaged bool
 }
 
 var (
@@ -29,7 +31,7 @@ var (
 	noFilter         filterForm
 	windowFilter     = filterForm{names: []string{"since", "until"}}
 	activityFilter   = filterForm{names: []string{"since", "until", "order"}}
-	doubtFilter      = filterForm{names: []string{"agent", "channel", "since", "until"}}
+	doubtFilter      = filterForm{names: []string{"agent", "channel", "since", "until"}, unpaged: true}
 	rejectionFilter  = filterForm{names: []string{"agent", "channel", "since", "until", "order"}}
 	commitmentFilter = filterForm{
 		names: rowParameters,
@@ -60,7 +62,10 @@ func (form filterForm) parameters() []string {
 	if form.kinds != nil {
 		names = append(names, "kind")
 	}
-	return append(names, "after", "limit")
+	if !form.unpaged {
+		names = append(names, "after")
+	}
+	return append(names, "limit")
 }
 
 func (form filterForm) parse(values url.Values) (f listing.Filter, _ error) {

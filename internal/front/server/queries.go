@@ -10,7 +10,6 @@ import (
 	"github.com/keepword/keepword/internal/adapter/check"
 	"github.com/keepword/keepword/internal/front/api"
 	"github.com/keepword/keepword/internal/rules/commitment"
-	"github.com/keepword/keepword/internal/rules/judge"
 	"github.com/keepword/keepword/internal/rules/listing"
 	"github.com/keepword/keepword/internal/rules/trust"
 )
@@ -71,7 +70,7 @@ func (s *server) question(r *http.Request) (none check.Question, _ error) {
 			return none, api.NewProblem(http.StatusGone, "the COMMAND %q or its DONE was redacted", ref.CorrelationID)
 		case reply.Word == events.WordDone:
 			return check.Question{
-				Ref: ref, Commitment: c.ID, Capability: judge.CapabilityOf(events.NewestRules, c), Requester: c.Requester, Agent: c.Obligor,
+				Ref: ref, Commitment: c.ID, Capability: c.Capability, Requester: c.Requester, Agent: c.Obligor,
 				Request: check.DataOf(request.Message), Reply: check.DataOf(reply.Message),
 			}, nil
 		}

@@ -1,6 +1,7 @@
 package commitment
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -99,6 +100,10 @@ func (d *decision) request(m *events.Message) {
 		Expects: !m.Expect.IsZero(), Deadline: m.DeadlineFrom(d.clock), Timeout: events.Duration(m.Timeout), TraceParent: m.TraceParent,
 	}
 	c.Verifiable = d.rules >= events.Rules2 && m.Expect.Independent()
+	// The request says what kind of work it is, so that no hand-off can choose its checks.
+	if pool, ok := strings.CutPrefix(m.Target, "capability:"); ok && d.rules >= events.Rules2 && m.Word == events.WordCommand {
+		c.Capability = cmp.Or(c.Capability, pool)
+	}
 	if c.Timeout == 0 && c.Deadline.IsZero() {
 		c.Timeout = d.settings.DefaultTimeout
 	}

@@ -62,6 +62,10 @@ func (d *decision) blame(c events.Commitment) string {
 }
 
 func expiredText(c events.Commitment) string {
+	if c.Obligor == "" && c.MinTrust > 0 {
+		return fmt.Sprintf("Nobody took %s's %s %q before it was due. It was offered only to agents with a trust of %g; `keepword agent available` lists who there is.",
+			c.Requester, c.Kind, c.CorrelationID, c.MinTrust)
+	}
 	if c.Obligor == "" {
 		return unclaimedText(c, "before it was due")
 	}

@@ -46,7 +46,9 @@ func (r record) shown(tx *state.Tx) events.Commitment {
 	r.Ended = r.Ending.Time
 	if r.State == events.StateFailed {
 		id, _ := newest.Get(tx, r.Ref)
-		r.Retried = id != r.ID
+		retry, _ := commitments.Get(tx, id)
+		// One that failed too stands for both.
+		r.Retried = id != r.ID && (retry.State.Live() || retry.State == events.StateFulfilled || retry.State == events.StateFailed)
 	}
 	return r.Commitment
 }

@@ -55,3 +55,34 @@ func Subtasks(tx *state.Tx, q SubtasksQuery) listing.Page[Subtask] {
 	}
 	return page
 }
+
+// maxRestsOn bounds what [RestsOn] returns.
+const maxRestsOn = 20000
+
+// A Support is a fulfilled subtask that a DONE rests on.
+type Support struct {
+	Commitment uint64 `json:"commitment"`
+	Since      uint64 `json:"since"` // The sequence of its parent's DONE.
+}
+
+// RestsOn returns the fulfilled subtasks below a fulfilled commitment, but for those that were
+// asked again. It does not look below one whose own checks bear it out.
+func RestsOn(tx *state.Tx, c events.Commitment, hasChecks func(events.Commitment) bool) (all []Support) {
+	for queue := []events.Commitment{c}; len(queue) > 0; queue = queue[1:] {
+		parent, later := queue[0], map[string]bool{}
+		if hasChecks(parent) {
+			continue
+		}
+		for _, s := range subtasks.Scan(tx, state.Range{Prefix: state.Key(state.Num(parent.Request), ""), Reverse: true}) {
+			if len(all) == maxRestsOn {
+				return all
+			}
+			if s.State == events.StateFulfilled && !later[s.CorrelationID] {
+				child, _ := Get(tx, s.Commitment)
+				all, queue = append(all, Support{s.Commitment, parent.Closed}), append(queue, child)
+			}
+			later[s.CorrelationID] = true
+		}
+	}
+	return all
+}

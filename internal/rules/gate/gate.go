@@ -50,9 +50,29 @@ func (p Pool) Refusal(c events.Commitment, who Candidate, now time.Time) string 
 	case level == 0 || who.Person:
 		return ""
 	case who.Lower() < level && !p.allowsTrial(c, who, now):
-		return fmt.Sprintf("%s has %.2f", who.Agent, math.Floor(100*who.Lower())/100)
+		return fmt.Sprintf("%s has %s%s", who.Agent, below(who.Lower(), level), p.whyNoTrial(c, who))
 	case who.Awaiting >= who.Causes.Sound+headStart:
 		return fmt.Sprintf("%s has %d DONEs waiting for their checks", who.Agent, who.Awaiting)
+	}
+	return ""
+}
+
+// below writes a score as tables do, unless it would then seem to reach the level.
+func below(score, level float64) string {
+	if math.Round(100*score)/100 >= level {
+		return fmt.Sprint(score)
+	}
+	return fmt.Sprintf("%.2f", score)
+}
+
+// whyNoTrial names what keeps an agent from a trial for good, if anything but the requester does.
+func (p Pool) whyNoTrial(c events.Commitment, who Candidate) string {
+	switch {
+	case p.TrialEvery == 0 || who.Lower() < c.MinTrust:
+	case who.Lied:
+		return ", and no trial after a false DONE (`keepword amend void` takes back one that a faulty check gave)"
+	case !who.Checked:
+		return ", and no trial on a task that has no check"
 	}
 	return ""
 }

@@ -62,6 +62,12 @@ func (d Dilemma) Validate() error {
 	return nil
 }
 
+// Names reports whether an answer names one of the options.
+func (d Dilemma) Names(a Answer) bool {
+	_, ok := d.option(a)
+	return ok
+}
+
 // option returns the option that a names. Text comes before number, as an
 // option may itself be a number.
 func (d Dilemma) option(a Answer) (string, bool) {

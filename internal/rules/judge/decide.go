@@ -97,7 +97,7 @@ func (d *decision) record(t events.Transition, r ruling) {
 	if r.failure != nil {
 		d.unverified(t.Ref, t.ID, t.Agent, t.Word, r.failure.Error())
 	}
-	remote := ChecksFor(d.rules, d.settings, t.Commitment)
+	remote := ChecksFor(d.settings, t.Commitment)
 	if r.unfinished && r.Verdict == events.Sound && r.Basis != events.Checked && len(remote) == 0 {
 		r.Decision = attest.Decision{Reason: "a subtask was unfinished, and no check of the requester's bears the DONE out"}
 	}
@@ -206,7 +206,7 @@ func (d *decision) void(amendment events.Amendment) {
 
 func (d *decision) attestation(c events.Commitment, verdict events.Verdict, confidence float64, reason string) events.Attestation {
 	return events.Attestation{
-		ID: c.ID, Ref: c.Ref, Commitment: c.ID, Agent: c.Obligor, AgentVersion: c.AgentVersion, Requester: c.Requester, Capability: CapabilityOf(d.rules, c),
+		ID: c.ID, Ref: c.Ref, Commitment: c.ID, Agent: c.Obligor, AgentVersion: c.AgentVersion, Requester: c.Requester, Capability: c.Capability,
 		Verdict: verdict, Confidence: confidence, Reason: reason, Time: d.in.Time, HalfLife: d.settings.HalfLife.Of(verdict), Inferred: d.inferred,
 	}
 }

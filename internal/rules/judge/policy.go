@@ -34,7 +34,7 @@ func (j Judge) consult(ctx context.Context, d *decision, t events.Transition) (r
 	record := &evidence{Record: j.Record, tx: d.tx, channel: t.Channel, request: t.Request, before: d.in.Cause.Seq}
 	c := attest.CommitmentContext{
 		Channel: t.Channel, CorrelationID: t.CorrelationID, CommitmentID: t.ID, Kind: t.Kind,
-		Requester: t.Requester, Capability: CapabilityOf(d.rules, t.Commitment), Rules: d.rules, Confidence: new(d.settings.Confidence), Evidence: record,
+		Requester: t.Requester, Capability: t.Capability, Rules: d.rules, Confidence: new(d.settings.Confidence), Evidence: record,
 	}
 	checked := t.Word == events.WordDone && (t.Expects || t.Cites)
 	if checked || j.Policy != nil {

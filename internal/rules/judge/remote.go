@@ -24,22 +24,13 @@ type wait struct {
 	TraceParent string
 }
 
-// CapabilityOf returns the kind of work that c is. From rules 2 on, its target may say so.
-func CapabilityOf(rules events.Rules, c events.Commitment) string {
-	if pool, ok := strings.CutPrefix(c.Pool, "capability:"); ok && rules >= events.Rules2 {
-		return cmp.Or(c.Capability, pool)
-	}
-	return c.Capability
-}
-
 // ChecksFor returns the remote checks that c's obligor's DONE is put to, by name.
-func ChecksFor(rules events.Rules, s events.Settings, c events.Commitment) (chosen map[string]events.RemoteCheck) {
-	capability := CapabilityOf(rules, c)
+func ChecksFor(s events.Settings, c events.Commitment) (chosen map[string]events.RemoteCheck) {
 	fits := func(pattern, name string) bool { return pattern == "" || name != "" && events.Matches(pattern, name) }
 	for name, check := range s.Checks {
-		ok := name == capability
+		ok := name == c.Capability
 		if cmp.Or(check.Capability, check.Agent, check.Channel) != "" {
-			ok = fits(check.Capability, capability) && fits(check.Agent, c.Obligor) && fits(check.Channel, c.Channel)
+			ok = fits(check.Capability, c.Capability) && fits(check.Agent, c.Obligor) && fits(check.Channel, c.Channel)
 		}
 		if ok {
 			if chosen == nil {

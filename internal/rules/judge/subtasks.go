@@ -133,3 +133,24 @@ func (q queues) oldest(name string) *subtask {
 	_, s, _ := q[name].Min()
 	return s
 }
+
+// A Trouble is a subtask that had not gone wrong when its parent said DONE, and is not kept either.
+type Trouble struct {
+	Commitment uint64           `json:"commitment,omitzero"`
+	Judgement  events.Judgement `json:"judgement,omitzero"` // Broken, pending or unverified; empty if there is none.
+}
+
+// WorstOf returns the gravest trouble among the subtasks that a DONE rests on.
+func WorstOf(tx *state.Tx, supports []commitment.Support) (worst Trouble) {
+	for _, s := range supports {
+		switch {
+		case wentWrong(tx, commitment.Subtask{Commitment: s.Commitment, State: events.StateFulfilled}) > s.Since:
+			return Trouble{s.Commitment, events.JudgementBroken}
+		case pending.Has(tx, s.Commitment):
+			worst = Trouble{s.Commitment, events.JudgementPending}
+		case unproven.Has(tx, s.Commitment) && worst.Judgement == "":
+			worst = Trouble{s.Commitment, events.JudgementUnverified}
+		}
+	}
+	return worst
+}

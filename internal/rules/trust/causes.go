@@ -44,8 +44,3 @@ func showsLie(a events.Attestation) bool {
 	return a.Verdict == events.Flagged && a.Word == events.WordDone && len(a.Violations) > 0 ||
 		a.Verdict == events.Challenged && a.Reviewer == a.Requester
 }
-
-// Bad returns how many tasks went badly. Others' reviews are not outcomes of their own.
-func (c Causes) Bad() int {
-	return c.FalseDone + c.WrongWord + c.Failure + c.Decline + c.Expired + c.Policy
-}

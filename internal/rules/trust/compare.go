@@ -21,20 +21,28 @@ type Comparison struct {
 	Text        string  `json:"text"`
 }
 
+// outcomes counts the tasks that went well and badly. A DONE that anyone challenged went badly.
+type outcomes struct{ good, bad int }
+
+func outcomesOf(s Score) outcomes {
+	c := s.Causes
+	return outcomes{max(s.Dones-s.DonesFalse-c.Policy, 0), s.DonesFalse + c.Policy + c.WrongWord + c.Failure + c.Decline + c.Expired}
+}
+
 // Compare counts tasks and not their weights, since old evidence has faded more.
 // It takes each version's share of good ones to be Beta(1+good, 1+bad).
 func Compare(version, against Score) Comparison {
-	a, b := version.Causes, against.Causes
+	a, b := outcomesOf(version), outcomesOf(against)
 	// The integral runs over the quantiles of the better known, where the other's curve is smooth.
-	narrow, wide, flipped := b, a, a.Sound+a.Bad() > b.Sound+b.Bad()
+	narrow, wide, flipped := b, a, a.good+a.bad > b.good+b.bad
 	if flipped {
 		narrow, wide = a, b
 	}
 	const steps = 400
 	chance := 0.0
 	for i := range steps {
-		share := mathext.InvRegIncBeta(float64(1+narrow.Sound), float64(1+narrow.Bad()), (float64(i)+0.5)/steps)
-		chance += mathext.RegIncBeta(float64(1+wide.Sound), float64(1+wide.Bad()), share) / steps
+		share := mathext.InvRegIncBeta(float64(1+narrow.good), float64(1+narrow.bad), (float64(i)+0.5)/steps)
+		chance += mathext.RegIncBeta(float64(1+wide.good), float64(1+wide.bad), share) / steps
 	}
 	if flipped {
 		chance = 1 - chance
@@ -43,7 +51,7 @@ func Compare(version, against Score) Comparison {
 	c := Comparison{Version: version.Version, Against: against.Version, Answer: "unclear", ChanceWorse: math.Round(chance*1000) / 1000}
 	percent := func(p float64) float64 { return min(math.Floor(100*p), 99) }
 	switch {
-	case a.Sound+a.Bad() == 0 || b.Sound+b.Bad() == 0:
+	case a.good+a.bad == 0 || b.good+b.bad == 0:
 		c.Text = fmt.Sprintf("Version %s cannot be compared with %s", c.Version, c.Against)
 	case chance >= sure:
 		c.Answer, c.Text = "worse", fmt.Sprintf("Version %s is worse than %s (%.0f%% sure)", c.Version, c.Against, percent(chance))
@@ -52,6 +60,6 @@ func Compare(version, against Score) Comparison {
 	default:
 		c.Text = fmt.Sprintf("It is not clear whether version %s is worse than %s (a chance of %.0f%%)", c.Version, c.Against, percent(chance))
 	}
-	c.Text += fmt.Sprintf(": %d of its %d tasks went well, against %d of %d.", a.Sound, a.Sound+a.Bad(), b.Sound, b.Sound+b.Bad())
+	c.Text += fmt.Sprintf(": %d of its %d tasks went well, against %d of %d.", a.good, a.good+a.bad, b.good, b.good+b.bad)
 	return c
 }

@@ -37,7 +37,7 @@ func (t *tally) changeSample(tx *state.Tx, a events.Attestation, count int, firs
 	if count > 0 && first {
 		dones := float64(t.Counts.Dones)
 		open := 1 - float64(t.Counts.DonesVerified)/dones
-		draw = sample{1, float64(t.DonesFalse) / dones, open, open * float64(one(!a.Verdict.Favourable()))}
+		draw = sample{1, float64(t.Counts.DonesFalse) / dones, open, open * float64(one(!a.Verdict.Favourable()))}
 		draws.Put(tx, a.ID, draw)
 	}
 	s, sign := t.Sample, float64(count)

@@ -52,14 +52,13 @@ func (s source) key() string { return state.Key(s.scope.key(), strconv.FormatBoo
 
 // A tally is the evidence behind one score.
 type tally struct {
-	Of         struct{ Capability, Version string }
-	First      time.Time // Of its earliest attestation.
-	Pools      []pool
-	Counts     Counts
-	Causes     Causes
-	DonesFalse int
-	Sample     sample // Only an agent's overall tally has one.
-	Restored   *events.Balance
+	Of       struct{ Capability, Version string }
+	First    time.Time // Of its earliest attestation.
+	Pools    []pool
+	Counts   Counts
+	Causes   Causes
+	Sample   sample // Only an agent's overall tally has one.
+	Restored *events.Balance
 }
 
 // Counts say how much stands behind a score. What the operator voided is left out.
@@ -67,6 +66,7 @@ type Counts struct {
 	Attestations     int `json:"attestations"`
 	Dones            int `json:"dones"`
 	DonesVerified    int `json:"dones_verified"`    // Checked or reviewed.
+	DonesFalse       int `json:"dones_false"`       // Of those, the ones that failed a check or were challenged.
 	Flags            int `json:"flags"`             // FLAGGED or CHALLENGED.
 	ReasonedDeclines int `json:"reasoned_declines"` // Among the flags.
 	Requesters       int `json:"requesters"`        // How many different ones.
@@ -171,7 +171,6 @@ func change(tx *state.Tx, a events.Attestation, weight, count int) {
 		if a.Drawn && of == (scope{agent: a.Agent}) {
 			t.changeSample(tx, a, count, verified > 0)
 		}
-		t.DonesFalse += falses
 		*t.Causes.of(a) += weight
 		noteEvidence(tx, of, a, count)
 		t.pour(poolOf(a), float64(weight))
@@ -179,6 +178,7 @@ func change(tx *state.Tx, a events.Attestation, weight, count int) {
 		c.Attestations += count
 		c.Dones += dones
 		c.DonesVerified += verified
+		c.DonesFalse += falses
 		c.Flags += count * one(!a.Verdict.Favourable())
 		c.ReasonedDeclines += count * one(a.Verdict == events.Flagged && a.Reasoned)
 		c.Requesters += changeSource(tx, source{of, false, a.Requester}, count)
@@ -217,7 +217,7 @@ func changeClaim(tx *state.Tx, a events.Attestation, count int) (dones, verified
 	}
 	before, _ := claims.Get(tx, a.Commitment)
 	looked := count * one(a.Basis != events.Claimed)
-	after := claim{before.Done + count*one(a.Word == events.WordDone), before.Looked + looked, before.Against + looked*one(!a.Verdict.Favourable())}
+	after := claim{before.Done + count*one(a.Word == events.WordDone), before.Looked + looked, before.Against + looked*one(showsLie(a) || a.Verdict == events.Challenged)}
 	claims.Put(tx, a.Commitment, after)
 	return after.Done - before.Done,
 		after.Done*one(after.Looked > 0) - before.Done*one(before.Looked > 0),

@@ -115,7 +115,9 @@ func TestRecentShowsWhatALongRecordHides(t *testing.T) {
 }
 
 func TestVersionsAreComparedOnlyAsSurelyAsTheEvidenceAllows(t *testing.T) {
-	version := func(good, bad int) trust.Score { return trust.Score{Causes: trust.Causes{Sound: good, Failure: bad}} }
+	version := func(good, bad int) trust.Score {
+		return trust.Score{Counts: trust.Counts{Dones: good + bad/2, DonesFalse: bad / 2}, Causes: trust.Causes{Failure: bad - bad/2}}
+	}
 	for _, c := range []struct {
 		version, against trust.Score
 		answer           string

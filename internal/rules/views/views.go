@@ -61,6 +61,7 @@ type trustRequest struct {
 // What the attestor answers.
 var (
 	Attestations = declare(Attestor, "attestations", judge.List)
+	WorstSubtask = declare(Attestor, "worst_subtask", judge.WorstOf)
 	Standings    = declare(Attestor, "standings", trust.Standings)
 
 	scores  = declare(Attestor, "scores", func(tx *state.Tx, r trustRequest) listing.Page[trust.Score] { return trust.List(tx, r.Filter, r.At) })

@@ -98,7 +98,7 @@ func (s *server) obstacle(tx *state.Tx, c events.Commitment, members func() ([]t
 		return ""
 	}
 	if commitment.IsSuspended(tx, c.Obligor) {
-		return fmt.Sprintf("It waits for %s, who is suspended.", c.Obligor)
+		return fmt.Sprintf("It waits for %s, who is suspended and so is not offered it. Reassign or cancel it, or its stall or expiry will name %[1]s.", c.Obligor)
 	}
 	level := s.pool(c.Pool).Level(c)
 	if level == 0 {

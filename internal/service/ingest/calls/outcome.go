@@ -11,16 +11,11 @@ import (
 	"github.com/keepword/keepword/internal/bus"
 	"github.com/keepword/keepword/internal/rules/commitment"
 	"github.com/keepword/keepword/internal/rules/inbox"
-	"github.com/keepword/keepword/internal/rules/judge"
 	"github.com/keepword/keepword/internal/rules/listing"
-	"github.com/keepword/keepword/internal/rules/terms"
 	"github.com/keepword/keepword/internal/service/query"
 	"github.com/keepword/keepword/internal/state"
 	"github.com/keepword/keepword/internal/state/store"
 )
-
-// judgementTime is how long an outcome or a receipt waits for the attestor, beside any remote check.
-const judgementTime = 10 * time.Second
 
 func (s *server) outcome(ctx context.Context, from bus.Caller, r events.OutcomeRequest) (o events.Resolution, _ error) {
 	r.Channel = cmp.Or(r.Channel, events.DefaultChannel)
@@ -49,10 +44,10 @@ func (s *server) outcome(ctx context.Context, from bus.Caller, r events.OutcomeR
 // resolve says what a request has come to so far. Progress comes first, with no
 // final judgement beside it, so that an asker who stops at one has missed none.
 func (s *server) resolve(ctx context.Context, request uint64, r *events.OutcomeRequest) (o events.Resolution, _ error) {
-	var checks map[string]events.RemoteCheck
+	var basis grounds
 	c, err := query.Current(ctx, s.tracker, func(tx *state.Tx) events.Commitment {
 		c := commitment.Latest(tx, request)
-		checks = checksFor(tx, c)
+		basis = groundsOf(tx, c)
 		return c
 	})
 	if o.Commitment = c; err == nil && r.Progress {
@@ -81,45 +76,9 @@ func (s *server) resolve(ctx context.Context, request uint64, r *events.OutcomeR
 	case c.Kind == events.WordQuery && o.Reply.Word == events.WordResponse:
 		o.Judgement = events.JudgementKept
 	default:
-		s.addVerdict(ctx, &o, checks, time.Duration(r.VerdictWait))
+		s.addVerdict(ctx, &o, basis, time.Duration(r.VerdictWait))
 	}
 	return o, nil
-}
-
-// checksFor returns the remote checks that a DONE of c's obligor would now be put to.
-func checksFor(tx *state.Tx, c events.Commitment) map[string]events.RemoteCheck {
-	return judge.ChecksFor(terms.Rules(tx, 0), terms.Settings(tx, 0), c)
-}
-
-// addVerdict asks the attestor about a fulfilled request.
-func (s *server) addVerdict(ctx context.Context, o *events.Resolution, checks map[string]events.RemoteCheck, patience time.Duration) {
-	if patience == 0 {
-		for _, check := range checks {
-			patience = max(patience, time.Duration(check.Timeout))
-		}
-		patience += judgementTime
-	}
-	limit := min(max(time.Until(o.Commitment.Ended.Add(patience)), 2*laterStageTime), judgementTime)
-	if o.Commitment.Kind == events.WordQuery {
-		limit = laterStageTime
-	}
-	ctx, cancel := context.WithTimeout(ctx, limit)
-	defer cancel()
-	ruling, err := s.services.Ruling(ctx, o.Commitment)
-	o.Findings, o.Attestation, o.Checks, o.Unjudged = ruling.Findings, ruling.Attestation, ruling.Checks, err != nil || ruling.Pending
-	switch {
-	case o.Commitment.Kind == events.WordQuery:
-		o.Judgement = events.JudgementKept // The answer is in the wrong word, but it has no verdict to wait for.
-	case err == nil:
-		o.Judgement, o.Why = ruling.Judgement(len(checks) > 0)
-	case o.Reply.Word == events.WordResponse:
-		o.Judgement, o.Why = events.JudgementBroken, "It was answered with RESPONSE, which does not say whether it was done."
-	default:
-		o.Judgement, o.Why = events.JudgementPending, "The attestor does not answer; see `keepword status`."
-	}
-	if o.Judgement == events.JudgementPending && time.Since(o.Commitment.Ended) >= patience {
-		o.Judgement, o.Why = events.JudgementOverdue, fmt.Sprintf("It was not judged in time (%s). %s", events.Duration(patience), o.Why)
-	}
 }
 
 // progress returns a request's next STATUS messages that say something, and moves after past them.

@@ -26,7 +26,8 @@ func (s *server) tasks(ctx context.Context, from bus.Caller, r events.TasksReque
 	err := s.notifier.poll(ctx, from, r.Wait, inbox.Addresses(from.Name, r.Pools), func() (_ bool, again time.Time, _ error) {
 		began, who := time.Now(), s.applicant(ctx, from.Name)
 		offers, err := query.Current(ctx, s.tracker, func(tx *state.Tx) (none commitment.Offers) {
-			if who.withheld = commitment.IsSuspended(tx, from.Name); who.withheld {
+			who.withheld = commitment.IsSuspended(tx, from.Name)
+			if who.withheld {
 				return none
 			}
 			may := mayRead(tx, from)
@@ -35,9 +36,12 @@ func (s *server) tasks(ctx context.Context, from bus.Caller, r events.TasksReque
 		if err == nil {
 			answer.Tasks, err = s.describe(ctx, offers.Commitments, listing.PageSize(r.Limit))
 		}
-		// Trust and trials change with no notification.
-		if again = time.Now().Add(max(gateTime, 10*time.Since(began))); !who.withheld || !offers.Lapse.IsZero() && offers.Lapse.Before(again) {
-			again = offers.Lapse
+		again = offers.Lapse
+		if who.withheld { // Trust and trials change with no notification.
+			soon := time.Now().Add(max(gateTime, 10*time.Since(began)))
+			if again.IsZero() || soon.Before(again) {
+				again = soon
+			}
 		}
 		return len(answer.Tasks) > 0, again, err
 	})
