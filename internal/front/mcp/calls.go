@@ -1,9 +1,10 @@
 package mcp
 
 import (
-	"bytes"
 	"crypto/rand"
+	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"sync"
 
@@ -12,58 +13,80 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
 	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/front/recorder"
 )
 
-// maxContentBytes of a call's text stay within a message's limit, however they are escaped.
-const maxContentBytes = 32 << 10
+const waitingForInput = "waiting for input"
 
 // A callTracker follows the tool calls in the lines between a client and a server.
 type callTracker struct {
-	recorder *recorder
+	recorder *recorder.Recorder
+	channel  string
+	toServer io.Writer
 
-	mu     sync.Mutex
-	tools  toolCache
-	calls  map[jsonrpc.ID]*call // Those that have no result yet.
-	paused map[string]*call     // Those whose server asked for more input, by what they asked.
+	mu        sync.Mutex // Guards the rest, and every call.
+	tools     toolCache
+	open      map[*call]struct{}
+	pending   map[jsonrpc.ID]pending // The requests whose responses matter.
+	paused    map[string][]*call     // Those that the client is to make again with more input, by their key.
+	tasks     map[string]*call
+	tokens    map[jsonrpc.ID]*call   // By progress token.
+	questions map[jsonrpc.ID][]*call // By the id of the server's request for input.
+	hostLeft  bool
+}
+
+// A pending request has been sent to the server.
+type pending struct {
+	handle func(*jsonrpc.Response)
+	ours   bool  // The client did not send it, and must not get the response.
+	call   *call // If it is a tools/call.
 }
 
 // A call is one use of a tool.
 type call struct {
-	id    string // Its correlation id.
-	tool  string
-	asked string
-
-	// readOnly may wait for the server's list of tools. The recorder calls it,
-	// and alone uses the fields below it.
-	readOnly func() bool
-	kind     events.Word
-	opened   bool
+	*recorder.Commitment
+	arguments jsontext.Value
+	meta      jsontext.Value
+	token     jsonrpc.ID
+	tool      func() tool // See [toolCache.lookUp].
+	key       string      // The tool and its arguments, however they were spelt.
+	paused    bool
+	task      *task // Once the server has answered with a handle.
 }
 
-func newCallTracker(r *recorder, toServer io.Writer) *callTracker {
-	t := &callTracker{recorder: r, calls: map[jsonrpc.ID]*call{}, paused: map[string]*call{}}
-	t.tools = newToolCache(&t.mu, toServer)
+func newCallTracker(r *recorder.Recorder, channel string, toServer io.Writer) *callTracker {
+	t := &callTracker{
+		recorder: r, channel: channel, toServer: toServer,
+		open: map[*call]struct{}{}, pending: map[jsonrpc.ID]pending{}, paused: map[string][]*call{},
+		tasks: map[string]*call{}, tokens: map[jsonrpc.ID]*call{}, questions: map[jsonrpc.ID][]*call{},
+	}
+	t.tools = newToolCache(&t.mu, t.request)
 	return t
 }
 
-// decode returns the messages in a line, which may be a batch, or none.
-func decode(line []byte) (messages []jsonrpc.Message) {
-	texts := []jsontext.Value{line}
-	if bytes.HasPrefix(bytes.TrimSpace(line), []byte("[")) && json.Unmarshal(line, &texts) != nil {
-		return nil
-	}
-	for _, text := range texts {
-		if m, err := jsonrpc.DecodeMessage(text); err == nil {
-			messages = append(messages, m)
-		}
-	}
-	return messages
+// ownParams are those of a request that the proxy makes itself.
+type ownParams struct {
+	Cursor string                    `json:"cursor,omitzero"`
+	TaskID string                    `json:"taskId,omitzero"`
+	Meta   map[string]jsontext.Value `json:"_meta,omitempty"`
 }
 
-// decodeLeniently reads what it can. Rejecting bad JSON is left to the client and the server.
-func decodeLeniently[T any](text []byte) (v T) {
-	_ = json.Unmarshal(text, &v, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
-	return v
+// request asks the server something behind the client's back. Newer servers want the
+// client's version in every request, so it takes the metadata of one of the client's.
+func (t *callTracker) request(method string, params ownParams, meta jsontext.Value, handle func(*jsonrpc.Response)) {
+	params.Meta = decodeLeniently[map[string]jsontext.Value](meta)
+	delete(params.Meta, "progressToken") // That is the call's own.
+	// None of these fail on values that were themselves decoded.
+	text, _ := json.Marshal(params)
+	id, _ := jsonrpc.MakeID("keepword-" + rand.Text())
+	line, _ := jsonrpc.EncodeMessage(&jsonrpc.Request{ID: id, Method: method, Params: text})
+	t.pending[id] = pending{handle: handle, ours: true}
+	// The server may not read until its answers are read, which needs the lock.
+	go func() { _, _ = t.toServer.Write(append(line, '\n')) }()
+}
+
+type cancellation struct {
+	Request id `json:"requestId"`
 }
 
 func (t *callTracker) fromClient(line []byte) (pass bool) {
@@ -71,21 +94,39 @@ func (t *callTracker) fromClient(line []byte) (pass bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, m := range messages {
-		switch r, ok := m.(*jsonrpc.Request); {
-		case !ok:
-		case r.Method == "tools/list":
-			t.tools.expect(r.ID)
-		case r.Method == "tools/call" && r.IsCall():
-			t.begin(r)
-		case r.Method == "notifications/cancelled":
-			id, _ := jsonrpc.MakeID(decodeLeniently[map[string]any](r.Params)["requestId"]) // A bad id names no call.
-			if c := t.calls[id]; c != nil {
-				delete(t.calls, id)
-				t.recorder.add(c, events.WordCancel, "")
+		switch m := m.(type) {
+		case *jsonrpc.Request:
+			t.clientAsks(m)
+		case *jsonrpc.Response:
+			// What a person typed in a form is theirs, so only what they did with it is recorded.
+			action := decodeLeniently[struct {
+				Action string `json:"action"`
+			}](m.Result).Action
+			for _, c := range t.questions[m.ID] {
+				c.Answer(recorder.Text{Note: "answered", Said: action})
 			}
+			delete(t.questions, m.ID)
 		}
 	}
 	return true
+}
+
+func (t *callTracker) clientAsks(r *jsonrpc.Request) {
+	switch {
+	case r.Method == "notifications/cancelled":
+		id := decodeLeniently[cancellation](r.Params).Request.ID
+		if c := t.pending[id].call; c != nil {
+			t.end(c, recorder.Ending{Word: events.WordCancel})
+		}
+		delete(t.pending, id)
+	case !r.IsCall():
+	case r.Method == "tools/list":
+		t.pending[r.ID] = pending{handle: func(r *jsonrpc.Response) { t.tools.learn(r) }}
+	case r.Method == "tools/call":
+		t.begin(r)
+	case strings.HasPrefix(r.Method, "tasks/"):
+		t.clientAsksOfTask(r)
+	}
 }
 
 func (t *callTracker) begin(r *jsonrpc.Request) {
@@ -94,100 +135,186 @@ func (t *callTracker) begin(r *jsonrpc.Request) {
 		Arguments jsontext.Value `json:"arguments"`
 		Meta      jsontext.Value `json:"_meta"`
 	}](r.Params)
-	asked := strings.TrimSpace(params.Name + " " + string(params.Arguments))
-	if c := t.paused[asked]; c != nil {
-		delete(t.paused, asked)
-		t.calls[r.ID] = c
-		return
+	canonical := params.Arguments.Clone()
+	_ = canonical.Canonicalize() // If it cannot be, it stays as it was.
+	key := params.Name + " " + string(canonical)
+
+	var c *call
+	if waiting := t.paused[key]; len(waiting) > 0 {
+		c = waiting[0]
+		t.resume(c)
+		c.Answer(recorder.Text{Note: "answered"})
+	} else {
+		tool := t.tools.lookUp(params.Name, params.Meta)
+		c = &call{arguments: params.Arguments, meta: params.Meta, tool: tool, key: key}
+		c.Commitment = t.recorder.Open(recorder.Request{
+			Ref: events.Ref{Channel: t.channel, CorrelationID: rand.Text()}, Capability: params.Name,
+			Text: recorder.Text{Tool: params.Name, Said: string(params.Arguments)},
+			IsQuery: func() bool { return tool().Annotations.ReadOnly },
+		})
+		t.open[c] = struct{}{}
 	}
-	c := &call{id: rand.Text(), tool: params.Name, asked: asked, readOnly: t.tools.lookUp(params.Name, params.Meta)}
-	t.calls[r.ID] = c
-	if t.recorder.NoContent {
-		asked = c.tool
+	t.forgetToken(c)
+	c.token = decodeLeniently[progress](params.Meta).Token.ID
+	if c.token.IsValid() {
+		t.tokens[c.token] = c
 	}
-	t.recorder.add(c, events.WordCommand, excerpt(asked))
+	t.pending[r.ID] = pending{call: c, handle: func(r *jsonrpc.Response) { t.answered(c, r) }}
 }
 
 func (t *callTracker) fromServer(line []byte) (pass bool) {
 	messages := decode(line)
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	pass = true
 	for _, m := range messages {
-		r, ok := m.(*jsonrpc.Response)
-		if !ok {
-			continue
-		}
-		if ours := t.tools.handleResponse(r); ours {
-			return false
-		}
-		if c := t.calls[r.ID]; c != nil {
-			delete(t.calls, r.ID)
-			t.end(c, r)
+		switch m := m.(type) {
+		case *jsonrpc.Request:
+			t.serverSays(m)
+		case *jsonrpc.Response:
+			if p, ok := t.pending[m.ID]; ok {
+				delete(t.pending, m.ID)
+				p.handle(m)
+				pass = !p.ours || len(messages) > 1
+			}
 		}
 	}
-	return true
+	return pass
 }
 
-func (t *callTracker) end(c *call, r *jsonrpc.Response) {
-	word, content := outcomeOf(r)
-	if t.recorder.NoContent {
-		content = ""
-	}
-	if word == events.WordStatus {
-		t.paused[c.asked] = c // The client will call again, with the input.
-	}
-	t.recorder.add(c, word, excerpt(content))
+type progress struct {
+	Token   id      `json:"progressToken"`
+	Done    float64 `json:"progress"`
+	Total   float64 `json:"total"`
+	Message string  `json:"message"`
 }
 
-// outcomeOf returns the word for the result of a COMMAND, and its text.
-func outcomeOf(r *jsonrpc.Response) (events.Word, string) {
-	if r.Error != nil {
-		return events.WordFailure, r.Error.Error()
+func (p progress) String() string {
+	text := fmt.Sprint(p.Done)
+	if p.Total > 0 {
+		text += fmt.Sprint(" of ", p.Total)
 	}
-	result := decodeLeniently[struct {
-		Type       string           `json:"resultType"`
-		IsError    bool             `json:"isError"`
-		Content    []map[string]any `json:"content"`
-		Structured jsontext.Value   `json:"structuredContent"`
-	}](r.Result)
-	var parts []string
-	for _, part := range result.Content {
-		text, isText := part["text"].(string)
-		if !isText {
-			kind, _ := part["type"].(string)
-			text = "[" + kind + "]"
+	if p.Message != "" {
+		text += ", " + p.Message
+	}
+	return text
+}
+
+func (t *callTracker) serverSays(r *jsonrpc.Request) {
+	switch r.Method {
+	case "notifications/progress":
+		p := decodeLeniently[progress](r.Params)
+		if c := t.tokens[p.Token.ID]; c != nil {
+			c.Progress(recorder.Text{Note: "progress", Said: p.String()})
 		}
-		parts = append(parts, text)
+	case "notifications/tasks/status", "notifications/tasks":
+		state := decodeLeniently[taskState](r.Params)
+		if c := t.tasks[state.ID]; c != nil {
+			t.updateTask(c, state)
+		}
+	case "notifications/tools/list_changed":
+		t.tools.changed()
+	case "elicitation/create", "sampling/createMessage":
+		params := decodeLeniently[inputParams](r.Params)
+		for _, c := range t.mayBeAsking(params) {
+			c.Ask(recorder.Text{Note: waitingForInput, Said: params.Message})
+			t.questions[r.ID] = append(t.questions[r.ID], c)
+		}
+	case "notifications/cancelled":
+		id := decodeLeniently[cancellation](r.Params).Request.ID
+		for _, c := range t.questions[id] {
+			c.Withdraw()
+		}
+		delete(t.questions, id)
 	}
-	if parts == nil {
-		parts = []string{string(result.Structured)}
+}
+
+// mayBeAsking returns the calls that a server's request for input may be for. Only
+// one for a task says which, so otherwise each gets the benefit of the doubt.
+func (t *callTracker) mayBeAsking(params inputParams) (calls []*call) {
+	if c := t.tasks[params.Meta.Task.ID]; c != nil {
+		return []*call{c}
 	}
-	switch text := strings.Join(parts, "\n"); {
+	for c := range t.open {
+		if c.task == nil && !c.paused {
+			calls = append(calls, c)
+		}
+	}
+	return calls
+}
+
+// answered takes the response to a tools/call.
+func (t *callTracker) answered(c *call, r *jsonrpc.Response) {
+	if _, open := t.open[c]; !open {
+		return
+	}
+	result := decodeLeniently[toolResponse](r.Result)
+	switch state, isTask := result.handle(); {
+	case isTask:
+		t.beginTask(c, state)
 	case result.Type == "input_required":
-		return events.WordStatus, "waiting for more input"
-	case result.IsError:
-		return events.WordFailure, text
+		c.paused, t.paused[c.key] = true, append(t.paused[c.key], c)
+		c.Ask(recorder.Text{Note: waitingForInput, Said: result.Inputs.text()})
 	default:
-		return events.WordDone, text
+		t.end(c, c.ending(result, r.Error))
 	}
 }
 
-func excerpt(text string) string {
-	if len(text) > maxContentBytes {
-		text = text[:maxContentBytes] + "…"
+func (t *callTracker) resume(c *call) {
+	c.paused, t.paused[c.key] = false, slices.DeleteFunc(t.paused[c.key], func(other *call) bool { return other == c })
+	if len(t.paused[c.key]) == 0 {
+		delete(t.paused, c.key)
 	}
-	return strings.ToValidUTF8(text, "")
 }
 
-// close ends what is still open once the server has gone.
-func (t *callTracker) close() {
+func (t *callTracker) forgetToken(c *call) {
+	if t.tokens[c.token] == c {
+		delete(t.tokens, c.token)
+	}
+}
+
+func (t *callTracker) end(c *call, e recorder.Ending) {
+	if t.hostLeft && e.Word == events.WordFailure { // A server fails what it has in hand when its input closes.
+		e = hostQuit
+	}
+	c.End(e)
+	delete(t.open, c)
+	t.resume(c)
+	t.forgetToken(c)
+	if c.task != nil && t.tasks[c.task.id] == c {
+		c.task.timer.Stop()
+		delete(t.tasks, c.task.id)
+	}
+}
+
+var hostQuit = recorder.Abandoned(recorder.Text{Note: "the host quit before the answer"})
+
+// hostLeaves notes that no failure from now on is the server's.
+func (t *callTracker) hostLeaves() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.hostLeft = true
+}
+
+func (t *callTracker) isIdle() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return len(t.open) == 0
+}
+
+// endAll ends what is still open, once the host or the server has gone.
+func (t *callTracker) endAll() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.tools.stopWaiting()
-	for _, c := range t.calls {
-		t.recorder.add(c, events.WordFailure, "the server exited without answering")
-	}
-	for _, c := range t.paused {
-		t.recorder.add(c, events.WordCancel, "the input that the server asked for never came")
+	for c := range t.open {
+		switch {
+		case c.task != nil && c.task.ending != nil:
+			t.end(c, *c.task.ending)
+		case c.paused:
+			t.end(c, recorder.Abandoned(recorder.Text{Note: "the input that the server asked for never came"}))
+		default:
+			t.end(c, recorder.Ending{Word: events.WordFailure, Text: recorder.Text{Note: "the server exited without answering"}, Inferred: true})
+		}
 	}
 }

@@ -97,6 +97,11 @@ func describeInbox(tasks []events.Task, items []events.Item) (r toolResult) {
 			r.say("Others may take it too, so send STATUS first, and go on only if that finds nothing wrong.")
 		}
 	}
+	for _, item := range news {
+		if m := item.Message; m != nil && m.Word == events.WordDone {
+			r.say("%s says that %q is DONE. That is its own claim: call wait for the verdict.", m.Sender, m.CorrelationID)
+		}
+	}
 	if len(tasks)+len(news) == 0 {
 		r.say("There is nothing new.")
 	}
@@ -123,8 +128,8 @@ func (s *Server) wait(ctx context.Context, in waitInput) (r toolResult, _ error)
 		return r, err
 	case c.State.Live():
 		r.say("%q is still %s. Call wait again, or send CANCEL. %s", c.CorrelationID, describeState(c), c.WaitingOn)
-	case outcome.Judgement == events.JudgementPending:
-		r.say("%s said DONE for %q, which is not judged yet. Call wait again.", c.Obligor, c.CorrelationID)
+	case outcome.Judgement == events.JudgementPending || outcome.Judgement == events.JudgementOverdue:
+		r.say("%q has closed, but is not judged yet, so do not take it as done. Call wait again.", c.CorrelationID)
 	case outcome.Kept():
 		r.say("%s fulfilled %q.", c.Obligor, c.CorrelationID)
 	case c.State == events.StateFulfilled:

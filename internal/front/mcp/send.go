@@ -120,6 +120,8 @@ func explain(m events.Message, receipt events.Receipt) toolResult {
 			`Answer a COMMAND with DONE, FAILURE, DECLINE or HANDOFF, and use STATUS for "on it".`, c.CorrelationID)
 	case m.Word == events.WordCommand || m.Word == events.WordQuery:
 		r.say("%s is on the record. Call wait with the correlation_id %q for its outcome.", m.Word, c.CorrelationID)
+	case m.Word == events.WordDone && c.Kind == events.WordCommand && c.State == events.StateFulfilled && len(receipt.Findings) == 0:
+		r.say("DONE is on the record, and %q is closed. Call wait to learn whether the evidence bears it out.", c.CorrelationID)
 	default:
 		r.say("%s is on the record, and %q is %s.", m.Word, c.CorrelationID, describeState(*c))
 	}

@@ -44,6 +44,7 @@ func (s *Server) Run(ctx context.Context, in io.Reader, out io.Writer) error {
 	add(server, "my_commitments", reads, commitmentsDescription, s.myCommitments)
 	add(server, "trace", reads, traceDescription, s.trace)
 	add(server, "trust", reads, trustDescription, s.trust)
+	add(server, "available", reads, availableDescription, s.available)
 	add(server, "log_refusal", writes, refusalDescription, s.logRefusal)
 	add(server, "predict", reads, predictDescription, s.predict)
 	add(server, "put_artefact", writes, putDescription, s.putArtefact)
@@ -90,12 +91,26 @@ func add[In any](server *sdk.Server, name string, does sdk.ToolAnnotations, desc
 		if err != nil {
 			return nil, nil, err
 		}
-		data, err := json.Marshal(r.data, json.Deterministic(true))
-		out := &sdk.CallToolResult{IsError: r.isError, StructuredContent: jsontext.Value(data)}
-		if len(r.notes) > 0 {
-			out.Content = append(out.Content, &sdk.TextContent{Text: strings.Join(r.notes, "\n")})
-		}
-		out.Content = append(out.Content, &sdk.TextContent{Text: string(data)})
+		out, err := r.encode()
 		return out, nil, err
 	})
+}
+
+// encode gives all of r in both parts of a result, since a host may show the model only one.
+func (r toolResult) encode() (*sdk.CallToolResult, error) {
+	data, err := json.Marshal(r.data, json.Deterministic(true))
+	if err != nil {
+		return nil, err
+	}
+	guidance := strings.Join(r.notes, "\n")
+	whole, err := json.Marshal(struct {
+		Guidance string         `json:"guidance,omitzero"`
+		Data     jsontext.Value `json:",embed"`
+	}{guidance, data})
+	out := &sdk.CallToolResult{IsError: r.isError, StructuredContent: jsontext.Value(whole)}
+	if guidance != "" {
+		out.Content = append(out.Content, &sdk.TextContent{Text: guidance})
+	}
+	out.Content = append(out.Content, &sdk.TextContent{Text: string(data)})
+	return out, err
 }

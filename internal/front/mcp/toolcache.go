@@ -1,12 +1,9 @@
 package mcp
 
 import (
-	"crypto/rand"
-	"io"
 	"sync"
 	"time"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 )
@@ -18,87 +15,97 @@ const (
 	maxListPages = 100
 )
 
-// A toolCache knows which of a server's tools are read-only. It learns that from
-// the lists that the client asks for. If a client calls a tool that it has not
-// listed, the cache asks for the list itself, once.
+// A tool is what a server's list says of one.
+type tool struct {
+	Name        string         `json:"name"`
+	Schema      jsontext.Value `json:"inputSchema"`
+	Annotations struct {
+		ReadOnly bool `json:"readOnlyHint"`
+	} `json:"annotations"`
+
+	missing bool // The whole list is known, and does not have it.
+}
+
+// A toolCache knows a server's tools. It learns them from the lists that the client
+// asks for. If a client calls a tool that it has not listed, the cache asks for the
+// list itself: once, and again after each change.
 type toolCache struct {
-	mu       *sync.Mutex // Held by every method's caller.
-	toServer io.Writer
-	readOnly map[string]bool     // By tool.
-	lists    map[jsonrpc.ID]bool // The pending list requests, and whether each is our own.
-
-	meta        jsontext.Value // Newer servers want the client's version in every request.
-	pages       int            // How many we have asked for.
-	listed      chan struct{}  // Closed by stopWaiting, once our own list is whole or given up.
-	stopWaiting func()
+	mu      *sync.Mutex // Held by every method's caller.
+	request requestFunc
+	tools   map[string]tool
+	listing *ownList // Nil until the cache has asked.
 }
 
-func newToolCache(mu *sync.Mutex, toServer io.Writer) toolCache {
-	listed := make(chan struct{})
-	return toolCache{
-		mu: mu, toServer: toServer, readOnly: map[string]bool{}, lists: map[jsonrpc.ID]bool{},
-		listed: listed, stopWaiting: sync.OnceFunc(func() { close(listed) }),
-	}
+type requestFunc func(method string, params ownParams, meta jsontext.Value, handle func(*jsonrpc.Response))
+
+// An ownList is the cache's own reading of the list.
+type ownList struct {
+	whole bool
+	done  chan struct{} // Closed by stop, once the list is whole or given up.
+	stop  func()
 }
 
-func (c *toolCache) expect(id jsonrpc.ID) { c.lists[id] = false }
+func newToolCache(mu *sync.Mutex, request requestFunc) toolCache {
+	return toolCache{mu: mu, request: request, tools: map[string]tool{}}
+}
 
-// lookUp returns a function that says whether a tool is read-only. That function
+// lookUp returns a function that gives what is known of a tool. That function
 // may wait, and must be called without the lock.
-func (c *toolCache) lookUp(tool string, meta jsontext.Value) func() bool {
-	if readOnly, known := c.readOnly[tool]; known {
-		return func() bool { return readOnly }
+func (c *toolCache) lookUp(name string, meta jsontext.Value) func() tool {
+	if t, known := c.tools[name]; known {
+		return func() tool { return t }
 	}
-	if c.pages == 0 {
-		c.meta = meta
-		c.requestList("")
-		time.AfterFunc(listTimeout, c.stopWaiting)
+	if c.listing == nil {
+		done := make(chan struct{})
+		c.listing = &ownList{done: done, stop: sync.OnceFunc(func() { close(done) })}
+		c.list(c.listing, meta, "", 1)
+		time.AfterFunc(listTimeout, c.listing.stop)
 	}
-	return func() bool {
-		<-c.listed
+	l, tools := c.listing, c.tools
+	return func() tool {
+		<-l.done
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		return c.readOnly[tool]
+		t, known := tools[name]
+		t.missing = !known && l.whole
+		return t
 	}
 }
 
-func (c *toolCache) requestList(cursor string) {
-	meta := decodeLeniently[map[string]jsontext.Value](c.meta)
-	delete(meta, "progressToken") // That is the call's own.
-	// None of these fail on values that were themselves decoded.
-	params, _ := json.Marshal(struct {
-		Cursor string                    `json:"cursor,omitzero"`
-		Meta   map[string]jsontext.Value `json:"_meta,omitempty"`
-	}{cursor, meta})
-	id, _ := jsonrpc.MakeID("keepword-" + rand.Text())
-	line, _ := jsonrpc.EncodeMessage(&jsonrpc.Request{ID: id, Method: "tools/list", Params: params})
-	c.lists[id], c.pages = true, c.pages+1
-	// The server may not read until its answers are read, which needs the lock.
-	go func() { _, _ = c.toServer.Write(append(line, '\n')) }()
+func (c *toolCache) list(l *ownList, meta jsontext.Value, cursor string, page int) {
+	c.request("tools/list", ownParams{Cursor: cursor}, meta, func(r *jsonrpc.Response) {
+		next := c.learn(r)
+		if next != "" && page < maxListPages {
+			c.list(l, meta, next, page+1)
+			return
+		}
+		l.whole = next == "" && r.Error == nil
+		l.stop()
+	})
 }
 
-// handleResponse learns from a response if it is a list, and reports whether it is one
-// that the client did not ask for.
-func (c *toolCache) handleResponse(r *jsonrpc.Response) (ours bool) {
-	ours, isList := c.lists[r.ID]
-	if !isList {
-		return false
-	}
-	delete(c.lists, r.ID)
-	list := decodeLeniently[struct {
-		Next  string `json:"nextCursor"`
-		Tools []struct {
-			Name        string         `json:"name"`
-			Annotations map[string]any `json:"annotations"`
-		} `json:"tools"`
+// learn takes in a page of the list, and returns the cursor of the next.
+func (c *toolCache) learn(r *jsonrpc.Response) (next string) {
+	page := decodeLeniently[struct {
+		Next  string           `json:"nextCursor"`
+		Tools []jsontext.Value `json:"tools"`
 	}](r.Result)
-	for _, tool := range list.Tools {
-		c.readOnly[tool.Name], _ = tool.Annotations["readOnlyHint"].(bool)
+	for _, text := range page.Tools { // One that cannot be read must not hide the rest.
+		t := decodeLeniently[tool](text)
+		c.tools[t.Name] = t
 	}
-	if ours && list.Next != "" && c.pages < maxListPages {
-		c.requestList(list.Next)
-	} else if ours {
-		c.stopWaiting()
+	return page.Next
+}
+
+// changed forgets the list, unless it is being read.
+func (c *toolCache) changed() {
+	if c.listing == nil || c.listing.whole {
+		c.tools, c.listing = map[string]tool{}, nil
 	}
-	return ours
+}
+
+func (c *toolCache) stopWaiting() {
+	if c.listing != nil {
+		c.listing.stop()
+	}
 }

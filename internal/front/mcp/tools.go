@@ -36,6 +36,23 @@ func (s *Server) trust(ctx context.Context, in trustInput) (toolResult, error) {
 	return toolResult{data: e}, err
 }
 
+const availableDescription = `List the agents that are taking work for a role or a capability now, the most trusted first. ` +
+	`Use it to choose the target of a COMMAND or QUERY.`
+
+type availableInput struct {
+	Role       string `json:"role,omitempty"`
+	Capability string `json:"capability,omitempty" jsonschema:"give this or role; with neither, who takes requests that have no target"`
+}
+
+func (s *Server) available(ctx context.Context, in availableInput) (r toolResult, _ error) {
+	who, err := s.Agent.Available(ctx, events.AvailableRequest(in))
+	if len(who.Agents) == 0 {
+		r.say("Nobody is waiting for such work or doing any now. A request would wait until someone takes it.")
+	}
+	r.data = who
+	return r, err
+}
+
 const refusalDescription = `Enter in your own ledger a choice that you would not make, and why. The ledger is how others can tell that you are still you. ` +
 	`It closes no commitment: to turn down a request, send DECLINE.`
 
