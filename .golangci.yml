@@ -76,6 +76,8 @@ linters:
             - github.com/rs/zerolog
             - github.com/cenkalti/backoff
             - github.com/modelcontextprotocol/go-sdk
+            - github.com/a2aproject/a2a-go
+            - github.com/santhosh-tekuri/jsonschema
             - github.com/spf13/pflag
             - golang.org/x/sync
         # Services meet only on NATS, so none is listed. Nor is bus/embedded, which would link the NATS server.

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"errors"
 	"path/filepath"
 	"strings"
 
@@ -12,6 +11,7 @@ import (
 	"github.com/keepword/keepword/internal/bus/access"
 	"github.com/keepword/keepword/internal/front/api"
 	"github.com/keepword/keepword/internal/front/mcp"
+	"github.com/keepword/keepword/internal/front/recorder"
 	"github.com/keepword/keepword/internal/service/daemon"
 )
 
@@ -20,7 +20,7 @@ func mcpCommand() *cobra.Command {
 		Use: "mcp --agent NAME", Short: "Give a model the tools of one agent, as an MCP server on standard input and output", Args: arguments(0, 0),
 		Example: "  keepword mcp --agent reviewer --role review\n  keepword mcp wrap --agent assistant -- my-mcp-server --its-flag",
 	}
-	cmd.AddCommand(wrapCommand())
+	cmd.AddCommand(mcpWrapCommand())
 	server := &mcp.Server{Version: daemon.Version()}
 	agent := withAgent(cmd, "the only name that the model speaks in")
 	withPools(cmd, &server.Pools)
@@ -38,28 +38,20 @@ func mcpCommand() *cobra.Command {
 	})
 }
 
-func wrapCommand() *cobra.Command {
+func mcpWrapCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "wrap [flags] -- COMMAND [ARG...]", Short: "Run any MCP server, and put its tool calls on the record", Args: arguments(1, -1),
 		Long: "Run any MCP server, and put its tool calls on the record. A call is a COMMAND, or a QUERY if the tool is marked read-only;\n" +
-			"its result is DONE or RESPONSE, and an error FAILURE. If keepword is down, calls still go through, with a warning.",
+			"its result is DONE or RESPONSE, and the server's own error FAILURE. If keepword is down, calls still go through, with a warning.",
 		Example: "  keepword mcp wrap --agent assistant --server files -- npx @modelcontextprotocol/server-filesystem .",
 	}
-	proxy := mcp.Proxy{Warn: func(format string, args ...any) { note(cmd, format, args...) }}
-	flags := cmd.Flags()
-	flags.SetInterspersed(false)
-	agent := withAgent(cmd, `who makes the calls, by default "client"`)
-	flags.StringVar(&proxy.Server, "server", "", "who answers them, by default the command's name")
-	flags.StringVar(&proxy.Channel, "channel", events.DefaultChannel, "where they are recorded")
-	flags.BoolVar(&proxy.NoContent, "no-content", false, "record each tool's name and how it ended, but no argument or result")
-	return withRemote(cmd, func(c api.Client, args []string) error {
-		proxy.Client, proxy.Caller, proxy.Server = c, cmp.Or(*agent, "client"), cmp.Or(proxy.Server, filepath.Base(args[0]))
-		if err := cmp.Or(checkFlag("agent", proxy.Caller), checkFlag("server", proxy.Server), checkFlag("channel", proxy.Channel)); err != nil {
+	cmd.Flags().SetInterspersed(false)
+	channel := cmd.Flags().String("channel", events.DefaultChannel, "where the calls are recorded")
+	return withRecorder(cmd, "the command's name", func(c recorder.Config, args []string) error {
+		c.Server = cmp.Or(c.Server, filepath.Base(args[0]))
+		if err := cmp.Or(checkParties(c), checkFlag("channel", *channel)); err != nil {
 			return err
 		}
-		if proxy.Caller == proxy.Server {
-			return errors.New("--agent and --server must differ, since work for oneself earns no trust")
-		}
-		return proxy.Run(cmd.Context(), args, cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr())
+		return mcp.Proxy{Config: c, Channel: *channel}.Run(cmd.Context(), args, cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr())
 	})
 }

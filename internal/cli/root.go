@@ -30,7 +30,7 @@ func New() *cobra.Command {
 		commands []*cobra.Command
 	}{
 		{"Run", []*cobra.Command{upCommand(), auditCommand(), publishCommand(), artefactCommand(), examCommand(), agentCommand(), checksCommand(), statusCommand(), upgradeCommand()}},
-		{"Speak as an agent", []*cobra.Command{sendCommand(), watchCommand(), mcpCommand()}},
+		{"Speak as an agent", []*cobra.Command{sendCommand(), watchCommand(), mcpCommand(), a2aCommand()}},
 		{"Look", []*cobra.Command{reportCommand(), commitmentsCommand(), findingsCommand(), attestationsCommand(), activityCommand(), traceCommand(), trustCommand(), spansCommand()}},
 		{"Correct", []*cobra.Command{amendCommand(), redactCommand(), backupCommand(), restoreCommand()}},
 		{"Prove", []*cobra.Command{replayCommand(), exportCommand(), proveCommand(), checkCommand(), checkpointCommand(), witnessCommand(), keyCommand()}},

@@ -145,12 +145,11 @@ func (t *callTracker) begin(r *jsonrpc.Request) {
 		t.resume(c)
 		c.Answer(recorder.Text{Note: "answered"})
 	} else {
-		tool := t.tools.lookUp(params.Name, params.Meta)
-		c = &call{arguments: params.Arguments, meta: params.Meta, tool: tool, key: key}
+		lookUp := t.tools.lookUp(params.Name, params.Meta)
+		c = &call{arguments: params.Arguments, meta: params.Meta, tool: lookUp, key: key}
 		c.Commitment = t.recorder.Open(recorder.Request{
-			Ref: events.Ref{Channel: t.channel, CorrelationID: rand.Text()}, Capability: params.Name,
-			Text: recorder.Text{Tool: params.Name, Said: string(params.Arguments)},
-			IsQuery: func() bool { return tool().Annotations.ReadOnly },
+			Ref: events.Ref{Channel: t.channel, CorrelationID: rand.Text()}, Tool: params.Name, Said: string(params.Arguments),
+			IsQuery: func() bool { return lookUp().Annotations.ReadOnly },
 		})
 		t.open[c] = struct{}{}
 	}

@@ -105,7 +105,7 @@ func (r toolResult) encode() (*sdk.CallToolResult, error) {
 	guidance := strings.Join(r.notes, "\n")
 	whole, err := json.Marshal(struct {
 		Guidance string         `json:"guidance,omitzero"`
-		Data     jsontext.Value `json:",embed"`
+		Data     jsontext.Value `json:",embed"` //nolint:staticcheck // The linter does not know this option yet.
 	}{guidance, data})
 	out := &sdk.CallToolResult{IsError: r.isError, StructuredContent: jsontext.Value(whole)}
 	if guidance != "" {

@@ -8,10 +8,12 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"slices"
 	"unicode/utf8"
 
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/front/api"
+	"github.com/keepword/keepword/internal/rules/commitment"
 	"github.com/keepword/keepword/internal/rules/identity"
 	"github.com/keepword/keepword/internal/rules/ledger"
 	"github.com/keepword/keepword/internal/rules/trust"
@@ -21,7 +23,13 @@ const traceDescription = `Show the timeline of one request: who asked what, each
 
 func (s *Server) trace(ctx context.Context, in conversation) (toolResult, error) {
 	trace, err := api.Get[api.Trace](ctx, s.Agent.Client, api.Path("/v1/trace", cmp.Or(in.Channel, s.Channel), in.CorrelationID), nil)
-	return toolResult{data: trace}, err
+	r := toolResult{data: trace}
+	if slices.ContainsFunc(trace.Tasks, func(t commitment.Task) bool {
+		return t.Commitment.Kind == events.WordCommand && t.Commitment.State == events.StateFulfilled
+	}) {
+		r.say("FULFILLED means only that the COMMAND was answered. Call wait for the verdict.")
+	}
+	return r, err
 }
 
 const trustDescription = `See how far an agent's DONE can be believed, overall and for each capability, and what moved its score. ` +

@@ -1,12 +1,15 @@
 package recorder
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/adapter/observed"
 )
 
 const (
@@ -22,13 +25,32 @@ type Text struct {
 	Said string // The caller's or the server's, which are cut, masked or left out.
 }
 
+func (r *Recorder) content(t Text) string {
+	said := r.Options.Text(t.Said)
+	if t.Note == "" || said == "" {
+		return t.Note + said
+	}
+	return t.Note + ": " + said
+}
+
 // A Request is what the caller asked of the server.
 type Request struct {
 	events.Ref
-	Text
-	Capability string
+	Said string
+	Tool string // If it is the call of one. Said is then the arguments, as JSON.
 	// IsQuery is called in the background, and may wait. If it is nil, the request is a COMMAND.
 	IsQuery func() bool
+}
+
+func (r *Recorder) asked(request Request) string {
+	if request.Tool == "" {
+		return r.Options.Text(request.Said)
+	}
+	arguments := r.Options.Value(request.Said)
+	if !bytes.HasPrefix(arguments, []byte("{")) {
+		arguments = []byte(r.Options.Text(request.Said))
+	}
+	return strings.TrimSpace(observed.Name(request.Tool) + " " + string(arguments))
 }
 
 // An Ending is how a request ended, in the word that a COMMAND would take.
@@ -41,85 +63,89 @@ type Ending struct {
 	Excused func() bool
 }
 
-// Abandoned is the ending of a request that is no longer followed, or that the
+// Abandoned is the ending of a request whose outcome will not be seen, or that the
 // server was right not to take. It counts against nobody.
 func Abandoned(t Text) Ending { return Ending{Word: events.WordCancel, Text: t, Inferred: true} }
 
-// A Commitment is one request on its way to the record. Its methods never wait, do
-// nothing once it has ended, and must not be called concurrently.
+// A Commitment is one request on its way to the record. Its methods never wait for
+// keepword, do nothing once it has ended, and must not be called concurrently.
 type Commitment struct {
 	recorder *Recorder
-	ref      events.Ref
-	from, to string
+	task     observed.Task
 	ended    bool
 	question *Commitment // What the server has asked the caller, until that is answered.
-	status   Text        // The last one, and when it was added.
-	statusAt time.Time
-	updates  int
+	last     status
 
-	request *events.Message // Nil unless it was stored. Only the recorder's goroutine uses it.
+	// These are of the request, once it is accepted. Only the recorder's goroutine uses them.
+	requestID string
+	kind      events.Word
+}
+
+// A status is the last one that a commitment added.
+type status struct {
+	Text
+	content string
+	at      time.Time
+	number  int
 }
 
 // Open records a request.
 func (r *Recorder) Open(request Request) *Commitment {
-	c := &Commitment{recorder: r, ref: request.Ref, from: r.Caller, to: r.Server, ended: !r.hasRoom()}
+	c := &Commitment{recorder: r, ended: !r.hasRoom(), task: observed.Task{
+		Options: r.Options, Channel: request.Channel, ID: request.CorrelationID, Requester: r.Caller, Agent: r.Server, Version: r.Version,
+	}}
 	if c.ended {
 		return c
 	}
-	text := r.hold(request.Text)
-	isQuery, capability := request.IsQuery, request.Capability
+	content, tool, isQuery := r.asked(request), request.Tool, request.IsQuery
 	r.add(func(ctx context.Context) {
-		if !r.mayReply(ctx, c.ref.Channel) {
+		if isQuery != nil && isQuery() {
+			c.open(ctx, c.task.Query(time.Time{}, ""), content)
 			return
 		}
-		m := c.message(c.from, events.WordQuery, text)
-		if isQuery == nil || !isQuery() {
-			m.Word = events.WordCommand
-			if events.CheckName(capability) == nil {
-				m.Capability = capability
-			}
+		m := c.task.Command(time.Time{}, "")
+		if events.CheckName(tool) == nil {
+			m.Capability = tool
 		}
-		c.open(ctx, m)
+		if !m.Expect.Called.IsZero() {
+			m.Expect.Called = events.Tools()
+			r.warnOfCalled()
+		}
+		c.open(ctx, m, content)
 	})
 	return c
 }
 
-func (c *Commitment) open(ctx context.Context, m events.Message) {
-	m.Target = c.to
-	if c.recorder.publish(ctx, m) {
-		c.request = &events.Message{ID: m.ID, Word: m.Word}
+func (c *Commitment) open(ctx context.Context, m events.Message, content string) {
+	// A server may use a task's id again, so the message's cannot follow from it.
+	m.ID, m.Content, m.Inferred = rand.Text(), content, false
+	if c.recorder.mayRecord(ctx, m.Channel) && c.recorder.request(ctx, m) {
+		c.requestID, c.kind = m.ID, m.Word
 	}
-}
-
-func (c *Commitment) message(sender string, word events.Word, t Text) events.Message {
-	m := events.Message{ID: rand.Text(), Word: word, Sender: sender, Channel: c.ref.Channel, CorrelationID: c.ref.CorrelationID, Content: c.recorder.content(t)}
-	if sender == c.recorder.Server {
-		m.AgentVersion = c.recorder.Version
-	}
-	return m
 }
 
 // Status records that the server is at work. A repeat of the last one is seldom recorded.
 func (c *Commitment) Status(t Text) {
-	t = c.recorder.hold(t)
-	if c.ended || t == c.status && time.Since(c.statusAt) < repeatGap || !c.recorder.hasRoom() {
+	isNews := t != c.last.Text
+	if c.ended || !isNews && time.Since(c.last.at) < repeatGap || !c.recorder.hasRoom() {
 		return
 	}
-	if t != c.status {
-		c.updates++
+	if isNews {
+		next := status{Text: t, content: c.recorder.content(t), number: c.last.number + 1}
+		if next.content == c.recorder.content(c.last.Text) {
+			// The news is in what was left out, and must not look like a lack of progress.
+			next.content += fmt.Sprintf(" (update %d)", next.number)
+		}
+		c.last = next
 	}
-	c.status, c.statusAt = t, time.Now()
-	if c.recorder.NoContent && t.Said != "" {
-		// Without its text, news would look like no progress.
-		t.Note = fmt.Sprintf("%s (update %d)", t.Note, c.updates)
-	}
-	c.reply(Ending{Word: events.WordStatus, Text: t})
+	c.last.at = time.Now()
+	c.reply(Ending{Word: events.WordStatus}, c.last.content)
 }
 
 // Progress is Status for what may come many times a second. Of those with the
 // same note, about one a second is recorded.
 func (c *Commitment) Progress(t Text) {
-	if t.Note != c.status.Note || time.Since(c.statusAt) >= progressGap {
+	if t.Note != c.last.Note || time.Since(c.last.at) >= progressGap {
 		c.Status(t)
 	}
 }
@@ -133,21 +159,20 @@ func (c *Commitment) Ask(t Text) {
 	if c.ended || c.Asking() {
 		return
 	}
-	c.Status(Text{Note: t.Note})
+	c.Status(t)
 	r := c.recorder
-	q := &Commitment{recorder: r, ref: events.Ref{Channel: c.ref.Channel, CorrelationID: rand.Text()}, from: c.to, to: c.from}
-	c.question, t = q, r.hold(t)
+	q := &Commitment{recorder: r, task: observed.Task{Channel: c.task.Channel, ID: rand.Text(), Parent: c.task.ID, Requester: r.Server, Agent: r.Caller}}
+	c.question = q
+	content := r.content(t)
 	r.add(func(ctx context.Context) {
-		if c.request != nil {
-			m := q.message(q.from, events.WordQuery, t)
-			m.Parent = c.ref.CorrelationID
-			q.open(ctx, m)
+		if c.requestID != "" {
+			q.open(ctx, q.task.Query(time.Time{}, ""), content)
 		}
 	})
 }
 
 // Answer closes the server's question, if it has one, with the caller's answer.
-func (c *Commitment) Answer(t Text) { c.endQuestion(Ending{Word: events.WordDone, Text: t}) }
+func (c *Commitment) Answer(t Text) { c.endQuestion(Ending{Word: events.WordResponse, Text: t}) }
 
 // Withdraw closes the server's question, if it has one, without an answer.
 func (c *Commitment) Withdraw() {
@@ -167,27 +192,31 @@ func (c *Commitment) End(e Ending) {
 		return
 	}
 	c.Withdraw()
-	c.ended, e.Text = true, c.recorder.hold(e.Text)
-	c.reply(e)
+	c.ended = true
+	if e.Word == events.WordDone {
+		c.reply(e, c.recorder.Options.Answer(e.Said))
+	} else {
+		c.reply(e, c.recorder.content(e.Text))
+	}
 }
 
-func (c *Commitment) reply(e Ending) {
+func (c *Commitment) reply(e Ending, content string) {
+	word, inferred, excused := e.Word, e.Inferred, e.Excused
 	c.recorder.add(func(ctx context.Context) {
-		if c.request == nil { // The reply would be an orphan.
+		switch {
+		case c.requestID == "": // The reply would be an orphan.
 			return
+		case excused != nil && excused():
+			word, inferred, content = events.WordCancel, true, strings.TrimSuffix("the call was not valid: "+content, ": ")
+		case word == events.WordDone && c.kind == events.WordQuery:
+			word = events.WordResponse
 		}
-		if e.Excused != nil && e.Excused() {
-			e = Abandoned(Text{Note: "the call was not valid", Said: e.Said})
+		m := c.task.Cancel(time.Time{}, "")
+		if word != events.WordCancel {
+			m = c.task.Status(time.Time{}, "", "")
+			m.Word, m.InReplyTo = word, c.requestID
 		}
-		if e.Word == events.WordDone && c.request.Word == events.WordQuery {
-			e.Word = events.WordResponse
-		}
-		sender, inReplyTo := c.to, c.request.ID
-		if e.Word == events.WordCancel {
-			sender, inReplyTo = c.from, ""
-		}
-		m := c.message(sender, e.Word, e.Text)
-		m.InReplyTo, m.Inferred = inReplyTo, e.Inferred
+		m.ID, m.Content, m.Inferred = rand.Text(), content, inferred
 		c.recorder.publish(ctx, m)
 	})
 }

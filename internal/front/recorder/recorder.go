@@ -15,6 +15,7 @@ import (
 	"github.com/cenkalti/backoff/v5"
 
 	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/adapter/observed"
 	"github.com/keepword/keepword/internal/bus/access"
 	"github.com/keepword/keepword/internal/front/api"
 )
@@ -31,12 +32,14 @@ const (
 
 // A Config says whose calls are recorded, and where.
 type Config struct {
-	Client    api.Client
-	Caller    string // The agent that makes the calls.
-	Server    string // The agent that answers them.
-	Version   string // The server's, if it is known.
-	NoContent bool
-	Warn      func(format string, args ...any)
+	Client  api.Client
+	Caller  string // The agent that makes the calls.
+	Server  string // The agent that answers them.
+	Version string // The server's, if it is known.
+	Options observed.Options
+	// Rules, if set, is the oldest version under which anything is recorded.
+	Rules events.Rules
+	Warn  func(format string, args ...any)
 }
 
 // A Recorder publishes the messages of its [Commitment]s. While keepword is down
@@ -53,7 +56,10 @@ type Recorder struct {
 	waiting []step        // Guarded by mu.
 	added   chan struct{} // Wakes run.
 
-	allowed string // The last channel that the token was checked for. Only run uses it.
+	// Only run uses these.
+	rulesChecked bool
+	allowed      string // The last channel that the token was checked for.
+	warnOfCalled func()
 }
 
 // A step publishes one message.
@@ -63,6 +69,10 @@ type step func(context.Context)
 func Start(c Config) *Recorder {
 	ctx, cancel := context.WithCancel(context.Background())
 	r := &Recorder{Config: c, cancel: cancel, closing: make(chan struct{}), closed: make(chan struct{}), added: make(chan struct{}, 1)}
+	r.rulesChecked = c.Rules == 0
+	r.warnOfCalled = sync.OnceFunc(func() {
+		c.Warn("keepword: warning: the settings' `called` is not expected of %s, since a proxy does not see the tools that it uses", c.Server)
+	})
 	go r.run(ctx)
 	return r
 }
@@ -126,6 +136,26 @@ func (r *Recorder) next() step {
 	return s
 }
 
+// CheckRules fails if the rules in force are too old. [IsRefusal] tells that from
+// keepword being down.
+func (c Config) CheckRules(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, publishTimeout)
+	defer cancel()
+	rules, err := api.Get[api.Rules](ctx, c.Client, "/v1/rules", nil)
+	switch {
+	case api.HasStatus(err, http.StatusNotFound):
+		return fmt.Errorf("%w; if that is an older keepword, restart it from this one and run `keepword upgrade`", err)
+	case err == nil && rules.InForce < c.Rules:
+		return api.NewProblem(http.StatusConflict, "this proxy needs rules %s, and rules %s are in force: run `keepword upgrade`", c.Rules, rules.InForce)
+	}
+	return err
+}
+
+func (r *Recorder) mayRecord(ctx context.Context, channel string) bool {
+	r.rulesChecked = r.rulesChecked || r.try(ctx, r.CheckRules)
+	return r.rulesChecked && r.mayReply(ctx, channel)
+}
+
 // mayReply reports false if the token cannot speak for both agents. A request on
 // the record would then count against a server that did its work.
 func (r *Recorder) mayReply(ctx context.Context, channel string) bool {
@@ -145,18 +175,26 @@ func (r *Recorder) mayReply(ctx context.Context, channel string) bool {
 	return allowed
 }
 
-// publish reports whether m was stored.
-func (r *Recorder) publish(ctx context.Context, m events.Message) bool {
-	text, err := m.Encode()
-	if err != nil {
-		r.report(fmt.Errorf("a %s is not valid: %w", m.Word, err))
-		return false
-	}
-	stored := r.try(ctx, func(ctx context.Context) error { return r.Client.Publish(ctx, text) })
-	if stored {
-		r.report(nil)
-	}
-	return stored
+// request reports whether m was accepted. One that is past its sender's limits is
+// stored all the same, and a reply to it would be a finding against the server.
+func (r *Recorder) request(ctx context.Context, m events.Message) bool {
+	return r.try(ctx, func(ctx context.Context) error {
+		receipt, err := api.Agent{Client: r.Client, Name: m.Sender}.Send(ctx, m)
+		if err == nil && receipt.Rejection != nil {
+			return api.NewProblem(http.StatusBadRequest, "a %s was rejected: %s", m.Word, receipt.Rejection.Reason)
+		}
+		return err
+	})
+}
+
+func (r *Recorder) publish(ctx context.Context, m events.Message) {
+	r.try(ctx, func(ctx context.Context) error {
+		text, err := m.Encode()
+		if err != nil {
+			return err
+		}
+		return r.Client.Publish(ctx, text)
+	})
 }
 
 // try makes a call until it succeeds, keepword refuses it, or it fails while the
@@ -168,12 +206,9 @@ func (r *Recorder) try(ctx context.Context, call func(context.Context) error) bo
 		attempt, cancel := context.WithTimeout(ctx, publishTimeout)
 		err := call(attempt)
 		cancel()
-		if err == nil {
-			return true
-		}
 		r.report(err)
-		if isRefusal(err) {
-			return false
+		if err == nil || IsRefusal(err) {
+			return err == nil
 		}
 		if last {
 			r.cancel()
@@ -187,10 +222,11 @@ func (r *Recorder) try(ctx context.Context, call func(context.Context) error) bo
 	}
 }
 
-// isRefusal reports whether keepword would give the same answer again.
-func isRefusal(err error) bool {
+// IsRefusal reports whether keepword would give the same answer again.
+func IsRefusal(err error) bool {
+	_, invalid := errors.AsType[*events.InvalidError](err)
 	p, ok := errors.AsType[*api.Problem](err)
-	return ok && p.Status < http.StatusInternalServerError && p.Status != http.StatusTooManyRequests
+	return invalid || ok && p.Status < http.StatusInternalServerError && p.Status != http.StatusTooManyRequests
 }
 
 // report warns once for each outage.
