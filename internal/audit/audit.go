@@ -93,6 +93,11 @@ func (a *audit) take(ctx context.Context, e *eventfile.Entry) error {
 	switch {
 	case e.Invalid != nil:
 		return a.reject(e)
+	case m.Time.IsZero() && e.Converted && a.clock.IsZero():
+		// These come after all that have a time, so they need not wait for one.
+		if err := a.start(ctx, cmp.Or(a.Now, a.Present)); err != nil {
+			return err
+		}
 	case m.Time.IsZero() || a.isDuplicate(m):
 		// Only an accepted message moves the clock.
 	case a.clock.IsZero():

@@ -48,6 +48,9 @@ func (c *timeChecker) warnf(format string, args ...any) { c.warn(fmt.Sprintf(for
 
 // take looks at an accepted message with a time, before it moves the clock.
 func (c *timeChecker) take(e *eventfile.Entry, clock time.Time) {
+	if e.Converted {
+		return // It has no line, and its adapter has put it in order.
+	}
 	c.inHand = line{e.File, e.Line, e.Message.Sender, e.Message.Time}
 	c.checkJump(clock)
 	c.checkZone(e.Message.Zoneless())

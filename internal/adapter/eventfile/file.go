@@ -15,6 +15,8 @@ type File struct {
 	rules events.Rules
 	items *Splitter
 	ended bool
+	// converted, in place of items, returns the next event that an adapter made.
+	converted func() ([]byte, error)
 }
 
 // An Entry is a file's next message, or why there is none in that place.
@@ -23,6 +25,9 @@ type Entry struct {
 	File    string
 	Message events.Message
 	Invalid *events.InvalidError
+	// Converted says that it is from a file in another format. If it is valid it has
+	// no File or Line, and if not it has no Text.
+	Converted bool
 }
 
 // Open reads r, which may be gzipped or UTF-16, as the file of that name. Its
@@ -35,8 +40,21 @@ func Open(name string, r io.Reader, rules events.Rules) (*File, error) {
 	return &File{Name: name, rules: rules, items: NewSplitter(plain)}, nil
 }
 
+// Converted returns a file of the valid events that next returns, up to [io.EOF].
+func Converted(rules events.Rules, next func() ([]byte, error)) *File {
+	return &File{rules: rules, converted: next}
+}
+
 // Next returns the next entry, or [io.EOF] after the last.
 func (f *File) Next() (Entry, error) {
+	if f.converted != nil {
+		text, err := f.converted()
+		if err != nil {
+			return Entry{}, err
+		}
+		m, err := f.rules.Decode(nil, text)
+		return Entry{Item: Item{Text: text}, Message: m, Converted: true}, err
+	}
 	// Most files have an event to a line, and then the decoder can vouch for where it ends.
 	if item, ok := f.items.peekLine(); ok {
 		if m, err := f.rules.Decode(nil, item.Text); err == nil {

@@ -119,6 +119,8 @@ func (w writer) attention(r Report) {
 // Place says where the rejected message is.
 func (r Rejected) Place() string {
 	switch {
+	case r.File != "" && r.Line == 0:
+		return r.File
 	case r.File != "":
 		return fmt.Sprintf("%s:%d", r.File, r.Line)
 	case r.Agent != "":
