@@ -119,7 +119,7 @@ func TestCapturedA2ACallsPassUnchanged(t *testing.T) {
 		p.stop()
 		s.wantCleanRecord("COMMAND FULFILLED", "QUERY FULFILLED", "COMMAND DECLINED", "COMMAND FAILED", "COMMAND FULFILLED",
 			"COMMAND FULFILLED", "QUERY FULFILLED", "COMMAND CANCELLED", "QUERY CANCELLED")
-		wantText(t, s.run("watch", "--no-follow").stdout, "Gate report: all in order.")
+		wantText(t, strings.Join(s.heard(s.report().Commitments[0].Channel), "\n"), "smith DONE: Done.\nGate report: all in order.")
 	}
 }
 
@@ -227,8 +227,9 @@ func TestA2AWrapSaysWhyItCannotStart(t *testing.T) {
 	s.URL = "http://" + address
 	// Started before keepword, it cannot know yet.
 	early, proxy := s.wrapA2A(agent.url)
-	s.up("--rules", "1", "--http", address)
 	must(a2aClients["1.0"](t.Context(), proxy).SendMessage(t.Context(), a2aMessage("weld", "")))
+	early.await("not being recorded")
+	s.up("--rules", "1", "--http", address)
 	early.await("keepword upgrade")
 	s.wantCleanRecord()
 

@@ -204,7 +204,13 @@ func TestWhatAWrappedServerIsHeldTo(t *testing.T) {
 		} {
 			t.Run(name+" on rules "+rules, func(t *testing.T) {
 				s.wire(t, name).play(append([]string{callCopy}, c.play...)...)
-				s.wantHeard(t, name, append([]string{copyAsked}, c.want...)...)
+				want := append([]string{copyAsked}, c.want...)
+				if rules == "1" { // They do not read "inferred".
+					for i := range want {
+						want[i] = strings.Replace(want[i], "CANCEL?", "CANCEL", 1)
+					}
+				}
+				s.wantHeard(t, name, want...)
 			})
 		}
 		s.wantNoFindings()

@@ -70,7 +70,7 @@ func (t tool) turnsAway(arguments []byte) bool {
 	if err != nil {
 		return false
 	}
-	const url = "urn:tool"
+	const url = "mcp://server/tool.json"
 	compiler := jsonschema.NewCompiler()
 	compiler.UseLoader(jsonschema.SchemeURLLoader{}) // A server's schema may name no file or address.
 	if compiler.AddResource(url, document) != nil {

@@ -49,14 +49,14 @@ type Recorder struct {
 	cancel  context.CancelFunc
 	closing chan struct{}
 	closed  chan struct{}
-	failing atomic.Bool
 	full    atomic.Bool
 
 	mu      sync.Mutex
 	waiting []step        // Guarded by mu.
 	added   chan struct{} // Wakes run.
 
-	// Only run uses these.
+	// Only run uses these, until it has returned.
+	failure      error // Of the last call to keepword.
 	rulesChecked bool
 	allowed      string // The last channel that the token was checked for.
 	warnOfCalled func()
@@ -83,7 +83,7 @@ func (r *Recorder) Close() {
 	defer time.AfterFunc(flushTimeout, r.cancel).Stop()
 	<-r.closed
 	r.cancel()
-	if r.failing.Load() {
+	if r.failure != nil {
 		r.Warn("keepword: warning: some calls are missing from the record, or were left open on it")
 	}
 }
@@ -229,12 +229,13 @@ func IsRefusal(err error) bool {
 	return invalid || ok && p.Status < http.StatusInternalServerError && p.Status != http.StatusTooManyRequests
 }
 
-// report warns once for each outage.
+// report warns once for each outage, and once for each run of refusals.
 func (r *Recorder) report(err error) {
-	switch was := r.failing.Swap(err != nil); {
-	case err != nil && !was:
+	switch {
+	case err != nil && (r.failure == nil || IsRefusal(err) != IsRefusal(r.failure)):
 		r.Warn("keepword: warning: calls still go through, but are not being recorded: %v", err)
-	case err == nil && was:
+	case err == nil && r.failure != nil:
 		r.Warn("keepword: calls are being recorded again")
 	}
+	r.failure = err
 }
