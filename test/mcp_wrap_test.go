@@ -200,6 +200,7 @@ func TestWhatAWrappedServerIsHeldTo(t *testing.T) {
 			"bad arguments in TypeScript":  {fails("MCP error -32602: Input validation error: Invalid arguments for tool copy"), []string{invalid}},
 			"bad arguments in Python":      {fails("Error executing tool copy: 1 validation error for copyArguments\nn"), []string{invalid}},
 			"an error in Python":           {fails("Error executing tool copy: 1 validation error for Invoice"), []string{"files FAILURE"}},
+			"no task in TypeScript":        {[]string{`< "id": 1, "error": {"code": -32602, "message": "Invalid task creation result"}`}, []string{"files FAILURE"}},
 			"bad output in TypeScript":     {fails("MCP error -32602: Output validation error: no content"), []string{"files FAILURE"}},
 		} {
 			t.Run(name+" on rules "+rules, func(t *testing.T) {
@@ -263,6 +264,12 @@ func TestAHostThatQuitsIsNotTheServersFault(t *testing.T) {
 	if r := s.report(); len(r.Attestations) > 0 {
 		t.Errorf("it counts: %v", r.Attestations)
 	}
+
+	// What had failed before then still has.
+	w := s.wire(t, "failed")
+	w.play(callCopy, oldHandle, getTheTask, taskIs(`"status": "failed"`))
+	_ = w.host.Close()
+	s.wantHeard(t, "failed", copyAsked, copyWorking, "files FAILURE")
 }
 
 func TestTheSDKsServerAsksAndTurnsAway(t *testing.T) {

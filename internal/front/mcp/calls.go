@@ -273,7 +273,8 @@ func (t *callTracker) forgetToken(c *call) {
 }
 
 func (t *callTracker) end(c *call, e recorder.Ending) {
-	if t.hostLeft && e.Word == events.WordFailure { // A server fails what it has in hand when its input closes.
+	// A server fails what it has in hand when its input closes.
+	if t.hostLeft && e.Word == events.WordFailure && (c.task == nil || !c.task.endedInTime) {
 		e = hostQuit
 	}
 	c.End(e)

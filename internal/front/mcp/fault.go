@@ -31,6 +31,9 @@ var callersFault = regexp.MustCompile(`^(` + strings.Join([]string{
 	`Error executing tool \S+ \d+ validation errors? for \w+Arguments`,
 }, "|") + `)`)
 
+// badResult matches a tool's own faults to which the TypeScript SDK gives the code for bad arguments.
+var badResult = regexp.MustCompile(`Output validation error|Invalid (task creation|tools/call) result`)
+
 func codeOf(err error) int64 {
 	if e, ok := errors.AsType[*jsonrpc.Error](err); ok {
 		return e.Code
@@ -53,8 +56,7 @@ func (c *call) ending(result toolResponse, err error) recorder.Ending {
 // failure is the server's, unless it was asked for a tool that it does not have, or
 // with arguments that it does not take.
 func (c *call) failure(text string, code int64) recorder.Ending {
-	// The TypeScript SDK gives a tool's own bad result the code for bad arguments.
-	saysSo := (slices.Contains(callersCodes, code) || callersFault.MatchString(text)) && !strings.Contains(text, "Output validation error")
+	saysSo := (slices.Contains(callersCodes, code) || callersFault.MatchString(text)) && !badResult.MatchString(text)
 	lookUp, arguments := c.tool, c.arguments
 	return recorder.Ending{Word: events.WordFailure, Text: recorder.Text{Said: text}, Excused: func() bool {
 		return saysSo || lookUp().turnsAway(arguments)

@@ -23,6 +23,8 @@ type task struct {
 	id     string
 	timer  *time.Timer
 	ending *recorder.Ending // What its last status implies, while its result is awaited.
+	// endedInTime says that it had that status before the host left.
+	endedInTime bool
 	// asking names the input that its last status asked for, if any. A server
 	// repeats that status until it has taken in the answer.
 	asking *string
@@ -94,9 +96,9 @@ func (t *callTracker) updateTask(c *call, state taskState) {
 		t.end(c, c.ending(result, nil))
 	case c.task.ending != nil:
 	case state.Status == "completed":
-		c.task.awaitResult(recorder.Ending{Word: events.WordDone, Text: recorder.Text{Said: state.Message}})
+		t.awaitResult(c.task, recorder.Ending{Word: events.WordDone, Text: recorder.Text{Said: state.Message}})
 	case state.Status == "failed":
-		c.task.awaitResult(c.failure(state.Message, 0))
+		t.awaitResult(c.task, c.failure(state.Message, 0))
 	case state.Status == "cancelled":
 		t.end(c, recorder.Abandoned(recorder.Text{Note: "the task was cancelled", Said: state.Message}))
 	case state.Status == "input_required":
@@ -115,7 +117,7 @@ func (t *callTracker) updateTask(c *call, state taskState) {
 	}
 }
 
-func (t *task) awaitResult(e recorder.Ending) {
-	t.ending = &e
-	t.timer.Reset(resultTimeout)
+func (t *callTracker) awaitResult(task *task, e recorder.Ending) {
+	task.ending, task.endedInTime = &e, !t.hostLeft
+	task.timer.Reset(resultTimeout)
 }
