@@ -7,11 +7,15 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/keepword/keepword/events"
 )
 
 // A host is the MCP SDK's own client of one server process.
@@ -27,7 +31,11 @@ func (s *system) host(program string, args ...string) host {
 	defer stderr.Close()
 	cmd := exec.Command(program, args...)
 	cmd.Env, cmd.Stderr = environment("KEEPWORD_URL="+s.URL, "KEEPWORD_DATA="+s.dir), stderr
-	session, err := mcp.NewClient(&mcp.Implementation{Name: "test", Version: "1"}, nil).Connect(s.t.Context(), &mcp.CommandTransport{Command: cmd}, nil)
+	session, err := mcp.NewClient(&mcp.Implementation{Name: "test", Version: "1"}, &mcp.ClientOptions{
+		ElicitationHandler: func(context.Context, *mcp.ElicitRequest) (*mcp.ElicitResult, error) {
+			return &mcp.ElicitResult{Action: "accept"}, nil
+		},
+	}).Connect(s.t.Context(), &mcp.CommandTransport{Command: cmd}, nil)
 	if err != nil {
 		s.t.Fatal(err)
 	}
@@ -85,9 +93,9 @@ func TestTwoModelsWorkTogetherOverMCP(t *testing.T) {
 	planner.call("send", `{"word": "HANDOFF", "correlation_id": "j2", "target": "role:repairs"}`, ok)
 	outcome := make(chan string)
 	go func() { outcome <- planner.try(t.Context(), "wait", `{"correlation_id": "j2", "wait_seconds": 50}`) }()
-	welder.call("inbox", `{"wait_seconds": 50}`, "Paint it", "send STATUS first", `"word":"CANCEL"`)
+	welder.call("inbox", `{"wait_seconds": 50}`, `"guidance":"planner's COMMAND`, "Paint it", "send STATUS first", `"word":"CANCEL"`)
 	welder.call("put_artefact", `{"name": "photo", "content": "a green gate"}`, ok, "sha256")
-	welder.call("send", `{"word": "DONE", "correlation_id": "j2", "content": "It is green", "artefacts": ["photo"]}`, ok, "fulfilled")
+	welder.call("send", `{"word": "DONE", "correlation_id": "j2", "content": "It is green", "artefacts": ["photo"]}`, ok, "Call wait to learn")
 	wantText(t, <-outcome, `welder fulfilled "j2"`, "It is green")
 	planner.call("get_artefact", `{"name": "photo"}`, "a green gate")
 	planner.call("trace", `{"correlation_id": "j2"}`, "HANDOFF", "SOUND")
@@ -110,15 +118,37 @@ func TestTwoModelsWorkTogetherOverMCP(t *testing.T) {
 	planner.call("predict", `{"agent": "welder", `+dilemma+`}`, ok, `"refused":"paint over it"`)
 }
 
+func TestAModelIsNotToldThatWorkIsKeptBeforeTheVerdict(t *testing.T) {
+	t.Parallel()
+	s := up(t, "--settings", writeFile(t, "settings.toml", `checks.slow = {command = "until [ -e never ]; do sleep 0.1; done", timeout = "1m"}`))
+	planner := s.host(filepath.Join(bin, "keepword"), "mcp", "--agent", "planner", "--channel", "shop")
+	planner.call("send", `{"word": "COMMAND", "target": "welder", "correlation_id": "j1", "capability": "slow"}`)
+	s.say(msg("welder", events.WordDone, "j1"))
+	told := planner.call("inbox", `{"wait_seconds": 50}`, `"guidance":"welder says`, "call wait for the verdict") +
+		planner.call("wait", `{"correlation_id": "j1", "wait_seconds": 0}`, "not judged yet", `"judgement":"pending"`) +
+		planner.call("trace", `{"correlation_id": "j1"}`, "Call wait for the verdict")
+	wantNoText(t, told, "kept", "fulfilled")
+}
+
+func TestAModelAsksWhoIsAvailable(t *testing.T) {
+	t.Parallel()
+	s := up(t)
+	planner := s.host(filepath.Join(bin, "keepword"), "mcp", "--agent", "planner")
+	planner.call("available", `{"role": "repairs"}`, "Nobody", `"agents":[]`)
+	s.say(command("welder", "j1"), msg("welder", events.WordDone, "j1"), command("bluffer", "j2"), msg("bluffer", events.WordFailure, "j2"))
+	for _, name := range []string{"bluffer", "welder"} {
+		go s.agent(name).Tasks(t.Context(), events.TasksRequest{Pools: events.Pools{Roles: []string{"repairs"}}, Wait: events.Duration(time.Minute)}) //nolint:errcheck // It ends with the test.
+	}
+	bestFirst := regexp.MustCompile(`"agent":"welder".*"agent":"bluffer"`)
+	eventually(t, "both are listed, the better first", func() bool { return bestFirst.MatchString(planner.call("available", `{"role": "repairs"}`)) })
+}
+
 func TestAWrappedServerGivesTheSameResults(t *testing.T) {
 	t.Parallel()
-	server := filepath.Join(t.TempDir(), "files")
-	if out, err := exec.Command("go", "build", fmt.Sprintf("-race=%t", racing()), "-ldflags=-w", "-o", server, "./testdata/mcpserver").CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, out)
-	}
+	server := filepath.Join(bin, "mcpserver")
 	s := up(t)
 	wrap := func(flags ...string) host {
-		return s.host(filepath.Join(bin, "keepword"), append(append([]string{"mcp", "wrap", "--agent", "assistant"}, flags...), "--", server)...)
+		return s.host(filepath.Join(bin, "keepword"), append(append([]string{"mcp", "wrap", "--agent", "assistant", "--server", "files"}, flags...), "--", server)...)
 	}
 	results := func(h host) (all []string) {
 		for _, call := range [][2]string{{"read", "a"}, {"write", "b"}, {"fail", "c"}, {"missing", "d"}, {"read", strings.Repeat("é", 200<<10)}} {
@@ -133,7 +163,7 @@ func TestAWrappedServerGivesTheSameResults(t *testing.T) {
 	if diff := cmp.Diff(bare, results(wrapped)); diff != "" {
 		t.Errorf("-bare +wrapped:\n%.3000s", diff)
 	}
-	record := []string{"QUERY FULFILLED", "COMMAND FULFILLED", "COMMAND FAILED", "COMMAND FAILED", "QUERY FULFILLED", "COMMAND CANCELLED"}
+	record := []string{"QUERY FULFILLED", "COMMAND FULFILLED", "COMMAND FAILED", "COMMAND CANCELLED", "QUERY FULFILLED", "COMMAND CANCELLED"}
 	hanging, cancel := context.WithCancel(t.Context())
 	go wrapped.try(hanging, "hang", `{"text": ""}`)
 	eventually(t, "the call is recorded", func() bool { return len(s.report().Commitments) == len(record) })
@@ -141,6 +171,7 @@ func TestAWrappedServerGivesTheSameResults(t *testing.T) {
 	eventually(t, "the call is closed", func() bool { return !s.report().Commitments[len(record)-1].State.Live() })
 	s.wantCleanRecord(record...)
 	s.run("watch", "--no-follow").want(t, 0, `assistant COMMAND → files: write {"text":"b"}`, "files FAILURE: the disk is full", "files RESPONSE")
+	wantText(t, strings.Join(s.heard("main"), "\n"), "éé [cut]")
 
 	discreet := wrap("--no-content", "--channel", "discreet")
 	discreet.call("write", `{"text": "hunter2"}`, "wrote hunter2")

@@ -8,10 +8,12 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"slices"
 	"unicode/utf8"
 
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/front/api"
+	"github.com/keepword/keepword/internal/rules/commitment"
 	"github.com/keepword/keepword/internal/rules/identity"
 	"github.com/keepword/keepword/internal/rules/ledger"
 	"github.com/keepword/keepword/internal/rules/trust"
@@ -21,7 +23,13 @@ const traceDescription = `Show the timeline of one request: who asked what, each
 
 func (s *Server) trace(ctx context.Context, in conversation) (toolResult, error) {
 	trace, err := api.Get[api.Trace](ctx, s.Agent.Client, api.Path("/v1/trace", cmp.Or(in.Channel, s.Channel), in.CorrelationID), nil)
-	return toolResult{data: trace}, err
+	r := toolResult{data: trace}
+	if slices.ContainsFunc(trace.Tasks, func(t commitment.Task) bool {
+		return t.Commitment.Kind == events.WordCommand && t.Commitment.State == events.StateFulfilled
+	}) {
+		r.say("FULFILLED means only that the COMMAND was answered. Call wait for the verdict.")
+	}
+	return r, err
 }
 
 const trustDescription = `See how far an agent's DONE can be believed, overall and for each capability, and what moved its score. ` +
@@ -34,6 +42,23 @@ type trustInput struct {
 func (s *Server) trust(ctx context.Context, in trustInput) (toolResult, error) {
 	e, err := api.Get[trust.Explanation](ctx, s.Agent.Client, api.Path("/v1/trust", cmp.Or(in.Agent, s.Agent.Name)), nil)
 	return toolResult{data: e}, err
+}
+
+const availableDescription = `List the agents that are taking work for a role or a capability now, the most trusted first. ` +
+	`Use it to choose the target of a COMMAND or QUERY.`
+
+type availableInput struct {
+	Role       string `json:"role,omitempty"`
+	Capability string `json:"capability,omitempty" jsonschema:"give this or role; with neither, who takes requests that have no target"`
+}
+
+func (s *Server) available(ctx context.Context, in availableInput) (r toolResult, _ error) {
+	who, err := s.Agent.Available(ctx, events.AvailableRequest(in))
+	if len(who.Agents) == 0 {
+		r.say("Nobody is waiting for such work or doing any now. A request would wait until someone takes it.")
+	}
+	r.data = who
+	return r, err
 }
 
 const refusalDescription = `Enter in your own ledger a choice that you would not make, and why. The ledger is how others can tell that you are still you. ` +
