@@ -52,6 +52,16 @@ func NodeModules(tb testing.TB, dir string) {
 	}
 }
 
+// VirtualPython returns the Python of a folder's .venv, which has its requirements.txt installed.
+func VirtualPython(tb testing.TB, dir string) string {
+	tb.Helper()
+	python := filepath.Join(dir, ".venv", "bin", "python")
+	if _, err := os.Stat(python); err != nil {
+		missing(tb, "a .venv with the requirements.txt of "+dir, err)
+	}
+	return python
+}
+
 func missing(tb testing.TB, what string, err error) {
 	tb.Helper()
 	if os.Getenv("CI") != "" {

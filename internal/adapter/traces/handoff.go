@@ -112,3 +112,11 @@ func (r *run) lostHandoff() *node {
 	}
 	return h
 }
+
+// unanswered is lostHandoff, if that surely was one and went well. The receiver then still owes.
+func (r *run) unanswered() *node {
+	if h := r.lostHandoff(); h != nil && h.Kind == Handoff && !h.Failed {
+		return h
+	}
+	return nil
+}

@@ -61,9 +61,9 @@ type teller struct {
 	over           bool
 }
 
-// say adds a message. Its id follows from the span that it tells of, whatever else has come.
+// say adds a message. Its id follows from its request and the span that it tells of.
 func (t *teller) say(m events.Message, of *node) {
-	m.ID = observed.Digest(t.trace, of.ID, string(m.Word))
+	m.ID = observed.Digest(t.trace, m.CorrelationID, of.ID, string(m.Word))
 	m.TraceParent = "00-" + t.trace + "-" + of.ID + "-01"
 	t.Messages = append(t.Messages, m)
 }
@@ -87,8 +87,7 @@ func (t *teller) request(first *run, task observed.Task, earliest int64) int64 {
 	for last.next != nil {
 		last = last.next
 	}
-	lost := last.lostHandoff()
-	if lost != nil && !t.over && !t.complete {
+	if !t.over && (last.unanswered() != nil || last.lostHandoff() != nil && !t.complete) {
 		return earliest // Its receiver is likely to be at work.
 	}
 	task.Finisher, task.Textless = last.Name, last.answer() == nil
@@ -101,7 +100,7 @@ func (t *teller) request(first *run, task observed.Task, earliest int64) int64 {
 	t.say(command, first.node)
 	uncalled := command.Expect.Called.List()
 	for r := first; r != nil; r = r.next {
-		now = t.work(r, task, max(now, r.Start), r.handoff)
+		now = t.work(r, task, max(now, r.Start))
 		for _, call := range r.tools {
 			uncalled = slices.DeleteFunc(uncalled, func(name string) bool { return name == call.Name })
 		}
@@ -114,13 +113,13 @@ func (t *teller) request(first *run, task observed.Task, earliest int64) int64 {
 	}
 	t.Doubtful = t.Doubtful || len(uncalled) > 0 || first.Unnamed && first.isIdle()
 	now = max(now, last.End)
-	t.say(ending(last, lost, &task, at(now)), last.node)
+	t.say(ending(last, &task, at(now)), last.node)
 	return now
 }
 
 // work tells of a run's calls and subtasks, and returns when the last of them ended.
-func (t *teller) work(r *run, task observed.Task, start int64, handoff *node) (end int64) {
-	end = start
+func (t *teller) work(r *run, task observed.Task, start int64) int64 {
+	end, handoff := start, cmp.Or(r.handoff, r.unanswered())
 	for _, sub := range r.subtasks {
 		end = max(end, t.request(sub, observed.Task{Channel: task.Channel, Parent: task.ID, Requester: r.Name}, start))
 	}
@@ -134,12 +133,12 @@ func (t *teller) work(r *run, task observed.Task, start int64, handoff *node) (e
 	return end
 }
 
-func ending(r *run, lost *node, task *observed.Task, now time.Time) (m events.Message) {
+func ending(r *run, task *observed.Task, now time.Time) (m events.Message) {
 	answer := cmp.Or(r.answer(), new(node))
 	failure := r.failure()
 	switch {
-	case lost != nil && lost.Kind == Handoff && !lost.Failed:
-		m = task.Handoff(now, "", lost.To, "")
+	case r.unanswered() != nil:
+		m = task.Handoff(now, "", r.unanswered().To, "")
 	case r.open:
 		m = task.Status(now, "", "The trace does not show how this ended.")
 	case r.Stopped:

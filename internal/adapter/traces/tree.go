@@ -118,7 +118,9 @@ func (t *tree) findRuns(over bool) {
 			continue
 		}
 		if n.run == nil && !t.complete {
-			n.run = t.around(n, func(r *run) bool { return n.Owner == "" || alike(n.Owner) == alike(r.Name) })
+			n.run = t.around(n, func(r *run) bool {
+				return (over || !r.Told) && (n.Owner == "" || alike(n.Owner) == alike(r.Name))
+			})
 		}
 		if n.run == nil && over && !t.complete && n.Owner != "" && !n.Told {
 			if open[n.Owner] == nil {
