@@ -52,7 +52,10 @@ func (f File) ReadText(r io.Reader) error {
 			return err
 		}
 	}
-	return nil
+	if in.hasEnded() {
+		return nil
+	}
+	return in.err
 }
 
 // recordStart matches a line that begins a record, whatever came before.
@@ -80,7 +83,7 @@ func (r *records) next() bool {
 
 func (r *records) Read(p []byte) (int, error) {
 	for len(r.rest) == 0 {
-		if errors.Is(r.err, io.EOF) || errors.Is(r.err, io.ErrUnexpectedEOF) {
+		if r.hasEnded() {
 			return 0, r.err
 		}
 		if r.err != nil {
@@ -94,6 +97,11 @@ func (r *records) Read(p []byte) (int, error) {
 	n := copy(p, r.rest)
 	r.rest = r.rest[n:]
 	return n, nil
+}
+
+// hasEnded also holds for compressed data that was cut short.
+func (r *records) hasEnded() bool {
+	return errors.Is(r.err, io.EOF) || errors.Is(r.err, io.ErrUnexpectedEOF)
 }
 
 func (r *records) atRecord() bool {
