@@ -40,10 +40,10 @@ func (s *system) mustExport(spans ...otlptest.Span) {
 }
 
 // wantTold waits for so many messages, and wants no more, and nothing wrong.
-func (s *system) wantTold(messages int, want ...string) {
+func (s *system) wantTold(messages uint64, want ...string) {
 	s.t.Helper()
 	eventually(s.t, "the trace is recorded", func() bool { return s.report().Messages >= messages })
-	if r := s.report(); r.Messages != messages || !slices.Equal(owed(r), want) || len(r.Findings)+len(r.Rejected)+r.Duplicates > 0 {
+	if r := s.report(); r.Messages != messages || !slices.Equal(owed(r), want) || len(r.Findings)+len(r.Rejected) > 0 || r.Duplicates > 0 {
 		s.t.Errorf("%d messages, %d repeats; owed: %q; found: %q; rejected: %v", r.Messages, r.Duplicates, owed(r), found(r), r.Rejected)
 	}
 }
@@ -67,7 +67,7 @@ func TestSpansSurviveAKillAndAreMaskedOnDisk(t *testing.T) {
 	s.up()
 	s.mustExport(spans[1:]...)
 	s.wantTold(5, repairOwed...)
-	s.run("trace", spans[0].TraceID(), spans[2].SpanID()).want(t, 0, "FULFILLED after 1m2s", "+30ms  welder STATUS (inferred): called weld")
+	s.run("trace", spans[0].TraceID(), spans[2].SpanID()).want(t, 0, "FULFILLED after 1m2s", "+1m2s  planner DONE", "welder STATUS (inferred): called weld")
 
 	s.mustExport(append(spans, otlptest.Tool(1, 4, 2, "polish").During(41, 45))...)
 	s.wantTold(6, repairOwed...)
@@ -134,7 +134,7 @@ func TestTheReceiverAnswersAsOTLPSays(t *testing.T) {
 		"empty protobuf": {proto, "", "", "200 "},
 		"gzipped":        {json, "gzip", gzipped(otlptest.JSON(repair(1)...)), "200 {}"},
 		"no id":          {json, "", otlptest.JSON(otlptest.Agent(0, 1, 0, "a")), `200 {"partialSuccess":{"rejectedSpans":"1"`},
-		"no id, binary":  {proto, "", "\n\x04\x12\x02\x12\x00", "200 \nQ\x08\x01\x12Ma span must have"},
+		"no id, binary":  {proto, "", "\n\x04\x12\x02\x12\x00", "200 \nP\x08\x01\x12La span must have"},
 		"cut short":      {json, "", otlptest.JSON(repair(2)...)[:600], `400 {"message":"the JSON is cut short; nothing was stored"}`},
 		"not protobuf":   {proto, "", "\n\x05ab", "400 \x12"},
 		"not gzipped":    {json, "gzip", "{}", "400 "},

@@ -3,6 +3,7 @@ package otlp
 import (
 	"errors"
 	"io"
+	"strconv"
 	"strings"
 )
 
@@ -155,10 +156,8 @@ func (r jsonReader) span() Span {
 		case "name":
 			s.Name = r.text()
 		case "kind":
-			switch r.text() {
-			case "2", "5", "SPAN_KIND_SERVER", "SPAN_KIND_CONSUMER":
-				s.Served = true
-			}
+			kind := r.text()
+			s.Served = s.Served || isEnum(kind, kindServer, "SERVER") || isEnum(kind, kindConsumer, "CONSUMER")
 		case "flags":
 			s.Served = r.number()&parentRemote != 0 || s.Served
 		case "startTimeUnixNano":
@@ -178,12 +177,17 @@ func (r jsonReader) span() Span {
 	return s
 }
 
+// isEnum reports whether text is a value's number, in any form, or its name, with any prefix.
+func isEnum(text string, number float64, name string) bool {
+	n, err := strconv.ParseFloat(text, 64)
+	return err == nil && n == number || strings.HasSuffix(strings.ToUpper(text), name)
+}
+
 func (r jsonReader) status(s *Span) {
 	r.object(func(key string) {
 		switch key {
 		case "code":
-			code := r.text()
-			s.Failed = code == "2" || strings.HasSuffix(strings.ToUpper(code), "ERROR")
+			s.Failed = isEnum(r.text(), statusError, "ERROR")
 		case "message":
 			s.Status = r.text()
 		default:

@@ -82,6 +82,7 @@ func TestEveryFormGivesTheSameSpan(t *testing.T) {
 		`"1000000000000000000"`, "1e18")
 	for name, file := range map[string]string{
 		"lines": request + "\r\n\r\n\uFEFF" + request + "\n", "run together": request + request, "an array": "[\n" + request + ",\n" + request + "\n]",
+		"floats":   strings.Repeat(strings.NewReplacer(`"code":2`, `"code":2.0`, `"kind":2`, `"kind":2.0`).Replace(request), 2),
 		"Python's": strings.Repeat(python.Replace(request), 2),
 		"Tempo's":  `{"batches":[{"instrumentationLibrarySpans":` + spans + `,` + resource + `}]} {"trace":` + request + `}`,
 	} {
