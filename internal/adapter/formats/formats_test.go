@@ -103,3 +103,23 @@ func FuzzConvert(f *testing.F) {
 		}
 	})
 }
+
+func BenchmarkConvert(b *testing.B) {
+	var file strings.Builder
+	for trace, one := 1, refund(b); trace <= 1000; trace++ {
+		file.WriteString(strings.ReplaceAll(one, `"traceId":"1f8b`, fmt.Sprintf(`"traceId":"%04x`, trace)))
+	}
+	b.SetBytes(int64(file.Len()))
+	for b.Loop() {
+		set, err := formats.Open(b.Context(), []string{"-"}, formats.Options{Rules: events.NewestRules, Stdin: strings.NewReader(file.String()), Progress: io.Discard})
+		if err != nil {
+			b.Fatal(err)
+		}
+		for _, err := range set.Entries() {
+			if err != nil {
+				b.Fatal(err)
+			}
+		}
+		set.Close()
+	}
+}
