@@ -82,7 +82,7 @@ func (n *node) within() *node {
 }
 
 type call struct {
-	*node
+	span *node
 	observed.Call
 }
 
@@ -104,8 +104,8 @@ func (r *run) calls() (calls []call) {
 		}
 	}
 	for _, n := range r.tools {
-		if i, ok := place[outermost(n)]; ok && calls[i].node != n {
-			calls[i].Call.Failed = calls[i].node.Failed || n.Failed
+		if i, ok := place[outermost(n)]; ok && calls[i].span != n {
+			calls[i].Failed = calls[i].span.Failed || n.Failed
 		}
 	}
 	return calls

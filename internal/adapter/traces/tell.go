@@ -124,9 +124,9 @@ func (t *teller) work(r *run, task observed.Task, start int64) int64 {
 		end = max(end, t.request(sub, observed.Task{Channel: task.Channel, Parent: task.ID, Requester: r.Name}, start))
 	}
 	for _, call := range r.calls() {
-		if call.node != handoff {
-			end = max(end, call.End)
-			t.say(task.Tool(at(max(start, call.End)), call.Call), call.node)
+		if call.span != handoff {
+			end = max(end, call.span.End)
+			t.say(task.Tool(at(max(start, call.span.End)), call.Call), call.span)
 		}
 	}
 	r.markTold()
@@ -159,19 +159,19 @@ func (t *teller) late(r *run, task observed.Task) {
 		t.request(sub, observed.Task{Channel: task.Channel, Parent: task.ID, Requester: r.Name}, 0)
 	}
 	for _, call := range r.calls() {
-		if call.Told {
+		if call.span.Told {
 			continue
 		}
 		how := "went well"
-		if call.Call.Failed {
+		if call.Failed {
 			how = "failed"
 		}
-		m := task.Status(at(call.End), "", "")
-		m.Word, m.Content = events.WordEvent, fmt.Sprintf("A call of %s, which %s, was reported after its request was recorded.", call.Call.Name, how)
+		m := task.Status(at(call.span.End), "", "")
+		m.Word, m.Content = events.WordEvent, fmt.Sprintf("A call of %s, which %s, was reported after its request was recorded.", call.Name, how)
 		if text := cmp.Or(call.Arguments, call.Result); text != "" {
 			m.Content += fmt.Sprintf("\nArguments: %s\nResult: %s", call.Arguments, call.Result)
 		}
-		t.say(m, call.node)
+		t.say(m, call.span)
 	}
 	r.markTold()
 }

@@ -18,7 +18,7 @@ import (
 func Unpack(r io.Reader) (io.Reader, error) {
 	in := bufio.NewReader(r)
 	start, err := in.Peek(4)
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
 	if bytes.Equal(start, []byte{0x28, 0xb5, 0x2f, 0xfd}) {
