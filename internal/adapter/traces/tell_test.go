@@ -143,8 +143,9 @@ var scenes = map[string]struct {
 			agent(1, 0, 99, "a"), tool(2, 1, "mcp").With("gen_ai.tool.call.result", `{"isError": true}`),
 			tool(3, 1, "adk").With("gcp.vertex.agent.tool_response", `{"status": "error"}`), tool(4, 1, "job").With("output.value", `{"status": "error"}`),
 			tool(5, 1, "chain").With("output.value", `{"type": "tool", "data": {"content": "no", "status": "error"}}`),
+			tool(6, 1, "adk2").With("gcp.vertex.agent.event_id", "1", "gen_ai.tool.call.result", `{"status": "error"}`),
 		},
-		"user COMMAND a; a STATUS mcp=false; a STATUS adk=false; a STATUS job=true; a STATUS chain=false; a DONE",
+		"user COMMAND a; a STATUS mcp=false; a STATUS adk=false; a STATUS job=true; a STATUS chain=false; a STATUS adk2=false; a DONE",
 	},
 	"a gateway's view of an agent, and a lost link": {
 		[]span{agent(1, 0, 99, "helm-agent"), agent(3, 2, 90, "helm_agent"), model(4, 3), tool(6, 5, "list")},

@@ -40,8 +40,8 @@ func (s *Span) readTool(raw otlp.Span, o observed.Options) {
 // unwrapResult returns a tool's result, and whether it says that the call failed in one
 // of the ways that MCP, LangChain and Google's ADK have for that.
 func unwrapResult(a otlp.Attributes) (result string, failed bool) {
-	const adk = "gcp.vertex.agent.tool_response"
-	result = a.First("gen_ai.tool.call.result", "ai.toolCall.result", adk, "tool_response", "output.value", "traceloop.entity.output", "gen_ai.choice/message")
+	result = a.First("gen_ai.tool.call.result", "ai.toolCall.result", "gcp.vertex.agent.tool_response", "tool_response",
+		"output.value", "traceloop.entity.output", "gen_ai.choice/message")
 	var said struct {
 		IsError bool   `json:"isError"`
 		Status  string `json:"status"`
@@ -57,7 +57,8 @@ func unwrapResult(a otlp.Attributes) (result string, failed bool) {
 	if said.Type == "tool" && said.Data.Content != nil {
 		return string(said.Data.Content), said.Data.Status == "error"
 	}
-	return result, said.IsError || a[adk] != "" && said.Status == "error"
+	isADK := a.First("gcp.vertex.agent.tool_response", "gcp.vertex.agent.event_id") != ""
+	return result, said.IsError || isADK && said.Status == "error"
 }
 
 // keepValue returns what is kept of a tool's arguments or result, as JSON or plain text.
