@@ -1,21 +1,24 @@
 package receiver
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
+	"slices"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/keepword/keepword/internal/adapter/traces"
 	"github.com/keepword/keepword/internal/bus"
 )
 
 const (
 	tick     = 200 * time.Millisecond
-	atOnce   = 16   // How many traces are looked at together.
-	perRound = 1024 // And how many before the schedules are read again.
+	atOnce   = 16  // How many traces are looked at together.
+	perRound = 256 // And how many before the schedules are read again.
 )
 
 // A schedule says when to look at a trace. Its times are this replica's own, so no two
@@ -82,7 +85,7 @@ func (r *Receiver) follow(ctx context.Context, stream jetstream.Stream) error {
 		}
 		for more := true; more && ctx.Err() == nil; thin = false {
 			due := r.due(thin)
-			r.lookAtAll(ctx, stream, due)
+			r.visitAll(ctx, stream, due)
 			more = len(due) == perRound
 		}
 	}
@@ -119,45 +122,79 @@ func (r *Receiver) note(record jetstream.Msg) {
 	}
 }
 
-// due returns the schedules whose time has come. To thin, it first brings forward
+// due returns the traces whose time has come. To thin, it first brings forward
 // those that are only being kept.
-func (r *Receiver) due(thin bool) map[string]schedule {
+func (r *Receiver) due(thin bool) (due []*visit) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	now, due := time.Now(), map[string]schedule{}
+	now := time.Now()
 	for subject, s := range r.traces {
 		if quiet := s.heard.Add(r.Quiet); thin && quiet.Before(s.due) {
 			s.due = quiet
 		}
 		if len(due) < perRound && !s.due.After(now) {
-			due[subject] = *s
+			due = append(due, &visit{subject: subject, before: *s})
 		}
 	}
 	return due
 }
 
-func (r *Receiver) lookAtAll(ctx context.Context, stream jetstream.Stream, due map[string]schedule) {
-	var group errgroup.Group
-	group.SetLimit(atOnce)
-	for subject, before := range due {
-		group.Go(func() error {
-			next, err := r.look(ctx, stream, subject, before)
-			if err != nil {
-				next, err = time.Now().Add(settle), fmt.Errorf("%s: %w", subject, err)
-			}
-			r.mu.Lock()
-			defer r.mu.Unlock()
-			switch s := r.traces[subject]; {
-			case s.last != before.last: // A later record has set the time.
-			case next.IsZero():
-				delete(r.traces, subject)
-			default:
-				s.due = next
-			}
-			return err
-		})
+// A visit is one look at a trace.
+type visit struct {
+	subject string
+	before  schedule
+	next    time.Time // When to look again; zero if the trace is gone.
+	err     error
+
+	// These are set if this replica is to tell it now.
+	claim   uint64
+	over    bool
+	telling traces.Telling
+}
+
+// visitAll stores the messages of all that are ready together, since a batch costs
+// the server far more than a message in one.
+func (r *Receiver) visitAll(ctx context.Context, stream jetstream.Stream, visits []*visit) {
+	inParallel(visits, func(v *visit) { v.next, v.err = r.look(ctx, stream, v) })
+	claimed := slices.DeleteFunc(slices.Clone(visits), func(v *visit) bool { return v.claim == 0 })
+	var msgs []*nats.Msg
+	for _, v := range claimed {
+		msgs = append(msgs, r.records(v)...)
 	}
-	if err := group.Wait(); err != nil && ctx.Err() == nil {
+	err := r.Bus.PublishAll(ctx, msgs)
+	inParallel(claimed, func(v *visit) {
+		if v.err = err; err == nil {
+			v.err = r.endClaim(ctx, stream, v)
+		}
+	})
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, v := range visits {
+		err = cmp.Or(err, v.err)
+		switch s := r.traces[v.subject]; {
+		case s.last != v.before.last: // A later record has set the time.
+		case v.err != nil:
+			s.due = time.Now().Add(settle)
+		case v.next.IsZero():
+			delete(r.traces, v.subject)
+		default:
+			s.due = v.next
+		}
+	}
+	if err != nil && ctx.Err() == nil {
 		r.Log.Warn().Err(err).Msg("recording a trace, which will be tried again")
 	}
+}
+
+func inParallel(visits []*visit, do func(*visit)) {
+	var group errgroup.Group
+	group.SetLimit(atOnce)
+	for _, v := range visits {
+		group.Go(func() error {
+			do(v)
+			return nil
+		})
+	}
+	_ = group.Wait() // None fails.
 }

@@ -10,13 +10,14 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/adapter/traces"
 	"github.com/keepword/keepword/internal/bus"
 )
 
-// look tells a trace if it is ready. It returns when to look again, or zero if the trace is gone.
-func (r *Receiver) look(ctx context.Context, stream jetstream.Stream, subject string, s schedule) (next time.Time, _ error) {
+// look claims a trace if it is ready, and gives v its telling.
+// It returns when to look again, or zero if the trace is gone.
+func (r *Receiver) look(ctx context.Context, stream jetstream.Stream, v *visit) (next time.Time, _ error) {
+	subject, s := v.subject, v.before
 	w, err := r.load(ctx, stream, subject)
 	switch {
 	case err != nil || w.last == 0:
@@ -28,7 +29,8 @@ func (r *Receiver) look(ctx context.Context, stream jetstream.Stream, subject st
 	}
 	_, trace := r.parseSubject(subject)
 	if w.claim != 0 {
-		return r.finish(ctx, stream, subject, w, traces.Tell(trace, w.spans, r.Options, w.over))
+		v.claim, v.over, v.telling = w.claim, w.over, traces.Tell(trace, w.spans, r.Options, w.over)
+		return time.Now().Add(settle), nil
 	}
 
 	quiet := time.Since(s.heard)
@@ -51,12 +53,11 @@ func (r *Receiver) look(ctx context.Context, stream jetstream.Stream, subject st
 
 	claim := &nats.Msg{Subject: subject, Header: mark{kind: kindClaim, over: w.over}.header()}
 	claim.Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(w.last, 10))
-	if w.claim, err = r.Bus.Publish(ctx, claim); errors.Is(err, bus.ErrConflict) {
-		return time.Now().Add(settle), nil
-	} else if err != nil {
-		return time.Time{}, err
+	v.over, v.telling = w.over, telling
+	if v.claim, err = r.Bus.Publish(ctx, claim); errors.Is(err, bus.ErrConflict) {
+		err = nil // Another replica was first, or more spans have come.
 	}
-	return r.finish(ctx, stream, subject, w, telling)
+	return time.Now().Add(settle), err
 }
 
 func isAllTold(spans []traces.Span) bool {
@@ -64,30 +65,11 @@ func isAllTold(spans []traces.Span) bool {
 		!slices.ContainsFunc(spans, func(s traces.Span) bool { return s.Kind != "" && !s.Told })
 }
 
-// finish stores the messages of a claim, and then ends it. If the process dies on the
-// way, the claim or the marked spans are still there, and nothing is lost.
-func (r *Receiver) finish(ctx context.Context, stream jetstream.Stream, subject string, w waiting, telling traces.Telling) (next time.Time, _ error) {
-	if err := r.store(ctx, subject, telling.Messages); err != nil {
-		return next, err
-	}
-	if !w.over {
-		records, err := encode(subject, mark{kind: kindTold, rooted: telling.Complete, through: w.claim}, telling.Spans)
-		if err == nil {
-			_, err = r.Bus.Publish(ctx, records...)
-		}
-		if err != nil {
-			return next, err
-		}
-	}
-	return time.Now().Add(settle), purge(ctx, stream, subject, w.claim)
-}
-
-// store stores all the messages, or none if one is not allowed: work that was told in
-// part would stay open, and be held against its agent.
-func (r *Receiver) store(ctx context.Context, subject string, messages []events.Message) error {
-	via, trace := r.parseSubject(subject)
-	msgs := make([]*nats.Msg, len(messages))
-	for i, m := range messages {
+// records returns all of a telling's messages, or none if one is not allowed: work that
+// was told in part would stay open, and be held against its agent.
+func (r *Receiver) records(v *visit) (msgs []*nats.Msg) {
+	via, trace := r.parseSubject(v.subject)
+	for _, m := range v.telling.Messages {
 		m.Via = via
 		text, err := m.Encode()
 		if err == nil {
@@ -97,9 +79,24 @@ func (r *Receiver) store(ctx context.Context, subject string, messages []events.
 			r.Log.Error().Err(err).Str("trace", trace).Msg("a trace is not recorded")
 			return nil
 		}
-		msgs[i] = &nats.Msg{Subject: m.Subject(r.Bus.Prefix), Data: text}
+		msgs = append(msgs, &nats.Msg{Subject: m.Subject(r.Bus.Prefix), Data: text})
 	}
-	return r.Bus.PublishAll(ctx, msgs)
+	return msgs
+}
+
+// endClaim is called once a claim's messages are stored. If the process dies on the
+// way, the claim or the marked spans are still there, and nothing is lost.
+func (r *Receiver) endClaim(ctx context.Context, stream jetstream.Stream, v *visit) error {
+	if !v.over {
+		records, err := encode(v.subject, mark{kind: kindTold, rooted: v.telling.Complete, through: v.claim}, v.telling.Spans)
+		if err == nil {
+			_, err = r.Bus.Publish(ctx, records...)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return purge(ctx, stream, v.subject, v.claim)
 }
 
 // purge removes a trace's records up to and with one.
