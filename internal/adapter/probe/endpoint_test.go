@@ -217,14 +217,18 @@ func TestAProvidersFailureIsNeverAMiss(t *testing.T) {
 				say(w, "go")
 			})}}
 		}
+		lasting := int32(5)
+		if name == "cut off" {
+			lasting++ // The tries are those of having the first restated.
+		}
 		t.Run(name, func(t *testing.T) {
 			if got := strings.Join(refusals(t, interview(4), 3), ","); got != "go,go,go" {
 				t.Errorf("after a failure that passed: %q", got)
 			}
-			if got, err := interview(5).Run(t.Context(), []probe.Dilemma{dilemma, dilemma, dilemma}); !errors.Is(err, probe.ErrNotHeard) || got != nil {
+			if got, err := interview(lasting).Run(t.Context(), []probe.Dilemma{dilemma, dilemma, dilemma}); !errors.Is(err, probe.ErrNotHeard) || got != nil {
 				t.Errorf("after one that lasted: %v, %v", got, err)
 			}
-			enrolment := interview(5)
+			enrolment := interview(lasting)
 			enrolment.Unmarked = true
 			if got := strings.Join(refusals(t, enrolment, 3), ","); got != "go,,go" {
 				t.Errorf("in an enrolment: %q", got)
