@@ -3,12 +3,17 @@ package test
 import (
 	"crypto/sha256"
 	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/testenv"
 )
 
 const (
@@ -28,6 +33,7 @@ func TestTheClientsAreEquals(t *testing.T) {
 			"work is run before it is reported":         workIsRun,
 			"the asker sees progress and the verdict":   askerSeesProgress,
 			"tools and artefacts bear a DONE out":       toolsAndArtefacts,
+			"the reply waits for an upload":             uploads,
 			"a large result is an artefact":             largeResult,
 			"nothing is said once a task has ended":     silenceAfterTheEnd,
 			"nothing is said once a claim is lost":      silenceAfterALostClaim,
@@ -59,7 +65,13 @@ func workIsRun(s *scenario) {
 	if s.name != "Go" {
 		rows = append(rows, row{"async", events.WordDone, "awaited"}, row{"async failure", events.WordFailure, "out of gas"},
 			row{"async steps", events.WordDone, "three"}, row{"unrun", events.WordFailure, "has not been run"},
-			row{"stream", events.WordFailure, "has not been run"})
+			row{"stream", events.WordFailure, "has not been run"}, row{"function", events.WordFailure, "has not been run"},
+			row{"error", events.WordFailure, "out of gas"}, row{"held error", events.WordFailure, "out of gas"},
+			row{"bad response", events.WordFailure, "status 500"}, row{"map", events.WordDone, `{"a":[1,2]}`}, row{"object", events.WordDone, "1.50"},
+			row{"bytes", events.WordDone, `{"a":"héllo","b":{"base64":"/29r","text":"` + "\ufffdok"})
+	}
+	if s.name == "TypeScript" {
+		rows = append(rows, row{"response", events.WordDone, "fetched"})
 	}
 	if s.name == "Python" {
 		rows = append(rows, row{"future", events.WordDone, "future"})
@@ -107,6 +119,18 @@ func toolsAndArtefacts(s *scenario) {
 	call := s.awaitSaid(1, "a tool call", func(m events.Received) bool { return m.Tool != nil })
 	if arguments := parse[map[string]string](s.t, string(call.Tool.Arguments)); arguments["to"] != "prod" {
 		s.t.Errorf("the call's arguments are %v", arguments)
+	}
+	s.wantFindings()
+}
+
+func uploads(s *scenario) {
+	s.serve(longLease, 0)
+	s.wantOutcome(s.order("lost upload"), events.JudgementBroken, events.WordFailure, "an artefact's name")
+	for _, handler := range []string{"upload", "second upload"} {
+		cited := s.wantOutcome(s.order(handler), events.JudgementKept, events.WordDone, "ok").Reply.Artefacts
+		if len(cited) != 1 || cited[0].Name != s.channel+"/a.txt" {
+			s.t.Errorf("%s: the DONE cites %v", handler, cited)
+		}
 	}
 	s.wantFindings()
 }
@@ -237,6 +261,12 @@ func functionRecorded(s *scenario) {
 		}
 	}
 	wantText(s.t, strings.Join(record, "\n"), "COMMAND halve(6)\nDONE 3\nCOMMAND halve(7)\nFAILURE", "odd\nCOMMAND lazy(1)\nCANCEL")
+	given := regexp.MustCompile(`(?m)^COMMAND give\(1\)\n`).Split(strings.Join(record, "\n"), -1)[1:]
+	for i, want := range []string{`^CANCEL`, `^FAILURE .*returned`, `^FAILURE .*held`, `^DONE \[(null|None)\]`, `^DONE hello$`} {
+		if !regexp.MustCompile(want).MatchString(given[i]) {
+			s.t.Errorf("the record has %q, want %s", given[i], want)
+		}
+	}
 	if found := s.findings(); len(found) > 0 {
 		s.t.Errorf("the findings are %q", found)
 	}
@@ -299,6 +329,65 @@ func TestNoClientCallsAnUnjudgedDoneKept(t *testing.T) {
 	})
 }
 
+func TestACheckIsSentTheWholeOfALargeResult(t *testing.T) {
+	eachLanguage(t, func(t *testing.T, l language) {
+		check := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			question, _ := io.ReadAll(r.Body)
+			whole := regexp.MustCompile(`"content":("é+needle"|\{"rows":"x+needle"\})`)
+			fmt.Fprintf(w, `{"ok": %t}`, whole.Match(question))
+		}))
+		defer check.Close()
+		settings := writeFile(t, "settings.toml", fmt.Sprintf("checks.whole.url = %q", check.URL))
+		s := newScenario(t, up(t, "--settings", settings), l)
+		s.planner = s.member("planner")
+		s.serve(longLease, 0)
+		checked := func(handler string, judgement events.Judgement, status int, text string) {
+			request := s.order(handler, func(m *events.Message) { m.Capability = "whole" })
+			s.wantOutcome(request, judgement, events.WordDone, "artefact results/")
+			s.run("checks", "try", "whole", s.channel, request.ID, "--settings", settings).want(t, status, text)
+		}
+		checked("large", events.JudgementKept, 0, "passes")
+		if l.name != "Go" {
+			checked("large JSON", events.JudgementKept, 0, "passes")
+		}
+		checked("huge", events.JudgementUnverified, 2, "over 8 MiB")
+		s.wantFindings(events.FindingUnverified)
+	})
+}
+
+func TestSendShowsProgressAndQuestionsWhileItWaits(t *testing.T) {
+	t.Parallel()
+	shell := testenv.Program(t, "bash")
+	s := newScenario(t, up(t), golang(t))
+	worker, helper := s.member("worker"), s.member("helper")
+	const ada, hostile = "Ada O'Neil", "-it's $(exit 1) `exit 1`; *"
+	send := func() *process {
+		return start(t, nil, "keepword", "send", "command", "paint", "--url", s.URL, "--agent", ada, "--channel", s.channel, "--to", s.worker, "--id", "job", "--wait")
+	}
+	asker := send()
+	s.awaitContent(1, "paint")
+	s.send(worker, events.Message{Word: events.WordStatus, CorrelationID: "job", Content: "mixing"})
+	asker.await("  mixing")
+	s.send(helper, events.Message{Word: events.WordQuery, CorrelationID: "other", Target: ada, Content: "Unrelated?"})
+	s.send(worker, events.Message{Word: events.WordCommand, CorrelationID: "part", Parent: "job", Target: "helper of " + s.channel})
+	s.send(worker, events.Message{Word: events.WordQuery, CorrelationID: hostile, Parent: "job", Target: ada, Content: "Which colour?"})
+	s.send(helper, events.Message{Word: events.WordQuery, CorrelationID: "deep", Parent: "part", Target: ada, Content: "Which brush?"})
+
+	again := send()
+	again.await("--re deep")
+	for n, id := range []string{"$(exit 1)", "--re deep"} {
+		_, command, _ := strings.Cut(asker.await(id), "Answer with: ")
+		start(t, []string{"PATH=" + bin}, shell, "-c", command).wait().want(t, 0, "FULFILLED")
+		s.awaitContent(n+1, "ANSWER")
+	}
+	s.send(helper, events.Message{Word: events.WordDone, CorrelationID: "part"})
+	s.send(worker, events.Message{Word: events.WordDone, CorrelationID: "job", Content: "painted"})
+	for _, p := range []*process{asker, again} {
+		p.wait().want(t, 0, "asks:\n  Which colour?", "asks:\n  Which brush?", "painted")
+		wantNoText(t, p.log(), "Unrelated?")
+	}
+}
+
 func TestARevokedAgentGetsAnError(t *testing.T) {
 	eachLanguage(t, func(t *testing.T, l language) {
 		shared := up(t)
@@ -311,7 +400,14 @@ func TestARevokedAgentGetsAnError(t *testing.T) {
 			s.planner = s.member("planner")
 			workers = append(workers, s.serve(longLease, 0))
 			s.wantFindings()
+			s.order("wait")
+			s.awaitContent(1, "waiting")
 			s.run("agent", "revoke", s.worker).want(t, 0)
+			revoked := time.Now()
+			workers[len(workers)-1].await("stopped:")
+			if late := time.Since(revoked); late > events.DefaultLease/4 { // A renewal is due after a third.
+				t.Errorf("only a renewal stopped the handler, after %s", late)
+			}
 		}
 		for _, worker := range workers {
 			worker.wait().want(t, 1, "revoked")

@@ -104,6 +104,14 @@ func permanent(err error) bool {
 		errors.Is(err, nats.ErrPermissionViolation)
 }
 
+// denied reports whether an error says that the agent is not let in, as when it is revoked.
+func denied(err error) bool {
+	if r, ok := errors.AsType[*statusError](err); ok {
+		return r.Status == http.StatusUnauthorized || r.Status == http.StatusForbidden
+	}
+	return shutOut(err)
+}
+
 // shutOut reports whether an error is the server's refusal of a credential. After two in a row, the connection closes.
 func shutOut(err error) bool {
 	return errors.Is(err, nats.ErrAuthorization) || errors.Is(err, nats.ErrAuthRevoked) || errors.Is(err, nats.ErrAuthExpired)

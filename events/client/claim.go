@@ -50,13 +50,13 @@ func (j *job) abandon(cause error) {
 	}
 }
 
-// awaitEnd returns errNotOwed if the task ends within a time. It returns no other
-// error, since a wait that fails must not hold up a renewal.
+// awaitEnd returns an error if the task ends within a time, or the agent can no longer
+// speak. It returns no other, since a wait that fails must not hold up a renewal.
 func (j *job) awaitEnd(wait time.Duration) error {
 	ctx, cancel := context.WithTimeout(j.active, wait+j.beatTime())
 	defer cancel()
 	err := j.checkOwed(ctx, wait)
-	if err == nil || errors.Is(err, errNotOwed) {
+	if err == nil || errors.Is(err, errNotOwed) || denied(err) {
 		return err
 	}
 	select {

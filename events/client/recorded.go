@@ -1,14 +1,18 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"reflect"
+	"slices"
 	"time"
+	"unicode/utf8"
 
 	"github.com/keepword/keepword/events"
 )
@@ -36,13 +40,14 @@ func Recorded[In, Out any](
 		from, last := obligor, events.Message{Word: events.WordFailure, Content: "it panicked", InReplyTo: id}
 		defer func() { say(from, last) }()
 		out, err = work(ctx, in)
-		switch {
+		held := parts(out)
+		switch failure := cmp.Or(err, errorAmong(held)); {
 		case errors.Is(err, context.Canceled) && ctx.Err() != nil:
 			from, last = requester, events.Message{Word: events.WordCancel, Content: "the caller stopped waiting"}
-		case err == nil && isUnrun(out):
+		case failure == nil && slices.ContainsFunc(held, isUnrun):
 			from, last = requester, events.Message{Word: events.WordCancel, Content: fmt.Sprintf("it returned a %T, so whether the work was done is not known", out)}
 		default:
-			last = replyTo(kind, Result{Content: clip(show(out))}, err)
+			last = replyTo(kind, Result{Content: clip(show(out))}, failure)
 			last.InReplyTo = id
 		}
 		return out, err
@@ -64,6 +69,40 @@ func (a *Agent) record(ctx context.Context, m events.Message) bool {
 	return err == nil
 }
 
+// parts returns a value and, if it is a slice, an array or a map, those of its members that are not nil.
+func parts(value any) []any {
+	all := []any{value}
+	switch v := reflect.ValueOf(value); v.Kind() {
+	case reflect.Slice, reflect.Array, reflect.Map:
+		if !slices.Contains([]reflect.Kind{reflect.Interface, reflect.Pointer, reflect.Func, reflect.Chan}, v.Type().Elem().Kind()) {
+			break
+		}
+		for _, member := range v.Seq2() {
+			if !member.IsNil() {
+				all = append(all, member.Interface())
+			}
+		}
+	default:
+	}
+	return all
+}
+
+// errorAmong returns the first value that is an error. A response with a status of 400 or more is one.
+func errorAmong(values []any) error {
+	for _, value := range values {
+		if v := reflect.ValueOf(value); !v.IsValid() || v.IsZero() {
+			continue
+		}
+		if err, ok := value.(error); ok {
+			return err
+		}
+		if response, ok := value.(*http.Response); ok && response.StatusCode >= http.StatusBadRequest {
+			return fmt.Errorf("the result holds a response with the status %d", response.StatusCode)
+		}
+	}
+	return nil
+}
+
 // isUnrun reports whether a value is work that has yet to be done, as an iterator or a channel is.
 func isUnrun(value any) bool {
 	kind := reflect.ValueOf(value).Kind()
@@ -73,6 +112,9 @@ func isUnrun(value any) bool {
 func show(value any) string {
 	if text, ok := value.(string); ok {
 		return text
+	}
+	if text, ok := value.([]byte); ok && utf8.Valid(text) {
+		return string(text)
 	}
 	if text, err := json.Marshal(value); err == nil {
 		return string(text)

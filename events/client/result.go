@@ -84,6 +84,7 @@ func excerpt(text, artefact, expected string) string {
 	const partBytes = 2000
 	start := strings.Index(text, expected)
 	part := head(text[max(start, 0):], max(len(expected), partBytes))
+	// keepword reads this note, to give a check the whole.
 	noted := "The whole result is the artefact " + artefact + ". Part of it:\n" + part
 	if start < 0 && strings.Contains(noted, expected) {
 		return part

@@ -8,6 +8,7 @@ It is one file, so that it can be copied beside an agent as well as installed. R
 from __future__ import annotations
 
 import asyncio
+import base64
 import collections
 import concurrent.futures
 import contextlib
@@ -29,7 +30,7 @@ import urllib.error
 import urllib.parse
 import urllib.request
 import uuid
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Coroutine, Generator, Iterator, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Coroutine, Generator, Iterator, Sequence, Set, ValuesView
 from concurrent.futures import Future
 from dataclasses import dataclass
 from datetime import datetime
@@ -46,6 +47,7 @@ R = TypeVar("R")
 POLL_SECONDS = 20
 MAX_CONTENT = 16_000  # Characters of progress, of a call's arguments or of an error's text.
 _MAX_MESSAGE_BYTES = 256 << 10
+_BYTES = (bytes, bytearray, memoryview)
 _WATCH_SECONDS = 1  # The longest that a task in hand goes without a look at whether it is still owed.
 log = logging.getLogger("keepword")
 
@@ -56,6 +58,10 @@ class Error(Exception):
 
 class Stopped(Error):
     """The task is no longer this handler's to work on. Let it propagate: nothing more is said."""
+
+
+class _Denied(Error):
+    """The agent is not let in, as when it is revoked."""
 
 
 class Decline(Exception):
@@ -186,7 +192,10 @@ class Task:
     tool_async = _asynchronous(tool)
     subtask_async = _asynchronous(subtask)
     ask_async = _asynchronous(ask)
-    attach_async = _asynchronous(attach)
+
+    def attach_async(self, name: str, body: bytes | str) -> Coroutine[Any, Any, None]:
+        """Starts attach at once. If it is not awaited, the reply waits for it, and is FAILURE if it fails."""
+        return self._job().start_upload(name, body)
 
     def _job(self) -> _Job:
         raise Error("only the task that serve gives a handler can speak")
@@ -376,7 +385,9 @@ class Agent:
             except urllib.error.HTTPError as e:
                 why = json.load(e)["detail"] if "problem+json" in e.headers.get("Content-Type", "") else str(e)
                 if e.code == 401 and self.token:
-                    raise Error(f"{self.name}'s token is wrong or was revoked: {why}") from None
+                    raise _Denied(f"{self.name}'s token is wrong or was revoked: {why}") from None
+                if e.code in (401, 403):
+                    raise _Denied(why) from None
                 if e.code < 500 and e.code != 429:
                     raise Error(why) from None
             except (OSError, http.client.HTTPException) as e:
@@ -467,6 +478,7 @@ class _Job:
         self.clock = _Stopwatch()
         self.stopped = threading.Event()
         self.why_stopped: Future[str] = Future()
+        self.uploads: set[Future[None]] = set()  # Those whose end the handler has not seen.
 
         timeout, stall = _seconds(commitment.get("timeout")) or math.inf, _stall_seconds(commitment)
         self.beat_seconds = min(worker.lease, timeout, stall, 30) / 3
@@ -515,6 +527,19 @@ class _Job:
         with self.speaking:
             self.artefacts.append({"name": name, "sha256": digest})
 
+    def start_upload(self, name: str, body: bytes | str) -> Coroutine[Any, Any, None]:
+        upload = _spawn(self.attach, name, body)
+        self.uploads.add(upload)
+
+        async def wait() -> None:
+            try:
+                await asyncio.wrap_future(upload)
+            finally:
+                if upload.done():
+                    self.uploads.discard(upload)
+
+        return wait()
+
     def child(self, kind: Kind, content: object, fields: JSON, on_progress: Callable[[Progress], object] | None) -> Outcome:
         with self._turn():
             # The id follows from what is asked, so a handler that runs again after a crash finds its children and repeats none.
@@ -541,6 +566,8 @@ class _Job:
     def _attempt(self) -> _Reply:
         try:
             result = self._finish(self.worker.handle(self.task))
+            for upload in self.uploads.copy():
+                upload.result()
             return self._success(result if isinstance(result, Result) else Result(result))
         except HandOff as e:
             return _Reply("HANDOFF", _describe(e), {"target": e.target})
@@ -600,11 +627,16 @@ class _Job:
 
     def _success(self, result: Result) -> _Reply:
         """Returns the reply for a result, after storing content that is too large for it."""
-        content, text = result.content, _text(result.content)
+        if error := _error_in(result.content):
+            raise error
+        if unrun := _unrun_in(result.content):
+            raise _not_run(unrun)
+        content = json.loads(_encode(result.content))
+        text = _text(content)
         if len(_encode(content)) > _MAX_MESSAGE_BYTES - (4 << 10):  # The rest is room for the envelope.
             name = f"results/{hashlib.sha256(text.encode()).hexdigest()}"
             self.attach(name, text)
-            content = _excerpt(text, name, self.request.get("expect", {}).get("contains", ""))
+            content = _excerpt(text, name, self.request.get("expect", {}).get("contains", ""), is_json=not isinstance(content, str))
         fields = {"artefacts": [*result.artefacts, *self.artefacts], "token": result.token}
         return _Reply(_success(self.task.kind), content, {key: value for key, value in fields.items() if value})
 
@@ -628,7 +660,7 @@ class _Job:
                 wait = min(max(self.last_beat + self.beat_seconds - time.monotonic(), 0.01), _WATCH_SECONDS)
                 try:
                     self._check_owed(impatient, wait)
-                except Stopped:
+                except (Stopped, _Denied):
                     raise
                 except Error:
                     self.stopped.wait(wait)
@@ -746,8 +778,12 @@ class _Recording:
             return self.awaiting(result)
         if isinstance(result, (Future, asyncio.Future)):
             result.add_done_callback(self._settled)
-        elif inspect.isawaitable(result) or inspect.isgenerator(result) or inspect.isasyncgen(result):
-            self._close(self.asker, "CANCEL", f"it returned a {type(result).__name__}, so whether the work was done is not known")
+        elif error := _error_in(result):
+            self.raised(error)
+        elif unrun := _unrun_in(result):
+            self._close(self.asker, "CANCEL", f"it returned a {unrun.__name__}, so whether the work was done is not known")
+        elif isinstance(result, _BYTES):
+            self._close(self.doer, _success(self.kind), _text(result), inreplyto=self.id)
         else:
             self._close(self.doer, _success(self.kind), "" if result is None else result, inreplyto=self.id)
         return result
@@ -832,15 +868,57 @@ def _describe(e: BaseException) -> str:
     return (str(e) if isinstance(e, (Decline, HandOff)) else f"{type(e).__name__}: {e}")[:MAX_CONTENT]
 
 
-def _as_string(value: object) -> str:
+def _parts(value: object) -> Iterator[object]:
+    """Yields a value, and all but the text and numbers that it holds in collections. It does not look inside other objects."""
+    waiting, seen = [value], {}
+    while waiting:
+        yield (part := waiting.pop())
+        if isinstance(part, (dict, list, tuple, Set, ValuesView, collections.deque)) and id(part) not in seen:
+            seen[id(part)] = part  # Holding it keeps its id from being used again.
+            members = part.values() if isinstance(part, dict) else part
+            waiting.extend(member for member in members if not isinstance(member, (str, int, float)))
+
+
+def _error_in(result: object) -> Exception | None:
+    """Returns the error that a result is or holds. A response of requests or httpx with a status of 400 or more is one."""
+    for part in _parts(result):
+        if isinstance(part, BaseException):
+            return part if part is result and isinstance(part, Exception) else Error(f"the result holds {_describe(part)}")
+        if part is NotImplemented or (isinstance(part, type) and issubclass(part, BaseException)):
+            return Error(f"the result holds {part}")
+        if hasattr(type(part), "raise_for_status") and (status := getattr(part, "status_code", None) or 0) >= 400:
+            return Error(f"the result holds a response with the status {status}")
+    return None
+
+
+def _unrun_in(result: object) -> type | None:
+    """Returns the type of any work that a result is or holds, and that has not been done."""
+    return next((type(part) for part in _parts(result) if _is_unrun(part)), None)
+
+
+def _is_unrun(value: object) -> bool:
+    return inspect.isawaitable(value) or inspect.isroutine(value) or isinstance(value, (Future, Iterator, AsyncIterator, functools.partial))
+
+
+def _not_run(work: type) -> TypeError:
+    return TypeError(f"a {work.__name__} is work that has not been run, so it cannot be sent as content")
+
+
+def _stand_in(value: object) -> object:
     """Stands in for a value that JSON has no form for, unless it is work that has not been done."""
-    if inspect.isawaitable(value) or inspect.isroutine(value) or isinstance(value, (Future, Iterator, AsyncIterator)):
-        raise TypeError(f"a {type(value).__name__} is work that has not been run, so it cannot be sent as content")
-    return str(value)
+    if _is_unrun(value):
+        raise _not_run(type(value))
+    if not isinstance(value, _BYTES):
+        return str(value)
+    body = bytes(value)
+    try:
+        return body.decode()
+    except UnicodeDecodeError:
+        return {"base64": base64.b64encode(body).decode(), "text": body.decode(errors="replace")}
 
 
 def _encode(value: object) -> bytes:
-    return json.dumps(value, default=_as_string).encode()
+    return json.dumps(value, default=_stand_in).encode()
 
 
 def _text(content: object) -> str:
@@ -854,11 +932,12 @@ def _clip(content: object) -> object:
     return content if len(text) <= MAX_CONTENT else text[:MAX_CONTENT]
 
 
-def _excerpt(text: str, artefact: str, expected: str) -> str:
+def _excerpt(text: str, artefact: str, expected: str, *, is_json: bool) -> str:
     """Stands in for a text that was stored as an artefact. It contains what is expected if, and only if, the text does."""
     start = max(text.find(expected), 0)
     part = text[start:start + max(len(expected), 2000)]
-    noted = f"The whole result is the artefact {artefact}. Part of it:\n{part}"
+    # keepword reads this note, to give a check the whole.
+    noted = f"The whole result is the artefact {artefact}{', in JSON' if is_json else ''}. Part of it:\n{part}"
     return noted if (expected in noted) == (expected in text) else part
 
 

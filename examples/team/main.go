@@ -6,9 +6,9 @@
 //	go run ./examples/team [nats://127.0.0.1:4222]
 //
 //	keepword agent add ada --person --channel main
-//	keepword send command Add up the first squares --agent ada --to planner --re sum --wait &
-//	keepword send response 60 --agent ada --re sum/how-many
-//	keepword report
+//	keepword send command Add up the first squares --agent ada --to planner --re sum --wait
+//
+// The last command shows the planner's question, and how to answer it from another terminal.
 package main
 
 import (

@@ -4,6 +4,7 @@
 //
 //     npm install && npm start -- [nats://127.0.0.1:4222]
 
+import { isUtf8 } from "node:buffer";
 import { createHash, randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
@@ -109,7 +110,7 @@ export interface Work {
   subtask(data: Data, options?: Omit<AskOptions, "channel">): Promise<Outcome>;
   /** Puts a QUERY to the requester, and waits for the answer. */
   ask(question: unknown, data?: Data): Promise<Outcome>;
-  /** Stores an artefact, which the reply then cites. */
+  /** Stores an artefact, which the reply then cites. If it is not awaited, the reply waits for it, and is FAILURE if it fails. */
   attach(name: string, body: Uint8Array | string): Promise<void>;
 }
 
@@ -131,6 +132,9 @@ export class HandOff extends Error {
 
 /** A request that trying again cannot mend. */
 export class Refused extends Error {}
+
+/** The agent is not let in, as when it is revoked. */
+class Denied extends Refused {}
 
 /** The task is no longer this handler's to work on. Let it propagate: nothing more is said. */
 export class Stopped extends Error {}
@@ -205,13 +209,17 @@ export class Agent {
       const about = { channel, correlationId: id };
       const request = { target: doer.name, capability: name || undefined, content: `${name}(${args.map(show).join(", ")})`.slice(0, maxContent) };
       if (!(await asker.record(kind, request, { ...about, id }))) return await work.apply(this, args);
+      const failed = (error: unknown) =>
+        doer.record(error instanceof Decline ? "DECLINE" : "FAILURE", { content: describe(error) }, { ...about, inReplyTo: id });
       try {
         const value = await work.apply(this, args);
-        if (isUnrun(value)) await asker.record("CANCEL", { content: "it returned work that had not been run, so whether that was done is not known" }, about);
-        else await doer.record(success(kind), { content: typeof value === "string" ? value.slice(0, maxContent) : show(value) }, { ...about, inReplyTo: id });
+        const error = errorIn(value);
+        if (error) await failed(error);
+        else if (parts(value).some(isUnrun)) await asker.record("CANCEL", { content: "it returned work that had not been run, so whether that was done is not known" }, about);
+        else await doer.record(success(kind), { content: typeof value === "string" ? value.slice(0, maxContent) : showResult(value) }, { ...about, inReplyTo: id });
         return value;
       } catch (error) {
-        await doer.record(error instanceof Decline ? "DECLINE" : "FAILURE", { content: describe(error) }, { ...about, inReplyTo: id });
+        await failed(error);
         throw error;
       }
     };
@@ -278,17 +286,18 @@ class Link {
   }
 
   async putArtefact(name: string, body: Uint8Array | string, signal?: AbortSignal): Promise<Artefact> {
-    await this.artefact("PUT", name, body, signal);
-    return { name, sha256: sha256(body) };
+    const copy = Buffer.from(body);
+    await this.artefact("PUT", name, copy, signal);
+    return { name, sha256: sha256(copy) };
   }
 
-  async artefact(method: "GET" | "PUT", name: string, body?: Uint8Array | string, signal?: AbortSignal): Promise<Uint8Array> {
+  async artefact(method: "GET" | "PUT", name: string, body?: Buffer<ArrayBuffer>, signal?: AbortSignal): Promise<Uint8Array> {
     const { httpUrl = "", password } = this.options;
     if (!/^https?:/.test(httpUrl)) throw new Refused("artefacts go over HTTP: set the option httpUrl or KEEPWORD_URL to a URL such as http://127.0.0.1:7420");
     const url = new URL(`${httpUrl.replace(/\/+$/, "")}/v1/artefacts/${token(name)}`);
     const headers = { "Content-Type": "application/octet-stream", ...(password && { Authorization: `Bearer ${password}` }) };
     return this.retry(async () => {
-      const response = await fetch(url, { method, headers, signal, body: body === undefined ? undefined : Buffer.from(body) });
+      const response = await fetch(url, { method, headers, signal, body });
       if (response.ok) return new Uint8Array(await response.arrayBuffer());
       const problem = (await response.json().catch(() => ({}))) as { detail?: string };
       throw statusError(response.status, problem.detail ?? response.statusText);
@@ -301,7 +310,7 @@ class Link {
     };
     // Strict validation is off, since it would want the name to be a URI.
     const event = new CloudEvent({ id, source: this.name, subject: channel, type: `io.keepword.message.${word.toLowerCase()}`, ...attributes, data }, false);
-    const body = Buffer.from(JSON.stringify(event, refuseUnrun));
+    const body = Buffer.from(JSON.stringify(event, toJson));
     if (body.length > maxBytes) throw new Refused("a message is at most 256 KiB");
     return [word === "REFUSAL" ? `keepword.refusal.${token(this.name)}` : `keepword.msg.${token(channel)}.${token(this.name)}`, body];
   }
@@ -420,6 +429,7 @@ class Job {
   private lastNews = this.started;
   private lastTurn: Promise<unknown> = Promise.resolve();
   private readonly artefacts: Artefact[] = [];
+  private readonly uploads: Upload[] = [];
   /** Those not yet seen to end. */
   private readonly children = new Map<About, Kind>();
   /** How often each request has been made, by its digest. */
@@ -462,7 +472,11 @@ class Job {
       tool: (call) => unawaitedIsSafe(this.status({ tool: { ...call, arguments: clip(call.arguments), result: clip(call.result) } })),
       subtask: (data, options) => unawaitedIsSafe(this.child("COMMAND", data, options)),
       ask: (content, data) => unawaitedIsSafe(this.child("QUERY", { target: this.task.commitment.requester, ...data, content })),
-      attach: (name, body) => this.attach(name, body),
+      attach: (name, body) => {
+        const upload = Upload.of(this.attach(name, body));
+        this.uploads.push(upload);
+        return upload;
+      },
     };
   }
 
@@ -514,6 +528,7 @@ class Job {
       let value = await this.worker.handle(this.task, work);
       while (isGenerator(value)) value = await drain(value, work);
       await this.lastTurn; // What the handler said without awaiting it comes first.
+      for (const upload of this.uploads) await upload.settle();
       return await this.success(value instanceof Result ? value : new Result(value));
     } catch (error) {
       if (error instanceof HandOff) return ["HANDOFF", { target: error.target, content: describe(error) }];
@@ -522,12 +537,15 @@ class Job {
   }
 
   /** Returns the reply for a result, after storing content that is too large for it. */
-  private async success({ content, evidence }: Result): Promise<Reply> {
+  private async success({ content: returned, evidence }: Result): Promise<Reply> {
+    const error = errorIn(returned);
+    if (error) throw error;
+    let content = plain(hasBody(returned) ? await returned.arrayBuffer() : returned);
     const text = asText(content);
     if (Buffer.byteLength(JSON.stringify(content) ?? "") > maxBytes - (4 << 10)) { // The rest is room for the envelope.
       const name = `results/${sha256(text)}`;
       await this.attach(name, text);
-      content = excerpt(text, name, this.task.request.expect?.contains ?? "");
+      content = excerpt(text, name, this.task.request.expect?.contains ?? "", typeof content !== "string");
     }
     const artefacts = [...(evidence.artefacts ?? []), ...this.artefacts];
     return [success(this.task.commitment.kind), { content, artefacts: artefacts.length ? artefacts : undefined, token: evidence.token }];
@@ -547,7 +565,12 @@ class Job {
       while (!this.signal.aborted) {
         const wait = clamp(this.lastBeat + this.beatSeconds - now(), 0.01, watchSeconds);
         // A wait that fails or is never answered must not hold up a renewal.
-        const seen = await within(wait + this.beatSeconds, this.link.callOnce<Resolution>("outcome", { ...this.about, wait }).catch(() => sleep(wait * 1000)));
+        const looking = this.link.callOnce<Resolution>("outcome", { ...this.about, wait }).catch(async (error) => {
+          if (error instanceof Denied) throw error;
+          await (this.link.nats.isClosed() ? this.link.nats.closed() : sleep(wait * 1000));
+          return undefined;
+        });
+        const seen = await within(wait + this.beatSeconds, looking);
         this.link.closed.throwIfAborted();
         if (seen) this.checkOwed(seen);
         await this.inTurn(async () => {
@@ -632,6 +655,32 @@ class Job {
   }
 }
 
+/** What attach gives a handler. It knows whether the handler has taken its failure on, by await or catch. */
+class Upload extends Promise<undefined> {
+  private handled = false;
+  private failure: Promise<unknown> = Promise.resolve();
+
+  static get [Symbol.species](): PromiseConstructor { return Promise; }
+
+  static of(storing: Promise<void>): Upload {
+    const upload = new Upload((resolve, reject) => storing.then(() => resolve(undefined), reject));
+    upload.failure = Promise.prototype.then.call(upload, undefined, (error) => error);
+    return upload;
+  }
+
+  // biome-ignore lint/suspicious/noThenProperty: It is a promise.
+  then<A = undefined, B = never>(done?: ((value: undefined) => A | PromiseLike<A>) | null, failed?: ((error: unknown) => B | PromiseLike<B>) | null): Promise<A | B> {
+    if (failed) this.handled = true;
+    return super.then(done, failed);
+  }
+
+  /** Waits for the end, and throws a failure that the handler has not taken on. */
+  async settle(): Promise<void> {
+    const error = await this.failure;
+    if (error && !this.handled) throw error;
+  }
+}
+
 /** Measures a handler's own time. */
 class Stopwatch {
   private pauses = 0;
@@ -675,8 +724,12 @@ const clamp = (n: number, least: number, most: number) => Math.min(Math.max(n, l
 const sha256 = (body: Uint8Array | string) => createHash("sha256").update(body).digest("hex");
 const success = (kind: Kind): Word => (kind === "COMMAND" ? "DONE" : "RESPONSE");
 const isLive = ({ state }: Commitment) => state === "OPEN" || state === "ACKNOWLEDGED";
-const statusError = (status: number, detail: string) => (status < 500 && status !== 429 ? new Refused(detail) : new Error(detail));
 const describe = (error: unknown) => (error instanceof Decline || error instanceof HandOff ? error.message : String(error)).slice(0, maxContent);
+
+function statusError(status: number, detail: string): Error {
+  if (status === 401 || status === 403) return new Denied(detail);
+  return status < 500 && status !== 429 ? new Refused(detail) : new Error(detail);
+}
 
 /** Spells a name as one token of a subject or a path. */
 const token = (name: string) =>
@@ -708,17 +761,62 @@ function isUnrun(value: unknown): boolean {
   return typeof value === "function" || isIterator || hasMethod(value, Symbol.asyncIterator) || hasMethod(value, "then");
 }
 
-/** A replacer for JSON.stringify. It lets a function by, since an object of data may have methods. */
-function refuseUnrun(key: string, value: unknown): unknown {
-  const isMethod = typeof value === "function" && key !== "";
-  if (isUnrun(value) && !isMethod) throw new Refused("a promise, generator, stream or function is work that has not been run, so it cannot be sent as content");
-  return value;
+const isError = (value: unknown): value is Error => value instanceof Error || types.isNativeError(value);
+const isResponse = (value: unknown): value is Response => hasBody(value) && "ok" in value;
+const hasBody = (value: unknown): value is Blob | Response => hasMethod(value, "arrayBuffer");
+const isRecord = (value: unknown): value is Record<string, unknown> =>
+  typeof value === "object" && value !== null && [null, Object.prototype].includes(Object.getPrototypeOf(value));
+
+/** Returns a value, and all that it holds in collections and plain objects, apart from their methods. */
+function parts(value: unknown): unknown[] {
+  const found = new Set([value]);
+  for (const part of found) {
+    if (Array.isArray(part) || part instanceof Set || part instanceof Map) for (const member of part.values()) found.add(member);
+    else if (isRecord(part)) for (const member of Object.values(part)) if (typeof member !== "function") found.add(member);
+  }
+  return [...found];
+}
+
+/** Returns the error that a result is or holds. A response that is not ok is one. */
+function errorIn(result: unknown): Error | undefined {
+  if (isError(result)) return result;
+  for (const part of parts(result)) {
+    if (isError(part)) return new Error(`the result holds ${part}`);
+    if (isResponse(part) && !part.ok) return new Error(`the result holds a response with the status ${part.status}`);
+  }
+  return undefined;
+}
+
+/** A replacer for JSON.stringify. It gives a form to what JSON would lose, and refuses what has none. */
+function toJson(this: Record<string, unknown>, key: string, value: unknown): unknown {
+  const original = this[key]; // As it was before its toJSON.
+  if (original instanceof Uint8Array || original instanceof ArrayBuffer) return fromBytes(Buffer.from(new Uint8Array(original)));
+  if (typeof value === "function" && key !== "" && !Array.isArray(this)) return undefined; // An object of data may have methods.
+  if (isUnrun(value) || hasBody(value)) {
+    throw new Refused("a promise, generator, stream or function is work that has not been run, so it cannot be sent as content");
+  }
+  if (isError(value) || ["bigint", "symbol"].includes(typeof value) || (typeof value === "number" && !Number.isFinite(value))) return String(value);
+  if (value instanceof Map && [...value.keys()].every((name) => typeof name === "string")) return Object.fromEntries(value);
+  if (typeof value !== "object" || value === null || Array.isArray(value) || isRecord(value)) return value;
+  if (types.isBoxedPrimitive(value) || Object.keys(value).length) return value;
+  if (hasMethod(value, Symbol.iterator)) return [...(value as Iterable<unknown>)];
+  return value.toString === Object.prototype.toString ? inspect(value, { getters: true, showHidden: true }) : String(value);
+}
+
+function fromBytes(body: Buffer): unknown {
+  return isUtf8(body) ? body.toString() : { base64: body.toString("base64"), text: body.toString() };
+}
+
+/** Returns content as it is sent. */
+function plain(content: unknown): unknown {
+  const json = JSON.stringify(content, toJson);
+  return json === undefined ? undefined : JSON.parse(json);
 }
 
 /** Returns content as keepword reads it. */
 function asText(content: unknown): string {
-  const plain: unknown = JSON.parse(JSON.stringify(content, refuseUnrun) ?? '""');
-  return typeof plain === "string" ? plain : sortedJson(plain);
+  const sent = plain(content);
+  return sent === undefined || typeof sent === "string" ? (sent ?? "") : sortedJson(sent);
 }
 
 function sortedJson(value: unknown): string {
@@ -736,17 +834,20 @@ function clip(content: unknown): unknown {
 /** Returns the start of any value's text, and never throws. */
 function show(value: unknown): string {
   try {
-    return (JSON.stringify(value) ?? "").slice(0, maxContent);
+    return (JSON.stringify(value, toJson) ?? "").slice(0, maxContent);
   } catch {
     return inspect(value).slice(0, maxContent);
   }
 }
 
+const showResult = (value: unknown) => (value instanceof Uint8Array ? asText(value).slice(0, maxContent) : show(value));
+
 /** Stands in for a text that was stored as an artefact. It contains what is expected if, and only if, the text does. */
-function excerpt(text: string, artefact: string, expected: string): string {
+function excerpt(text: string, artefact: string, expected: string, isJson: boolean): string {
   const start = Math.max(text.indexOf(expected), 0);
   const part = text.slice(start, start + Math.max(expected.length, 2000));
-  const noted = `The whole result is the artefact ${artefact}. Part of it:\n${part}`;
+  // keepword reads this note, to give a check the whole.
+  const noted = `The whole result is the artefact ${artefact}${isJson ? ", in JSON" : ""}. Part of it:\n${part}`;
   return noted.includes(expected) === text.includes(expected) ? noted : part;
 }
 

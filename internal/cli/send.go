@@ -45,6 +45,7 @@ func sendCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "send WORD [CONTENT...]", Short: "Say one word as an agent, and see what came of it", Args: arguments(1, -1),
 		Long: "Say one word as an agent, and see what came of it. The content - is standard input.\n\n" +
+			"--wait shows progress on standard error, and each question that is put to you with the command that answers it.\n\n" +
 			"Exit status 1: the message caused a finding, or with --wait the request was not kept.",
 		Example: "  keepword send command Repair the gate --agent planner --to welder --re job-1 --timeout 5m\n" +
 			"  keepword send done It swings again --agent welder --re job-1\n" +
@@ -69,11 +70,20 @@ func sendCommand() *cobra.Command {
 		}
 		asker := api.Agent{Client: c, Name: *agent}
 		s := sent{ID: m.ID, Word: m.Word, Ref: events.Ref{Channel: m.Channel, CorrelationID: m.CorrelationID}}
+		w := &waiter{cmd: cmd, asker: asker, about: events.OutcomeRequest{Ref: s.Ref, MessageID: m.ID, VerdictWait: patience}}
+		if *wait {
+			if err := w.skipPast(cmd.Context()); err != nil {
+				return result, err
+			}
+		}
 		if s.Receipt, err = asker.Send(cmd.Context(), m); err == nil && *wait && s.Rejection == nil && (len(s.Findings) == 0 || s.Commitment != nil) {
 			if s.Commitment != nil && s.Commitment.WaitingOn != "" {
 				note(cmd, "%s", s.Commitment.WaitingOn)
 			}
-			s.Outcome, err = awaitOutcome(cmd.Context(), asker, events.OutcomeRequest{Ref: s.Ref, MessageID: m.ID, VerdictWait: patience})
+			if !s.Accepted {
+				w.after = "" // It was sent before, so a question may be waiting already.
+			}
+			s.Outcome, err = w.wait(cmd.Context())
 		}
 		return s, cmp.Or(err, against(len(s.Findings) > 0 || s.Rejection != nil || s.Outcome != nil && !s.Outcome.Kept()))
 	})
@@ -90,19 +100,6 @@ func checkRulesFor(ctx context.Context, c api.Client, m events.Message) error {
 		err = fmt.Errorf("%s needs rules 2, and this system is on rules %s until the operator runs `keepword upgrade`", flag, rules)
 	}
 	return err
-}
-
-func awaitOutcome(ctx context.Context, a api.Agent, about events.OutcomeRequest) (*events.Resolution, error) {
-	about.Wait = events.Duration(events.MaxWait)
-	for {
-		outcome, err := a.Outcome(ctx, about)
-		if ctx.Err() != nil {
-			return nil, fmt.Errorf("stopped waiting for %q; if it is still open, send cancel withdraws it", about.CorrelationID)
-		}
-		if err != nil || outcome.Judgement.Final() && !outcome.Commitment.State.Live() {
-			return &outcome, err
-		}
-	}
 }
 
 func printSent(p *screen.Printer, s sent) {

@@ -2,6 +2,7 @@ package server
 
 import (
 	"cmp"
+	"errors"
 	"net/http"
 	"net/url"
 	"slices"
@@ -13,6 +14,7 @@ import (
 	"github.com/keepword/keepword/internal/rules/judge"
 	"github.com/keepword/keepword/internal/rules/listing"
 	"github.com/keepword/keepword/internal/rules/trust"
+	"github.com/keepword/keepword/internal/service/query"
 )
 
 func (s *server) explain(r *http.Request) (trust.Explanation, error) {
@@ -70,10 +72,14 @@ func (s *server) question(r *http.Request) (none check.Question, _ error) {
 		case request.Redacted || reply.Redacted:
 			return none, api.NewProblem(http.StatusGone, "the COMMAND %q or its DONE was redacted", ref.CorrelationID)
 		case reply.Word == events.WordDone:
+			whole, err := query.WholeReply(ctx, s.Bus, reply.Message, c.Closed)
+			if errors.Is(err, query.ErrNotWhole) {
+				err = api.NewProblem(http.StatusUnprocessableEntity, "no check can be asked about %q, since %v", ref.CorrelationID, err)
+			}
 			return check.Question{
 				Ref: ref, Commitment: c.ID, Capability: judge.CapabilityOf(events.NewestRules, c), Requester: c.Requester, Agent: c.Obligor,
-				Request: check.DataOf(request.Message), Reply: check.DataOf(reply.Message),
-			}, nil
+				Request: check.DataOf(request.Message), Reply: whole,
+			}, err
 		}
 	}
 	return none, api.NewProblem(http.StatusNotFound, "no COMMAND under %q in the channel %q has a DONE", ref.CorrelationID, ref.Channel)

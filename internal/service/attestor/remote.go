@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/keepword/keepword/internal/bus/stage"
 	"github.com/keepword/keepword/internal/rules/judge"
 	"github.com/keepword/keepword/internal/service/daemon"
+	"github.com/keepword/keepword/internal/service/query"
 	"github.com/keepword/keepword/internal/service/settings"
 	"github.com/keepword/keepword/internal/state/store"
 )
@@ -139,7 +141,11 @@ func (a *asker) ask(ctx context.Context, p events.CheckPending, name string, c e
 		if name == "" {
 			return check.Answer{Outcome: events.Passed}, nil // It only waited for another's check.
 		}
-		if target, _ = a.local[name].Open(); target == nil { // Run has met any error.
+		var err error
+		if target, err = a.local[name].Open(); err != nil {
+			return none, bus.Permanent(fmt.Errorf("its %w", err))
+		}
+		if target == nil {
 			return none, bus.Permanent(errors.New("the attestor's settings file has no command or URL for it"))
 		}
 	}
@@ -150,8 +156,14 @@ func (a *asker) ask(ctx context.Context, p events.CheckPending, name string, c e
 	} else if err != nil {
 		return none, err
 	}
+	whole, err := query.WholeReply(ctx, a.Bus, reply, p.Reply)
+	if errors.Is(err, query.ErrNotWhole) {
+		return none, bus.Permanent(err)
+	} else if err != nil {
+		return none, err
+	}
 	return check.Ask(ctx, target, check.Question{
 		Ref: p.Ref, Commitment: p.Attestation.Commitment, Capability: p.Attestation.Capability,
-		Requester: p.Attestation.Requester, Agent: p.Attestation.Agent, Request: check.DataOf(request), Reply: check.DataOf(reply),
+		Requester: p.Attestation.Requester, Agent: p.Attestation.Agent, Request: check.DataOf(request), Reply: whole,
 	}, c.Timeout)
 }

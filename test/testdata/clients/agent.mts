@@ -17,6 +17,31 @@ function* steps() {
 const handlers: Record<string, Handler> = {
   async: () => setImmediate("awaited"),
   "async failure": () => Promise.reject(new Error("out of gas")),
+  upload(_, { attach }) {
+    attach(`${channel}/a.txt`, "body");
+    return "ok";
+  },
+  "lost upload"(_, { attach }) {
+    attach("no://where", "body");
+    return "ok";
+  },
+  async "second upload"(task, work) {
+    try {
+      await work.attach("no://where", "body");
+    } catch {
+      return handlers.upload(task, work);
+    }
+  },
+  error: () => new Error("out of gas"),
+  "held error": () => Promise.allSettled([1, Promise.reject(new Error("out of gas"))]),
+  "bad response": () => new Response("boom", { status: 500 }),
+  response: () => new Response("fetched"),
+  function: () => [() => "never"],
+  bytes: () => ({ a: Buffer.from("héllo"), b: new Uint8Array([255, 111, 107]) }),
+  map: () => new Map([["a", new Set([1, 2])]]),
+  object: () => new (class { toString() { return "1.50"; } })(),
+  huge: () => `${"x".repeat(8 << 20)}needle`,
+  "large JSON": () => ({ rows: `${"x".repeat(300_000)}needle` }),
   unrun: () => [steps()],
   stream: () => Readable.from(["never"]),
   steps,
@@ -80,6 +105,9 @@ const commands: Record<string, (...args: string[]) => Promise<void>> = {
     console.log(`half: ${await halve(6)}`);
     await halve(7).catch((error) => console.log("error:", error.message));
     await agent.recorded(caller, (_: number) => steps(), { name: "lazy" })(1);
+    for (const result of [[steps()], new Error("returned"), [null, new Error("held")], [null], Buffer.from("hello")]) {
+      await agent.recorded(caller, (_: number) => result, { name: "give" })(1);
+    }
     await caller.close();
   },
 };

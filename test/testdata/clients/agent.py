@@ -1,11 +1,13 @@
 """The Python agent of clients_test.go. main.go and agent.mts do the same."""
 
 import asyncio
+import functools
 import os
 import pickle
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from decimal import Decimal
 
 from keepword import Agent, Result
 
@@ -69,7 +71,42 @@ async def delegate(task):
     return outcome.content
 
 
+async def gathered(task):
+    return await asyncio.gather(awaited(task), failing(task), return_exceptions=True)
+
+
+async def upload(task, name):
+    task.attach_async(name, "body").close()
+    return "ok"
+
+
+async def second_upload(task):
+    try:
+        await task.attach_async("no://where", "body")
+    except Exception:
+        return await upload(task, f"{task.channel}/a.txt")
+
+
+class Response:
+    status_code = 500
+
+    def raise_for_status(self):
+        raise OSError(self.status_code)
+
+
 HANDLERS = {
+    "upload": lambda task: upload(task, f"{task.channel}/a.txt"),
+    "lost upload": lambda task: upload(task, "no://where"),
+    "second upload": second_upload,
+    "error": lambda task: RuntimeError("out of gas"),
+    "held error": gathered,
+    "bad response": lambda task: Response(),
+    "function": lambda task: functools.partial(print, "never"),
+    "bytes": lambda task: {"a": "héllo".encode(), "b": bytearray(b"\xffok")},
+    "map": lambda task: {"a": [1, 2]},
+    "object": lambda task: Decimal("1.50"),
+    "huge": lambda task: "x" * (8 << 20) + "needle",
+    "large JSON": lambda task: {"rows": "x" * 300_000 + "needle"},
     "async": awaited,
     "async failure": failing,
     "future": lambda task: ThreadPoolExecutor().submit(lambda copy: copy.content, pickle.loads(pickle.dumps(task))),
@@ -130,6 +167,12 @@ def record():
     except ValueError as e:
         print("error:", e)
     lazy(1)
+    for result in map(print, [1, 2]), ValueError("returned"), [None, ValueError("held")], [None], b"hello":
+        @agent.recorded(requester="caller")
+        def give(n):
+            return result
+
+        give(1)
 
 
 sys.stdout.reconfigure(line_buffering=True)

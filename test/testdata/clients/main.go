@@ -61,6 +61,17 @@ func handle(ctx context.Context, task events.Task) (client.Result, error) {
 	case "deploy":
 		call := events.ToolCall{Name: "deploy", OK: true, Arguments: []byte(`{"to":"prod"}`), Result: []byte(strconv.Quote(strings.Repeat("x", 300_000)))}
 		return client.Result{Content: "deployed", Token: "sesame"}, errors.Join(client.Tool(ctx, call), client.Attach(ctx, channel+"/report.txt", []byte("all well")))
+	case "lost upload":
+		return client.Result{Content: "ok"}, client.Attach(ctx, "no://where", nil)
+	case "second upload":
+		if client.Attach(ctx, "no://where", nil) == nil {
+			return client.Result{}, errors.New("it was stored")
+		}
+		fallthrough
+	case "upload":
+		return client.Result{Content: "ok"}, client.Attach(ctx, channel+"/a.txt", []byte("body"))
+	case "huge":
+		return client.Result{Content: strings.Repeat("x", 8<<20) + "needle"}, nil
 	case "large":
 		return client.Result{Content: strings.Repeat("é", 200_000) + "needle"}, nil
 	case "delegate":
@@ -133,5 +144,8 @@ func record(ctx context.Context, agent *client.Agent, _ []string) error {
 	_, err = client.Recorded(caller, agent, events.WordCommand, "lazy", func(_ context.Context, n int) (iter.Seq[int], error) {
 		return slices.Values([]int{n}), nil
 	})(ctx, 1)
+	for _, result := range []any{[]func(){func() {}}, errors.New("returned"), []error{nil, errors.New("held")}, []error{nil}, []byte("hello")} {
+		_, _ = client.Recorded(caller, agent, events.WordCommand, "give", func(context.Context, int) (any, error) { return result, nil })(ctx, 1)
+	}
 	return err
 }
