@@ -216,7 +216,7 @@ export class Agent {
         const error = errorIn(value);
         if (error) await failed(error);
         else if (parts(value).some(isUnrun)) await asker.record("CANCEL", { content: "it returned work that had not been run, so whether that was done is not known" }, about);
-        else await doer.record(success(kind), { content: typeof value === "string" ? value.slice(0, maxContent) : showResult(value) }, { ...about, inReplyTo: id });
+        else await doer.record(success(kind), { content: showResult(value) }, { ...about, inReplyTo: id });
         return value;
       } catch (error) {
         await failed(error);
@@ -834,13 +834,21 @@ function clip(content: unknown): unknown {
 /** Returns the start of any value's text, and never throws. */
 function show(value: unknown): string {
   try {
-    return (JSON.stringify(value, toJson) ?? "").slice(0, maxContent);
+    return (JSON.stringify(value) ?? "").slice(0, maxContent);
   } catch {
     return inspect(value).slice(0, maxContent);
   }
 }
 
-const showResult = (value: unknown) => (value instanceof Uint8Array ? asText(value).slice(0, maxContent) : show(value));
+/** Is show for a recorded function's result. A response's body is left for its caller to read. */
+function showResult(value: unknown): string {
+  if (isResponse(value)) return `a response with the status ${value.status}`;
+  try {
+    return asText(value).slice(0, maxContent);
+  } catch {
+    return show(value);
+  }
+}
 
 /** Stands in for a text that was stored as an artefact. It contains what is expected if, and only if, the text does. */
 function excerpt(text: string, artefact: string, expected: string, isJson: boolean): string {
