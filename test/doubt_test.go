@@ -74,7 +74,7 @@ func TestAPersonReviewsTheQueue(t *testing.T) {
 	ada := []string{"KEEPWORD_URL=" + s.URL, "KEEPWORD_TOKEN=" + s.grant("ada", "--person", "--channel", "*")}
 
 	shown := keepword(t, ada, "x c\ne s e q e", "review", "--agent", "ada").want(t, 0,
-		`1. welder's DONE for "hard"`, `Weld the \x1b[2Jgate`, `called torch {"gas":"on"}`, "FAILED", "asked store: Is there gas?", "All is well",
+		`1. welder's DONE for "hard"`, `Weld the \x1b[2Jgate`, `called torch { "gas": "on" }`, "FAILED", "asked store: Is there gas?", "All is well",
 		"You endorsed 2, challenged 1 and skipped 1.", "about 7% of its DONEs are false (7-", "from 1 drawn at random").stdout
 	wantOnce(t, shown, "It was drawn at random")
 	var reviews []string
