@@ -90,23 +90,24 @@ func hookCommand() *cobra.Command {
 	}
 	cmd.AddCommand(hookConfigCommand())
 	h := withHookFlags(cmd.Flags())
-	answer := func(a hook.Answer) error {
+	answer := func(a hook.Answer) {
 		if a != (hook.Answer{}) {
 			_ = json.MarshalWrite(cmd.OutOrStdout(), a, jsontext.AllowInvalidUTF8(true)) // If nobody reads it, the agent goes on.
 		}
-		return nil
 	}
 	cmd.SetFlagErrorFunc(func(c *cobra.Command, err error) error {
 		if c != cmd {
 			return cmd.Root().FlagErrorFunc()(c, err)
 		}
-		return answer(hook.Warn(err))
+		answer(hook.Warn(err))
+		return nil
 	})
-	cmd.RunE = func(*cobra.Command, []string) error {
+	cmd.Run = func(*cobra.Command, []string) {
 		if err := h.open(); err != nil {
-			return answer(hook.Warn(err))
+			answer(hook.Warn(err))
+			return
 		}
-		return answer(h.Serve(cmd.Context(), cmd.InOrStdin()))
+		answer(h.Serve(cmd.Context(), cmd.InOrStdin()))
 	}
 	return cmd
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 var (
@@ -24,14 +25,20 @@ func LooksFailed(result string) bool {
 		return errorText.MatchString(start(result, 200))
 	}
 	var fields struct {
-		Error    truthy `json:"error"`
-		IsError  truthy `json:"is_error,case:ignore"`
-		ExitCode truthy `json:"exit_code,case:ignore"`
+		Error    truthy         `json:"error"`
+		IsError  truthy         `json:"is_error,case:ignore"`
+		ExitCode truthy         `json:"exit_code,case:ignore"`
+		Status   jsontext.Value `json:"status"`
+		Success  jsontext.Value `json:"success"`
 		Metadata struct {
 			ExitCode truthy `json:"exit_code"`
 		} `json:"metadata"`
 	}
-	return json.Unmarshal([]byte(result), &fields) == nil && bool(fields.Error || fields.IsError || fields.ExitCode || fields.Metadata.ExitCode)
+	if json.Unmarshal([]byte(result), &fields) != nil {
+		return false
+	}
+	// A status of "failed" is left alone, since it may be that of what the tool looked up.
+	return bool(fields.Error || fields.IsError || fields.ExitCode || fields.Metadata.ExitCode) || string(fields.Status) == `"error"` || string(fields.Success) == "false"
 }
 
 // A truthy is whether a JSON value is neither empty, false nor 0.
@@ -39,7 +46,7 @@ type truthy bool
 
 func (t *truthy) UnmarshalJSON(value []byte) error {
 	switch string(value) {
-	case "null", "false", "0", `""`, `"0"`, "[]", "{}":
+	case "null", "false", "0", "0.0", `""`, `"0"`, "[]", "{}":
 	default:
 		*t = true
 	}

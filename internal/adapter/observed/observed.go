@@ -5,6 +5,7 @@ package observed
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/keepword/keepword/events"
@@ -75,6 +76,15 @@ func (t *Task) Tool(at time.Time, c Call) events.Message {
 		m.Content = "call " + Digest(m.ID)[:8]
 	}
 	return m
+}
+
+// Delegated is the agent's STATUS about a call that was made in a subtask, however deep. There is one only
+// if the settings expect that tool of this task, since an agent that had it called has done no wrong.
+func (t *Task) Delegated(at time.Time, subtask *Task, c Call) (_ events.Message, ok bool) {
+	c.Key = subtask.ID + " " + c.Key
+	m := t.Tool(at, c)
+	m.Content = "by " + agentName(subtask.Agent) + ", in a subtask"
+	return m, slices.Contains(t.expect().Called.List(), m.Tool.Name)
 }
 
 // Handoff makes to the task's Agent. The key tells it from the task's other hand-offs.

@@ -208,6 +208,7 @@ var (
 
 func (t *talk) take(m chatMessage) {
 	text := m.Content.text()
+	m.Role = strings.ToLower(strings.TrimSpace(m.Role))
 	switch {
 	case m.Type == "function_call":
 		t.assistant(chatMessage{ToolCalls: []toolCall{{m.CallID, function{m.Name, m.Arguments}}}})

@@ -143,6 +143,9 @@ func (l *loose) UnmarshalJSON(value []byte) error {
 	switch jsontext.Value(value).Kind() {
 	case 'n':
 		return nil
+	case '0':
+		*l = loose(strings.TrimSuffix(string(value), ".0")) // Python writes a whole number so once it has been a float.
+		return nil
 	case '"':
 		return json.Unmarshal(value, (*string)(l), lenient)
 	}

@@ -123,7 +123,7 @@ func (t *thread) stop(word events.Word, text string) {
 	}
 }
 
-func (t *thread) call(id, name, arguments string) *call {
+func (t *thread) call(id, name, arguments string) {
 	t.resume()
 	if len(t.calls) == maxWaiting {
 		t.giveUp(1)
@@ -132,7 +132,6 @@ func (t *thread) call(id, name, arguments string) *call {
 	kept := func(text string) string { return string([]byte(text[:min(len(text), 2*observed.MaxText)])) }
 	c := &call{Call: observed.Call{Name: name, Arguments: kept(arguments)}, id: id, said: kept(t.said), at: t.now}
 	t.calls, t.said = append(t.calls, c), ""
-	return c
 }
 
 // waiting returns the oldest call with that id that has no result, or nil.
