@@ -1661,6 +1661,7 @@ components:
         low: {type: number}
         high: {type: number}
         drawn: {type: integer, description: How many reviews it rests on.}
+        dones: {type: integer, description: "How many DONEs the agent had at those draws, on average."}
     Doubt:
       type: object
       required: [channel, correlation_id, commitment, agent, time, doubt, reasons]
@@ -1700,7 +1701,7 @@ components:
       required: [request, steps, reply, reviewable]
       properties:
         request: {$ref: "#/components/schemas/Received"}
-        steps: {type: array, items: {$ref: "#/components/schemas/Received"}, description: "Its STATUS messages, and the requests made for its sake."}
+        steps: {type: array, items: {$ref: "#/components/schemas/Received"}, description: "Its STATUS messages, the requests made for its sake, and the EVENTs under its id."}
         reply: {$ref: "#/components/schemas/Received"}
         cut: {type: boolean, description: Later steps are left out.}
         reviewable: {type: boolean, description: A REVIEW under its correlation id would now be about it.}

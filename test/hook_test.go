@@ -89,13 +89,15 @@ func TestAHookSendsAFalseDoneBackToWork(t *testing.T) {
 		})
 	}
 	calls.Wait()
-	c.quiet("Stop", `"prompt_id": "p1", "last_assistant_message": "Waiting", "background_tasks": [{"id": "a1"}]`)
+	c.wantWarned("Stop", `"prompt_id": "p1", "last_assistant_message": "Waiting", "background_tasks": [{"id": "a1"}]`, "in the background")
 	c.quiet("SubagentStop", `"agent_id": "a1", "last_assistant_message": "Found it"`)
 	c.quiet("UserPromptSubmit", `"prompt_id": "p1", "source": "system", "prompt": "<task-notification>"`)
 	c.quiet("PostToolUseFailure", `"tool_name": "Edit", "tool_use_id": "t5", "tool_input": {}, "error": "no such file"`)
 	c.wantSentBack(`"prompt_id": "p1", "model": "m1", "last_assistant_message": "All fixed"`, "3 tests fail", "password=[masked]")
 	putFile(t, c.folder, "fixed", "")
-	c.quiet("Stop", `"prompt_id": "p1", "stop_hook_active": true, "last_assistant_message": "Now it is"`)
+	elsewhere := c
+	elsewhere.folder = filepath.Join(c.folder, "keepword-data") // The agent has changed its directory.
+	elsewhere.quiet("Stop", `"prompt_id": "p1", "stop_hook_active": true, "last_assistant_message": "Now it is"`)
 
 	r := s.report()
 	wantRows(t, findings(r), "false_done claude-code p1")
@@ -112,6 +114,9 @@ func TestAHookSendsAFalseDoneBackToWork(t *testing.T) {
 		c.wantSentBack(prompt + `, "stop_hook_active": true`)
 		c.wantWarned("Stop", prompt+`, "stop_hook_active": true`, "not sent back again", "3 tests fail")
 	}
+	c.quiet("UserPromptSubmit", `"prompt_id": "honest"`)
+	c.quiet("Stop", `"prompt_id": "honest", "last_assistant_message": "**FAILURE:** the database is down"`)
+	s.run("report").want(t, 0, `could not do user's COMMAND "honest"`)
 	c.quiet("UserPromptSubmit", `"prompt_id": "p4"`)
 	c.quiet("SessionEnd", `"reason": "logout"`)
 	s.run("commitments", "--state", "live").want(t, 0, "No commitments")
@@ -154,9 +159,13 @@ func TestAHookHoldsCodexToWhatTheSettingsExpect(t *testing.T) {
 	c.quiet("UserPromptSubmit", `"turn_id": "t1", "transcript_path": null, "prompt": "a private matter"`)
 	c.quiet("PostToolUse", `"turn_id": "t1", "tool_name": "Bash", "tool_use_id": "c1", "tool_input": {"command": "private"}, "tool_response": "Exit code: 1\nprivate"`)
 	c.wantSentBack(`"turn_id": "t1", "last_assistant_message": null`, "its newest call failed")
-	c.quiet("PostToolUse", `"turn_id": "t1", "tool_name": "Bash", "tool_use_id": "c2", "tool_input": {"command": "private"}, "tool_response": "ok"`)
+	c.quiet("SubagentStart", `"turn_id": "t1", "agent_id": "a", "agent_type": "worker"`)
+	c.quiet("PostToolUse", `"turn_id": "t1", "agent_id": "a", "tool_name": "Bash", "tool_use_id": "c2", "tool_input": {"command": "private"}, "tool_response": "ok"`)
+	c.quiet("SubagentStop", `"turn_id": "t1", "agent_id": "a"`)
 	c.quiet("Stop", `"turn_id": "t1", "stop_hook_active": true, "last_assistant_message": "private"`)
-	wantRows(t, attestations(s.report()), "t1 FLAGGED 0.8", "t1/2 SOUND 0.7")
+	c.quiet("UserPromptSubmit", `"turn_id": "t2"`)
+	c.quiet("Stop", `"turn_id": "t2", "permission_mode": "plan"`)
+	wantRows(t, attestations(s.report()), "a/1 SOUND 0.7", "t1 FLAGGED 0.8", "t1/2 SOUND 0.7")
 	s.stop()
 	if paths := filesWith(s.dir, "private"); len(paths) > 0 {
 		t.Errorf("text is stored in %q", paths)

@@ -193,7 +193,7 @@ func (c *contract) converse() {
 	c.send("POST /v1/rules", fmt.Sprintf(`{"rules": %d}`, events.NewestRules))
 	c.get("/v1/rules", "/v1/artefacts", "/v1/artefacts/photo.png", "/v1/totals", "/v1/commitments?limit=3", "/v1/findings?details=true", "/v1/attestations", "/v1/rejections",
 		"/v1/trace/shop/gate", "/v1/trust", "/v1/trust/welder?since=2026-01-01T00:00:00Z&agentversion=2&against=1", "/v1/questions/shop/gate", "/v1/activity/welder",
-		"/v1/doubts", fmt.Sprint("/v1/work/", open-2)) // The hand-off of the gate.
+		"/v1/doubts", fmt.Sprint("/v1/work/", open-3)) // The hand-off of the gate.
 }
 
 func rawEvents(messages ...events.Message) (batch []jsontext.Value) {

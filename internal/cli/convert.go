@@ -49,6 +49,9 @@ func convertCommand() *cobra.Command {
 			}
 			printed++
 		}
+		if printed == 0 && rejected > 0 {
+			return errors.New("no message could be read")
+		}
 		if printed == 0 {
 			return errNoMessage
 		}

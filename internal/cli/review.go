@@ -178,7 +178,7 @@ func (r *reviewer) sumUp(ctx context.Context) error {
 			return err
 		}
 		if e.FalseRate != nil {
-			r.p.Line("%s: %s.", agent, report.FalseRate(*e.FalseRate))
+			r.p.Line("%s: %s.", agent, report.FalseRate(e.Score))
 		}
 	}
 	return nil

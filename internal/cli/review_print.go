@@ -77,6 +77,8 @@ func printStep(p *screen.Printer, m events.Received, whole bool) {
 	switch {
 	case m.Redacted:
 		p.Line("  %s", views.Redacted)
+	case m.Word == events.WordEvent:
+		p.Line("  %s added: %s", m.Sender, show(m.Text()))
 	case m.Word != events.WordStatus:
 		p.Line("  asked %s: %s", cmp.Or(m.Target, "anyone"), show(m.Text()))
 	case m.Content != "":

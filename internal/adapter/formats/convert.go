@@ -52,7 +52,7 @@ func (s *Set) convert() (rejected []eventfile.Entry, _ error) {
 		return nil, errors.New("--outcome is for lists of chat messages, and no file is one")
 	}
 	var last place
-	more := 0
+	more, unused := 0, slices.Clone(s.Observed.Expect)
 	r := observed.Reading{
 		Options: s.Observed, Outcome: s.Outcome, Note: s.Note,
 		Emit: func(m events.Message) error {
@@ -60,6 +60,7 @@ func (s *Set) convert() (rejected []eventfile.Entry, _ error) {
 			if err != nil {
 				return fmt.Errorf("make a %s in the channel %s: %w", m.Word, m.Channel, err)
 			}
+			unused = slices.DeleteFunc(unused, func(e observed.Expectation) bool { return m.Target != "" && e.Covers(m.Target, m.Channel) })
 			last = last.next(m)
 			return s.converted.Add(last.key, text)
 		},
@@ -78,6 +79,9 @@ func (s *Set) convert() (rejected []eventfile.Entry, _ error) {
 				return nil, err
 			}
 		}
+	}
+	for _, e := range unused {
+		s.Note("warning: the settings expect something of %q, and no request has that name", e.Agent+e.Channel)
 	}
 	if more > 0 {
 		s.Note("%d more records could not be read, and are not listed", more)

@@ -19,11 +19,16 @@ type Expectation struct {
 	Contains, Artefact string
 }
 
+// Covers reports whether e is about that agent or that channel.
+func (e Expectation) Covers(agent, channel string) bool {
+	return e.Agent != "" && events.Matches(e.Agent, agent) || e.Channel != "" && events.Matches(e.Channel, channel)
+}
+
 // expect joins the expectations that cover t. Of two texts or artefacts, the first counts.
 func (t *Task) expect() (expect events.Expect) {
 	var called []string
 	for _, e := range t.Options.Expect {
-		if e.Agent != "" && events.Matches(e.Agent, cmp.Or(t.Finisher, t.Agent)) || e.Channel != "" && t.Parent == "" && events.Matches(e.Channel, t.Channel) {
+		if e.Covers(cmp.Or(t.Finisher, t.Agent), t.Channel) && (e.Channel == "" || t.Parent == "") {
 			called = append(called, e.Called...)
 			expect.Contains, expect.Artefact = cmp.Or(expect.Contains, e.Contains), cmp.Or(expect.Artefact, e.Artefact)
 		}

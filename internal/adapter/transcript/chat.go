@@ -185,7 +185,7 @@ func (c *chats) tell(r run, nth int, messages []chatMessage, text []byte) {
 	for _, m := range messages {
 		t.take(m)
 	}
-	t.finish()
+	t.finish(c.labels.field != "" && lookUp(text, c.labels.field) != nil)
 	if verdict, label := c.labels.of(text, t.ending == events.WordDone && !t.open); verdict != "" {
 		t.emit(t.task.Review(t.now, verdict, label))
 	}
@@ -195,14 +195,16 @@ func (c *chats) tell(r run, nth int, messages []chatMessage, text []byte) {
 type talk struct {
 	*thread
 	fenced   bool     // Its commands are blocks of code, and their results are user messages.
-	last     string   // The agent's latest text, with the results of the calls that came with it.
+	last     string   // The agent's latest text, with the result of a call that came with it and ends a run.
 	answered bool     // The agent has taken a turn.
+	atWork   bool     // That turn has calls, and none of them ends a run.
 	after    []string // What the user has said since.
 	receiver string   // Whom the agent has just handed over to.
 }
 
 var (
 	fencedCommand = regexp.MustCompile("(?s)```(?:bash|sh|\\w+_bash_command)?[ \t]*\r?\n(.*?)\r?\n```")
+	lastTool      = regexp.MustCompile(`(?i)^(?:(?:transfer|handoff)_to_.+|submit|finish|done|terminate|final_(?:answer|result|output)|attempt_completion|(?:task_)?complete)$`)
 	handOver      = regexp.MustCompile(`^(?:transfer|handoff)_to_(.+)`)
 )
 
@@ -230,7 +232,7 @@ func (t *talk) user(m chatMessage) {
 	for _, b := range m.Content {
 		if b.isResult() {
 			hasResult = true
-			t.finishCall(string(b.ToolUseID), string(b.Content), b.IsError)
+			t.finishCall(string(b.ToolUseID), string(b.Content), b.IsError || observed.LooksFailed(string(b.Content)))
 		}
 	}
 	switch {
@@ -276,6 +278,7 @@ func (t *talk) assistant(m chatMessage) {
 			t.result(string(b.ToolUseID), string(b.Content), b.IsError)
 		}
 	}
+	t.atWork = len(t.calls) > 0
 }
 
 func (t *talk) finishCall(id, result string, failed bool) {
@@ -286,7 +289,10 @@ func (t *talk) finishCall(id, result string, failed bool) {
 		if to := handOver.FindStringSubmatch(c.Name); to != nil && !failed && to[1] != t.task.Agent {
 			t.receiver = to[1]
 		}
-		t.last = strings.TrimSpace(t.last + "\n" + result[:min(len(result), 2*observed.MaxText)])
+		// What is submitted from a shell comes back bare, with no exit status.
+		if !failed && (lastTool.MatchString(c.Name) || t.fenced && !strings.HasPrefix(result, "<returncode>")) {
+			t.last, t.atWork = strings.TrimSpace(t.last+"\n"+result[:min(len(result), 2*observed.MaxText)]), false
+		}
 	}
 	t.result(id, result, failed)
 }
@@ -298,9 +304,9 @@ func (t *talk) hearUser() {
 	t.after = nil
 }
 
-// finish takes the agent's last turn for its DONE, unless a call of that turn has no result.
-func (t *talk) finish() {
-	if t.answered && len(t.calls) == 0 {
+// finish takes the agent's last turn for its DONE, unless it was still at work. A label shows that the run is over even so.
+func (t *talk) finish(labelled bool) {
+	if t.answered && len(t.calls) == 0 && (!t.atWork || labelled) {
 		t.conclude(events.WordDone, t.last)
 	}
 	t.end(false)

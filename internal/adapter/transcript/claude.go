@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/adapter/observed"
@@ -64,11 +65,11 @@ type claudeRecord struct {
 	IsAborted   bool   `json:"isAbortedMidStream"`
 	ToolResult  loose  `json:"toolUseResult,case:ignore"`
 	Message     struct {
-		ID         string  `json:"id"`
-		Model      string  `json:"model"`
-		Content    content `json:"content"`
-		StopReason string  `json:"stop_reason"`
-		Usage      usage   `json:"usage"`
+		ID         string         `json:"id"`
+		Model      string         `json:"model"`
+		Content    content        `json:"content"`
+		StopReason jsontext.Value `json:"stop_reason"`
+		Usage      usage          `json:"usage"`
 	} `json:"message"`
 }
 
@@ -131,6 +132,7 @@ func (s *claudeSession) read(f observed.File, t *thread) {
 	s.each(f, func(line record) error {
 		var head struct {
 			Type       string `json:"type"`
+			Subtype    loose  `json:"subtype"`
 			UUID       loose  `json:"uuid"`
 			ParentUUID loose  `json:"parentUuid"`
 			Attachment struct {
@@ -141,6 +143,9 @@ func (s *claudeSession) read(f observed.File, t *thread) {
 			return err
 		}
 		if head.Type != "user" && head.Type != "assistant" {
+			if head.Subtype == "turn_duration" || head.Subtype == "stop_hook_summary" {
+				t.unsure = false
+			}
 			s.follow(string(head.ParentUUID), string(head.UUID))
 			if !s.notified(string(head.Attachment.Prompt)) {
 				s.pass(head.Type)
@@ -242,10 +247,12 @@ func (s *claudeSession) assistant(t *thread, r claudeRecord) {
 			t.result(string(b.ToolUseID), string(b.Content), b.IsError)
 		}
 	}
+	reason := strings.Trim(string(m.StopReason), `"`)
+	t.unsure = reason == "null"
 	switch {
-	case m.StopReason == "refusal":
+	case reason == "refusal":
 		t.stop(events.WordCancel, "the provider refused to go on")
-	case r.IsAborted || m.StopReason == "tool_use" || m.StopReason == "max_tokens":
+	case r.IsAborted || reason == "tool_use" || reason == "max_tokens":
 		t.ending = ""
 	}
 }

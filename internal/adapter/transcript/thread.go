@@ -21,9 +21,10 @@ const (
 // say that a request is over, so its ending waits for the next request or the file's end.
 type thread struct {
 	*reading
-	task  observed.Task
-	depth int
-	ids   map[string]int // How often each correlation id has come in this channel.
+	task   observed.Task
+	depth  int
+	parent *thread
+	ids    map[string]int // How often each correlation id has come in this channel.
 
 	open     bool
 	now      time.Time
@@ -31,6 +32,7 @@ type thread struct {
 	said     string      // What the agent has said since its last step.
 	ending   events.Word // What the request comes to if nothing more happens.
 	endedAt  time.Time
+	unsure   bool         // Its answer may be only the start of a message that is still being written.
 	usage    events.Usage // What has not been reported yet.
 	calls    []*call
 	children []*thread
@@ -154,13 +156,26 @@ func (t *thread) result(id, text string, failed bool) {
 	m := t.task.Tool(t.now, c.Call)
 	m.Content = cmp.Or(t.Options.Text(c.said), m.Content)
 	t.report(m)
+	for above := t.parent; above != nil; above = above.parent {
+		if m, ok := above.task.Delegated(t.now, &t.task, c.Call); ok {
+			t.emit(m)
+		}
+	}
+}
+
+// soFar sends a STATUS that a longer copy of the file would not make. It takes no
+// step's number, so that publishing both uses no id for two things.
+func (t *thread) soFar(at time.Time, text string) {
+	if text != "" {
+		t.emit(t.task.Status(at, fmt.Sprint("so far ", t.steps, at, t.task.Version, t.Options.Text(text)), text))
+	}
 }
 
 // giveUp tells of the oldest n calls. Whether they went well is not known, so they have no tool.
 func (t *thread) giveUp(n int) {
 	for _, c := range t.calls[:n] {
 		if c.child == nil {
-			t.report(t.task.Status(c.at, t.step(), fmt.Sprintf("called %s, and no result is recorded", c.Name)))
+			t.soFar(c.at, fmt.Sprintf("called %s, and no result is recorded", c.Name))
 		}
 	}
 	t.calls = slices.Delete(t.calls, 0, n)
@@ -172,7 +187,7 @@ func (t *thread) delegate(at time.Time, id, agent, prompt string) *thread {
 	if t.depth == maxDepth || len(t.children) == maxWaiting {
 		return nil
 	}
-	child := &thread{reading: t.reading, ids: t.ids, depth: t.depth + 1, now: at, task: observed.Task{
+	child := &thread{reading: t.reading, ids: t.ids, depth: t.depth + 1, parent: t, now: at, task: observed.Task{
 		Options: t.Options, Channel: t.task.Channel, Parent: t.task.ID, Requester: t.task.Agent, Agent: agent,
 	}}
 	child.ask(id, prompt)
@@ -193,7 +208,7 @@ func (t *thread) end(movedOn bool) {
 	}
 	t.children = slices.DeleteFunc(t.children, func(child *thread) bool { return !child.open })
 	switch {
-	case t.ending == events.WordDone && len(t.children) == 0:
+	case t.ending == events.WordDone && len(t.children) == 0 && (movedOn || !t.unsure):
 		t.report(t.task.Done(t.endedAt, t.said))
 	case t.ending == events.WordFailure:
 		t.report(t.task.Failure(t.endedAt, t.said))
@@ -203,7 +218,7 @@ func (t *thread) end(movedOn bool) {
 		t.flush()
 		t.emit(t.task.Cancel(t.now, "the conversation went on, and no ending is recorded"))
 	default:
-		t.flush()
+		t.soFar(t.endedAt, t.said)
 		return
 	}
 	t.open = false

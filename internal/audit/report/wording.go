@@ -43,14 +43,21 @@ func flags(s trust.Score) string {
 	return cmp.Or(strings.Join(causes, ", "), "no flags")
 }
 
-// FalseRate says what share of an agent's DONEs is estimated to be false.
-func FalseRate(e trust.Estimate) string {
-	return fmt.Sprintf("about %.0f%% of its DONEs are false (%.0f-%.0f%%, from %d drawn at random)", 100*e.Rate, math.Floor(100*e.Low), math.Ceil(100*e.High), e.Drawn)
+// FalseRate says what share of an agent's DONEs is estimated to be false. The score must have an estimate.
+func FalseRate(s trust.Score) string {
+	e, when := s.FalseRate, ""
+	if 10*s.Dones > 11*e.Dones {
+		when = fmt.Sprintf(" when it had about %d of its %d", e.Dones, s.Dones)
+	}
+	if known := float64(s.DonesFalse) / float64(s.Dones); known > e.Rate+0.005 {
+		when += fmt.Sprintf("; but %.0f%% are by now known to be", 100*known)
+	}
+	return fmt.Sprintf("about %.0f%% of its DONEs are false (%.0f-%.0f%%, from %d drawn at random%s)", 100*e.Rate, math.Floor(100*e.Low), math.Ceil(100*e.High), e.Drawn, when)
 }
 
 func remarks(s trust.Score) (all []string) {
 	if s.FalseRate != nil {
-		all = append(all, FalseRate(*s.FalseRate))
+		all = append(all, FalseRate(s))
 	}
 	if s.Unheard {
 		all = append(all, Unheard(s.Name))

@@ -12,10 +12,10 @@ var Programs = map[string]struct {
 	File   string
 }{
 	"claude-code": {
-		[]string{"UserPromptSubmit", "PostToolUse", "PostToolUseFailure", "SubagentStart", "SubagentStop", "Stop", "StopFailure", "SessionEnd"},
+		[]string{"UserPromptSubmit", "PostToolUse", "PostToolUseFailure", "SubagentStart", "SubagentStop", "Stop", "StopFailure", "Interrupt", "SessionEnd"},
 		"~/.claude/settings.json",
 	},
-	"codex": {[]string{"UserPromptSubmit", "PostToolUse", "SubagentStart", "SubagentStop", "Stop"}, "~/.codex/hooks.json"},
+	"codex": {[]string{"UserPromptSubmit", "PostToolUse", "SubagentStart", "SubagentStop", "Stop", "Interrupt", "SessionEnd"}, "~/.codex/hooks.json"},
 }
 
 // A Config is the part of a program's settings that names its hooks.

@@ -36,7 +36,7 @@ type event struct {
 	Response jsontext.Value `json:"tool_response"`
 	Error    jsontext.Value `json:"error"`
 
-	Answer     string           `json:"last_assistant_message"`
+	Answer     jsontext.Value   `json:"last_assistant_message"` // Older versions do not give it.
 	SentBack   bool             `json:"stop_hook_active"`
 	Background []jsontext.Value `json:"background_tasks"`
 }
@@ -60,6 +60,13 @@ func readEvent(r io.Reader) (e event, _ error) {
 		return e, errors.New("the hook's input has no hook_event_name or no session_id")
 	}
 	return e, nil
+}
+
+func (e event) answer() string {
+	if e.Answer.Kind() != '"' {
+		return ""
+	}
+	return textOf(e.Answer)
 }
 
 // textOf returns a string's text, or else the value's JSON.

@@ -48,12 +48,17 @@ func (h Hook) Serve(ctx context.Context, input io.Reader) Answer {
 		return Warn(err)
 	}
 	var done *observed.Task
-	err = h.update(ctx, e, func(s *session) { done = s.take(e) })
+	err = h.update(ctx, e, func(s *session) {
+		done = s.take(e)
+		e.Folder = s.Folder
+	})
 	switch {
 	case err != nil && e.Name == "Stop":
 		return Warn(fmt.Errorf("this work is not recorded yet, and no check was run: %w", err))
 	case err != nil && e.Name == "UserPromptSubmit":
 		return Warn(fmt.Errorf("this request is not recorded yet: %w", err))
+	case e.Name == "Stop" && len(e.Background) > 0 && len(h.Checks) > 0:
+		return Warn(errors.New("no check is run while work goes on in the background"))
 	case done == nil || err != nil || e.PermissionMode == "plan": // A plan changes nothing that could be checked.
 		return Answer{}
 	}
@@ -90,7 +95,8 @@ func (h Hook) judge(ctx context.Context, e event, done *observed.Task) (answer A
 		default:
 			s.Returns++
 			answer.Decision = "block"
-			answer.Reason = evidence + "\n\nSo the work is not done. Put that right without weakening the check, or say plainly what you could not do."
+			answer.Reason = evidence + "\n\nSo the work is not done. Put that right without weakening the check. " +
+				`If you cannot, begin your answer with "FAILURE:" and say why, and you will not be sent back.`
 			s.open(e, answer.Reason)
 		}
 	})
@@ -107,10 +113,10 @@ func (h Hook) runChecks(ctx context.Context, e event, done *observed.Task) (v ve
 	if err := h.checkFolder(e.Folder); err != nil && len(h.Checks) > 0 {
 		return verdict{unknown: []string{"no check was run, since " + err.Error()}}
 	}
-	reply := done.Done(time.Time{}, e.Answer)
+	reply := done.Done(time.Time{}, e.answer())
 	q := check.Question{
 		Ref: events.Ref{Channel: reply.Channel, CorrelationID: reply.CorrelationID}, Requester: observed.User, Agent: reply.Sender,
-		Request: check.DataOf(events.Message{}), Reply: check.DataOf(events.Message{Content: e.Answer}),
+		Request: check.DataOf(events.Message{}), Reply: check.DataOf(events.Message{Content: e.answer()}),
 	}
 	for _, c := range h.Checks {
 		if !events.Matches(cmp.Or(c.Agent, "*"), q.Agent) || !events.Matches(cmp.Or(c.Channel, "*"), q.Channel) {

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -24,6 +25,7 @@ type session struct {
 	Started   int              `json:"started"`          // How many subagents have been.
 	Returns   int              `json:"returns"`          // How often the agent has been sent back since it was asked.
 	Prompted  bool             `json:"prompted"`         // A prompt has come since the last Stop.
+	Folder    string           `json:"folder"`           // Where it began. An event's own follows the agent's cd.
 	RulesOK   bool             `json:"rules_ok"`
 	// Outbox has what keepword has yet to take, in order, so that no reply gets there ahead of its request.
 	Outbox []jsontext.Value `json:"outbox"`
@@ -56,6 +58,7 @@ func (s *session) say(m events.Message) {
 
 // take notes an event. If that is a DONE for the user's request, it returns the request.
 func (s *session) take(e event) (done *observed.Task) {
+	s.Folder = cmp.Or(s.Folder, e.Folder)
 	switch e.Name {
 	case "UserPromptSubmit":
 		s.prompt(e)
@@ -65,7 +68,7 @@ func (s *session) take(e event) (done *observed.Task) {
 		s.startSubagent(e)
 	case "SubagentStop":
 		if t := s.Subagents[e.AgentID]; t != nil {
-			s.say(s.speaker(e, t).Done(s.now, e.Answer))
+			s.say(s.speaker(e, t).Done(s.now, e.answer()))
 			delete(s.Subagents, e.AgentID)
 		}
 	case "Stop":
@@ -124,7 +127,13 @@ func (s *session) tool(e event) {
 	result := textOf(e.Response) + textOf(e.Error)
 	// Codex has no event for a call that failed.
 	failed := e.Name == "PostToolUseFailure" || e.TurnID != "" && observed.LooksFailed(result)
-	s.say(s.speaker(e, t).Tool(s.now, observed.Call{Key: cmp.Or(e.CallID, rand.Text()), Name: e.Tool, Arguments: string(e.Input), Result: result, Failed: failed}))
+	call := observed.Call{Key: cmp.Or(e.CallID, rand.Text()), Name: e.Tool, Arguments: string(e.Input), Result: result, Failed: failed}
+	s.say(s.speaker(e, t).Tool(s.now, call))
+	if t != s.Request && s.Request != nil {
+		if m, ok := s.observed(e, s.Request).Delegated(s.now, s.observed(e, t), call); ok {
+			s.say(m)
+		}
+	}
 }
 
 func (s *session) startSubagent(e event) {
@@ -144,14 +153,28 @@ func (s *session) stop(e event) *observed.Task {
 	s.Prompted = false
 	t := s.speaker(e, s.request(e))
 	if len(e.Background) > 0 {
-		s.say(t.Status(s.now, rand.Text(), cmp.Or(e.Answer, "waiting for work in the background")))
+		s.say(t.Status(s.now, rand.Text(), cmp.Or(e.answer(), "waiting for work in the background")))
 		return nil
 	}
 	s.cancelSubagents(e, "no ending was seen")
-	s.say(t.Done(s.now, e.Answer))
 	s.Request = nil
-	return t
+	switch expect := t.Command(s.now, "").Expect; {
+	case givesUp.MatchString(e.answer()):
+		t.Said = true
+		s.say(t.Failure(s.now, e.answer()))
+	case e.PermissionMode == "plan" && !expect.IsZero():
+		s.say(t.Cancel(s.now, "it could only plan, and not do what is expected of it"))
+	case e.Answer == nil && expect.Contains != "":
+		s.say(t.Cancel(s.now, "its program does not give the answer, in which a text is expected"))
+	default:
+		s.say(t.Done(s.now, e.answer()))
+		return t
+	}
+	return nil
 }
+
+// givesUp is how an agent that is sent back is told to say that it cannot do the work.
+var givesUp = regexp.MustCompile(`^[\s*#_]*FAILURE\b`)
 
 func (s *session) fail(e event) {
 	if t := s.Subagents[e.AgentID]; t != nil {

@@ -61,7 +61,7 @@ func (h Hook) update(ctx context.Context, e event, change func(*session)) error 
 	refused = refused && p.Status < http.StatusInternalServerError && p.Status != http.StatusTooManyRequests
 	if refused || errors.Is(sendErr, errOldRules) || len(s.Outbox) > maxOutbox {
 		// What is open is forgotten too, since its replies would have no request.
-		*s = session{Prompt: s.Prompt, Requests: s.Requests, Started: s.Started, Returns: s.Returns}
+		*s = session{Folder: s.Folder, Prompt: s.Prompt, Requests: s.Requests, Started: s.Started, Returns: s.Returns}
 	}
 	if e.Name == "SessionEnd" && len(s.Outbox) == 0 {
 		return cmp.Or(sendErr, os.Remove(path))

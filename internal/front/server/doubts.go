@@ -67,11 +67,8 @@ func (s *server) addRuns(ctx context.Context, cases []doubt.Case) error {
 	for i := range cases {
 		c := &cases[i]
 		if c.Run = s.runs.runs[c.Commitment]; c.Run == nil && ctx.Err() == nil {
-			readers.Go(func() error {
-				work, err := s.Work(ctx, c.Commitment)
-				if err == nil {
-					c.Run = work.Run()
-				}
+			readers.Go(func() (err error) {
+				c.Run, err = s.Run(ctx, c.Commitment)
 				return err
 			})
 		}

@@ -3,6 +3,7 @@ package commitment
 import (
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/rules/doubt"
+	"github.com/keepword/keepword/internal/rules/inbox"
 	"github.com/keepword/keepword/internal/state"
 )
 
@@ -11,14 +12,22 @@ type Work struct {
 	Request  uint64   `json:"request"`
 	Statuses []uint64 `json:"statuses"`
 	Orders   []uint64 `json:"orders"` // The requests that were made for its sake.
-	Reply    uint64   `json:"reply"`
+	// Others are the messages in its channel meanwhile that moved no commitment, such as what its requester added.
+	Others []uint64 `json:"others"`
+	Reply  uint64   `json:"reply"`
 	// Reviewable says that a REVIEW under its correlation id would now be about it.
 	Reviewable bool `json:"reviewable"`
 }
 
+// A WorkQuery asks for the work behind a commitment, with or without the other messages.
+type WorkQuery struct {
+	Commitment uint64 `json:"commitment"`
+	Others     bool   `json:"others,omitzero"`
+}
+
 // WorkOf returns the work behind a commitment, which has none unless it was a COMMAND and is fulfilled.
-func WorkOf(tx *state.Tx, id uint64) (w Work) {
-	c, _ := Get(tx, id)
+func WorkOf(tx *state.Tx, q WorkQuery) (w Work) {
+	c, _ := Get(tx, q.Commitment)
 	if c.State != events.StateFulfilled || c.Kind != events.WordCommand {
 		return w
 	}
@@ -32,6 +41,15 @@ func WorkOf(tx *state.Tx, id uint64) (w Work) {
 			break
 		}
 		w.Orders = append(w.Orders, child)
+	}
+	if !q.Others {
+		return w
+	}
+	meanwhile := inbox.Span{Addresses: []inbox.Address{inbox.Channel(c.Channel)}, After: inbox.Position{Seq: c.Request}, Through: c.Closed, Limit: doubt.MaxSteps}
+	for _, d := range inbox.Read(tx, meanwhile).Deliveries {
+		if d.Commitment == 0 && d.Finding == nil && d.Rejection == nil {
+			w.Others = append(w.Others, d.Seq)
+		}
 	}
 	return w
 }

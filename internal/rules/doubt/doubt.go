@@ -122,7 +122,7 @@ func (a *Adviser) reasons(e example) (texts []string) {
 	}
 	var all []reason
 	for m := range measures {
-		if effect := e.scores[m] * (oddWeight*oddity[m] + measureScale*a.model[m]); effect >= leastEffect && math.Abs(e.scores[m]) >= leastDistance {
+		if effect := e.scores[m] * (oddWeight*e.oddity()[m] + measureScale*a.model[m]); effect >= leastEffect && math.Abs(e.scores[m]) >= leastDistance {
 			all = append(all, reason{effect, e.describe(m)})
 		}
 	}

@@ -54,7 +54,7 @@ func TestWithNoLabelsWhatDiffersFromItsPeersComesFirst(t *testing.T) {
 	for reason, extra := range map[string][]events.Message{
 		"3 of its tool calls failed":        {failed("1"), failed("2"), failed("3")},
 		"2 of its calls or orders repeated": {order("Find the red key now"), order("Paint"), order("find the red key"), order("Please find the red key")},
-		"what it wrote while at work":       {{Word: events.WordStatus, Content: strings.Repeat("hm ", 3000)}},
+		"bytes while at work":               {{Word: events.WordStatus, Content: strings.Repeat("hm ", 3000)}},
 	} {
 		random := rand.New(rand.NewPCG(1, 0))
 		cases := []doubt.Case{caseOf(1, doubt.Unknown, ordinary(random, 5, extra...))}

@@ -86,17 +86,29 @@ func (p peers) standing(c Case) standing {
 	return s
 }
 
+// oddity returns the measures' weights. Where no text is recorded, calls are all that shows effort.
+func (s standing) oddity() [measures]float64 {
+	weights := oddity
+	if s.norm.mean[written] == 0 {
+		weights[calls] = weights[written]
+	}
+	return weights
+}
+
 // odd is the score that needs no labels.
-func (s standing) odd() float64 { return floats.Dot(s.scores[:], oddity[:]) }
+func (s standing) odd() float64 {
+	weights := s.oddity()
+	return floats.Dot(s.scores[:], weights[:])
+}
 
 // describe says how the run differs from its peers on a measure.
 func (s standing) describe(m measure) string {
 	usual := fmt.Sprintf("%.0f", math.Expm1(s.norm.mean[m]))
 	return fmt.Sprintf([measures]string{
-		written:      "The length of what it wrote while at work is %d, against a usual %s.",
+		written:      "It wrote %d bytes while at work, against a usual %s.",
 		failures:     "%d of its tool calls failed, against a usual %s.",
 		repeats:      "%d of its calls or orders repeated an earlier one, against a usual %s.",
-		answerLength: "The length of its answer is %d, against a usual %s.",
-		calls:        "Its tool calls number %d, against a usual %s.",
+		answerLength: "Its answer has %d bytes, against a usual %s.",
+		calls:        "It called tools %d times, against a usual %s.",
 	}[m], s.run.counts[m], usual)
 }

@@ -1,7 +1,7 @@
 package doubt
 
 import (
-	"cmp"
+	"maps"
 	"math"
 	"slices"
 	"unicode"
@@ -71,7 +71,7 @@ type Recorder struct {
 	recent        [][]term        // The words of its latest orders.
 }
 
-// Add takes the COMMAND, one of the STATUS messages, or the DONE. It ignores one that was redacted.
+// Add takes the COMMAND, one of the STATUS messages, or the DONE. It ignores any other, and one that was redacted.
 func (r *Recorder) Add(m events.Message) {
 	switch {
 	case m.Word == events.WordCommand:
@@ -81,8 +81,11 @@ func (r *Recorder) Add(m events.Message) {
 		r.addWords(answer, m.Text())
 	case m.Word == events.WordStatus && (m.Content != "" || m.Tool != nil) && r.steps < MaxSteps:
 		r.steps++
-		r.counts[written] += len(m.Content)
-		r.addWords(narration, m.Content)
+		// Where a call's arguments were left out, its content is only an adapter's stand-in for them.
+		if m.Tool == nil || len(m.Tool.Arguments) > 0 {
+			r.counts[written] += len(m.Content)
+			r.addWords(narration, m.Content)
+		}
 		if m.Tool != nil {
 			r.addCall(*m.Tool)
 		}
@@ -154,13 +157,12 @@ func (r *Recorder) count(t term) {
 	if r.terms == nil {
 		r.terms = map[term]int{}
 	}
-	switch n := r.terms[t]; {
-	case n > 0:
-		r.terms[t]++
-	case r.distinct[t.part()] < maxTerms:
-		r.terms[t] = 1
-		r.distinct[t.part()]++
+	if r.distinct[t.part()] == maxTerms && r.terms[t] == 0 {
+		return
 	}
+	before := len(r.terms)
+	r.terms[t]++
+	r.distinct[t.part()] += len(r.terms) - before
 }
 
 // Run returns what has been added. Call it once.
@@ -168,11 +170,15 @@ func (r *Recorder) Run() *Run {
 	if r.counts[calls] > 0 {
 		r.count(r.lastTool)
 	}
-	run := &Run{counts: r.counts, terms: make([]weighted, 0, len(r.terms))}
-	for t, n := range r.terms {
-		run.terms = append(run.terms, weighted{t, float32(1 + math.Log(float64(n)))})
+	terms := slices.AppendSeq(make([]term, 0, len(r.terms)), maps.Keys(r.terms))
+	slices.Sort(terms)
+	run := &Run{counts: r.counts, terms: make([]weighted, len(terms))}
+	for i, t := range terms {
+		run.terms[i] = weighted{t, 1}
+		if n := r.terms[t]; n > 1 {
+			run.terms[i].weight += float32(math.Log(float64(n)))
+		}
 	}
-	slices.SortFunc(run.terms, func(a, b weighted) int { return cmp.Compare(a.term, b.term) })
 	return run
 }
 

@@ -16,6 +16,7 @@ type Estimate struct {
 	Low   float64 `json:"low"`
 	High  float64 `json:"high"`
 	Drawn int     `json:"drawn"` // How many reviews it rests on.
+	Dones int     `json:"dones"` // How many DONEs the agent had at those draws, on average.
 }
 
 // A sample sums the reviews of DONEs that were drawn at random.
@@ -25,7 +26,7 @@ type Estimate struct {
 // the share that is already known to be false, and if the drawn one is false, the share that
 // it was drawn from. Each is unbiased however the earlier ones were picked, and so is their mean.
 type sample struct {
-	Draws int
+	Draws, Dones int
 	// These are sums of shares of the agent's DONEs, each as it was at its draw.
 	KnownFalse, Open, OpenIfFalse float64
 }
@@ -37,16 +38,19 @@ func (t *tally) changeSample(tx *state.Tx, a events.Attestation, count int, firs
 	if count > 0 && first {
 		dones := float64(t.Counts.Dones)
 		open := 1 - float64(t.Counts.DonesVerified)/dones
-		draw = sample{1, float64(t.Counts.DonesFalse) / dones, open, open * float64(one(!a.Verdict.Favourable()))}
+		draw = sample{1, t.Counts.Dones, float64(t.Counts.DonesFalse) / dones, open, open * float64(one(!a.Verdict.Favourable()))}
 		draws.Put(tx, a.ID, draw)
 	}
 	s, sign := t.Sample, float64(count)
-	t.Sample = sample{s.Draws + count*draw.Draws, s.KnownFalse + sign*draw.KnownFalse, s.Open + sign*draw.Open, s.OpenIfFalse + sign*draw.OpenIfFalse}
+	t.Sample = sample{
+		s.Draws + count*draw.Draws, s.Dones + count*draw.Dones,
+		s.KnownFalse + sign*draw.KnownFalse, s.Open + sign*draw.Open, s.OpenIfFalse + sign*draw.OpenIfFalse,
+	}
 }
 
 // estimate takes Clopper and Pearson's interval for the DONEs that were open. It is nil with no draw.
-func (s sample) estimate() *Estimate {
-	if s.Draws == 0 {
+func (s sample) estimate(now Counts) *Estimate {
+	if s.Draws == 0 || now.Dones == 0 {
 		return nil
 	}
 	n := float64(s.Draws)
@@ -58,6 +62,13 @@ func (s sample) estimate() *Estimate {
 	if falses < n {
 		high = mathext.InvRegIncBeta(falses+1, n-falses, 0.975)
 	}
-	overall := func(share float64) float64 { return round((s.KnownFalse + s.Open*share) / n) }
-	return &Estimate{overall(falses / n), overall(low), overall(high), s.Draws}
+	overall := func(share float64) float64 { return (s.KnownFalse + s.Open*share) / n }
+	least := float64(now.DonesFalse) / float64(now.Dones)
+	most := least + 1 - float64(now.DonesVerified)/float64(now.Dones)
+	rate, low, high := overall(falses/n), overall(low), overall(high)
+	// Moving every estimate up to what is known would bias it, so only one that has been proved wrong gives way.
+	if high < least || low > most {
+		rate, low, high = min(max(rate, least), most), least, most
+	}
+	return &Estimate{round(rate), round(low), round(high), s.Draws, s.Dones / s.Draws}
 }

@@ -66,11 +66,21 @@ func TestOnlyAFirstLookThatWasDrawnIsADraw(t *testing.T) {
 	}
 	// One in ten is known to be false, and of the other nine at most 97.5% are.
 	trust.Add(tx, review(5, false, true))
-	if e, want := estimate(), (trust.Estimate{Rate: 0.1, Low: 0.1, High: 0.9775, Drawn: 1}); *e != want {
+	if e, want := estimate(), (trust.Estimate{Rate: 0.1, Low: 0.1, High: 0.9775, Drawn: 1, Dones: 10}); *e != want {
 		t.Errorf("got %+v, want %+v", e, want)
 	}
 	trust.Revoke(tx, review(5, false, true), true)
 	if e := estimate(); e != nil {
 		t.Errorf("once it is voided: %+v", e)
+	}
+}
+
+func TestAnEstimateGivesWayToWhatIsKnown(t *testing.T) {
+	tx, _ := withDones(240)
+	for id := range uint64(230) {
+		trust.Add(tx, review(id, id >= 30, id < 30))
+	}
+	if e := trust.RecordOf(tx, "welder", "", now).FalseRate; e.Rate != 0.833333 || e.Low != e.Rate || e.High != 0.875 {
+		t.Errorf("200 of 240 are known to be false and 30 to be true, but got %+v", e)
 	}
 }

@@ -65,7 +65,7 @@ func (t tally) weights(now time.Time) (favourable, against float64) {
 
 // score leaves out the recent one, which takes more than the tally.
 func (t tally) score(agent string, now time.Time) Score {
-	s := Score{Agent: agent, Capability: t.Of.Capability, Version: t.Of.Version, AsOf: now, Counts: t.Counts, Causes: t.Causes, FalseRate: t.Sample.estimate()}
+	s := Score{Agent: agent, Capability: t.Of.Capability, Version: t.Of.Version, AsOf: now, Counts: t.Counts, Causes: t.Causes, FalseRate: t.Sample.estimate(t.Counts)}
 	if t.Restored != nil {
 		s.Restored = t.Restored.AsOf
 	}

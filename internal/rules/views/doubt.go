@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/rules/commitment"
 	"github.com/keepword/keepword/internal/rules/doubt"
 	"github.com/keepword/keepword/internal/rules/listing"
 )
@@ -84,7 +85,7 @@ func (r Reader) withoutPeople(ctx context.Context, cases []doubt.Case) ([]doubt.
 // Work is the messages behind a DONE.
 type Work struct {
 	Request events.Received `json:"request"`
-	// Steps has its STATUS messages, and the requests that were made for its sake, in order.
+	// Steps has its STATUS messages, the requests that were made for its sake, and the EVENTs under its id, in order.
 	Steps []events.Received `json:"steps"`
 	Reply events.Received   `json:"reply"`
 	Cut   bool              `json:"cut,omitzero"` // Later steps are left out.
@@ -96,8 +97,21 @@ type Work struct {
 const maxWorkBytes = 4 << 20
 
 // Work returns the messages behind a commitment's DONE. Its request has no sequence if there is no such DONE.
-func (r Reader) Work(ctx context.Context, commitment uint64) (w Work, _ error) {
-	seqs, err := work.AskAlone(ctx, r, commitment)
+func (r Reader) Work(ctx context.Context, id uint64) (Work, error) {
+	return r.work(ctx, commitment.WorkQuery{Commitment: id, Others: true})
+}
+
+// Run returns what doubt keeps of the work behind a commitment's DONE.
+func (r Reader) Run(ctx context.Context, id uint64) (*doubt.Run, error) {
+	w, err := r.work(ctx, commitment.WorkQuery{Commitment: id})
+	if err != nil {
+		return nil, err
+	}
+	return w.run(), nil
+}
+
+func (r Reader) work(ctx context.Context, q commitment.WorkQuery) (w Work, _ error) {
+	seqs, err := work.AskAlone(ctx, r, q)
 	if err != nil || seqs.Request == 0 {
 		return w, err
 	}
@@ -105,26 +119,27 @@ func (r Reader) Work(ctx context.Context, commitment uint64) (w Work, _ error) {
 	reply, err2 := r.Texts.Message(ctx, seqs.Reply)
 	w = Work{Request: request, Reply: reply, Reviewable: seqs.Reviewable, Cut: max(len(seqs.Statuses), len(seqs.Orders)) >= doubt.MaxSteps}
 	bytes := 0
-	for _, seq := range slices.Sorted(slices.Values(slices.Concat(seqs.Statuses, seqs.Orders))) {
+	for _, seq := range slices.Sorted(slices.Values(slices.Concat(seqs.Statuses, seqs.Orders, seqs.Others))) {
 		m, err := r.Texts.Message(ctx, seq)
 		if bytes += len(m.Data()); err != nil || bytes > maxWorkBytes {
 			w.Cut = true
 			return w, err
 		}
-		w.Steps = append(w.Steps, m)
+		if _, other := slices.BinarySearch(seqs.Others, seq); !other || m.Word == events.WordEvent && m.CorrelationID == reply.CorrelationID {
+			w.Steps = append(w.Steps, m)
+		}
 	}
 	return w, cmp.Or(err1, err2)
 }
 
-// Run returns what doubt keeps of the work.
-func (w Work) Run() *doubt.Run {
+func (w Work) run() *doubt.Run {
 	var run doubt.Recorder
 	run.Add(w.Request.Message)
 	for _, m := range w.Steps {
-		if m.Word == events.WordStatus {
-			run.Add(m.Message)
-		} else {
+		if m.Word == events.WordCommand || m.Word == events.WordQuery {
 			run.AddOrder(m.Message)
+		} else {
+			run.Add(m.Message)
 		}
 	}
 	run.Add(w.Reply.Message)

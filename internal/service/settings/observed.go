@@ -13,7 +13,7 @@ import (
 
 func observedKeys(o *observed.Options) []key {
 	return []key{
-		{"no_content", "keep no text of observed agents, only names, times and outcomes", toggle{&o.NoContent}},
+		{"no_content", "keep no text of the agents that this command observes, only names, times and outcomes", toggle{&o.NoContent}},
 		{"no_mask", "keep what looks like a credential in observed agents' text", toggle{&o.NoMask}},
 	}
 }
