@@ -37,16 +37,24 @@ func (r *run) failure() *node {
 	if r.Failed {
 		return r.node
 	}
-	var last *node
+	if last := r.lastModel(); last != nil && last.Failed && !r.Answered && !r.calledAfter(last) {
+		return last
+	}
+	return nil
+}
+
+// lastModel returns the call of a model that ended last, or nil.
+func (r *run) lastModel() (last *node) {
 	for _, m := range r.models {
 		if last == nil || m.End > last.End {
 			last = m
 		}
 	}
-	if last != nil && last.Failed && !r.Answered && !slices.ContainsFunc(r.tools, func(n *node) bool { return n.Start >= last.End }) {
-		return last
-	}
-	return nil
+	return last
+}
+
+func (r *run) calledAfter(model *node) bool {
+	return slices.ContainsFunc(r.tools, func(n *node) bool { return n.Start >= model.End })
 }
 
 func (r *run) version() string {
@@ -98,7 +106,7 @@ func (r *run) calls() (calls []call) {
 		return n
 	}, map[*node]int{}
 	for _, n := range r.tools {
-		if outermost(n) == n {
+		if outermost(n) == n && r.ran(n) {
 			place[n] = len(calls)
 			calls = append(calls, call{n, observed.Call{Key: n.ID, Name: n.Name, Arguments: n.Input, Result: cmp.Or(n.Output, n.Error), Failed: n.Failed}})
 		}

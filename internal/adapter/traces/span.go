@@ -53,7 +53,8 @@ type Span struct {
 	Output   string `json:"output,omitzero"`
 	Answered bool   `json:"answered,omitzero"` // It had an output, kept or not.
 	Failed   bool   `json:"failed,omitzero"`
-	Stopped  bool   `json:"stopped,omitzero"` // Its caller stopped it, or it paused for a person.
+	Stopped  bool   `json:"stopped,omitzero"` // Its caller stopped it.
+	Halt     Halt   `json:"halt,omitzero"`
 	Error    string `json:"error,omitzero"`
 
 	Told bool `json:"told,omitzero"` // It is in the record, and its texts are gone.
@@ -64,13 +65,14 @@ const redacted = "__REDACTED__"
 
 // Digest returns what is kept of a span.
 func Digest(raw otlp.Span, o observed.Options) Span {
-	a := raw.Attributes
+	a, kind := raw.Attributes, kindOf(raw)
+	halt := haltOf(raw, kind) // A result that is hidden is still one.
 	for key, value := range a {
 		if value == redacted {
 			delete(a, key)
 		}
 	}
-	s := Span{ID: raw.ID, Parent: raw.Parent, Start: max(raw.Start, 0), End: max(raw.Start, raw.End, 0), Served: raw.Served, Kind: kindOf(raw)}
+	s := Span{ID: raw.ID, Parent: raw.Parent, Start: max(raw.Start, 0), End: max(raw.Start, raw.End, 0), Served: raw.Served, Kind: kind, Halt: halt}
 	s.Channel = cmp.Or(a["keepword.channel"], raw.Resource["keepword.channel"],
 		a.First("gen_ai.conversation.id", "session.id", "ai.telemetry.metadata.sessionId", "traceloop.association.properties.session_id"))
 	s.Owner = a.First("gen_ai.agent.name", "ai.telemetry.functionId")
@@ -177,16 +179,21 @@ func (s *Span) readGraph(raw otlp.Span) {
 func (s *Span) readOutcome(raw otlp.Span) {
 	a := raw.Attributes
 	s.Failed = raw.Failed || a["error.type"] != "" || a["gen_ai.tool.status"] == "error"
-	thrown, _, _ := strings.Cut(cmp.Or(a.First("exception/exception.type", "error.type"), raw.Status), "(")
-	switch thrown[strings.LastIndexByte(thrown, '.')+1:] {
+	switch thrown(raw) {
 	case "ParentCommand": // LangGraph hands off by throwing.
 		s.Failed = false
-	case "GraphInterrupt", "CancelledError", "KeyboardInterrupt", "AbortError":
+	case "CancelledError", "KeyboardInterrupt", "AbortError":
 		s.Stopped = true
 	}
 	if s.Failed && (s.Kind != "" || s.Name != "") {
 		s.Error = cmp.Or(raw.Status, a.First("exception/exception.message", "error.type"))
 	}
+}
+
+// thrown returns the bare name of what a span threw.
+func thrown(raw otlp.Span) string {
+	name, _, _ := strings.Cut(cmp.Or(raw.Attributes.First("exception/exception.type", "error.type"), raw.Status), "(")
+	return name[strings.LastIndexByte(name, '.')+1:]
 }
 
 func usageOf(a otlp.Attributes) events.Usage {

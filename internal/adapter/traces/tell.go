@@ -135,7 +135,7 @@ func (t *teller) work(r *run, task observed.Task, start int64) int64 {
 
 func ending(r *run, task *observed.Task, now time.Time) (m events.Message) {
 	answer := cmp.Or(r.answer(), new(node))
-	failure := r.failure()
+	halt, failure := r.halt(), r.failure()
 	switch {
 	case r.unanswered() != nil:
 		m = task.Handoff(now, "", r.unanswered().To, "")
@@ -143,8 +143,12 @@ func ending(r *run, task *observed.Task, now time.Time) (m events.Message) {
 		m = task.Status(now, "", "The trace does not show how this ended.")
 	case r.Stopped:
 		return task.Cancel(now, r.Error)
+	case halt != "":
+		return task.Cancel(now, haltReasons[halt])
 	case failure != nil:
 		m = task.Failure(now, failure.Error)
+	case r.crash != nil && !r.concluded():
+		return task.Cancel(now, r.crash.Error) // Whose fault it was is not known.
 	default:
 		m = task.Done(now, answer.Output)
 	}

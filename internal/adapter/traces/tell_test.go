@@ -47,6 +47,11 @@ func graph(id, parent int, end int64, name string) span {
 	return plain(id, parent, end, name, "openinference.span.kind", "CHAIN")
 }
 
+// inferenceTool is a tool's span by OpenInference, with no result yet.
+func inferenceTool(id, parent int, name string) span {
+	return plain(id, parent, int64(10*id+5), name, "openinference.span.kind", "TOOL", "tool.name", name, "input.value", "{}")
+}
+
 func digests(o observed.Options, spans ...span) (all []traces.Span) {
 	err := otlp.ReadJSON(strings.NewReader(otlptest.JSON(spans...)), func(s otlp.Span) error {
 		all = append(all, traces.Digest(s, o))
@@ -150,6 +155,52 @@ var scenes = map[string]struct {
 	"a gateway's view of an agent, and a lost link": {
 		[]span{agent(1, 0, 99, "helm-agent"), agent(3, 2, 90, "helm_agent"), model(4, 3), tool(6, 5, "list")},
 		"user COMMAND helm_agent; helm_agent STATUS list=true; helm_agent DONE (100)",
+	},
+	"LangGraph pauses in a step": {
+		[]span{graph(1, 0, 99, "a"), step(model(2, 1), "model:1"), step(graph(3, 1, 35, "after_model"), "after:2").With("exception/exception.type", "langgraph.errors.GraphInterrupt")},
+		"user COMMAND a; user CANCEL It paused for a person.",
+	},
+	"LangGraph pauses in a tool": {
+		[]span{graph(1, 0, 99, "a"), step(inferenceTool(2, 1, "pay"), "tools:1").With("exception/exception.type", "langgraph.errors.GraphInterrupt")},
+		"user COMMAND a; user CANCEL It paused for a person.",
+	},
+	"Pydantic AI pauses, and an answer only looks like it": {
+		[]span{
+			agent(1, 0, 99, "a").With("final_result", `{"calls":[],"approvals":[{"tool_call_id":"c1"}]}`), tool(2, 1, "pay").With("pydantic_ai.tool.deferral.name", "ApprovalRequired"),
+			agent(10, 0, 199, "b").With("final_result", `{"calls":[],"approvals":[{}]}`),
+		},
+		`user COMMAND a; user CANCEL It paused for a person, or for a tool that runs elsewhere.; user COMMAND b; b DONE {"calls":[],"approvals":[{}]}`,
+	},
+	"OpenAI Agents pauses": {
+		[]span{agent(1, 0, 99, "a"), model(2, 1), inferenceTool(3, 1, "pay"), inferenceTool(4, 1, "look").With("output.value", "ok")},
+		"user COMMAND a; a STATUS look=true; user CANCEL It stopped at a call with no result, as it does to wait for approval.",
+	},
+	"a result that is none, or hidden, is no pause": {
+		[]span{agent(1, 0, 99, "a"), model(2, 1), inferenceTool(3, 1, "log"), model(4, 1), inferenceTool(5, 1, "pay").With("output.value", "__REDACTED__")},
+		"user COMMAND a; a STATUS log=true; a STATUS pay=true; a DONE (200)",
+	},
+	"a guardrail trips": {
+		[]span{agent(1, 0, 99, "a"), graph(2, 1, 50, "turn").FailedWith("Guardrail tripwire triggered: {'guardrail': 'g'}")},
+		"user COMMAND a; user CANCEL A guardrail stopped it.",
+	},
+	"a content filter stops the last answer, or one that is tried again": {
+		[]span{
+			agent(1, 0, 99, "a"), model(2, 1, "gen_ai.response.finish_reasons", `["content_filter"]`),
+			agent(10, 0, 199, "b"), model(11, 10, "llm.finish_reason", "content_filter"), model(12, 10),
+		},
+		"user COMMAND a; user CANCEL A content filter stopped the model.; user COMMAND b; b DONE (200)",
+	},
+	"a workflow fails while its last agent is at work": {
+		[]span{plain(1, 0, 99, "Agent workflow", "openinference.span.kind", "AGENT").Failed(), agent(2, 1, 29, "a"), agent(3, 1, 90, "b"), tool(4, 3, "sum")},
+		"user COMMAND a; a DONE; user COMMAND b; b STATUS sum=true; user CANCEL it broke",
+	},
+	"a workflow fails after its agent has answered": {
+		[]span{graph(1, 0, 99, "flow").Failed(), agent(2, 1, 50, "a").With("final_result", "Four")},
+		"user COMMAND a; a DONE Four",
+	},
+	"an agent's last step fails": {
+		[]span{agent(1, 0, 99, "a"), graph(2, 1, 50, "turn").Failed()},
+		"user COMMAND a; user CANCEL it broke",
 	},
 	"a killed agent still owes": {
 		[]span{tool(2, 1, "weld").With("gen_ai.agent.name", "a")},

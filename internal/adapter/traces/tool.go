@@ -11,6 +11,11 @@ import (
 	"github.com/keepword/keepword/internal/adapter/otlp"
 )
 
+var resultKeys = []string{
+	"gen_ai.tool.call.result", "ai.toolCall.result", "gcp.vertex.agent.tool_response", "tool_response",
+	"output.value", "traceloop.entity.output", "gen_ai.choice/message",
+}
+
 func (s *Span) readTool(raw otlp.Span, o observed.Options) {
 	a := raw.Attributes
 	s.Name = cmp.Or(a.First("gen_ai.tool.name", "tool.name", "ai.toolCall.name", "traceloop.entity.name"), strings.TrimPrefix(raw.Name, "execute_tool "))
@@ -40,8 +45,7 @@ func (s *Span) readTool(raw otlp.Span, o observed.Options) {
 // unwrapResult returns a tool's result, and whether it says that the call failed in one
 // of the ways that MCP, LangChain and Google's ADK have for that.
 func unwrapResult(a otlp.Attributes) (result string, failed bool) {
-	result = a.First("gen_ai.tool.call.result", "ai.toolCall.result", "gcp.vertex.agent.tool_response", "tool_response",
-		"output.value", "traceloop.entity.output", "gen_ai.choice/message")
+	result = a.First(resultKeys...)
 	var said struct {
 		IsError bool   `json:"isError"`
 		Status  string `json:"status"`

@@ -23,7 +23,9 @@ type run struct {
 	models  []*node // Its own calls, in order of starting.
 	tools   []*node // Hand-offs too.
 	inGraph bool
-	open    bool // Its own span never came.
+	open    bool  // Its own span never came.
+	halted  Halt  // What one of its steps says.
+	crash   *node // The workflow around it, or its last step, if that failed.
 
 	// What joins it to other runs.
 	next     *run  // The one that it handed off to.
@@ -108,6 +110,9 @@ func (t *tree) findRuns(over bool) {
 				n.run = &run{node: n, caller: n.run, inGraph: graphs[n]}
 				t.runs = append(t.runs, n.run)
 			}
+			if n.run != nil && (n.Halt == Paused || n.Halt == Guarded) {
+				n.run.halted = n.Halt
+			}
 		})
 	}
 	t.sortRuns()
@@ -141,6 +146,7 @@ func (t *tree) findRuns(over bool) {
 	t.runs = append(t.runs, unfinished...)
 	t.sortRuns()
 	t.dropShells()
+	t.findCrashes()
 }
 
 func (t *tree) sortRuns() {

@@ -12,7 +12,7 @@ type Span struct {
 	trace, id, parent int
 	name              string
 	start, end        int64
-	failed            bool
+	failure           string
 	attributes        []string
 }
 
@@ -47,8 +47,11 @@ func (s Span) During(start, end int64) Span {
 }
 
 // Failed gives it the status ERROR.
-func (s Span) Failed() Span {
-	s.failed = true
+func (s Span) Failed() Span { return s.FailedWith("it broke") }
+
+// FailedWith gives it the status ERROR, with a message.
+func (s Span) FailedWith(message string) Span {
+	s.failure = message
 	return s
 }
 
@@ -64,8 +67,8 @@ func JSON(spans ...Span) string {
 	var texts []string
 	for _, s := range spans {
 		status := "{}"
-		if s.failed {
-			status = `{"code":2,"message":"it broke"}`
+		if s.failure != "" {
+			status = fmt.Sprintf(`{"code":2,"message":%q}`, s.failure)
 		}
 		texts = append(texts, fmt.Sprintf(
 			`{"traceId":%q,"spanId":%q,"parentSpanId":"%016x","name":%q,"startTimeUnixNano":"%d","endTimeUnixNano":"%d","status":%s,"attributes":[%s]}`,
