@@ -150,7 +150,7 @@ var scenes = map[string]struct {
 			tool(5, 1, "chain").With("output.value", `{"type": "tool", "data": {"content": "no", "status": "error"}}`),
 			tool(6, 1, "adk2").With("gcp.vertex.agent.event_id", "1", "gen_ai.tool.call.result", `{"status": "error"}`),
 		},
-		"user COMMAND a; a STATUS mcp=false; a STATUS adk=false; a STATUS job=true; a STATUS chain=false; a STATUS adk2=false; a DONE",
+		"user COMMAND a; a STATUS mcp=false; a STATUS adk=false; a STATUS job=false; a STATUS chain=false; a STATUS adk2=false; a DONE",
 	},
 	"a gateway's view of an agent, and a lost link": {
 		[]span{agent(1, 0, 99, "helm-agent"), agent(3, 2, 90, "helm_agent"), model(4, 3), tool(6, 5, "list")},
@@ -201,6 +201,15 @@ var scenes = map[string]struct {
 	"an agent's last step fails": {
 		[]span{agent(1, 0, 99, "a"), graph(2, 1, 50, "turn").Failed()},
 		"user COMMAND a; user CANCEL it broke",
+	},
+	"tools that return their errors": {
+		[]span{
+			agent(1, 0, 99, "a"), tool(2, 1, "text").With("output.value", "Error: card declined"), tool(3, 1, "quoted").With("ai.toolCall.result", `"Error: no"`),
+			tool(4, 1, "key").With("output.value", `{"error": "no"}`), tool(5, 1, "mcp").With("output.value", `{"isError": true, "status": 502}`),
+			tool(6, 1, "chain").With("output.value", `{"type": "tool", "data": {"content": "{\"is_error\": true}", "status": "success"}}`),
+			tool(7, 1, "good").With("output.value", `{"error": null, "log": "Error: none"}`),
+		},
+		"user COMMAND a; a STATUS text=false; a STATUS quoted=false; a STATUS key=false; a STATUS mcp=false; a STATUS chain=false; a STATUS good=true; a DONE",
 	},
 	"a killed agent still owes": {
 		[]span{tool(2, 1, "weld").With("gen_ai.agent.name", "a")},

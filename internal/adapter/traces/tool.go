@@ -42,34 +42,31 @@ func (s *Span) readTool(raw otlp.Span, o observed.Options) {
 	}
 }
 
-// unwrapResult returns a tool's result, and whether it says that the call failed in one
-// of the ways that MCP, LangChain and Google's ADK have for that.
+// unwrapResult returns a tool's result, out of LangChain's message, and whether it says that the call failed.
 func unwrapResult(a otlp.Attributes) (result string, failed bool) {
 	result = a.First(resultKeys...)
-	var said struct {
-		IsError bool   `json:"isError"`
-		Status  string `json:"status"`
-		Type    string `json:"type"`
-		Data    struct {
+	var message struct {
+		Type string `json:"type"`
+		Data struct {
 			Content jsontext.Value `json:"content"`
 			Status  string         `json:"status"`
 		} `json:"data"`
 	}
-	if !strings.HasPrefix(result, "{") || json.Unmarshal([]byte(result), &said) != nil {
-		return result, false
+	if json.Unmarshal([]byte(result), &message) == nil && message.Type == "tool" && message.Data.Content != nil {
+		result, failed = string(message.Data.Content), message.Data.Status == "error"
 	}
-	if said.Type == "tool" && said.Data.Content != nil {
-		return string(said.Data.Content), said.Data.Status == "error"
-	}
-	isADK := a.First("gcp.vertex.agent.tool_response", "gcp.vertex.agent.event_id") != ""
-	return result, said.IsError || isADK && said.Status == "error"
+	return result, failed || observed.LooksFailed(unquoted(result))
 }
 
 // keepValue returns what is kept of a tool's arguments or result, as JSON or plain text.
 func keepValue(o observed.Options, text string) string {
-	kept := o.Value(text)
-	if plain, err := jsontext.AppendUnquote(nil, kept); err == nil {
+	return unquoted(string(o.Value(text)))
+}
+
+// unquoted returns the text of a JSON string, and anything else as it is.
+func unquoted(value string) string {
+	if plain, err := jsontext.AppendUnquote(nil, value); err == nil {
 		return string(plain)
 	}
-	return string(kept)
+	return value
 }
