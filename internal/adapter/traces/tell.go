@@ -3,6 +3,7 @@ package traces
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -20,8 +21,8 @@ type Telling struct {
 	Spans []Span
 	// Complete says that the root has come, and every span's parent.
 	Complete bool
-	// Doubtful says that spans may be on their way all the same: a tool is expected of
-	// which no call has come, or a workflow has nothing in it.
+	// Doubtful says that spans may be on their way all the same: an expected tool has no
+	// call or its newest failed, or a workflow has nothing in it.
 	Doubtful bool
 	// Strays counts the calls of tools and models that are no agent's.
 	Strays int
@@ -49,8 +50,27 @@ func Tell(trace string, spans []Span, o observed.Options, over bool) Telling {
 		}
 		t.Spans = append(t.Spans, n.Span)
 	}
+	t.Doubtful = t.Doubtful || missesACall(t.Messages)
 	t.Complete, t.Strays = t.complete, len(t.stray)
 	return t.Telling
+}
+
+// missesACall reports whether a request expects a tool whose newest call is absent, or failed.
+func missesACall(messages []events.Message) bool {
+	type expected struct{ request, tool string }
+	met := map[expected]bool{}
+	for _, m := range messages {
+		for _, tool := range m.Expect.Called.List() {
+			met[expected{m.CorrelationID, tool}] = false
+		}
+		if m.Tool != nil {
+			call := expected{m.CorrelationID, m.Tool.Name}
+			if _, ok := met[call]; ok {
+				met[call] = m.Tool.OK
+			}
+		}
+	}
+	return slices.Contains(slices.Collect(maps.Values(met)), false)
 }
 
 type teller struct {
@@ -59,6 +79,7 @@ type teller struct {
 	trace, channel string
 	options        observed.Options
 	over           bool
+	above          []observed.Task // The open requests that expect a tool, of which the one being told is a subtask.
 }
 
 // say adds a message. Its id follows from its request and the span that it tells of.
@@ -80,8 +101,7 @@ func at(nanoseconds int64) time.Time {
 func (t *teller) request(first *run, task observed.Task, earliest int64) int64 {
 	task.Options, task.ID, task.Agent, task.Version = t.options, first.ID, first.Name, first.version()
 	if first.Told {
-		t.late(first, task)
-		return earliest
+		return t.late(first, task, earliest)
 	}
 	last := first
 	for last.next != nil {
@@ -98,12 +118,8 @@ func (t *teller) request(first *run, task observed.Task, earliest int64) int64 {
 	now := max(first.Start, earliest)
 	command := task.Command(at(now), first.prompt())
 	t.say(command, first.node)
-	uncalled := command.Expect.Called.List()
 	for r := first; r != nil; r = r.next {
-		now = t.work(r, task, max(now, r.Start))
-		for _, call := range r.tools {
-			uncalled = slices.DeleteFunc(uncalled, func(name string) bool { return name == call.Name })
-		}
+		now = t.work(r, task, command.Expect, max(now, r.Start))
 		if r.next != nil {
 			now = max(now, r.handoff.End)
 			m := task.Handoff(at(now), "", r.next.Name, r.next.version())
@@ -111,26 +127,41 @@ func (t *teller) request(first *run, task observed.Task, earliest int64) int64 {
 			t.say(m, r.node)
 		}
 	}
-	t.Doubtful = t.Doubtful || len(uncalled) > 0 || first.Unnamed && first.isIdle()
+	t.Doubtful = t.Doubtful || first.Unnamed && first.isIdle()
 	now = max(now, last.End)
 	t.say(ending(last, &task, at(now)), last.node)
 	return now
 }
 
 // work tells of a run's calls and subtasks, and returns when the last of them ended.
-func (t *teller) work(r *run, task observed.Task, start int64) int64 {
+func (t *teller) work(r *run, task observed.Task, expect events.Expect, start int64) int64 {
 	end, handoff := start, cmp.Or(r.handoff, r.unanswered())
+	above := t.above
+	if !expect.Called.IsZero() {
+		t.above = append(above, task)
+	}
 	for _, sub := range r.subtasks {
 		end = max(end, t.request(sub, observed.Task{Channel: task.Channel, Parent: task.ID, Requester: r.Name}, start))
 	}
+	t.above = above
 	for _, call := range r.calls() {
 		if call.span != handoff {
 			end = max(end, call.span.End)
 			t.say(task.Tool(at(max(start, call.span.End)), call.Call), call.span)
+			t.delegated(&task, call, max(start, call.span.End))
 		}
 	}
 	r.markTold()
 	return end
+}
+
+// delegated tells of a subtask's call in each request above it that expects the tool.
+func (t *teller) delegated(subtask *observed.Task, c call, end int64) {
+	for _, task := range t.above {
+		if m, ok := task.Delegated(at(end), subtask, c.Call); ok {
+			t.say(m, c.span)
+		}
+	}
 }
 
 func ending(r *run, task *observed.Task, now time.Time) (m events.Message) {
@@ -157,12 +188,16 @@ func ending(r *run, task *observed.Task, now time.Time) (m events.Message) {
 }
 
 // late tells of what has come for a request that is in the record already. A STATUS
-// would now be held against the agent, so a call is an EVENT.
-func (t *teller) late(r *run, task observed.Task) {
+// would now be held against the agent, so a call is an EVENT. A request above it may
+// still be open, so it returns when the last call ended.
+func (t *teller) late(r *run, task observed.Task, start int64) int64 {
+	end := start
 	for _, sub := range r.subtasks {
-		t.request(sub, observed.Task{Channel: task.Channel, Parent: task.ID, Requester: r.Name}, 0)
+		end = max(end, t.request(sub, observed.Task{Channel: task.Channel, Parent: task.ID, Requester: r.Name}, start))
 	}
 	for _, call := range r.calls() {
+		end = max(end, call.span.End)
+		t.delegated(&task, call, max(start, call.span.End))
 		if call.span.Told {
 			continue
 		}
@@ -178,4 +213,5 @@ func (t *teller) late(r *run, task observed.Task) {
 		t.say(m, call.span)
 	}
 	r.markTold()
+	return end
 }

@@ -235,11 +235,28 @@ func TestWhatIsExpectedOnlyOfWhatCanBeKnown(t *testing.T) {
 	if diff := cmp.Diff(events.Expect{Contains: "ticket", Called: events.Tools("log")}, whole.Messages[0].Expect); diff != "" || whole.Messages[1].Content != "ticket" {
 		t.Errorf("the answer is %q: %s", whole.Messages[1].Content, diff)
 	}
-	if !whole.Doubtful || tell(agent(1, 0, 99, "a"), tool(2, 1, "log").Failed()).Doubtful {
-		t.Error("a trace is doubtful exactly if an expected tool has no call")
+	failed := []span{agent(1, 0, 99, "a"), tool(2, 1, "log"), tool(3, 1, "log").Failed()}
+	if !whole.Doubtful || !tell(failed...).Doubtful || tell(append(failed, tool(4, 1, "log"))...).Doubtful {
+		t.Error("a trace is doubtful exactly if an expected tool's newest call is absent or failed")
 	}
 	if got := tell(agent(2, 1, 99, "a").With("output.value", "__REDACTED__")).Messages[0].Expect; !got.IsZero() {
 		t.Errorf("of what may be a subtask, and has no text, %+v is expected", got)
+	}
+}
+
+var expectPay = observed.Options{Expect: []observed.Expectation{{Agent: "a", Called: []string{"pay"}}}}
+
+func TestASubtasksCallCountsAboveIt(t *testing.T) {
+	below := digests(expectPay, agent(2, 1, 90, "b"), agent(3, 2, 80, "c"), tool(4, 3, "pay"), tool(5, 3, "log"))
+	recorded := traces.Tell(trace, below, expectPay, false).Spans
+	for want, spans := range map[string][]traces.Span{
+		"user COMMAND a; a COMMAND b; b COMMAND c; c STATUS pay=true; a STATUS pay=true; c STATUS log=true; c DONE; b DONE; a DONE": below,
+		"user COMMAND a; a STATUS pay=true; a DONE": recorded,
+	} {
+		telling := traces.Tell(trace, append(digests(expectPay, agent(1, 0, 99, "a")), spans...), expectPay, false)
+		if got := strings.Join(said(telling.Messages), "; "); got != want || telling.Doubtful {
+			t.Errorf("doubtful: %t\n got %s\nwant %s", telling.Doubtful, got, want)
+		}
 	}
 }
 
