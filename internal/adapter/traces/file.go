@@ -152,6 +152,6 @@ func (t tally) report(r observed.Reading, path string) {
 		r.Note("%s: passed over %s with no agent", path, screen.Count(t.agentless, "trace"))
 	}
 	if t.strays > 0 {
-		r.Note("%s: passed over %s of tools or models outside any agent's span", path, screen.Count(t.strays, "call"))
+		r.Note("%s: passed over %s of tools or models outside any agent's span, or cut off from it by a lost one", path, screen.Count(t.strays, "call"))
 	}
 }

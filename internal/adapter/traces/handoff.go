@@ -89,6 +89,7 @@ func (t *tree) joinSupervisors(receivers map[*node]*run) {
 			first.models, first.tools = append(first.models, r.models...), append(first.tools, r.tools...)
 			first.End, first.Failed, first.Stopped, first.Error = r.End, r.Failed, r.Stopped, r.Error
 			first.Halt, first.halted, first.crash = r.Halt, r.halted, r.crash
+			first.maybe = append(first.maybe, r.maybe...)
 			first.parts = append(first.parts, r.node)
 		}
 		delete(waiting, p)

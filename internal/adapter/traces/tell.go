@@ -24,7 +24,7 @@ type Telling struct {
 	// Doubtful says that spans may be on their way all the same: an expected tool has no
 	// call or its newest failed, or a workflow has nothing in it.
 	Doubtful bool
-	// Strays counts the calls of tools and models that are no agent's.
+	// Strays counts the calls of tools and models that are no agent's, or not known to be one's.
 	Strays int
 }
 
@@ -115,9 +115,12 @@ func (t *teller) request(first *run, task observed.Task, earliest int64) int64 {
 		// It may be a subtask, and so not owe what its channel expects.
 		task.Options.Expect = slices.DeleteFunc(slices.Clone(t.options.Expect), func(e observed.Expectation) bool { return e.Channel != "" })
 	}
-	now := max(first.Start, earliest)
+	now, unsure := max(first.Start, earliest), excuse(first, &task)
 	command := task.Command(at(now), first.prompt())
 	t.say(command, first.node)
+	for _, call := range unsure {
+		t.say(task.Status(at(now), "", "A span is lost, so a call of "+call.Name+" may or may not be this request's. It is not checked."), call)
+	}
 	for r := first; r != nil; r = r.next {
 		now = t.work(r, task, command.Expect, max(now, r.Start))
 		if r.next != nil {

@@ -260,6 +260,26 @@ func TestASubtasksCallCountsAboveIt(t *testing.T) {
 	}
 }
 
+func TestALostSpanBlamesNobody(t *testing.T) {
+	for name, scene := range map[string]struct {
+		spans    []span
+		expected bool // Whether a still owes the call.
+		calls    int
+	}{
+		"either of two called": {[]span{agent(2, 0, 99, "b"), tool(4, 9, "pay")}, false, 0},
+		"either of two failed": {[]span{agent(2, 0, 99, "b"), tool(4, 9, "pay").Failed()}, true, 0},
+		"it may be a subtask":  {[]span{agent(2, 9, 90, "b"), tool(4, 2, "pay")}, false, 1},
+		"only one can have":    {[]span{agent(2, 0, 30, "b"), tool(4, 9, "pay")}, true, 1},
+		"the other surely did": {[]span{agent(2, 0, 90, "b"), tool(4, 2, "pay"), plain(5, 9, 60, "GET")}, true, 1},
+	} {
+		messages := traces.Tell(trace, digests(expectPay, append(scene.spans, agent(1, 0, 99, "a"))...), expectPay, true).Messages
+		lines := strings.Join(said(messages), "; ")
+		if messages[0].Expect.IsZero() == scene.expected || strings.Contains(lines, "not checked") == scene.expected || strings.Count(lines, "pay=") != scene.calls {
+			t.Errorf("%s: %+v is expected in %s", name, messages[0].Expect, lines)
+		}
+	}
+}
+
 // A ledger follows messages as the rules would, and fails at what would be a finding.
 type ledger struct {
 	holders map[string]string

@@ -12,8 +12,9 @@ type node struct {
 	Span
 	parent   *node // Nil for a root, and if the parent is absent.
 	children []*node
-	run      *run // The one that it is, or is a part of.
-	adrift   bool // An ancestor is absent that may be in the same process.
+	top      *node // Its furthest ancestor here, or itself.
+	run      *run  // The one that it is, or is a part of.
+	adrift   bool  // An ancestor is absent that may be in the same process.
 }
 
 // A run is one agent's time at work.
@@ -23,9 +24,11 @@ type run struct {
 	models  []*node // Its own calls, in order of starting.
 	tools   []*node // Hand-offs too.
 	inGraph bool
-	open    bool  // Its own span never came.
-	halted  Halt  // What one of its steps says.
-	crash   *node // The workflow around it, or its last step, if that failed.
+	open    bool    // Its own span never came.
+	busy    bool    // It has a call that is surely its own.
+	maybe   []*node // Calls that went well, which a lost span may join to it.
+	halted  Halt    // What one of its steps says.
+	crash   *node   // The workflow around it, or its last step, if that failed.
 
 	// What joins it to other runs.
 	next     *run  // The one that it handed off to.
@@ -102,13 +105,16 @@ func (t *tree) findRuns(over bool) {
 	graphs := t.findGraphs()
 	for _, top := range t.tops {
 		descend(top, func(n *node) {
-			n.adrift = n.Parent != "" && !n.Served
+			n.top, n.adrift = top, n.Parent != "" && !n.Served
 			if n.parent != nil {
 				n.run, n.adrift = n.parent.run, n.parent.adrift
 			}
 			if n.Kind == Agent || graphs[n] {
 				n.run = &run{node: n, caller: n.run, inGraph: graphs[n]}
 				t.runs = append(t.runs, n.run)
+			}
+			if n.run != nil && n.Kind != "" && n.Kind != Agent {
+				n.run.busy = true
 			}
 			if n.run != nil && (n.Halt == Paused || n.Halt == Guarded) {
 				n.run.halted = n.Halt
@@ -122,12 +128,7 @@ func (t *tree) findRuns(over bool) {
 		if n.Kind == "" || n.Kind == Agent {
 			continue
 		}
-		if n.run == nil && !t.complete {
-			n.run = t.around(n, func(r *run) bool {
-				return (over || !r.Told) && (n.Owner == "" || alike(n.Owner) == alike(r.Name))
-			})
-		}
-		if n.run == nil && over && !t.complete && n.Owner != "" && !n.Told {
+		if !t.complete && !t.adopt(n, over) && over && n.Owner != "" && !n.Told {
 			if open[n.Owner] == nil {
 				open[n.Owner] = &run{node: &node{Span: Span{ID: n.ID, Start: n.Start, Name: n.Owner, Channel: n.Channel}}, open: true}
 				unfinished = append(unfinished, open[n.Owner])
@@ -174,18 +175,6 @@ func (t *tree) findGraphs() map[*node]bool {
 	return graphs
 }
 
-// around returns the latest run that fits and lasted all the time of a span whose link to it is lost.
-func (t *tree) around(n *node, fits func(*run) bool) *run {
-	const tried = 64
-	after, _ := slices.BinarySearchFunc(t.runs, n.Start+1, func(r *run, start int64) int { return cmp.Compare(r.Start, start) })
-	for _, r := range slices.Backward(t.runs[max(0, after-tried):after]) {
-		if r.End >= n.End && fits(r) {
-			return r
-		}
-	}
-	return nil
-}
-
 // dropShells drops the runs that only stand around another: a workflow with no name,
 // or a client's or gateway's view of the same agent.
 func (t *tree) dropShells() {
@@ -197,9 +186,9 @@ func (t *tree) dropShells() {
 			shells[outer] = true
 			r.Told = r.Told || outer.Told && same(outer)
 		case outer == nil && !t.complete && !r.isIdle():
-			if outer = t.around(r.node, same); outer != nil {
-				shells[outer] = true
-				r.Told = r.Told || outer.Told
+			if outers := t.around(r.node, same); len(outers) > 0 {
+				shells[outers[0]] = true
+				r.Told = r.Told || outers[0].Told
 			}
 		}
 	}
