@@ -59,8 +59,10 @@ func TestNoPartOfASecretSurvivesTheCut(t *testing.T) {
 
 func TestValue(t *testing.T) {
 	for text, want := range map[string]string{
-		`{"order": 7, "api_key": "abc", "note": "use\n` + secret + `"}`: `{"order":7,"api_key":"[masked]","note":"use\n[masked]"}`,
-		`{"token": {"kind": "word"}, "keys": ["password", "x"]}`:        `{"token":{"kind":"word"},"keys":["password","x"]}`,
+		`{"order": 7, "api_key": "abc", "note": "use\n` + secret + `"}`:                        `{"order":7,"api_key":"[masked]","note":"use\n[masked]"}`,
+		`{"token": {"kind": "word"}, "keys": ["password", "x"]}`:                               `{"token":{"kind":"word"},"keys":["password","x"]}`,
+		`{"api_keys": ["a", ["b"]], "password": {"value": 7}, "max_tokens": 9}`:                `{"api_keys":["[masked]",["[masked]"]],"password":{"value":"[masked]"},"max_tokens":9}`,
+		`[{"value": "Basic YTpi", "name": "Authorization"}, {"name": "Accept", "value": "*"}]`: `[{"value":"[masked]","name":"Authorization"},{"name":"Accept","value":"*"}]`,
 		"no such order": `"no such order"`,
 		"":              "",
 	} {

@@ -6,6 +6,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/keepword/keepword/internal/text/mask"
@@ -75,26 +76,51 @@ func (o Options) maskJSON(text string) ([]byte, bool) {
 	}
 	var masked bytes.Buffer
 	in, out := jsontext.NewDecoder(strings.NewReader(text)), jsontext.NewEncoder(&masked)
-	for secret := false; ; {
+	levels, key := []level{{}}, ""
+	for {
 		token, err := in.ReadToken()
 		if errors.Is(err, io.EOF) {
 			return bytes.TrimSpace(masked.Bytes()), true
 		}
 		within, count := in.StackIndex(in.StackDepth())
-		isKey := token.Kind() == '"' && within == '{' && count%2 == 1
-		wasSecret := secret
-		secret = isKey && mask.IsSecretKey(token.String())
+		kind, secret := token.Kind(), levels[len(levels)-1].hides(key)
+		isKey := kind == '"' && within == '{' && count%2 == 1
+		if key = ""; isKey {
+			key = token.String()
+		}
 		switch {
 		case o.NoMask:
-		case wasSecret && (token.Kind() == '"' || token.Kind() == '0'):
+		case kind == '{' || kind == '[':
+			levels = append(levels, level{secret: secret, namesSecret: kind == '{' && namesSecret(text[in.InputOffset()-1:])})
+		case kind == '}' || kind == ']':
+			levels = levels[:len(levels)-1]
+		case secret && !isKey && (kind == '"' || kind == '0'):
 			token = jsontext.String(mask.Mask)
-		case token.Kind() == '"':
+		case kind == '"':
 			token = jsontext.String(mask.Text(token.String()))
 		}
 		if err != nil || in.StackDepth() > maxDepth || out.WriteToken(token) != nil {
 			return nil, false
 		}
 	}
+}
+
+// A level is an object or array that is being masked.
+type level struct {
+	secret      bool // It is under a key that calls it secret.
+	namesSecret bool // It is a name and a value, as a header or a variable may be, and the name is a secret's.
+}
+
+// hides reports whether the value under a key is secret. In an array, the key is empty.
+func (l level) hides(key string) bool {
+	return l.secret && key != "kind" && key != "type" || mask.IsSecretKey(key) || l.namesSecret && (strings.EqualFold(key, "value") || strings.EqualFold(key, "values"))
+}
+
+// namesSecret reports whether text starts with an object such as {"name": "Authorization"}.
+func namesSecret(text string) bool {
+	var pair struct{ Name, Key jsontext.Value }
+	_ = json.UnmarshalDecode(jsontext.NewDecoder(strings.NewReader(text)), &pair, json.MatchCaseInsensitiveNames(true)) // What was read counts.
+	return mask.IsSecretKey(strings.Trim(string(pair.Name), `"`)) || mask.IsSecretKey(strings.Trim(string(pair.Key), `"`))
 }
 
 // start returns at most so many bytes of a text, as UTF-8.

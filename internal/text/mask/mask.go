@@ -21,7 +21,7 @@ const reach = 120
 
 var (
 	secretVariable = regexp.MustCompile(`(?i)(?:^|_)(?:token|secret|passw(?:or)?d|pass|credentials?|(?:api)?key)(?:_|$)`)
-	secretKey      = regexp.MustCompile(`(?i)(?:` + secretName + `|authorization|cookie)$`)
+	secretKey      = regexp.MustCompile(`(?i)(?:` + secretName + `|` + secretNames + `|authorization|cookies?)$`)
 )
 
 // A span is the bytes of a text from start up to end.
