@@ -50,6 +50,7 @@ type tally struct {
 	spans, invalid, others int
 	agentless, strays      int  // Traces with no agent, and calls outside any.
 	told                   bool // One of its traces has an agent.
+	damaged                bool // A record of it was rejected.
 }
 
 // read takes all the files as one, since a trace may be spread over several.
@@ -64,8 +65,11 @@ func read(r observed.Reading, decode func(otlp.File, io.Reader) error) error {
 		}
 		count := &tallies[i]
 		err = decode(otlp.File{
-			Reject: func(line int, reason string) { r.Reject(file.Path, line, reason) },
-			Other:  func() { count.others++ },
+			Reject: func(line int, reason string) {
+				count.damaged = true
+				r.Reject(file.Path, line, reason)
+			},
+			Other: func() { count.others++ },
 			Take: func(raw otlp.Span) error {
 				if raw.Trace == "" || raw.ID == "" {
 					count.invalid++
@@ -144,6 +148,7 @@ func (t tally) report(r observed.Reading, path string) {
 		r.Note("%s: passed over %s with no spans, such as logs or metrics", path, screen.Count(t.others, "record"))
 	}
 	switch {
+	case t.damaged && !t.told: // The rejection says why.
 	case t.spans == 0:
 		r.Note("%s: there is no span in it", path)
 	case !t.told:

@@ -27,9 +27,11 @@ var callersFault = regexp.MustCompile(`^(` + strings.Join([]string{
 	`validating "arguments"`, // Go
 	`MCP error -3260[12]:`,   // TypeScript
 	`Input validation error`, // TypeScript and Python
-	`Unknown tool`,           // Python
 	`Error executing tool \S+ \d+ validation errors? for \w+Arguments`,
 }, "|") + `)`)
+
+// unknownTool matches Python's words for a tool that it does not have. A listed tool's error may start so too.
+var unknownTool = regexp.MustCompile(`^Unknown tool:? \S+$`)
 
 // badResult matches a tool's own faults to which the TypeScript SDK gives the code for bad arguments.
 var badResult = regexp.MustCompile(`Output validation error|Invalid (task creation|tools/call) result`)
@@ -59,7 +61,11 @@ func (c *call) failure(text string, code int64) recorder.Ending {
 	saysSo := (slices.Contains(callersCodes, code) || callersFault.MatchString(text)) && !badResult.MatchString(text)
 	lookUp, arguments := c.tool, c.arguments
 	return recorder.Ending{Word: events.WordFailure, Text: recorder.Text{Said: text}, Excused: func() bool {
-		return saysSo || lookUp().turnsAway(arguments)
+		if saysSo {
+			return true
+		}
+		t := lookUp()
+		return t.turnsAway(arguments) || t.Name == "" && unknownTool.MatchString(text)
 	}}
 }
 
