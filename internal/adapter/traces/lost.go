@@ -30,7 +30,9 @@ func (t *tree) adopt(n *node, over bool) (found bool) {
 		if len(owners) == 0 {
 			return false
 		}
-		isRival := func(r *run) bool { return r.busy || !r.Unnamed && alike(r.Name) != alike(owners[0].Name) } // It is no shell.
+		isRival := func(r *run) bool { // It is no shell around the latest.
+			return r.busy || r.End < owners[0].End || !r.Unnamed && alike(r.Name) != alike(owners[0].Name)
+		}
 		if !slices.ContainsFunc(owners[1:], isRival) {
 			n.run = owners[0]
 			return true

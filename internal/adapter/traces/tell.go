@@ -141,7 +141,7 @@ func (t *teller) work(r *run, task observed.Task, expect events.Expect, start in
 	end, handoff := start, cmp.Or(r.handoff, r.unanswered())
 	above := t.above
 	if !expect.Called.IsZero() {
-		t.above = append(above, task)
+		t.above = append(t.above, task)
 	}
 	for _, sub := range r.subtasks {
 		end = max(end, t.request(sub, observed.Task{Channel: task.Channel, Parent: task.ID, Requester: r.Name}, start))

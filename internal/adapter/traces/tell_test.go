@@ -172,7 +172,7 @@ var scenes = map[string]struct {
 		`user COMMAND a; user CANCEL It paused for a person, or for a tool that runs elsewhere.; user COMMAND b; b DONE {"calls":[],"approvals":[{}]}`,
 	},
 	"OpenAI Agents pauses": {
-		[]span{agent(1, 0, 99, "a"), model(2, 1), inferenceTool(3, 1, "pay"), inferenceTool(4, 1, "look").With("output.value", "ok")},
+		[]span{agent(1, 0, 99, "a"), graph(2, 1, 90, "turn"), model(3, 2), inferenceTool(4, 2, "pay"), inferenceTool(5, 2, "look").With("output.value", "ok")},
 		"user COMMAND a; a STATUS look=true; user CANCEL It stopped at a call with no result, as it does to wait for approval.",
 	},
 	"a result that is none, or hidden, is no pause": {
@@ -267,6 +267,7 @@ func TestALostSpanBlamesNobody(t *testing.T) {
 		calls    int
 	}{
 		"either of two called": {[]span{agent(2, 0, 99, "b"), tool(4, 9, "pay")}, false, 0},
+		"two of one name":      {[]span{agent(2, 0, 120, "a"), tool(4, 9, "pay")}, false, 0},
 		"either of two failed": {[]span{agent(2, 0, 99, "b"), tool(4, 9, "pay").Failed()}, true, 0},
 		"it may be a subtask":  {[]span{agent(2, 9, 90, "b"), tool(4, 2, "pay")}, false, 1},
 		"only one can have":    {[]span{agent(2, 0, 30, "b"), tool(4, 9, "pay")}, true, 1},
