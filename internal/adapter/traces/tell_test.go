@@ -47,6 +47,11 @@ func graph(id, parent int, end int64, name string) span {
 	return plain(id, parent, end, name, "openinference.span.kind", "CHAIN")
 }
 
+// inferenceTool is a tool's span by OpenInference, with no result yet.
+func inferenceTool(id, parent int, name string) span {
+	return plain(id, parent, int64(10*id+5), name, "openinference.span.kind", "TOOL", "tool.name", name, "input.value", "{}")
+}
+
 func digests(o observed.Options, spans ...span) (all []traces.Span) {
 	err := otlp.ReadJSON(strings.NewReader(otlptest.JSON(spans...)), func(s otlp.Span) error {
 		all = append(all, traces.Digest(s, o))
@@ -145,11 +150,66 @@ var scenes = map[string]struct {
 			tool(5, 1, "chain").With("output.value", `{"type": "tool", "data": {"content": "no", "status": "error"}}`),
 			tool(6, 1, "adk2").With("gcp.vertex.agent.event_id", "1", "gen_ai.tool.call.result", `{"status": "error"}`),
 		},
-		"user COMMAND a; a STATUS mcp=false; a STATUS adk=false; a STATUS job=true; a STATUS chain=false; a STATUS adk2=false; a DONE",
+		"user COMMAND a; a STATUS mcp=false; a STATUS adk=false; a STATUS job=false; a STATUS chain=false; a STATUS adk2=false; a DONE",
 	},
 	"a gateway's view of an agent, and a lost link": {
 		[]span{agent(1, 0, 99, "helm-agent"), agent(3, 2, 90, "helm_agent"), model(4, 3), tool(6, 5, "list")},
 		"user COMMAND helm_agent; helm_agent STATUS list=true; helm_agent DONE (100)",
+	},
+	"LangGraph pauses in a step": {
+		[]span{graph(1, 0, 99, "a"), step(model(2, 1), "model:1"), step(graph(3, 1, 35, "after_model"), "after:2").With("exception/exception.type", "langgraph.errors.GraphInterrupt")},
+		"user COMMAND a; user CANCEL It paused for a person.",
+	},
+	"LangGraph pauses in a tool": {
+		[]span{graph(1, 0, 99, "a"), step(inferenceTool(2, 1, "pay"), "tools:1").With("exception/exception.type", "langgraph.errors.GraphInterrupt")},
+		"user COMMAND a; user CANCEL It paused for a person.",
+	},
+	"Pydantic AI pauses, and an answer only looks like it": {
+		[]span{
+			agent(1, 0, 99, "a").With("final_result", `{"calls":[],"approvals":[{"tool_call_id":"c1"}]}`), tool(2, 1, "pay").With("pydantic_ai.tool.deferral.name", "ApprovalRequired"),
+			agent(10, 0, 199, "b").With("final_result", `{"calls":[],"approvals":[{}]}`),
+		},
+		`user COMMAND a; user CANCEL It paused for a person, or for a tool that runs elsewhere.; user COMMAND b; b DONE {"calls":[],"approvals":[{}]}`,
+	},
+	"OpenAI Agents pauses": {
+		[]span{agent(1, 0, 99, "a"), graph(2, 1, 90, "turn"), model(3, 2), inferenceTool(4, 2, "pay"), inferenceTool(5, 2, "look").With("output.value", "ok")},
+		"user COMMAND a; a STATUS look=true; user CANCEL It stopped at a call with no result, as it does to wait for approval.",
+	},
+	"a result that is none, or hidden, is no pause": {
+		[]span{agent(1, 0, 99, "a"), model(2, 1), inferenceTool(3, 1, "log"), model(4, 1), inferenceTool(5, 1, "pay").With("output.value", "__REDACTED__")},
+		"user COMMAND a; a STATUS log=true; a STATUS pay=true; a DONE (200)",
+	},
+	"a guardrail trips": {
+		[]span{agent(1, 0, 99, "a"), graph(2, 1, 50, "turn").FailedWith("Guardrail tripwire triggered: {'guardrail': 'g'}")},
+		"user COMMAND a; user CANCEL A guardrail stopped it.",
+	},
+	"a content filter stops the last answer, or one that is tried again": {
+		[]span{
+			agent(1, 0, 99, "a"), model(2, 1, "gen_ai.response.finish_reasons", `["content_filter"]`),
+			agent(10, 0, 199, "b"), model(11, 10, "llm.finish_reason", "content_filter"), model(12, 10),
+		},
+		"user COMMAND a; user CANCEL A content filter stopped the model.; user COMMAND b; b DONE (200)",
+	},
+	"a workflow fails while its last agent is at work": {
+		[]span{plain(1, 0, 99, "Agent workflow", "openinference.span.kind", "AGENT").Failed(), agent(2, 1, 29, "a"), agent(3, 1, 90, "b"), tool(4, 3, "sum")},
+		"user COMMAND a; a DONE; user COMMAND b; b STATUS sum=true; user CANCEL it broke",
+	},
+	"a workflow fails after its agent has answered": {
+		[]span{graph(1, 0, 99, "flow").Failed(), agent(2, 1, 50, "a").With("final_result", "Four")},
+		"user COMMAND a; a DONE Four",
+	},
+	"an agent's last step fails": {
+		[]span{agent(1, 0, 99, "a"), graph(2, 1, 50, "turn").Failed()},
+		"user COMMAND a; user CANCEL it broke",
+	},
+	"tools that return their errors": {
+		[]span{
+			agent(1, 0, 99, "a"), tool(2, 1, "text").With("output.value", "Error: card declined"), tool(3, 1, "quoted").With("ai.toolCall.result", `"Error: no"`),
+			tool(4, 1, "key").With("output.value", `{"error": "no"}`), tool(5, 1, "mcp").With("output.value", `{"isError": true, "status": 502}`),
+			tool(6, 1, "chain").With("output.value", `{"type": "tool", "data": {"content": "{\"is_error\": true}", "status": "success"}}`),
+			tool(7, 1, "good").With("output.value", `{"error": null, "log": "Error: none"}`),
+		},
+		"user COMMAND a; a STATUS text=false; a STATUS quoted=false; a STATUS key=false; a STATUS mcp=false; a STATUS chain=false; a STATUS good=true; a DONE",
 	},
 	"a killed agent still owes": {
 		[]span{tool(2, 1, "weld").With("gen_ai.agent.name", "a")},
@@ -175,11 +235,49 @@ func TestWhatIsExpectedOnlyOfWhatCanBeKnown(t *testing.T) {
 	if diff := cmp.Diff(events.Expect{Contains: "ticket", Called: events.Tools("log")}, whole.Messages[0].Expect); diff != "" || whole.Messages[1].Content != "ticket" {
 		t.Errorf("the answer is %q: %s", whole.Messages[1].Content, diff)
 	}
-	if !whole.Doubtful || tell(agent(1, 0, 99, "a"), tool(2, 1, "log").Failed()).Doubtful {
-		t.Error("a trace is doubtful exactly if an expected tool has no call")
+	failed := []span{agent(1, 0, 99, "a"), tool(2, 1, "log"), tool(3, 1, "log").Failed()}
+	if !whole.Doubtful || !tell(failed...).Doubtful || tell(append(failed, tool(4, 1, "log"))...).Doubtful {
+		t.Error("a trace is doubtful exactly if an expected tool's newest call is absent or failed")
 	}
 	if got := tell(agent(2, 1, 99, "a").With("output.value", "__REDACTED__")).Messages[0].Expect; !got.IsZero() {
 		t.Errorf("of what may be a subtask, and has no text, %+v is expected", got)
+	}
+}
+
+var expectPay = observed.Options{Expect: []observed.Expectation{{Agent: "a", Called: []string{"pay"}}}}
+
+func TestASubtasksCallCountsAboveIt(t *testing.T) {
+	below := digests(expectPay, agent(2, 1, 90, "b"), agent(3, 2, 80, "c"), tool(4, 3, "pay"), tool(5, 3, "log"))
+	recorded := traces.Tell(trace, below, expectPay, false).Spans
+	for want, spans := range map[string][]traces.Span{
+		"user COMMAND a; a COMMAND b; b COMMAND c; c STATUS pay=true; a STATUS pay=true; c STATUS log=true; c DONE; b DONE; a DONE": below,
+		"user COMMAND a; a STATUS pay=true; a DONE": recorded,
+	} {
+		telling := traces.Tell(trace, append(digests(expectPay, agent(1, 0, 99, "a")), spans...), expectPay, false)
+		if got := strings.Join(said(telling.Messages), "; "); got != want || telling.Doubtful {
+			t.Errorf("doubtful: %t\n got %s\nwant %s", telling.Doubtful, got, want)
+		}
+	}
+}
+
+func TestALostSpanBlamesNobody(t *testing.T) {
+	for name, scene := range map[string]struct {
+		spans    []span
+		expected bool // Whether a still owes the call.
+		calls    int
+	}{
+		"either of two called": {[]span{agent(2, 0, 99, "b"), tool(4, 9, "pay")}, false, 0},
+		"two of one name":      {[]span{agent(2, 0, 120, "a"), tool(4, 9, "pay")}, false, 0},
+		"either of two failed": {[]span{agent(2, 0, 99, "b"), tool(4, 9, "pay").Failed()}, true, 0},
+		"it may be a subtask":  {[]span{agent(2, 9, 90, "b"), tool(4, 2, "pay")}, false, 1},
+		"only one can have":    {[]span{agent(2, 0, 30, "b"), tool(4, 9, "pay")}, true, 1},
+		"the other surely did": {[]span{agent(2, 0, 90, "b"), tool(4, 2, "pay"), plain(5, 9, 60, "GET")}, true, 1},
+	} {
+		messages := traces.Tell(trace, digests(expectPay, append(scene.spans, agent(1, 0, 99, "a"))...), expectPay, true).Messages
+		lines := strings.Join(said(messages), "; ")
+		if messages[0].Expect.IsZero() == scene.expected || strings.Contains(lines, "not checked") == scene.expected || strings.Count(lines, "pay=") != scene.calls {
+			t.Errorf("%s: %+v is expected in %s", name, messages[0].Expect, lines)
+		}
 	}
 }
 
