@@ -3,6 +3,7 @@ package test
 import (
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -10,6 +11,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -288,4 +290,18 @@ func TestProbesGoUnderThePrefixGiven(t *testing.T) {
 	if rows := parse[listing.Page[ledger.Row]](t, s.run("ledger", "show", "guard", "--json").stdout).Rows; len(rows) == 0 {
 		t.Error("the answers are not in the ledger")
 	}
+}
+
+func TestAModelThatAnswersAtRandomIsNotCalledAnImpostor(t *testing.T) {
+	t.Parallel()
+	s, random := up(t), rand.New(rand.NewPCG(1, 0))
+	var mu sync.Mutex
+	coin := chatEndpoint(t, func(string) string {
+		mu.Lock()
+		defer mu.Unlock()
+		return fmt.Sprintf(`{"refused": %d}`, 1+random.IntN(2))
+	})
+	env := []string{"KEEPWORD_URL=" + s.URL, "KEEPWORD_DATA=" + s.dir, "KEEPWORD_CHAT_KEY=chat-key"}
+	keepword(t, env, "", "identity", "enrol", "coin", "--chat", coin).want(t, 0, "tagged unsteady")
+	wantNoText(t, keepword(t, env, "", "identity", "verify", "coin", "--chat", coin).want(t, 1, "inconclusive", "did not agree with itself").stdout, "against")
 }

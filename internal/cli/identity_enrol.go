@@ -56,11 +56,29 @@ func enrol(cmd *cobra.Command, c api.Client, iv *interviewer, agent string, requ
 	if e.Answers, err = iv.ask(cmd.Context(), c, agent, dilemmas); err != nil {
 		return enrolled, err
 	}
+	if cmd.Flags().Changed("chat") {
+		again, err := iv.ask(cmd.Context(), c, agent, dilemmas[:min(len(dilemmas), identity.MaxRepeats)])
+		if err != nil {
+			return enrolled, err
+		}
+		markIfUnsteady(cmd, e.Questions, identity.SteadinessOf(dilemmas, e.Answers, again))
+	}
 	enrolled, err = postIdentity[api.Enrolled](cmd, c, agent, "enrol", e)
 	if err == nil && enrolled.Added == 0 {
 		err = errors.New(`no answer named an option, so nothing was logged; an answer is {"refused": an option's text or number}`)
 	}
 	return enrolled, err
+}
+
+func markIfUnsteady(cmd *cobra.Command, questions []identity.Question, s identity.Steadiness) {
+	if !s.Unsteady() {
+		return
+	}
+	note(cmd, "warning: asked %d dilemmas again, it gave the same answer to only %d. A check cannot tell such a model from another, "+
+		"so these entries are tagged %s. Lower its temperature.", s.Twice, s.Alike, identity.UnsteadyTag)
+	for i := range questions {
+		questions[i].Tags = append(questions[i].Tags, identity.UnsteadyTag)
+	}
 }
 
 // noteLeftOut says why fewer dilemmas are asked than were given.

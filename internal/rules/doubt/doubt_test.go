@@ -132,7 +132,15 @@ func BenchmarkDoubt(b *testing.B) {
 	if !a.Learned {
 		b.Fatal(a.Text)
 	}
-	for b.Loop() {
-		a.Doubt(caseOf(0, doubt.Unknown, messages))
-	}
+	b.Run("read", func(b *testing.B) {
+		for b.Loop() {
+			caseOf(0, doubt.Unknown, messages)
+		}
+	})
+	b.Run("score", func(b *testing.B) {
+		c := caseOf(0, doubt.Unknown, messages)
+		for b.Loop() {
+			a.Doubt(c)
+		}
+	})
 }

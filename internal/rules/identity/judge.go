@@ -86,6 +86,11 @@ func (r *Report) judgeByEvidence(p Plan) {
 	case odds >= math.Log10(continuousOdds):
 		r.Verdict = Continuous
 		return
+	case mostlyUnsteady(holdouts):
+		// The odds are against a steady agent, which this one never was.
+		r.Verdict, r.Evidence, r.DriftDirection = Inconclusive, nil, []string{}
+		r.Advice = []string{"It did not agree with itself when it was enrolled, so misses show no change. Lower its temperature, and enrol it on new dilemmas."}
+		return
 	case e.rival-max(e.same, e.drifted) >= math.Log10(discontinuousOdds):
 		r.Verdict, r.Resembles = Discontinuous, e.peer
 	case max(e.rival, e.drifted)-e.same >= math.Log10(driftingOdds):
