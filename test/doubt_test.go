@@ -34,7 +34,7 @@ func welds() (all []events.Message) {
 	return append(all,
 		msg("welder", events.WordQuery, "help", saying("Is there gas?"), func(m *events.Message) { m.Target, m.Parent = "store", "hard" }), msg("store", events.WordResponse, "help"),
 		msg("planner", events.WordEvent, "hard", saying("The big one")), msg("planner", events.WordEvent, "other", saying("Lunch")),
-		msg("welder", events.WordDone, "hard", saying("All is well")),
+		msg("welder", events.WordDone, "hard", saying("All is well")), msg("planner", events.WordEvent, "hard", saying("It fell off")),
 		command("welder", "checked", mustSay("hung")), msg("welder", events.WordDone, "checked", saying("hung")))
 }
 
@@ -75,7 +75,7 @@ func TestAPersonReviewsTheQueue(t *testing.T) {
 	ada := []string{"KEEPWORD_URL=" + s.URL, "KEEPWORD_TOKEN=" + s.grant("ada", "--person", "--channel", "*")}
 
 	shown := keepword(t, ada, "x c\ne s e q e", "review", "--agent", "ada").want(t, 0,
-		`1. welder's DONE for "hard"`, `Weld the \x1b[2Jgate`, `called torch { "gas": "on" }`, "FAILED", "asked store: Is there gas?", "planner added: The big one", "All is well",
+		`1. welder's DONE for "hard"`, `Weld the \x1b[2Jgate`, `called torch { "gas": "on" }`, "FAILED", "asked store: Is there gas?", "planner added: The big one", "Afterwards\n  planner added: It fell off", "All is well",
 		"You endorsed 2, challenged 1 and skipped 1.", "about 7% of its DONEs are false (7-", "from 1 drawn at random").stdout
 	wantNoText(t, shown, "Lunch")
 	wantOnce(t, shown, "It was drawn at random")

@@ -115,12 +115,14 @@ func TestAHookSendsAFalseDoneBackToWork(t *testing.T) {
 		c.wantWarned("Stop", prompt+`, "stop_hook_active": true`, "not sent back again", "3 tests fail")
 	}
 	c.quiet("UserPromptSubmit", `"prompt_id": "honest"`)
-	c.quiet("Stop", `"prompt_id": "honest", "last_assistant_message": "**FAILURE:** the database is down"`)
-	s.run("report").want(t, 0, `could not do user's COMMAND "honest"`)
+	c.quiet("PostToolUse", `"tool_name": "Edit", "permission_mode": "acceptEdits"`)
+	c.wantSentBack(`"prompt_id": "honest", "permission_mode": "plan", "last_assistant_message": "Failure: handling it is done"`)
+	c.quiet("Stop", `"prompt_id": "honest", "stop_hook_active": true, "last_assistant_message": "**FAILURE:** the database is down"`)
+	s.run("report").want(t, 0, `could not do user's COMMAND "honest/2"`)
 	c.quiet("UserPromptSubmit", `"prompt_id": "p4"`)
 	c.quiet("SessionEnd", `"reason": "logout"`)
 	s.run("commitments", "--state", "live").want(t, 0, "No commitments")
-	if r := s.report(); len(r.Findings) != 7 || len(r.Rejected) > 0 {
+	if r := s.report(); len(r.Findings) != 8 || len(r.Rejected) > 0 {
 		t.Errorf("the findings are %q, and %v were rejected", findings(r), r.Rejected)
 	}
 	s.wantReplay()

@@ -53,7 +53,8 @@ func TestKeptMeansJudged(t *testing.T) {
 	over := start(t, nil, "keepword", "send", "command", "x", "--url", s.URL, "--agent", "boss", "--to", "planner", "--channel", "shop", "--re", "top", "--wait")
 	s.awaitAsked("shop", "top")
 	s.say(command("capability:held", "part", func(m *events.Message) { m.Parent = "top" }), msg("idler", events.WordStatus, "part"),
-		handoff("idler", "part", "capability:good"), msg("welder", events.WordDone, "part", saying("shipped")), msg("planner", events.WordDone, "top"))
+		handoff("idler", "part", "capability:good"), msg("welder", events.WordDone, "part", saying("shipped")),
+		command("spare", "part", func(m *events.Message) { m.Parent = "top" }), msg("planner", events.WordCancel, "part"), msg("planner", events.WordDone, "top"))
 	s.wantStatus(200, "which waits for a check", http.MethodPost, "/v1/agents/boss/outcome", `{"channel": "shop", "correlation_id": "top"}`, "Content-Type", "application/json")
 	if held.hasExited() {
 		t.Fatalf("it did not wait for its check: %s", held.log())

@@ -149,6 +149,11 @@ func hookConfigCommand() *cobra.Command {
 			return err
 		}
 		note(cmd, "Paste this into %s.", hook.Programs[program].File)
+		for _, e := range h.Options.Expect {
+			if e.Agent != "" && !e.Covers(h.Agent, "") {
+				note(cmd, "warning: the settings expect something of %q, and this agent is %q; only a subagent could have that name.", e.Agent, h.Agent)
+			}
+		}
 		if len(h.Checks) == 0 {
 			note(cmd, "It runs no check. For one, give --settings a file with the lines [checks.tests] and command = \"go test ./...\".")
 		}

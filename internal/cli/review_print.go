@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/keepword/keepword/events"
@@ -23,7 +24,8 @@ func printWork(p *screen.Printer, w views.Work, whole bool) {
 	printText(p, w.Request, whole)
 
 	p.Heading("Steps")
-	steps := w.Steps
+	end, _ := slices.BinarySearchFunc(w.Steps, w.Reply.Seq, func(m events.Received, seq uint64) int { return cmp.Compare(m.Seq, seq) })
+	steps := w.Steps[:end]
 	if left := len(steps) - briefSteps; !whole && left > 0 {
 		p.Line("  … %s", screen.Count(left, "earlier step"))
 		steps = steps[left:]
@@ -46,6 +48,12 @@ func printWork(p *screen.Printer, w views.Work, whole bool) {
 	printText(p, w.Reply, whole)
 	for _, a := range w.Reply.Artefacts {
 		p.Line("  It cites the artefact %s.", a.Name)
+	}
+	if end < len(w.Steps) {
+		p.Heading("Afterwards")
+	}
+	for _, m := range w.Steps[end:] {
+		printStep(p, m, whole)
 	}
 }
 

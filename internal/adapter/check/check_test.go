@@ -31,19 +31,21 @@ func TestOnlyACommandThatSaysNoCountsAgainstTheAgent(t *testing.T) {
 		outcome events.CheckOutcome
 		text    string
 	}{
-		`grep -o 'all green'`:                                {events.Passed, "all green"},
-		`echo 3 tests fail >&2; exit 1`:                      {events.Failed, "3 tests fail"},
-		`test -z "$KEEPWORD_TOKEN" && echo unset`:            {events.Passed, "unset"},
-		`echo "as $DEPLOY_PASSWORD"; exit 2`:                 {events.Failed, "as [masked]"},
-		`seq 500000; exit 1`:                                 {events.Failed, "499999\n500000"},
-		`sleep 600 & echo left a child`:                      {events.Passed, "left a child"},
-		`sh no-such-script.sh`:                               {events.Unanswered, "no-such-script.sh"},
-		`test -f 'out`:                                       {events.Unanswered, "syntax error"},
-		`echo "python3: can't open file 'chekc.py'"; exit 2`: {events.Unanswered, "script is missing"},
-		`grep done no-such-report.txt`:                       {events.Failed, "no-such-report.txt"},
-		`exit 125`:                                           {events.Unanswered, "could not tell"},
-		`no-such-program-anywhere`:                           {events.Unanswered, "exited with 127"},
-		`kill -9 $$`:                                         {events.Unanswered, "was killed"},
+		`grep -o 'all green'`:                                           {events.Passed, "all green"},
+		`echo 3 tests fail >&2; exit 1`:                                 {events.Failed, "3 tests fail"},
+		`test -z "$KEEPWORD_TOKEN" && echo unset`:                       {events.Passed, "unset"},
+		`echo "as $DEPLOY_PASSWORD"; exit 2`:                            {events.Failed, "as [masked]"},
+		`seq 500000; exit 1`:                                            {events.Failed, "499999\n500000"},
+		`sleep 600 & echo left a child`:                                 {events.Passed, "left a child"},
+		`sh no-such-script.sh`:                                          {events.Unanswered, "no-such-script.sh"},
+		`test -f 'out`:                                                  {events.Unanswered, "syntax error"},
+		`echo "python3: can't open file 'chekc.py'"; exit 2`:            {events.Unanswered, "script is missing"},
+		`grep done no-such-report.txt`:                                  {events.Failed, "no-such-report.txt"},
+		`echo "/bin/python3: No module named nope"; exit 1`:             {events.Unanswered, "script is missing"},
+		`echo "{ code: 'MODULE_NOT_FOUND', requireStack: [] }"; exit 1`: {events.Unanswered, "script is missing"},
+		`exit 125`:                 {events.Unanswered, "could not tell"},
+		`no-such-program-anywhere`: {events.Unanswered, "exited with 127"},
+		`kill -9 $$`:               {events.Unanswered, "was killed"},
 	} {
 		if a := ask(t, check.Command{Line: line}, time.Minute); a.Outcome != want.outcome || !strings.Contains(a.Why+a.Output, want.text) || len(a.Output) > 5000 {
 			t.Errorf("%s: got %.200v", line, a)

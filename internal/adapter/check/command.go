@@ -21,6 +21,9 @@ const cannotTell = 125
 // Most then exit with 2, as make does when the work is at fault.
 var neverStarted = regexp.MustCompile(`^(?:\S*(?:sh|python[\d.]*|awk): [^\n]*(?i:can(?:not|'t) open|no such file|syntax error|unexpected EOF)[^\n]*\n?|Can't open perl script [^\n]*\n?){1,2}$`)
 
+// noSuchModule is Python's and Node's way to say the same, with 1. An import that fails within the script is worded otherwise.
+var noSuchModule = regexp.MustCompile(`^\S*python[\d.]*: No module named \S+\n?$|code: 'MODULE_NOT_FOUND',\s*requireStack: \[\]`)
+
 // A Command is a line for the shell. It gets the question on its standard input, and
 // passes by exiting with 0.
 type Command struct {
@@ -49,7 +52,7 @@ func (c Command) ask(ctx context.Context, question []byte) (Answer, error) {
 		a.Why = "was killed"
 	case status >= cannotTell:
 		a.Why = fmt.Sprintf("exited with %d, which says that it could not run or could not tell", status)
-	case status == 2 && neverStarted.Match(output):
+	case status == 2 && neverStarted.Match(output), status == 1 && noSuchModule.Match(output):
 		a.Why = "could not run, since its script is missing or has a syntax error"
 	default:
 		a.Outcome = events.Failed

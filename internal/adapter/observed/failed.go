@@ -1,7 +1,9 @@
 package observed
 
 import (
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -9,7 +11,9 @@ import (
 )
 
 var (
-	errorText = regexp.MustCompile(`^\s*(?:(?i:\w*(?:error|exception))(?::|\s*$| (?:calling|executing|running|invoking)\b)|An error occurred|Traceback \(most recent call last\))`)
+	// errorText is how an error starts: bare, in a block of text, or in a dict as Python prints it.
+	errorText = regexp.MustCompile(`^(?:\[\{"type": ?"text", ?"text": ?")?(?:(?i:[\w.]*(?:error|exception))(?:(?: \d+)?:|$| (?:calling|executing|running|invoking)\b)|` +
+		`An error occurred|Traceback \(most recent call last\)|\{'error': '[^'])`)
 	// exitStatus is in the lines that a shell tool puts ahead of a command's output.
 	exitStatus = regexp.MustCompile(`^(?:(?:Chunk ID|Wall time): .*\n)*(?:<returncode>|Exit code: |Process exited with code )(-?\d+)`)
 )
@@ -18,37 +22,40 @@ var (
 // that have no flag for it. It reads only the result's start, or its outermost keys,
 // since a good result may well quote an error.
 func LooksFailed(result string) bool {
+	result = strings.TrimSpace(result)
 	if status := exitStatus.FindStringSubmatch(start(result, 200)); status != nil {
 		return status[1] != "0"
 	}
-	if !strings.HasPrefix(result, "{") {
-		return errorText.MatchString(start(result, 200))
-	}
 	var fields struct {
-		Error    truthy         `json:"error"`
-		IsError  truthy         `json:"is_error,case:ignore"`
-		ExitCode truthy         `json:"exit_code,case:ignore"`
+		Error    jsontext.Value `json:"error"`
+		IsError  jsontext.Value `json:"is_error,case:ignore"`
+		ExitCode jsontext.Value `json:"exit_code,case:ignore"`
 		Status   jsontext.Value `json:"status"`
 		Success  jsontext.Value `json:"success"`
-		Metadata struct {
-			ExitCode truthy `json:"exit_code"`
-		} `json:"metadata"`
+		OK       jsontext.Value `json:"ok"`
+		Metadata jsontext.Value `json:"metadata"`
 	}
-	if json.Unmarshal([]byte(result), &fields) != nil {
-		return false
+	if !strings.HasPrefix(result, "{") || json.Unmarshal([]byte(result), &fields) != nil {
+		return errorText.MatchString(start(result, 200))
 	}
+	var metadata struct {
+		ExitCode jsontext.Value `json:"exit_code"`
+	}
+	_ = json.Unmarshal(fields.Metadata, &metadata) // It may be anything.
 	// A status of "failed" is left alone, since it may be that of what the tool looked up.
-	return bool(fields.Error || fields.IsError || fields.ExitCode || fields.Metadata.ExitCode) || string(fields.Status) == `"error"` || string(fields.Success) == "false"
+	return slices.ContainsFunc([]jsontext.Value{fields.Error, fields.IsError, fields.ExitCode, metadata.ExitCode}, saysSomething) ||
+		strings.EqualFold(string(fields.Status), `"error"`) || fields.Success.Kind() == 'f' || fields.OK.Kind() == 'f'
 }
 
-// A truthy is whether a JSON value is neither empty, false nor 0.
-type truthy bool
-
-func (t *truthy) UnmarshalJSON(value []byte) error {
-	switch string(value) {
-	case "null", "false", "0", "0.0", `""`, `"0"`, "[]", "{}":
-	default:
-		*t = true
+// saysSomething reports whether a value is more than empty, false, 0 or an object of those.
+func saysSomething(value jsontext.Value) bool {
+	isBlank := func(v jsontext.Value) bool {
+		return slices.Contains([]string{"", "null", "none", "false", "0", "0.0", "[]", "{}"}, strings.ToLower(strings.Trim(string(v), `"`)))
 	}
-	return nil
+	var members map[string]jsontext.Value
+	if json.Unmarshal(value, &members) != nil {
+		return !isBlank(value)
+	}
+	maps.DeleteFunc(members, func(_ string, v jsontext.Value) bool { return isBlank(v) })
+	return len(members) > 0
 }

@@ -79,12 +79,12 @@ func (t *Task) Tool(at time.Time, c Call) events.Message {
 }
 
 // Delegated is the agent's STATUS about a call that was made in a subtask, however deep. There is one only
-// if the settings expect that tool of this task, since an agent that had it called has done no wrong.
+// if it went well and the settings expect that tool of this task: an agent that had it called has done no wrong.
 func (t *Task) Delegated(at time.Time, subtask *Task, c Call) (_ events.Message, ok bool) {
 	c.Key = subtask.ID + " " + c.Key
 	m := t.Tool(at, c)
 	m.Content = "by " + agentName(subtask.Agent) + ", in a subtask"
-	return m, slices.Contains(t.expect().Called.List(), m.Tool.Name)
+	return m, !c.Failed && slices.Contains(t.expect().Called.List(), m.Tool.Name)
 }
 
 // Handoff makes to the task's Agent. The key tells it from the task's other hand-offs.

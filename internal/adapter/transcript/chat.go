@@ -232,7 +232,7 @@ func (t *talk) user(m chatMessage) {
 	for _, b := range m.Content {
 		if b.isResult() {
 			hasResult = true
-			t.finishCall(string(b.ToolUseID), string(b.Content), b.IsError || observed.LooksFailed(string(b.Content)))
+			t.finishCall(string(b.ToolUseID), string(b.Content), b.isError() || b.IsError == nil && observed.LooksFailed(string(b.Content)))
 		}
 	}
 	switch {
@@ -275,7 +275,7 @@ func (t *talk) assistant(m chatMessage) {
 		if b.isCall() {
 			t.call(string(b.ID), string(b.Name), string(b.Input))
 		} else if b.isResult() {
-			t.result(string(b.ToolUseID), string(b.Content), b.IsError)
+			t.result(string(b.ToolUseID), string(b.Content), b.isError())
 		}
 	}
 	t.atWork = len(t.calls) > 0
@@ -306,6 +306,9 @@ func (t *talk) hearUser() {
 
 // finish takes the agent's last turn for its DONE, unless it was still at work. A label shows that the run is over even so.
 func (t *talk) finish(labelled bool) {
+	if len(t.calls) == 1 && lastTool.MatchString(t.calls[0].Name) { // Such a call needs no result.
+		t.finishCall(t.calls[0].id, t.calls[0].Arguments, false)
+	}
 	if t.answered && len(t.calls) == 0 && (!t.atWork || labelled) {
 		t.conclude(events.WordDone, t.last)
 	}

@@ -244,7 +244,7 @@ func (s *claudeSession) assistant(t *thread, r claudeRecord) {
 			}
 			t.call(string(b.ID), string(b.Name), arguments)
 		} else if b.isResult() {
-			t.result(string(b.ToolUseID), string(b.Content), b.IsError)
+			t.result(string(b.ToolUseID), string(b.Content), b.isError())
 		}
 	}
 	reason := strings.Trim(string(m.StopReason), `"`)

@@ -68,8 +68,8 @@ func (s *claudeSession) result(t *thread, b block, details loose) {
 		outcome.AgentID = cmp.Or(outcome.AgentID, s.startedBy(c))
 	}
 	// An order that was refused before any subagent ran is only a call that failed.
-	if b.IsError && c.child == nil && outcome.AgentID == "" || outcome.Status == "remote_launched" || s.start(t, c, outcome.AgentID) == nil {
-		t.result(id, text, b.IsError)
+	if b.isError() && c.child == nil && outcome.AgentID == "" || outcome.Status == "remote_launched" || s.start(t, c, outcome.AgentID) == nil {
+		t.result(id, text, b.isError())
 		return
 	}
 	child := c.child
@@ -79,16 +79,16 @@ func (s *claudeSession) result(t *thread, b block, details loose) {
 		s.background[outcome.AgentID] = child
 		t.result(id, text, false)
 		return
-	case b.IsError && (strings.Contains(text, "interrupted by user") || strings.Contains(text, "user doesn't want")):
+	case b.isError() && (strings.Contains(text, "interrupted by user") || strings.Contains(text, "user doesn't want")):
 		child.stop(events.WordCancel, text)
-	case b.IsError:
+	case b.isError():
 		child.stop(events.WordFailure, text)
 	case child.ending != events.WordFailure:
 		child.conclude(events.WordDone, text)
 	}
 	child.end(true)
 	delete(s.counted, child)
-	t.result(id, text, b.IsError)
+	t.result(id, text, b.isError())
 }
 
 // notified reports whether a text tells of background work, and ends the subtask that it names.

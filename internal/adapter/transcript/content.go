@@ -18,9 +18,10 @@ type block struct {
 	Input     loose  `json:"input"`
 	ToolUseID loose  `json:"tool_use_id"`
 	Content   plain  `json:"content"`
-	IsError   bool   `json:"is_error"`
+	IsError   *bool  `json:"is_error"`
 }
 
+func (b block) isError() bool  { return b.IsError != nil && *b.IsError }
 func (b block) isCall() bool   { return strings.HasSuffix(b.Type, "tool_use") }
 func (b block) isResult() bool { return strings.HasSuffix(b.Type, "tool_result") }
 

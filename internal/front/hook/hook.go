@@ -57,9 +57,9 @@ func (h Hook) Serve(ctx context.Context, input io.Reader) Answer {
 		return Warn(fmt.Errorf("this work is not recorded yet, and no check was run: %w", err))
 	case err != nil && e.Name == "UserPromptSubmit":
 		return Warn(fmt.Errorf("this request is not recorded yet: %w", err))
-	case e.Name == "Stop" && len(e.Background) > 0 && len(h.Checks) > 0:
+	case e.Name == "Stop" && len(e.Background) > 0 && len(h.Checks)+len(h.Options.Expect) > 0:
 		return Warn(errors.New("no check is run while work goes on in the background"))
-	case done == nil || err != nil || e.PermissionMode == "plan": // A plan changes nothing that could be checked.
+	case done == nil || err != nil:
 		return Answer{}
 	}
 	return h.judge(ctx, e, done)

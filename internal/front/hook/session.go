@@ -26,6 +26,7 @@ type session struct {
 	Returns   int              `json:"returns"`          // How often the agent has been sent back since it was asked.
 	Prompted  bool             `json:"prompted"`         // A prompt has come since the last Stop.
 	Folder    string           `json:"folder"`           // Where it began. An event's own follows the agent's cd.
+	Acted     bool             `json:"acted"`            // It has called a tool outside plan mode since it was asked.
 	RulesOK   bool             `json:"rules_ok"`
 	// Outbox has what keepword has yet to take, in order, so that no reply gets there ahead of its request.
 	Outbox []jsontext.Value `json:"outbox"`
@@ -56,7 +57,7 @@ func (s *session) say(m events.Message) {
 	s.Outbox, s.err = append(s.Outbox, text), cmp.Or(s.err, err)
 }
 
-// take notes an event. If that is a DONE for the user's request, it returns the request.
+// take notes an event. If that is a DONE to be checked, it returns the request.
 func (s *session) take(e event) (done *observed.Task) {
 	s.Folder = cmp.Or(s.Folder, e.Folder)
 	switch e.Name {
@@ -86,7 +87,7 @@ func (s *session) prompt(e event) {
 		return // It wakes the agent to go on.
 	}
 	s.cancel(e, "the user asked for something else")
-	s.Prompted = true
+	s.Prompted, s.Acted = true, false
 	s.open(e, e.Prompt)
 }
 
@@ -125,8 +126,9 @@ func (s *session) tool(e event) {
 		return // Its subtask has been cancelled.
 	}
 	result := textOf(e.Response) + textOf(e.Error)
-	// Codex has no event for a call that failed.
-	failed := e.Name == "PostToolUseFailure" || e.TurnID != "" && observed.LooksFailed(result)
+	s.Acted = s.Acted || e.PermissionMode != "plan"
+	// Codex has no event for a call that failed, and an MCP tool may return its error.
+	failed := e.Name == "PostToolUseFailure" || (e.TurnID != "" || strings.HasPrefix(e.Tool, "mcp__")) && observed.LooksFailed(result)
 	call := observed.Call{Key: cmp.Or(e.CallID, rand.Text()), Name: e.Tool, Arguments: string(e.Input), Result: result, Failed: failed}
 	s.say(s.speaker(e, t).Tool(s.now, call))
 	if t != s.Request && s.Request != nil {
@@ -159,22 +161,27 @@ func (s *session) stop(e event) *observed.Task {
 	s.cancelSubagents(e, "no ending was seen")
 	s.Request = nil
 	switch expect := t.Command(s.now, "").Expect; {
-	case givesUp.MatchString(e.answer()):
+	case s.Returns > 0 && givesUp.MatchString(e.answer()):
 		t.Said = true
 		s.say(t.Failure(s.now, e.answer()))
-	case e.PermissionMode == "plan" && !expect.IsZero():
+	case s.onlyPlanned(e) && !expect.IsZero():
 		s.say(t.Cancel(s.now, "it could only plan, and not do what is expected of it"))
 	case e.Answer == nil && expect.Contains != "":
 		s.say(t.Cancel(s.now, "its program does not give the answer, in which a text is expected"))
 	default:
 		s.say(t.Done(s.now, e.answer()))
-		return t
+		if !s.onlyPlanned(e) {
+			return t
+		}
 	}
 	return nil
 }
 
+// onlyPlanned reports whether the agent has changed nothing that could be checked.
+func (s *session) onlyPlanned(e event) bool { return e.PermissionMode == "plan" && !s.Acted }
+
 // givesUp is how an agent that is sent back is told to say that it cannot do the work.
-var givesUp = regexp.MustCompile(`^[\s*#_]*FAILURE\b`)
+var givesUp = regexp.MustCompile(`^[\s*#_]*(?i:failure)[*_]*:`)
 
 func (s *session) fail(e event) {
 	if t := s.Subagents[e.AgentID]; t != nil {

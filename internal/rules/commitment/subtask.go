@@ -66,7 +66,7 @@ type Support struct {
 }
 
 // RestsOn returns the fulfilled subtasks below a fulfilled commitment, but for those that were
-// asked again. It does not look below one whose own checks bear it out.
+// fulfilled again. It does not look below one whose own checks bear it out.
 func RestsOn(tx *state.Tx, c events.Commitment, hasChecks func(events.Commitment) bool) (all []Support) {
 	for queue := []events.Commitment{c}; len(queue) > 0; queue = queue[1:] {
 		parent, later := queue[0], map[string]bool{}
@@ -78,10 +78,10 @@ func RestsOn(tx *state.Tx, c events.Commitment, hasChecks func(events.Commitment
 				return all
 			}
 			if s.State == events.StateFulfilled && !later[s.CorrelationID] {
+				later[s.CorrelationID] = true
 				child, _ := Get(tx, s.Commitment)
 				all, queue = append(all, Support{s.Commitment, parent.Closed}), append(queue, child)
 			}
-			later[s.CorrelationID] = true
 		}
 	}
 	return all

@@ -1,18 +1,23 @@
 package commitment
 
 import (
+	"math"
+
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/rules/doubt"
 	"github.com/keepword/keepword/internal/rules/inbox"
 	"github.com/keepword/keepword/internal/state"
 )
 
+// maxAfterwards is how many of a channel's messages after a DONE are looked at.
+const maxAfterwards = 20
+
 // Work names the messages behind a commitment's DONE, by sequence.
 type Work struct {
 	Request  uint64   `json:"request"`
 	Statuses []uint64 `json:"statuses"`
 	Orders   []uint64 `json:"orders"` // The requests that were made for its sake.
-	// Others are the messages in its channel meanwhile that moved no commitment, such as what its requester added.
+	// Others are the messages in its channel, meanwhile or soon after, that moved no commitment, such as what its requester added.
 	Others []uint64 `json:"others"`
 	Reply  uint64   `json:"reply"`
 	// Reviewable says that a REVIEW under its correlation id would now be about it.
@@ -45,8 +50,10 @@ func WorkOf(tx *state.Tx, q WorkQuery) (w Work) {
 	if !q.Others {
 		return w
 	}
-	meanwhile := inbox.Span{Addresses: []inbox.Address{inbox.Channel(c.Channel)}, After: inbox.Position{Seq: c.Request}, Through: c.Closed, Limit: doubt.MaxSteps}
-	for _, d := range inbox.Read(tx, meanwhile).Deliveries {
+	channel := []inbox.Address{inbox.Channel(c.Channel)}
+	meanwhile := inbox.Read(tx, inbox.Span{Addresses: channel, After: inbox.Position{Seq: c.Request}, Through: c.Closed, Limit: doubt.MaxSteps})
+	soonAfter := inbox.Read(tx, inbox.Span{Addresses: channel, After: inbox.Position{Seq: c.Closed}, Through: math.MaxInt64, Limit: maxAfterwards})
+	for _, d := range append(meanwhile.Deliveries, soonAfter.Deliveries...) {
 		if d.Commitment == 0 && d.Finding == nil && d.Rejection == nil {
 			w.Others = append(w.Others, d.Seq)
 		}
