@@ -152,7 +152,7 @@ func TestFailureIsVisible(t *testing.T) {
 	hook.alerts(1)
 	const formula = `=HYPERLINK("x")`
 	s.finish("welder", events.WordFailure, 2, saying("the gas ran out"))
-	s.say(command("welder", "again"), msg("welder", events.WordFailure, "again"), command("plumber", "again"), msg("plumber", events.WordDecline, "again"))
+	s.say(command("welder", "again"), msg("welder", events.WordFailure, "again"), command("plumber", "again"), msg("plumber", events.WordDecline, "again", saying("not my trade")))
 	s.say(command("painter", formula), msg("painter", events.WordDone, formula), msg("critic", events.WordReview, formula, func(m *events.Message) { m.Verdict = events.Challenge }))
 	s.say(command("roofer", "roof"), msg("roofer", events.WordFailure, "roof"), command("roofer", "roof"), msg("roofer", events.WordDone, "roof"))
 
