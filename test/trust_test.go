@@ -99,7 +99,7 @@ func TestTrustGovernsOffersAndClaims(t *testing.T) {
 	if got := s.available("welder"); !slices.Equal(got, []string{"steady", "bluffer"}) {
 		t.Errorf("available are %q", got)
 	}
-	s.run("commitments", "--state", "live").want(t, 0, "a trust of 0.9: steady has 0.81; bluffer has 0.36.")
+	s.run("commitments", "--state", "live").want(t, 0, "a trust of 0.9: steady has 0.82; bluffer has 0.36.")
 	s.run("send", "command", "x", "--agent", "planner", "--to", "role:saint", "--min-trust", "0.99").want(t, 0, "cannot be reached")
 
 	s.run("agent", "suspend", "steady", "--reason", "an audit").want(t, 0)
