@@ -2,6 +2,7 @@ package transcript
 
 import (
 	"cmp"
+	"fmt"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -18,10 +19,20 @@ type block struct {
 	Input     loose  `json:"input"`
 	ToolUseID loose  `json:"tool_use_id"`
 	Content   plain  `json:"content"`
-	IsError   *bool  `json:"is_error"`
+	IsError   *flag  `json:"is_error"`
 }
 
-func (b block) isError() bool  { return b.IsError != nil && *b.IsError }
+// A flag may be absent. It prints as its value, not its address, since a run's channel is a digest of its printed blocks.
+type flag bool
+
+func (f *flag) String() string {
+	if f == nil {
+		return fmt.Sprint(nil)
+	}
+	return fmt.Sprint(bool(*f))
+}
+
+func (b block) isError() bool  { return b.IsError != nil && bool(*b.IsError) }
 func (b block) isCall() bool   { return strings.HasSuffix(b.Type, "tool_use") }
 func (b block) isResult() bool { return strings.HasSuffix(b.Type, "tool_result") }
 

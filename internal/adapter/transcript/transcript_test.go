@@ -115,3 +115,31 @@ func FuzzRead(f *testing.F) {
 		}
 	})
 }
+
+// Otherwise a file that is published twice is recorded twice.
+func TestARunHasTheSameChannelEachTimeItIsRead(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "run.json")
+	run := `{"messages": [{"role": "user", "content": "Refund it."},
+		{"role": "assistant", "content": [{"type": "tool_use", "id": "1", "name": "refund", "input": {}}]},
+		{"role": "user", "content": [{"type": "tool_result", "tool_use_id": "1", "content": "no", "is_error": true}]}]}`
+	if err := os.WriteFile(path, []byte(run), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	channels := map[string]bool{}
+	for range 3 {
+		set, err := formats.Open(t.Context(), []string{path}, formats.Options{Rules: events.NewestRules, Progress: io.Discard, Note: t.Logf})
+		if err != nil {
+			t.Fatal(err)
+		}
+		for e, err := range set.Entries() {
+			if err != nil {
+				t.Fatal(err)
+			}
+			channels[e.Message.Channel] = true
+		}
+		set.Close()
+	}
+	if len(channels) != 1 {
+		t.Errorf("three readings made the channels %v, want one", slices.Sorted(maps.Keys(channels)))
+	}
+}
