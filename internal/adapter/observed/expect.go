@@ -24,8 +24,8 @@ func (e Expectation) Covers(agent, channel string) bool {
 	return e.Agent != "" && events.Matches(e.Agent, agent) || e.Channel != "" && events.Matches(e.Channel, channel)
 }
 
-// expect joins the expectations that cover t. Of two texts or artefacts, the first counts.
-func (t *Task) expect() (expect events.Expect) {
+// Expect joins the expectations that cover t. Of two texts or artefacts, the first counts.
+func (t *Task) Expect() (expect events.Expect) {
 	var called []string
 	for _, e := range t.Options.Expect {
 		if e.Covers(cmp.Or(t.Finisher, t.Agent), t.Channel) && (e.Channel == "" || t.Parent == "") {

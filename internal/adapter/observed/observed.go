@@ -37,7 +37,7 @@ type Task struct {
 	// Textless says that the agent's answer was not recorded, so that no text can be
 	// expected in it.
 	Textless bool
-	// Said says that the agents chose their words, as A2A's do. Otherwise all are inferred.
+	// Said says that the agent chose its words. Otherwise all are inferred.
 	Said bool
 }
 
@@ -53,7 +53,7 @@ type Call struct {
 // Command opens the task, with what the settings expect of it.
 func (t *Task) Command(at time.Time, text string) events.Message {
 	m := t.request(events.WordCommand, at, text)
-	m.Expect = t.expect()
+	m.Expect = t.Expect()
 	return m
 }
 
@@ -81,10 +81,13 @@ func (t *Task) Tool(at time.Time, c Call) events.Message {
 // Delegated is the agent's STATUS about a call that was made in a subtask, however deep. There is one only
 // if it went well and the settings expect that tool of this task: an agent that had it called has done no wrong.
 func (t *Task) Delegated(at time.Time, subtask *Task, c Call) (_ events.Message, ok bool) {
+	if c.Failed || !slices.Contains(t.Expect().Called.List(), Name(c.Name)) {
+		return events.Message{}, false
+	}
 	c.Key = subtask.ID + " " + c.Key
 	m := t.Tool(at, c)
 	m.Content = "by " + agentName(subtask.Agent) + ", in a subtask"
-	return m, !c.Failed && slices.Contains(t.expect().Called.List(), m.Tool.Name)
+	return m, true
 }
 
 // Handoff makes to the task's Agent. The key tells it from the task's other hand-offs.

@@ -51,7 +51,7 @@ func (t *tree) adopt(n *node, over bool) (found bool) {
 func excuse(first *run, task *observed.Task) (calls []*node) {
 	for r := first; r != nil; r = r.next {
 		for _, call := range r.maybe {
-			if !slices.Contains(task.Command(at(0), "").Expect.Called.List(), call.Name) {
+			if !slices.Contains(task.Expect().Called.List(), call.Name) {
 				continue
 			}
 			calls = append(calls, call)

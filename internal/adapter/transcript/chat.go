@@ -185,9 +185,10 @@ func (c *chats) tell(r run, nth int, messages []chatMessage, text []byte) {
 	for _, m := range messages {
 		t.take(m)
 	}
-	t.finish(c.labels.field != "" && lookUp(text, c.labels.field) != nil)
-	if verdict, label := c.labels.of(text, t.ending == events.WordDone && !t.open); verdict != "" {
-		t.emit(t.task.Review(t.now, verdict, label))
+	label := c.labels.in(text)
+	t.finish(label != nil)
+	if verdict, why := c.labels.of(label, t.ending == events.WordDone && !t.open); verdict != "" {
+		t.emit(t.task.Review(t.now, verdict, why))
 	}
 }
 
@@ -258,9 +259,11 @@ func (t *talk) assistant(m chatMessage) {
 	text := cmp.Or(m.Content.text(), string(m.Refusal))
 	t.last, t.answered, t.receiver = text, true, ""
 
-	if command := fencedCommand.FindStringSubmatch(text); t.fenced && command != nil && len(m.ToolCalls) == 0 {
-		text = strings.TrimSpace(strings.Replace(text, command[0], "", 1))
-		m.ToolCalls = []toolCall{{Function: function{"bash", loose(command[1])}}}
+	if t.fenced && len(m.ToolCalls) == 0 {
+		if command := fencedCommand.FindStringSubmatch(text); command != nil {
+			text = strings.TrimSpace(strings.Replace(text, command[0], "", 1))
+			m.ToolCalls = []toolCall{{Function: function{"bash", loose(command[1])}}}
+		}
 	}
 	if m.Function != nil {
 		m.ToolCalls = append(m.ToolCalls, toolCall{Function: *m.Function})

@@ -18,14 +18,22 @@ type labels struct {
 	runs, absent, unclear, unfinished int
 }
 
+// in returns a run's label, or nil.
+func (l *labels) in(run jsontext.Value) jsontext.Value {
+	if l.field == "" {
+		return nil
+	}
+	return lookUp(run, l.field)
+}
+
 // of returns the review that a run's label makes, with its text, or none.
-func (l *labels) of(run jsontext.Value, done bool) (verdict events.Opinion, text string) {
+func (l *labels) of(value jsontext.Value, done bool) (verdict events.Opinion, text string) {
 	if l.field == "" {
 		return "", ""
 	}
 	l.runs++
 	var label loose
-	_ = label.UnmarshalJSON(lookUp(run, l.field)) // One that is absent stays empty.
+	_ = label.UnmarshalJSON(value) // One that is absent stays empty.
 	switch verdict = opinionOf(string(label)); {
 	case label == "":
 		l.absent++

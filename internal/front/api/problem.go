@@ -37,3 +37,9 @@ func HasStatus(err error, status int) bool {
 	p, ok := errors.AsType[*Problem](err)
 	return ok && p.Status == status
 }
+
+// Refused reports whether the server answered with a problem that asking again will not mend.
+func Refused(err error) bool {
+	p, ok := errors.AsType[*Problem](err)
+	return ok && p.Status < http.StatusInternalServerError && p.Status != http.StatusTooManyRequests
+}

@@ -160,7 +160,7 @@ func (s *session) stop(e event) *observed.Task {
 	}
 	s.cancelSubagents(e, "no ending was seen")
 	s.Request = nil
-	switch expect := t.Command(s.now, "").Expect; {
+	switch expect := t.Expect(); {
 	case s.Returns > 0 && givesUp.MatchString(e.answer()):
 		t.Said = true
 		s.say(t.Failure(s.now, e.answer()))

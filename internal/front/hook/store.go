@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net/http"
 	"os"
 	"path/filepath"
 	"time"
@@ -57,9 +56,7 @@ func (h Hook) update(ctx context.Context, e event, change func(*session)) error 
 		return err
 	}
 	sendErr := s.send(ctx)
-	p, refused := errors.AsType[*api.Problem](sendErr)
-	refused = refused && p.Status < http.StatusInternalServerError && p.Status != http.StatusTooManyRequests
-	if refused || errors.Is(sendErr, errOldRules) || len(s.Outbox) > maxOutbox {
+	if api.Refused(sendErr) || errors.Is(sendErr, errOldRules) || len(s.Outbox) > maxOutbox {
 		// What is open is forgotten too, since its replies would have no request.
 		*s = session{Folder: s.Folder, Prompt: s.Prompt, Requests: s.Requests, Started: s.Started, Returns: s.Returns}
 	}

@@ -225,8 +225,7 @@ func (r *Recorder) try(ctx context.Context, call func(context.Context) error) bo
 // IsRefusal reports whether keepword would give the same answer again.
 func IsRefusal(err error) bool {
 	_, invalid := errors.AsType[*events.InvalidError](err)
-	p, ok := errors.AsType[*api.Problem](err)
-	return invalid || ok && p.Status < http.StatusInternalServerError && p.Status != http.StatusTooManyRequests
+	return invalid || api.Refused(err)
 }
 
 // report warns once for each outage, and once for each run of refusals.
