@@ -2,7 +2,7 @@
 // docs/performance.md describes. The two sides of a pair run in turn, on
 // loopback, and every process that it starts ends with it.
 //
-//	go run ./test/bench [flags] [pipeline latency ledger audit replay growth attestors]
+//	go run ./test/bench [flags] [roundtrip python backlog timers pipeline latency ledger audit replay growth attestors]
 package main
 
 import (
@@ -31,6 +31,10 @@ type benchmark struct {
 }
 
 var benchmarks = []benchmark{
+	{"roundtrip", (*bench).roundTrip},
+	{"python", (*bench).python},
+	{"backlog", (*bench).backlog},
+	{"timers", (*bench).timers},
 	{"pipeline", (*bench).pipeline},
 	{"latency", (*bench).latency},
 	{"ledger", (*bench).ledger},
