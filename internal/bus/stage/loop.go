@@ -25,6 +25,7 @@ type loop struct {
 	cursor cursor
 	share  bus.Share
 	lastIn uint64 // The sequence of the last input read.
+	parked parked
 
 	round      round
 	publishing *publication // The previous round, until its outcome is known.
@@ -60,14 +61,25 @@ func (l *loop) run(ctx context.Context) error {
 		defer outputs.Stop()
 	}
 	for err = l.commit(); err == nil; {
+		records, resume := inputs.Records, (<-chan time.Time)(nil)
+		if l.parked.count > 0 {
+			if err := l.resumeParked(ctx); err != nil {
+				return err
+			}
+			resume = time.After(time.Millisecond) // Anything else that is ready goes first.
+		}
+		if l.parked.isFull() {
+			records = nil
+		}
 		select {
+		case <-resume:
 		case <-ctx.Done():
 			return nil
 		case gap := <-l.gaps:
 			return gap
 		case <-l.heard:
 			err = l.rosterChanged()
-		case in, ok := <-inputs.Records:
+		case in, ok := <-records:
 			if !ok {
 				return inputs.Err()
 			}
@@ -100,8 +112,8 @@ func (l *loop) decideWaiting(ctx context.Context, in bus.Record, inputs *bus.Rea
 		if err := l.decide(ctx, in); err != nil {
 			return err
 		}
-		l.cursor.advance(l.share, in.Seq)
-		if ctx.Err() != nil || l.mustCommit() {
+		l.advance()
+		if ctx.Err() != nil || l.mustCommit() || l.parked.isFull() {
 			break
 		}
 		if l.roundIsReady() {
@@ -121,8 +133,7 @@ func (l *loop) mustCommit() bool {
 	return l.txIsFull() || time.Since(l.uncommittedSince) >= commitTime
 }
 
-// decide adds an input's outputs to the round, unless the input is decided
-// already or belongs to another replica.
+// decide decides the next input, or parks it.
 func (l *loop) decide(ctx context.Context, in bus.Record) error {
 	if in.Seq > l.lastIn+1 {
 		// The server finds a damaged file only when it reads it.
@@ -132,6 +143,18 @@ func (l *loop) decide(ctx context.Context, in bus.Record) error {
 	}
 	l.lastIn = in.Seq
 	partition := l.stage.In.Partition(in.Subject)
+	if len(l.parked.inputs[partition]) == 0 {
+		if whole, err := l.decideIn(ctx, partition, in); whole || err != nil {
+			return err
+		}
+	}
+	l.parked.add(partition, in)
+	return nil
+}
+
+// decideIn adds an input's outputs to the round, unless the input is decided already
+// or belongs to another replica. It stops short of the whole if a commit is due.
+func (l *loop) decideIn(ctx context.Context, partition int, in bus.Record) (whole bool, _ error) {
 	for l.share.Owns[partition] && l.cursor.Partitions[partition].Done < in.Seq {
 		if len(l.round.msgs) == 0 {
 			l.round.began = time.Now()
@@ -139,27 +162,27 @@ func (l *loop) decide(ctx context.Context, in bus.Record) error {
 		outputs, again, err := l.stage.Decide(ctx, l.tx.Tx, partition, in)
 		if err != nil {
 			// The inputs before this one need not wait for it.
-			return errors.Join(err, l.flush(ctx))
+			return false, errors.Join(err, l.flush(ctx))
 		}
 		if !again {
 			l.cursor.Partitions[partition].Done = in.Seq
 		}
 		for _, out := range outputs {
 			if err := l.addOutput(partition, out); err != nil {
-				return err
+				return false, err
 			}
 		}
 		switch {
 		case again && l.mustCommit():
-			err = l.flush(ctx)
+			return false, nil
 		case again && l.roundIsReady():
 			err = l.startPublish(ctx)
 		}
 		if err != nil {
-			return err
+			return false, err
 		}
 	}
-	return nil
+	return true, nil
 }
 
 // flush publishes what is decided and then commits it. If the process dies
@@ -184,7 +207,7 @@ func (l *loop) commit() error {
 		l.stage.Committed(l.tx.Tx)
 	}
 	l.roster.Report(l.cursor.done(), l.cursor.marks(l.share))
-	l.setPosition(l.cursor.done())
+	l.setPosition(&l.cursor)
 	return nil
 }
 

@@ -74,6 +74,8 @@ type Runner struct {
 	loaded   bool          // The recorded outputs have been applied once.
 	failure  error         // What ended the last attempt.
 	heldUp   string        // Why it makes no progress, once that has lasted.
+
+	positions [bus.Partitions]uint64 // Each partition's own position. mu guards it too.
 }
 
 // New returns a runner that keeps the stage's state and cursor in db.
@@ -158,9 +160,20 @@ func (r *Runner) Moved() <-chan struct{} {
 	return r.moved
 }
 
-func (r *Runner) setPosition(position uint64) {
+// Positions returns, for each partition, the input up to which it is decided and committed.
+func (r *Runner) Positions() [bus.Partitions]uint64 {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	return r.positions
+}
+
+func (r *Runner) setPosition(at *cursor) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for partition, p := range at.Partitions {
+		r.positions[partition] = p.Done
+	}
+	position := at.done()
 	if position > r.position || !r.loaded {
 		r.steps.Add(1)
 		r.failure = nil
