@@ -85,7 +85,7 @@ func TestARebuildingReplicaIsOfUseOnlyWhenAlone(t *testing.T) {
 		alone := isUseful()
 		r.roster.(*fakeRoster).share.Alone = false
 		beside := isUseful()
-		r.setPosition(0)
+		r.setPosition(new(cursor))
 		if loaded := isUseful(); !alone || beside || !loaded {
 			t.Errorf("alone: %t, beside a replica that is ready: %t, once loaded: %t", alone, beside, loaded)
 		}
