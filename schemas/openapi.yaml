@@ -1437,6 +1437,7 @@ components:
         title: {type: string}
         detail: {type: string}
         field: {type: string, description: "The field at fault, if one is."}
+        seq: {type: integer, description: Where MESSAGES keeps an event that was posted by itself and rejected.}
         stored: {type: integer}
         rejected: {items: {$ref: "#/components/schemas/RejectedEvent"}, type: array}
     ProofReceipt:

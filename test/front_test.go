@@ -35,7 +35,7 @@ func TestPostingEvents(t *testing.T) {
 	post(202, `"stored": 1`, lines(command("night shift", "j1")))
 	post(202, `"stored": 1`, `{"content": "Sure"}`, "ce-specversion", "1.0", "ce-id", "1", "ce-source", "night%20shift",
 		"ce-type", "response", "ce-subject", "shop", "ce-correlation_id", "j1", "Content-Type", "application/json")
-	post(400, `"field": "data.target"`, noTarget)
+	alone := parse[api.Problem](t, post(400, `"field": "data.target"`, noTarget))
 	post(413, "256 KiB", `{"data":"`+strings.Repeat("x", 2<<20)+`"}`)
 	post(400, "64 levels", strings.Repeat(`{"a":`, 70))
 	batch := "[" + lines(command("welder", "j2")) + "," + noTarget + "," + lines(msg("welder", events.WordDone, "j2")) + "]"
@@ -51,7 +51,10 @@ func TestPostingEvents(t *testing.T) {
 	wantRows(t, findings(r), "wrong_word night shift j1")
 	wantRows(t, attestations(r), "j1 FLAGGED 0.3", "j2 SOUND 0.7")
 	if r.Messages != 4 || len(r.Rejected) != 4 {
-		t.Errorf("%d messages, and rejected %+v", r.Messages, r.Rejected)
+		t.Fatalf("%d messages, and rejected %+v", r.Messages, r.Rejected)
+	}
+	if kept := r.Rejected[0]; kept.Field != alone.Field || kept.Seq != alone.Seq {
+		t.Errorf("the answer was %+v, and the record has %+v", alone, kept)
 	}
 }
 

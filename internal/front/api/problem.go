@@ -12,6 +12,8 @@ type Problem struct {
 	Title  string `json:"title"`
 	Detail string `json:"detail"`
 	Field  string `json:"field,omitzero"` // The field at fault, if one is.
+	// Seq is where MESSAGES keeps an event that was posted by itself and rejected.
+	Seq uint64 `json:"seq,omitzero"`
 
 	// For a batch: how many of its events were stored, and which were rejected.
 	Stored   int        `json:"stored,omitzero"`

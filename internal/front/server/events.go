@@ -65,10 +65,12 @@ func (s *server) postEvents(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	if seq, err := s.Bus.Publish(r.Context(), msg); err != nil || why == nil {
+	seq, err := s.Bus.Publish(r.Context(), msg)
+	if err != nil || why == nil {
 		return writeJSON(w, http.StatusAccepted, api.Stored{Stored: 1, Seq: seq}, err)
 	}
 	problem := badField(why.Field, "%s", why.Reason)
+	problem.Seq = seq
 	if len(text) > events.MaxSize {
 		problem.Status, problem.Title = http.StatusRequestEntityTooLarge, http.StatusText(http.StatusRequestEntityTooLarge)
 	}
