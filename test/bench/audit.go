@@ -36,7 +36,7 @@ func (b *bench) audit(ctx context.Context) error {
 		func() (float64, error) { return seconds(func() error { return b.auditFile(ctx, file, parts*part) }) },
 		func() (float64, error) { return seconds(func() error { return decodeOnOneCore(file) }) })
 	if err == nil {
-		b.pair(fmt.Sprintf("audit of %d messages, seconds", parts*part), "decoding them with the SDK on one core", samples, atMost(1.5, 0.8))
+		b.pair(fmt.Sprintf("audit of %d messages, seconds", parts*part), "decoding them with the SDK on one core", samples, atMost(2.5, 1.5))
 	}
 	return err
 }

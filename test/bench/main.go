@@ -2,7 +2,7 @@
 // docs/performance.md describes. The two sides of a pair run in turn, on
 // loopback, and every process that it starts ends with it.
 //
-//	go run ./test/bench [flags] [roundtrip python backlog timers pipeline latency ledger audit replay growth attestors]
+//	go run ./test/bench [flags] [roundtrip python backlog timers pipeline latency ledger audit replay spans growth attestors]
 package main
 
 import (
@@ -40,6 +40,7 @@ var benchmarks = []benchmark{
 	{"ledger", (*bench).ledger},
 	{"audit", (*bench).audit},
 	{"replay", (*bench).replay},
+	{"spans", (*bench).spans},
 	{"growth", (*bench).growth},
 	{"attestors", (*bench).attestors},
 }
@@ -54,10 +55,12 @@ type bench struct {
 }
 
 func main() {
-	// The relay and the slow attestor are this program too, each in a process of its own.
+	// The relay, the span store and the slow attestor are this program too, each in a process of its own.
 	switch os.Getenv(roleVariable) {
 	case roleRelay:
-		os.Exit(relayMain())
+		os.Exit(limitMain(runRelay))
+	case roleSpanStore:
+		os.Exit(limitMain(runSpanStore))
 	case roleAttestor:
 		os.Exit(slowAttestorMain())
 	}

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"time"
 )
 
 // pipeline measures messages a second, from the first publish until the last
@@ -24,11 +23,10 @@ func (s *system) pass(ctx context.Context, lines []line) (float64, error) {
 		if err := s.send(ctx, lines, batchSize); err != nil {
 			return err
 		}
-		for {
-			if end, err := s.bus.Attestations.End(ctx); err != nil || end.Seq == uint64(s.sent) {
-				return err
-			}
-			time.Sleep(5 * time.Millisecond)
+		sent, err := s.bus.Messages.End(ctx) // A new stream has records of its own.
+		if err != nil {
+			return err
 		}
+		return awaitRecord(ctx, s.bus.Attestations, sent.Seq)
 	})
 }

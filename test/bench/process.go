@@ -19,9 +19,10 @@ import (
 
 // roleVariable tells this program to be one of these instead.
 const (
-	roleVariable = "BENCH_ROLE"
-	roleRelay    = "relay"
-	roleAttestor = "attestor"
+	roleVariable  = "BENCH_ROLE"
+	roleRelay     = "relay"
+	roleSpanStore = "spans"
+	roleAttestor  = "attestor"
 )
 
 // A process is a server that is being measured.

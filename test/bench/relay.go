@@ -3,14 +3,12 @@ package main
 import (
 	"context"
 	"errors"
-	"os"
 	"os/exec"
 
 	"github.com/nats-io/nats.go"
-	"github.com/spf13/cobra"
+	"github.com/rs/zerolog"
 
 	"github.com/keepword/keepword/internal/bus"
-	"github.com/keepword/keepword/internal/bus/embedded"
 	"github.com/keepword/keepword/internal/service/daemon"
 )
 
@@ -22,30 +20,8 @@ func (b *bench) relay(ctx context.Context) (*system, error) {
 	return b.launch(ctx, func(dir string) *exec.Cmd { return playing(ctx, roleRelay, dir) })
 }
 
-func relayMain() int {
-	return daemon.Main(&cobra.Command{Use: "relay FOLDER", Args: cobra.ExactArgs(1), RunE: func(cmd *cobra.Command, args []string) error {
-		return runRelay(cmd.Context(), daemon.Folder(args[0]))
-	}})
-}
-
-func runRelay(ctx context.Context, folder daemon.Folder) error {
-	log := daemon.NewLog(os.Stderr)
-	token, err := folder.EnsureToken()
-	if err != nil {
-		return err
-	}
-	server, err := embedded.Start(embedded.Options{Dir: folder.Path("nats"), Addr: "127.0.0.1:0", Token: token, Log: log})
-	if err != nil {
-		return err
-	}
-	defer server.Stop()
-	link := daemon.Link{Token: token, Options: []nats.Option{server.InProcess()}}
-	b, err := link.Open(ctx, "relay", log)
-	if b == nil {
-		return err
-	}
-	defer b.Conn.Close()
-	log.Info().Str("nats", server.URL()).Msg("ready")
+func runRelay(ctx context.Context, b *bus.Bus, ready *zerolog.Event) error {
+	ready.Msg("ready")
 	return daemon.Together(ctx,
 		func(ctx context.Context) error { return hop(ctx, b, b.Messages, b.Subject("commitments", "0")) },
 		func(ctx context.Context) error { return hop(ctx, b, b.Commitments, b.Subject("attestations", "0")) })

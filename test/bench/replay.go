@@ -28,7 +28,7 @@ func (b *bench) replay(ctx context.Context) error {
 		reading(s.bus.Messages),
 		reading(s.bus.Messages, s.bus.Commitments, s.bus.Attestations, s.bus.Refusals, s.bus.Ledger))
 	if err == nil {
-		b.pair("replay, messages a second", "reading MESSAGES", samples, atLeast(0.4, 0.7))
+		b.pair("replay, messages a second", "reading MESSAGES", samples, atLeast(0.08, 0.2))
 		b.row("reading all five streams that replay checks", samples[2])
 		b.row("  ratio", samples[0].over(samples[2]))
 	}

@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"slices"
 	"syscall"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/nats-io/nats.go"
@@ -125,6 +126,19 @@ func (s *system) settle(ctx context.Context) error {
 		err = fmt.Errorf("%d messages were sent, but the totals are %+v", s.sent, totals)
 	}
 	return err
+}
+
+// awaitRecord returns once a stream reaches a sequence. It fails if the stream stops growing first.
+func awaitRecord(ctx context.Context, stream *bus.Stream, seq uint64) error {
+	for began := time.Now(); ; time.Sleep(5 * time.Millisecond) {
+		end, err := stream.End(ctx)
+		if err != nil || end.Seq >= seq {
+			return err
+		}
+		if min(time.Since(began), time.Since(end.Time)) > time.Minute {
+			return fmt.Errorf("%s has stopped at %d, short of %d", stream.Name, end.Seq, seq)
+		}
+	}
 }
 
 // handle sends lines and settles them, and returns how many that did a second.
