@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"maps"
+	"mime"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -23,11 +24,12 @@ func Decode(header map[string][]string, body []byte) (Message, error) {
 
 // Decode is the function [Decode] under these rules.
 func (r Rules) Decode(header map[string][]string, body []byte) (Message, error) {
-	e, err := r.readEvent(header, body)
-	if err != nil {
+	e := r.newEnvelope()
+	defer e.free()
+	if err := e.decode(header, body, DefaultChannel); err != nil {
 		return Message{}, err
 	}
-	return r.fromEvent(&e, DefaultChannel)
+	return e.message, nil
 }
 
 // DecodeNATS is [Decode] for a NATS message, as published or as stored. The
@@ -40,15 +42,13 @@ func DecodeNATS(subject string, header map[string][]string, body []byte) (Messag
 // DecodeNATS is the function [DecodeNATS] under these rules. A stored message is
 // to be read under the rules that were in force when it was stored.
 func (r Rules) DecodeNATS(subject string, header map[string][]string, body []byte) (Message, error) {
-	e, err := r.readEvent(header, body)
-	if err != nil {
-		return Message{}, err
-	}
+	e := r.newEnvelope()
+	defer e.free()
 	channel, sender := ParseSubject(subject)
-	m, err := r.fromEvent(&e, cmp.Or(channel, DefaultChannel))
-	if err != nil {
+	if err := e.decode(header, body, cmp.Or(channel, DefaultChannel)); err != nil {
 		return Message{}, err
 	}
+	m := &e.message
 	if m.route() != routeOf(subject) {
 		field := "subject"
 		if sender != m.Sender {
@@ -56,7 +56,7 @@ func (r Rules) DecodeNATS(subject string, header map[string][]string, body []byt
 		}
 		return Message{}, invalid(field, "does not match the NATS subject, which for this %s must end in %s", m.Word, m.route())
 	}
-	return m, nil
+	return *m, nil
 }
 
 // FromEvent reads a message from an event of the CloudEvents SDK. Every error
@@ -65,56 +65,81 @@ func FromEvent(e event.Event) (Message, error) {
 	if len(e.Data()) > MaxSize {
 		return Message{}, invalid("event", "is larger than the limit of 256 KiB")
 	}
-	attrs := object{rules: NewestRules}
+	read := NewestRules.newEnvelope()
+	defer read.free()
 	for name, value := range e.Extensions() {
 		text, _ := types.Format(value) // Every extension of a valid event has a canonical string.
-		attrs.members = append(attrs.members, member{[]byte(name), quoteAttribute(text)})
+		read.attrs.members = append(read.attrs.members, member{[]byte(name), quoteAttribute(text)})
 	}
-	read := newEnvelope(e, &attrs)
-	if attrs.err != nil {
-		return Message{}, attrs.err
-	}
-	return NewestRules.fromEvent(&read, DefaultChannel)
-}
-
-func (r Rules) fromEvent(e *envelope, channel string) (Message, error) {
-	if err := validate(e.Event); err != nil {
+	m := &read.message
+	m.ID, m.Sender, m.Channel, m.Time = e.ID(), e.Source(), e.Subject(), e.Time().UTC()
+	read.typ, read.contentType, read.data = e.Type(), e.DataContentType(), e.Data()
+	read.readExtensions()
+	if err := cmp.Or(read.attrs.err, validate(e)); err != nil {
 		return Message{}, err
 	}
-	bare, qhorus := cutPrefixFold(e.Type(), qhorusTypePrefix)
-	word, ok := ParseWord(bare)
-	if !ok {
-		return Message{}, invalid("type", "%.64q is not %s<word> for any of the twelve words", e.Type(), messageTypePrefix)
-	}
-	m := &e.message
-	m.ID, m.Word, m.Sender, m.Channel, m.Time = e.ID(), word, e.Source(), cmp.Or(e.Subject(), channel), e.Time().UTC()
-	var err error
-	if m.data, err = dataOf(e); err != nil {
-		return Message{}, err
-	}
-	if r >= Rules2 && e.saysJSON {
-		m.unwrapData(r)
-	}
-	if err := m.readData(r, qhorus); err != nil {
-		return Message{}, err
-	}
-	if err := m.checkNames(r); err != nil {
+	if err := read.finish(DefaultChannel); err != nil {
 		return Message{}, err
 	}
 	return *m, nil
 }
 
+// decode fills in the message, whose channel is that one if the event names none.
+func (e *envelope) decode(header map[string][]string, body []byte, channel string) error {
+	if err := e.read(header, body); err != nil {
+		return err
+	}
+	if err := e.validate(); err != nil {
+		return err
+	}
+	return e.finish(channel)
+}
+
+// finish reads the word and the data of a valid event.
+func (e *envelope) finish(channel string) error {
+	m, rules := &e.message, e.attrs.rules
+	bare, qhorus := cutPrefixFold(e.typ, qhorusTypePrefix)
+	word, ok := ParseWord(bare)
+	if !ok {
+		return invalid("type", "%.64q is not %s<word> for any of the twelve words", e.typ, messageTypePrefix)
+	}
+	m.Word, m.Channel = word, cmp.Or(m.Channel, channel)
+	if err := e.tidyData(); err != nil {
+		return err
+	}
+	if rules >= Rules2 && e.saysJSON {
+		m.unwrapData(&e.fields)
+	}
+	if err := m.readData(&e.fields, qhorus); err != nil {
+		return err
+	}
+	return m.checkNames(rules)
+}
+
+// validate is the function validate for an event that was read from bytes.
+func (e *envelope) validate() error {
+	if e.contentType != "" {
+		if _, _, err := mime.ParseMediaType(strings.TrimSpace(e.contentType)); err != nil {
+			return invalidAttribute("datacontenttype")
+		}
+	}
+	switch m := &e.message; {
+	case blank(m.ID):
+		return invalidAttribute("id")
+	case blank(m.Sender):
+		return invalidAttribute("source")
+	case e.hasSubject && blank(m.Channel):
+		return invalidAttribute("subject")
+	case blank(e.typ):
+		return invalidAttribute("type")
+	}
+	return nil
+}
+
 // validate runs the SDK's checks, and names the first field that fails them.
 func validate(e event.Event) error {
 	if faults, ok := errors.AsType[event.ValidationError](e.Validate()); ok {
-		switch field := slices.Min(slices.Collect(maps.Keys(faults))); field {
-		case "id", "source", "type", "specversion":
-			return invalid(field, "is required")
-		case "subject":
-			return invalid(field, "must not be blank")
-		default:
-			return invalid(field, "is not valid in a CloudEvent")
-		}
+		return invalidAttribute(slices.Min(slices.Collect(maps.Keys(faults))))
 	}
 	if e.SpecVersion() != event.CloudEventsVersionV1 {
 		return invalid("specversion", `must be "1.0"`)
@@ -122,28 +147,44 @@ func validate(e event.Event) error {
 	return nil
 }
 
-// dataOf returns an event's data as compact JSON with sorted keys. Data that
+func invalidAttribute(name string) error {
+	switch name {
+	case "id", "source", "type", "specversion":
+		return invalid(name, "is required")
+	case "subject":
+		return invalid(name, "must not be blank")
+	}
+	return invalid(name, "is not valid in a CloudEvent")
+}
+
+// tidyData gives the message its data as compact JSON with sorted keys. Data that
 // is not JSON becomes a string: its text, or else its base64.
-func dataOf(e *envelope) (jsontext.Value, error) {
-	raw := e.Data()
+func (e *envelope) tidyData() (err error) {
+	raw, m := e.data, &e.message
 	switch {
 	case len(raw) == 0:
-		return nil, nil
+		return nil
 	case e.checked:
-		return tidy(raw), nil
+		m.data = e.fields.tidy(raw)
+		return nil
 	}
-	mediaType := strings.ToLower(e.DataMediaType())
+	mediaType, _, hasParameters := strings.Cut(strings.ToLower(e.contentType), ";")
+	if hasParameters {
+		mediaType = strings.TrimSpace(mediaType)
+	}
 	saysJSON := strings.HasSuffix(mediaType, "/json") || strings.HasSuffix(mediaType, "+json")
 	if saysJSON || !strings.HasPrefix(mediaType, "text/") && jsontext.Value(raw).IsValid(halfSurrogates) && utf8.Valid(raw) {
 		if err := checkJSON("data", raw, MaxDepth-1); err != nil || jsontext.Value(raw).Kind() == 'n' {
-			return nil, err
+			return err
 		}
-		return tidy(raw), nil
+		m.data = e.fields.tidy(raw)
+		return nil
 	}
 	if !utf8.Valid(raw) {
 		raw = base64.StdEncoding.AppendEncode(nil, raw)
 	}
-	return jsontext.AppendQuote(nil, raw)
+	m.data, err = jsontext.AppendQuote(nil, raw)
+	return err
 }
 
 func (m *Message) checkNames(rules Rules) error {

@@ -2,8 +2,10 @@ package events
 
 import (
 	"fmt"
+	"net/url"
 
 	"github.com/cloudevents/sdk-go/v2/event"
+	"github.com/cloudevents/sdk-go/v2/types"
 )
 
 // Event returns m's exported fields as an event of the CloudEvents SDK.
@@ -29,6 +31,10 @@ func (m Message) Event() (event.Event, error) {
 	}
 	return e, nil
 }
+
+// sourceOf wraps a name as an opaque URI, which the SDK gives back unchanged.
+// Parsing it as a URI would refuse "50%" and respell "night shift".
+func sourceOf(name string) types.URIRef { return types.URIRef{URL: url.URL{Opaque: name}} }
 
 // Encode returns m as a CloudEvent in structured mode. It returns an
 // [*InvalidError] for a message that keepword would reject.

@@ -7,14 +7,14 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/cloudevents/sdk-go/v2/event"
-	"github.com/cloudevents/sdk-go/v2/types"
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// This file turns bytes from any transport into the SDK's Event. The SDK's own
-// parser is not used, since it refuses forms that real producers send: a
+// This file reads an event's attributes and data from the bytes of any transport. The
+// SDK's parser is not used, since it refuses forms that real producers send: a
 // correlation_id attribute, a time with no zone, data_base64 with no content
 // type, a source that is not a URI.
 
@@ -25,18 +25,32 @@ const (
 
 var correlationKeys = [...]string{attrCorrelation, "correlationId", "correlation_id"}
 
-// An envelope is an event of the SDK on its way to being a message.
+// An envelope is an event on its way to being a message.
 type envelope struct {
-	event.Event
-	message  Message // At first it has only what the extensions say.
-	checked  bool    // The data is known to be JSON within the limits.
-	saysJSON bool    // It has a datacontenttype, and that is JSON.
+	message     Message // At first it has only what the attributes say.
+	typ         string
+	hasSubject  bool
+	contentType string
+	data        []byte
+	checked     bool // The data is known to be JSON within the limits.
+	saysJSON    bool // It has a datacontenttype, and that is JSON.
+
+	attrs, fields object // The members of the event, and those of its data.
+	room          [2][usualMembers]member
 }
 
-func newEnvelope(e event.Event, attrs *object) envelope {
-	read := envelope{Event: e, message: Message{CorrelationID: attrs.correlationID("")}, saysJSON: isJSON(e.DataContentType())}
-	read.message.readFields(attrs, extensions)
-	return read
+// envelopes holds spare ones, which are most of what decoding would otherwise allocate.
+var envelopes = sync.Pool{New: func() any { return new(envelope) }}
+
+func (r Rules) newEnvelope() *envelope {
+	e := envelopes.Get().(*envelope)
+	e.attrs, e.fields = object{rules: r, members: e.room[0][:0]}, object{rules: r, path: "data.", members: e.room[1][:0]}
+	return e
+}
+
+func (e *envelope) free() {
+	*e = envelope{}
+	envelopes.Put(e)
 }
 
 // quoteAttribute returns text as a JSON string. Text that is not UTF-8 becomes a
@@ -51,20 +65,21 @@ func quoteAttribute(text string) jsontext.Value {
 
 var unreadable = jsontext.Value("false")
 
-// readEvent reads an event in structured or binary mode.
-func (r Rules) readEvent(header map[string][]string, body []byte) (envelope, error) {
+// read reads an event in structured or binary mode.
+func (e *envelope) read(header map[string][]string, body []byte) error {
 	if len(body) > MaxSize {
-		return envelope{}, invalid("event", "is larger than the limit of 256 KiB")
+		return invalid("event", "is larger than the limit of 256 KiB")
 	}
-	attrs, contentType := r.readHeader(header)
+	attrs, contentType := e.attrs.rules.readHeader(header)
 	_, structured := cutPrefixFold(contentType, "application/cloudevents")
 	if !structured && (attrs.has("specversion") || attrs.has("type") || attrs.has("id")) {
-		return readBinary(&attrs, contentType, body)
+		e.attrs = attrs
+		return e.readBinary(contentType, body)
 	}
-	e, err := r.readStructured(body)
+	err := e.readStructured(body)
 	// A relay adds this header, so that the sender's bytes are stored as sent.
 	e.message.Via = cmp.Or(attrs.text(attrVia), e.message.Via)
-	return e, err
+	return err
 }
 
 // readHeader gathers the ce- headers, whatever their letter case.
@@ -100,46 +115,44 @@ func (r Rules) readHeader(header map[string][]string) (attrs object, contentType
 	return attrs, contentType
 }
 
-func readBinary(attrs *object, contentType string, body []byte) (envelope, error) {
-	e := readAttributes(attrs)
-	if contentType != "" && !attrs.has("datacontenttype") {
-		e.SetDataContentType(contentType)
-		e.saysJSON = isJSON(contentType)
+func (e *envelope) readBinary(contentType string, body []byte) error {
+	e.readAttributes()
+	if contentType != "" && !e.attrs.has("datacontenttype") {
+		e.contentType, e.saysJSON = strings.TrimSpace(contentType), isJSON(contentType)
 	}
-	e.DataEncoded = body
-	return e, attrs.err
+	e.data = body
+	return e.attrs.err
 }
 
-func (r Rules) readStructured(body []byte) (envelope, error) {
+func (e *envelope) readStructured(body []byte) error {
 	body = bytes.TrimPrefix(body, []byte("\uFEFF"))
 	if err := checkJSON("event", body, MaxDepth); err != nil {
-		return envelope{}, err
+		return err
 	}
 	if jsontext.Value(body).Kind() != '{' {
-		return envelope{}, invalid("event", "must be a JSON object")
+		return invalid("event", "must be a JSON object")
 	}
-	buffer := newMemberBuffer()
-	defer buffer.free()
-	attrs := object{rules: r, members: appendMembers(buffer[:0], body)}
-	e := readAttributes(&attrs)
+	attrs := &e.attrs
+	attrs.members = appendMembers(attrs.members, body)
+	e.readAttributes()
 	switch data, packed := attrs.get("data"), attrs.has("data_base64"); {
 	case data != nil && packed:
 		attrs.fail("data_base64", "must not be given beside data")
 	case data != nil:
 		// Here data is a JSON value whatever its type says; a string is still text.
-		e.SetDataContentType("")
-		e.DataEncoded, e.checked = data, true
+		e.contentType, e.data, e.checked = "", data, true
 	case packed:
 		var err error
-		e.DataEncoded, err = base64.RawStdEncoding.DecodeString(strings.TrimRight(attrs.text("data_base64"), "=\r\n"))
+		e.data, err = base64.RawStdEncoding.DecodeString(strings.TrimRight(attrs.text("data_base64"), "=\r\n"))
 		if err != nil {
 			attrs.fail("data_base64", "is not base64")
 		}
 	}
-	return e, attrs.err
+	return attrs.err
 }
 
-func readAttributes(attrs *object) envelope {
+func (e *envelope) readAttributes() {
+	attrs, m := &e.attrs, &e.message
 	if attrs.rules >= Rules2 {
 		for _, name := range [...]string{"specversion", "id", "source", "type"} {
 			if !attrs.has(name) {
@@ -150,19 +163,16 @@ func readAttributes(attrs *object) envelope {
 	if !attrs.isVersion1() {
 		attrs.fail("specversion", `must be "1.0"`)
 	}
-	ctx := &event.EventContextV1{ID: attrs.text("id"), Type: attrs.text("type"), Source: sourceOf(attrs.text("source"))}
-	if attrs.has("subject") {
-		ctx.Subject = new(attrs.text("subject"))
-	}
-	if contentType := attrs.text("datacontenttype"); contentType != "" {
-		ctx.DataContentType = new(contentType)
-	}
-	if attrs.has("time") {
-		ctx.Time = &types.Timestamp{Time: attrs.time("time")}
-	}
-	e := newEnvelope(event.Event{Context: ctx}, attrs)
-	e.message.zoneless = lacksZone(attrs.get("time"))
-	return e
+	m.ID, e.typ, m.Sender = attrs.text("id"), attrs.text("type"), attrs.text("source")
+	m.Channel, e.hasSubject = attrs.text("subject"), attrs.has("subject")
+	e.contentType = attrs.text("datacontenttype")
+	m.Time, m.zoneless = attrs.time("time").UTC(), lacksZone(attrs.get("time"))
+	e.readExtensions()
+}
+
+func (e *envelope) readExtensions() {
+	e.saysJSON, e.message.CorrelationID = isJSON(e.contentType), e.attrs.correlationID("")
+	e.message.readFields(&e.attrs, extensions)
 }
 
 func (o *object) isVersion1() bool {
@@ -172,10 +182,6 @@ func (o *object) isVersion1() bool {
 	}
 	return o.text("specversion") == event.CloudEventsVersionV1
 }
-
-// sourceOf wraps a name as an opaque URI, which the SDK gives back unchanged.
-// Parsing it as a URI would refuse "50%" and respell "night shift".
-func sourceOf(name string) types.URIRef { return types.URIRef{URL: url.URL{Opaque: name}} }
 
 // correlationID reads the correlation id under any of its spellings. They must
 // agree with each other, and with the one known already.

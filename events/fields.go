@@ -67,14 +67,8 @@ func (f field) isReadOn(word Word, rules Rules) bool {
 }
 
 // readData fills in what the message's data says.
-func (m *Message) readData(rules Rules, qhorus bool) error {
-	data := &object{rules: rules, path: "data."}
-	if m.data.Kind() == '{' {
-		buffer := newMemberBuffer()
-		defer buffer.free()
-		data.members = appendMembers(buffer[:0], m.data)
-	}
-	if rules >= Rules2 {
+func (m *Message) readData(data *object, qhorus bool) error {
+	if data.rules >= Rules2 {
 		m.respellData(data)
 		m.checkHoldout(data)
 	}
@@ -87,8 +81,8 @@ func (m *Message) readData(rules Rules, qhorus bool) error {
 }
 
 func (m *Message) readFields(o *object, fields []field) {
-	for _, f := range fields {
-		if f.isReadOn(m.Word, o.rules) {
+	for i := range fields {
+		if f := &fields[i]; f.isReadOn(m.Word, o.rules) {
 			f.read(o, m)
 		}
 	}

@@ -3,7 +3,6 @@ package events
 import (
 	"bytes"
 	"slices"
-	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -19,18 +18,6 @@ type member struct {
 
 // usualMembers is more than most objects have.
 const usualMembers = 12
-
-// memberBuffers holds buffers for members, which is most of what decoding would otherwise allocate.
-var memberBuffers = sync.Pool{New: func() any { return new(memberBuffer) }}
-
-type memberBuffer [usualMembers]member
-
-func newMemberBuffer() *memberBuffer { return memberBuffers.Get().(*memberBuffer) }
-
-func (r *memberBuffer) free() {
-	clear(r[:])
-	memberBuffers.Put(r)
-}
 
 // appendMembers appends the members of an object.
 func appendMembers(members []member, object []byte) []member {
@@ -90,25 +77,35 @@ func valueLen(text []byte) int {
 }
 
 // tidy returns a copy of a value that is compact, with sorted keys and strings
-// in their shortest spelling.
-func tidy(v jsontext.Value) jsontext.Value {
-	text := make([]byte, 0, len(v))
-	if v.Kind() == '{' {
-		if members := appendMembers(make([]member, 0, usualMembers), v); !slices.ContainsFunc(members, member.isUntidy) {
-			return appendSorted(text, members)
+// in their shortest spelling. If that is an object, o gets its members.
+func (o *object) tidy(v jsontext.Value) jsontext.Value {
+	text, isObject := make([]byte, 0, len(v)), v.Kind() == '{'
+	if isObject {
+		if o.members = appendMembers(o.members[:0], v); !slices.ContainsFunc(o.members, member.isUntidy) {
+			return appendSorted(text, o.members)
 		}
 	}
 	text, _ = jsontext.AppendFormat(text, v, halfSurrogates, jsontext.ReorderRawObjects(true))
+	if isObject {
+		o.members = appendMembers(o.members[:0], text)
+	}
 	return text
 }
 
 // isUntidy reports whether m may need more than copying, or may sort in another
 // way by its bytes than by UTF-16, as jsontext does.
 func (m member) isUntidy() bool {
-	return m.value[0] == '{' || m.value[0] == '[' || bytes.Contains(m.value, []byte(`\u`)) || bytes.Contains(m.value, []byte(`\/`)) ||
+	return m.value[0] == '{' || m.value[0] == '[' || hasLongEscape(m.value) ||
 		slices.ContainsFunc(m.name, func(c byte) bool { return c < ' ' || c > '~' || c == '"' || c == '\\' })
 }
 
+// hasLongEscape is false only for text whose escapes are as short as they can be.
+func hasLongEscape(text []byte) bool {
+	first := bytes.IndexByte(text, '\\')
+	return first >= 0 && (bytes.Contains(text[first:], []byte(`\u`)) || bytes.Contains(text[first:], []byte(`\/`)))
+}
+
+// appendSorted sorts the members, and appends them as an object.
 func appendSorted(text []byte, members []member) []byte {
 	slices.SortFunc(members, func(a, b member) int { return bytes.Compare(a.name, b.name) })
 	text = append(text, '{')
@@ -123,12 +120,12 @@ func appendSorted(text []byte, members []member) []byte {
 
 // mayHaveNumber is false only for tidy text that holds no number.
 func mayHaveNumber(text []byte) bool {
-	before := byte(':')
-	for _, c := range text {
-		if (before == ':' || before == ',' || before == '[') && (c == '-' || '0' <= c && c <= '9') {
-			return true
+	for _, before := range []byte(":,[") {
+		for rest, found := text, true; found; _, rest, found = bytes.Cut(rest, []byte{before}) {
+			if len(rest) > 0 && (rest[0] == '-' || '0' <= rest[0] && rest[0] <= '9') {
+				return true
+			}
 		}
-		before = c
 	}
 	return false
 }

@@ -99,7 +99,7 @@ func (m member) resemblesHoldout() bool {
 
 // unwrapData replaces data that was encoded twice, as a string that holds an
 // object with one of the word's fields, by that object.
-func (m *Message) unwrapData(rules Rules) {
+func (m *Message) unwrapData(data *object) {
 	if m.data.Kind() != '"' || !slices.Contains([]Word{WordCommand, WordQuery, WordHandoff, WordReview, WordRefusal}, m.Word) {
 		return
 	}
@@ -109,8 +109,8 @@ func (m *Message) unwrapData(rules Rules) {
 	}
 	members := appendMembers(nil, inner)
 	for _, f := range dataFields {
-		if f.words != nil && f.isReadOn(m.Word, rules) && slices.ContainsFunc(members, func(m member) bool { return m.isNamed(f.key) }) {
-			m.data = tidy(inner)
+		if f.words != nil && f.isReadOn(m.Word, data.rules) && slices.ContainsFunc(members, func(m member) bool { return m.isNamed(f.key) }) {
+			m.data = data.tidy(inner)
 			return
 		}
 	}

@@ -27,7 +27,7 @@ func CheckName(s string) error {
 		return errors.New("is not UTF-8")
 	}
 	for _, r := range s {
-		if unicode.IsControl(r) {
+		if (r < ' ' || r > '~') && unicode.IsControl(r) {
 			return errors.New("must not hold control characters")
 		}
 	}

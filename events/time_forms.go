@@ -68,7 +68,7 @@ func parseEpoch(number string) (time.Time, bool) {
 // lacksZone reports whether a readable time is a date and a time of day alone.
 func lacksZone(v jsontext.Value) bool {
 	const dateLen = len(`"2006-01-02T`)
-	return len(v) > dateLen && v[0] == '"' && v[5] == '-' && strings.Trim(string(v[dateLen:]), `0123456789:.,"`) == ""
+	return len(v) > dateLen && v[0] == '"' && v[5] == '-' && v[len(v)-2] != 'Z' && strings.Trim(string(v[dateLen:]), `0123456789:.,"`) == ""
 }
 
 // durationForms each have a group for each of their units.
