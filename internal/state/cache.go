@@ -1,35 +1,47 @@
 package state
 
 const (
-	generationBytes = 256 << 10
-	entryBytes      = 128 // About what an entry costs beside its saved bytes.
+	cacheBytes = 512 << 10 // Of each table.
+	entryBytes = 128       // About what a row costs beside its saved bytes.
 )
 
-// A cache keeps what was put lately, in two generations: when the newer is full,
-// the older is dropped. The zero value is empty.
+// A cache bounds the rows that are held for no other reason than to spare reading
+// them again. They leave in the order that they came, but one that has been used
+// meanwhile goes to the back. The zero value is empty.
 type cache[K comparable, V any] struct {
-	newer, older map[K]V
-	bytes        int // Of newer.
+	first, last *row[K, V]
+	bytes       int
 }
 
-func (c *cache[K, V]) inUse() bool { return c.newer != nil }
-
-func (c *cache[K, V]) get(key K) (V, bool) {
-	v, ok := c.newer[key]
-	if !ok {
-		v, ok = c.older[key]
+// put adds a row that the Backend has in so many bytes, or notes its new size.
+func (c *cache[K, V]) put(r *row[K, V], bytes int) {
+	if r.cost == 0 {
+		c.push(r)
 	}
-	return v, ok
+	c.bytes += entryBytes + bytes - r.cost
+	r.cost = entryBytes + bytes
 }
 
-func (c *cache[K, V]) put(key K, v V, bytes int) {
-	if c.bytes >= generationBytes {
-		clear(c.older)
-		c.newer, c.older, c.bytes = c.older, c.newer, 0
+// evict takes a row out if there are too many, and otherwise returns nil.
+func (c *cache[K, V]) evict() *row[K, V] {
+	for c.bytes > cacheBytes {
+		r := c.first
+		c.first, r.next = r.next, nil
+		if !r.used {
+			c.bytes, r.cost = c.bytes-r.cost, 0
+			return r
+		}
+		r.used = false
+		c.push(r)
 	}
-	if c.newer == nil {
-		c.newer = map[K]V{}
+	return nil
+}
+
+func (c *cache[K, V]) push(r *row[K, V]) {
+	if c.first == nil {
+		c.first = r
+	} else {
+		c.last.next = r
 	}
-	c.newer[key] = v
-	c.bytes += entryBytes + bytes
+	c.last = r
 }

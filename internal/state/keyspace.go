@@ -42,10 +42,13 @@ func (p *keyspace[V]) scan(tx *Tx, r Range, yield func(key string, saved []byte)
 	}
 }
 
-func (p *keyspace[V]) unpack(tx *Tx, saved []byte) V {
-	v, err := p.codec.Unpack(saved)
-	p.fail(tx, err)
+func (p *keyspace[V]) unpack(tx *Tx, saved []byte) (v V) {
+	p.unpackTo(tx, &v, saved)
 	return v
+}
+
+func (p *keyspace[V]) unpackTo(tx *Tx, zero *V, saved []byte) {
+	p.fail(tx, p.codec.UnpackTo(zero, saved))
 }
 
 // pack returns a row as it is saved, or as it is deleted if v is nil.

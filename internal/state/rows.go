@@ -7,78 +7,154 @@ import (
 	"github.com/tidwall/btree"
 )
 
+// maxSpareRows bounds the rows that a table keeps to use again.
+const maxSpareRows = 1024
+
 // rows is what a Tx holds of a table.
 type rows[K comparable, V any] struct {
 	Table[K, V]
 	tx      *Tx
-	changed map[K]row[V]          // Since the last save; with no Backend, that is every row.
-	order   *btree.Map[string, K] // The keys of changed by their spelling, from the first scan on.
-	saved   cache[K, row[V]]      // What the Backend was lately found or made to hold.
+	held    map[K]*row[K, V]               // Each is changed, or cached, or both.
+	changed []*row[K, V]                   // Since the last save; with no Backend, that is every row.
+	order   *btree.Map[string, *row[K, V]] // Those by the spelling of their keys, from the first scan on.
+	cache   cache[K, V]                    // What the Backend was lately found or made to hold.
+	isRead  bool                           // Until it is, nothing is cached.
+	spare   []*row[K, V]
 }
 
-type row[V any] struct {
-	value    V
+type row[K comparable, V any] struct {
+	key      K
 	present  bool
-	inserted bool // The Backend has no row under its key.
+	inserted bool // It is changed, and the Backend has no row under its key.
+	place    int  // In changed, from 1; or 0.
+
+	used bool // It has been read since the cache last looked.
+	cost int  // To the cache, or 0 if it is not there.
+	next *row[K, V]
+
+	value V
 }
 
-func (t *rows[K, V]) load(key K) row[V] {
-	r, cached := t.saved.get(key)
-	if cached {
-		return r
+// get returns nil only if there is no Backend. The row is good until t is used again.
+func (t *rows[K, V]) get(key K) *row[K, V] {
+	r := t.held[key]
+	if r != nil {
+		r.used = true
+	} else if t.tx.backend != nil {
+		r = t.load(key)
 	}
-	saved := t.read(t.tx, t.spell(key))
-	if saved != nil {
-		r = row[V]{value: t.unpack(t.tx, saved), present: true}
-	}
-	t.saved.put(key, r, len(saved))
 	return r
 }
 
-func (t *rows[K, V]) set(key K, r row[V]) {
-	before := len(t.changed)
-	t.changed[key] = r
-	if len(t.changed) == before {
-		return
+func (t *rows[K, V]) load(key K) *row[K, V] {
+	t.trimCache()
+	r, saved := t.hold(key), t.read(t.tx, t.spell(key))
+	if saved != nil {
+		t.unpackTo(t.tx, &r.value, saved)
 	}
-	t.tx.changed++
-	if t.order != nil {
-		t.order.Set(t.spell(key), key)
+	r.present, t.isRead = saved != nil, true
+	t.cache.put(r, len(saved))
+	return r
+}
+
+// hold adds a row that is not present.
+func (t *rows[K, V]) hold(key K) (r *row[K, V]) {
+	if n := len(t.spare); n > 0 {
+		r, t.spare = t.spare[n-1], t.spare[:n-1]
+	} else {
+		r = new(row[K, V])
+	}
+	r.key, t.held[key] = key, r
+	return r
+}
+
+// recycle takes a row that is held no longer.
+func (t *rows[K, V]) recycle(r *row[K, V]) {
+	if len(t.spare) < maxSpareRows {
+		*r = row[K, V]{}
+		t.spare = append(t.spare, r)
 	}
 }
 
-func (t *rows[K, V]) forget(key K) {
-	before := len(t.changed)
-	delete(t.changed, key)
-	t.tx.changed -= before - len(t.changed)
+// release lets go of a row, unless it is changed or cached.
+func (t *rows[K, V]) release(r *row[K, V]) {
+	if r.place == 0 && r.cost == 0 {
+		delete(t.held, r.key)
+		t.recycle(r)
+	}
+}
+
+func (t *rows[K, V]) trimCache() {
+	for r := t.cache.evict(); r != nil; r = t.cache.evict() {
+		t.release(r)
+	}
+}
+
+// change returns the row under key, for the caller to set.
+func (t *rows[K, V]) change(key K) *row[K, V] {
+	r := t.held[key]
+	if r == nil {
+		r = t.hold(key)
+	}
+	t.markChanged(r)
+	return r
+}
+
+func (t *rows[K, V]) markChanged(r *row[K, V]) {
+	if r.place != 0 {
+		return
+	}
+	t.changed = append(t.changed, r)
+	r.place = len(t.changed)
+	t.tx.changed++
+	if t.order != nil {
+		t.order.Set(t.spell(r.key), r)
+	}
+}
+
+func (t *rows[K, V]) remove(key K) {
+	r := t.change(key)
+	r.value, r.present = *new(V), false
+	if !r.inserted && t.tx.backend != nil {
+		return
+	}
+	// There is nothing to save.
+	last := t.changed[len(t.changed)-1]
+	t.changed[r.place-1], last.place = last, r.place
+	t.changed = slices.Delete(t.changed, len(t.changed)-1, len(t.changed))
+	r.place, r.inserted = 0, false
+	t.tx.changed--
 	if t.order != nil {
 		t.order.Delete(t.spell(key))
 	}
+	t.release(r)
 }
 
 func (t *rows[K, V]) save(write func(key, value []byte)) {
-	if len(t.changed) == 0 {
-		return
-	}
-	r := new(row[V]) // One for all, since packing makes it escape.
-	var key K
-	for key, *r = range t.changed {
+	for _, r := range t.changed {
 		value := &r.value
 		if !r.present {
 			value = nil
 		}
-		savedKey, saved := t.pack(t.tx, t.spell(key), value)
+		savedKey, saved := t.pack(t.tx, t.spell(r.key), value)
 		write(savedKey, saved)
-		if t.saved.inUse() {
-			t.saved.put(key, *r, len(saved))
+		r.place, r.inserted = 0, false
+		if t.isRead {
+			t.cache.put(r, len(saved))
+		} else {
+			t.recycle(r)
 		}
 	}
+	if !t.isRead && len(t.changed) > 0 {
+		clear(t.held)
+	}
 	clear(t.changed)
-	t.order = nil
+	t.changed, t.order = t.changed[:0], nil
+	t.trimCache()
 }
 
-// changes returns a function that gives the next changed row of r, and false after the last.
-func (t *rows[K, V]) changes(r Range) func() (string, row[V], bool) {
+// changes returns a function that gives the next changed row of r, and nil after the last.
+func (t *rows[K, V]) changes(r Range) func() (string, *row[K, V]) {
 	if t.order == nil {
 		t.sort()
 	}
@@ -95,28 +171,28 @@ func (t *rows[K, V]) changes(r Range) func() (string, row[V], bool) {
 	if ok && r.Skips(it.Key()) {
 		ok = step()
 	}
-	return func() (string, row[V], bool) {
+	return func() (string, *row[K, V]) {
 		if !ok || !strings.HasPrefix(it.Key(), r.Prefix) {
-			return "", row[V]{}, false
+			return "", nil
 		}
-		spelt, key := it.Key(), it.Value()
+		spelt, change := it.Key(), it.Value()
 		ok = step()
-		return spelt, t.changed[key], true
+		return spelt, change
 	}
 }
 
 func (t *rows[K, V]) sort() {
 	type pair struct {
 		spelt string
-		key   K
+		row   *row[K, V]
 	}
 	pairs := make([]pair, 0, len(t.changed))
-	for key := range t.changed {
-		pairs = append(pairs, pair{t.spell(key), key})
+	for _, r := range t.changed {
+		pairs = append(pairs, pair{t.spell(r.key), r})
 	}
 	slices.SortFunc(pairs, func(a, b pair) int { return strings.Compare(a.spelt, b.spelt) })
-	t.order = new(btree.Map[string, K])
+	t.order = new(btree.Map[string, *row[K, V]])
 	for _, p := range pairs {
-		t.order.Load(p.spelt, p.key)
+		t.order.Load(p.spelt, p.row)
 	}
 }

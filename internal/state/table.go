@@ -21,38 +21,34 @@ func Named[V any](name string) Table[string, V] { return NewTable[V](name, Name[
 func Numbered[V any](name string) Table[uint64, V] { return NewTable[V](name, Num) }
 
 // Get returns the row under key, or the zero value and false.
-func (t Table[K, V]) Get(tx *Tx, key K) (V, bool) {
-	held := t.in(tx)
-	r, changed := held.changed[key]
-	if !changed && tx.backend != nil {
-		r = held.load(key)
+func (t Table[K, V]) Get(tx *Tx, key K) (v V, ok bool) {
+	if r := t.in(tx).get(key); r != nil {
+		return r.value, r.present
 	}
-	return r.value, r.present
+	return v, false
 }
 
 // Has reports whether there is a row under key.
 func (t Table[K, V]) Has(tx *Tx, key K) bool {
-	_, ok := t.Get(tx, key)
-	return ok
+	r := t.in(tx).get(key)
+	return r != nil && r.present
 }
 
 // Put sets the row under key.
-func (t Table[K, V]) Put(tx *Tx, key K, v V) { t.in(tx).set(key, row[V]{value: v, present: true}) }
+func (t Table[K, V]) Put(tx *Tx, key K, v V) {
+	r := t.in(tx).change(key)
+	r.value, r.present = v, true
+}
 
 // Insert is Put for a key that has never had a row. If the row is deleted before
 // it is saved, nothing is written.
 func (t Table[K, V]) Insert(tx *Tx, key K, v V) {
-	t.in(tx).set(key, row[V]{value: v, present: true, inserted: true})
+	r := t.in(tx).change(key)
+	r.value, r.present, r.inserted = v, true, true
 }
 
 // Delete removes the row under key, if there is one.
-func (t Table[K, V]) Delete(tx *Tx, key K) {
-	if held := t.in(tx); tx.backend == nil || held.changed[key].inserted {
-		held.forget(key)
-	} else {
-		held.set(key, row[V]{})
-	}
-}
+func (t Table[K, V]) Delete(tx *Tx, key K) { t.in(tx).remove(key) }
 
 // Update changes the row under key, starting from the zero value if there is none.
 func (t Table[K, V]) Update(tx *Tx, key K, change func(V) V) {
@@ -81,32 +77,32 @@ func (t Table[K, V]) Values(tx *Tx, r Range) (all []V) {
 func (t Table[K, V]) Scan(tx *Tx, r Range) iter.Seq2[string, V] {
 	return func(yield func(string, V) bool) {
 		next := t.in(tx).changes(r)
-		key, change, more := next()
+		key, change := next()
 		going := true
 		// yieldChange yields the current change, unless it is a deletion, and moves to the next.
 		yieldChange := func() {
 			going = !change.present || yield(key[len(r.Prefix):], change.value)
-			key, change, more = next()
+			key, change = next()
 		}
 		t.scan(tx, r, func(saved string, value []byte) bool {
-			for going && more && key != saved && (key < saved) != r.Reverse {
+			for going && change != nil && key != saved && (key < saved) != r.Reverse {
 				yieldChange()
 			}
 			switch {
 			case !going:
-			case more && key == saved:
+			case change != nil && key == saved:
 				yieldChange()
 			default:
 				going = yield(saved[len(r.Prefix):], t.unpack(tx, value))
 			}
 			return going
 		})
-		for going && more {
+		for going && change != nil {
 			yieldChange()
 		}
 	}
 }
 
 func (t Table[K, V]) in(tx *Tx) *rows[K, V] {
-	return partOf(tx, t.slot, func() *rows[K, V] { return &rows[K, V]{Table: t, tx: tx, changed: map[K]row[V]{}} })
+	return partOf(tx, t.slot, func() *rows[K, V] { return &rows[K, V]{Table: t, tx: tx, held: map[K]*row[K, V]{}} })
 }

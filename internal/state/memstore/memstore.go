@@ -35,7 +35,7 @@ func (tx Tx) FlushIfLarge() error {
 
 // Commit packs the changes away.
 func (tx Tx) Commit() error {
-	return tx.Save(func(key, value []byte) { tx.tables.of(key).put(key, value) })
+	return tx.Save(func(key, value []byte) { tx.tables.of(key).append(key, value) })
 }
 
 // tables implements [state.Backend]. A key starts with its table's name and a slash.

@@ -16,12 +16,14 @@ const addressMask = 1<<addressBits - 1
 func (s slot) address() address { return address(s & addressMask) }
 
 // A table is a hash table with open addressing, over a log of rows. Unlike a
-// Go map, it keeps one word for each row and no pointer.
+// Go map, it keeps one word for each row and no pointer. Rows get their slots only
+// when the table is read, which many an index never is.
 type table struct {
 	log
-	seed  maphash.Seed
-	slots []slot // A power of two, at most half of them in use.
-	used  int
+	seed    maphash.Seed
+	slots   []slot // A power of two, at most half of them in use.
+	used    int
+	indexed position // The rows from here on have no slot yet.
 
 	// order has the address of each key's first row, from the first scan on.
 	order   *btree.BTreeG[address]
@@ -43,16 +45,24 @@ func (t *table) find(key []byte) (*slot, slot) {
 
 // get returns nil for a key that is absent or deleted.
 func (t *table) get(key []byte) (value []byte) {
+	t.index()
 	if s, _ := t.find(key); *s != 0 {
 		_, value = t.row(s.address())
 	}
 	return value
 }
 
-func (t *table) put(key, value []byte) {
+// index gives every row its slot.
+func (t *table) index() {
+	for at, key := t.next(&t.indexed); at != 0; at, key = t.next(&t.indexed) {
+		t.put(key, at)
+	}
+}
+
+func (t *table) put(key []byte, at address) {
 	s, hash := t.find(key)
 	isNew := *s == 0
-	*s = hash | slot(t.append(key, value))
+	*s = hash | slot(at)
 	if !isNew {
 		return
 	}
@@ -87,6 +97,7 @@ func (t *table) key(at address) []byte {
 
 // from yields the rows from a key on, in either direction. A deleted row has a nil value.
 func (t *table) from(start []byte, reverse bool, yield func(key, value []byte) bool) {
+	t.index()
 	if t.order == nil {
 		t.sort()
 	}

@@ -35,12 +35,19 @@ var ErrDamaged = errors.New("it is damaged, or in another format")
 
 // Unpack undoes [Codec.Append]. The result shares no memory with b.
 func (c Codec[V]) Unpack(b []byte) (v V, _ error) {
+	err := c.UnpackTo(&v, b)
+	return v, err
+}
+
+// UnpackTo is [Codec.Unpack] into a zero value, which stays zero after an error.
+func (c Codec[V]) UnpackTo(zero *V, b []byte) error {
 	r := &reader{rest: b}
-	c.read(r, reflect.ValueOf(&v).Elem())
+	c.read(r, reflect.ValueOf(zero).Elem())
 	if r.failed || len(r.rest) > 0 {
-		return *new(V), ErrDamaged
+		*zero = *new(V)
+		return ErrDamaged
 	}
-	return v, nil
+	return nil
 }
 
 // A codec is given only values that can be addressed, and reads only into zero values.

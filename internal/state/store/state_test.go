@@ -56,7 +56,7 @@ func holds(t *testing.T, actions func(*triplet) map[string]func(*rapid.T)) {
 
 func TestATableIsASortedMap(t *testing.T) {
 	keys := rapid.StringOfN(rapid.SampledFrom([]rune("ab\x00é")), 0, 3, -1)
-	// The long value fills a generation of the cache by itself.
+	// Two of the long value overfill the cache.
 	values := rapid.SampledFrom([]string{"", "1", "2", "3", "4", "5", "6", strings.Repeat("x", 256<<10)})
 	holds(t, func(w *triplet) map[string]func(*rapid.T) {
 		table, model, used := state.Named[string](w.name), map[string]string{}, map[string]bool{}
