@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"strconv"
+	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/nats-io/nats.go"
@@ -111,10 +112,14 @@ func (r Record) Unpacked() ([]byte, error) {
 	return io.ReadAll(io.LimitReader(packed, maxFactBytes))
 }
 
+var decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
+
 // FactType returns a fact's CloudEvents type, and reads no further than that. It
 // returns "" if it finds none, as in a fact that is compressed.
 func (r Record) FactType() string {
-	in := jsontext.NewDecoder(bytes.NewBuffer(r.Data), jsontext.AllowDuplicateNames(true))
+	in := decoders.Get().(*jsontext.Decoder)
+	defer decoders.Put(in)
+	in.Reset(bytes.NewBuffer(r.Data), jsontext.AllowDuplicateNames(true))
 	if open, _ := in.ReadToken(); open.Kind() != '{' {
 		return ""
 	}

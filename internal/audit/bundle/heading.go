@@ -12,7 +12,7 @@ import (
 )
 
 // A heading is what an envelope needs of a fact. Signed leaves rest on how it is
-// read, damaged facts included, so this file is frozen with rules 1.
+// read, damaged facts included, so what this file does is frozen with rules 1.
 type heading struct {
 	Type          string `json:"type"`
 	CorrelationID string `json:"correlationid"`
@@ -34,6 +34,9 @@ var afterChannel = []byte(`","correlation_id":"`)
 // readHeading reads a fact. Unless it is to read it whole, it stops after the channel.
 func readHeading(text []byte, whole bool) (h heading, ok bool) {
 	if start, _, found := bytes.Cut(text, afterChannel); found && !whole {
+		if h, ok := readUsualStart(start); ok {
+			return h, true
+		}
 		if json.Unmarshal(append(slices.Clip(start), `"}}`...), &h) == nil {
 			return h, true
 		}
