@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/keepword/keepword/events"
-	"github.com/keepword/keepword/internal/audit/bundle"
+	"github.com/keepword/keepword/internal/audit/ahead"
 	"github.com/keepword/keepword/internal/bus"
 	"github.com/keepword/keepword/internal/rules/judge"
 	"github.com/keepword/keepword/internal/rules/ledger"
@@ -32,13 +32,12 @@ func (r *run) recompute(ctx context.Context) (views.Reader, error) {
 
 // A decision is what one input should have given, beside what was recorded for it.
 type decision struct {
-	stage    *pipeline.Stage
-	in       proof.Record
-	rules    events.Rules // In force at the input.
-	recorded []output
-	want     []events.Fact
-	fired    int  // How many of want are timers', which are applied already.
-	blind    bool // Something that it rests on is closed or unreadable.
+	stage *pipeline.Stage
+	step
+	rules events.Rules // In force at the input.
+	want  []events.Fact
+	fired int  // How many of want are timers', which are applied already.
+	blind bool // Something that it rests on is closed or unreadable.
 }
 
 // replay decides each input again, and compares. The state follows the record
@@ -46,17 +45,16 @@ type decision struct {
 func (r *run) replay(ctx context.Context, s *pipeline.Stage, tx *store.Tx, tracked pipeline.Tracked) error {
 	outputs := r.outputs(s.Out)
 	var first *Fault
-	for inputs := r.inputs(s).reader(); inputs.ok; inputs.advance() {
-		in := inputs.leaf
-		recorded, strays := outputs.of(in)
-		if len(strays) > 0 {
-			first = cmp.Or(first, stray(strays[0]))
+	doing := "recomputing " + s.Out + " from " + s.In
+	for next := range ahead.Of(r.steps(s, outputs), (*step).size) {
+		if len(next.strays) > 0 {
+			first = cmp.Or(first, stray(next.strays[0]))
 		}
-		r.Progress("recomputing "+s.Out+" from "+in.Stream, in.Seq)
-		if r.tooLate(in) {
+		r.Progress(doing, next.in.Seq)
+		if r.tooLate(next.in) {
 			continue
 		}
-		d := decision{stage: s, in: in, recorded: recorded}
+		d := decision{stage: s, step: *next}
 		if err := r.decide(ctx, tx.Tx, tracked, &d); err != nil {
 			return err
 		}
@@ -80,20 +78,9 @@ func (r *run) replay(ctx context.Context, s *pipeline.Stage, tx *store.Tx, track
 	return tx.Commit()
 }
 
-// inputOf returns a record as a stage takes it. One that is closed still moves the clock.
-func inputOf(leaf proof.Record) pipeline.Input {
-	in := pipeline.Input{Partition: inputPartition(leaf), Seq: leaf.Seq, Time: leaf.Time}
-	if leaf.IsOpen() {
-		in.Stored = bundle.Stored(leaf)
-	} else {
-		in.Fact.Body = events.Tick{}
-	}
-	return in
-}
-
 // decide works out what d's input should have given, and applies only its timers.
 func (r *run) decide(ctx context.Context, tx *state.Tx, tracked pipeline.Tracked, d *decision) error {
-	in, past := inputOf(d.in), &evidence{Tracked: tracked, run: r, recorded: d.recorded}
+	in, past := d.input, &evidence{Tracked: tracked, run: r, recorded: d.recorded}
 	if d.stage == pipeline.Tracker {
 		r.clock = in.Time
 	}

@@ -2,13 +2,13 @@ package replay
 
 import (
 	"bufio"
-	"cmp"
 	"encoding/binary"
 	"errors"
 	"io"
 	"os"
 	"slices"
 	"sort"
+	"sync/atomic"
 
 	"github.com/keepword/keepword/internal/rules/proof"
 	"github.com/keepword/keepword/internal/state/pack"
@@ -17,12 +17,13 @@ import (
 const bufferBytes = 32 << 10
 
 // A spoolSet keeps the bundle's records on disk, in named spools. It remembers the
-// first failure, after which its spools read as empty.
+// first failure, after which its spools read as empty. Once it is flushed, each
+// [spoolReader] may be used by a goroutine of its own.
 type spoolSet struct {
-	dir    string
-	byName map[string]*spool
-	err    error
-	room   []byte // To pack a record in.
+	dir     string
+	byName  map[string]*spool
+	failure atomic.Pointer[error]
+	room    []byte // To pack a record in, or find one.
 }
 
 var records = pack.For[proof.Record]()
@@ -39,7 +40,18 @@ type spoolFile struct {
 	buffer *bufio.Writer
 }
 
-func (s *spoolSet) fail(err error) { s.err = cmp.Or(s.err, err) }
+func (s *spoolSet) fail(err error) {
+	if err != nil {
+		s.failure.CompareAndSwap(nil, new(err))
+	}
+}
+
+func (s *spoolSet) err() error {
+	if err := s.failure.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
 
 func (s *spoolSet) named(name string) *spool {
 	if s.byName[name] == nil {
@@ -61,7 +73,7 @@ func (s *spoolSet) each(do func(*spoolFile) error) error {
 			s.fail(errors.Join(do(t.records), do(t.ends)))
 		}
 	}
-	return s.err
+	return s.err()
 }
 
 // flush ends the writing.
@@ -97,7 +109,7 @@ func readRecord(in io.Reader, room *[]byte) (proof.Record, error) {
 
 // at returns the record at a place, from 0.
 func (t *spool) at(place int64) (leaf proof.Record, ok bool) {
-	if place < 0 || place >= t.count || t.err != nil {
+	if place < 0 || place >= t.count || t.err() != nil {
 		return leaf, false
 	}
 	var span [16]byte // The end of the record before, and its own.
@@ -107,7 +119,7 @@ func (t *spool) at(place int64) (leaf proof.Record, ok bool) {
 		leaf, err = readRecord(io.NewSectionReader(t.records, from, to-from), &t.room)
 	}
 	t.fail(err)
-	return leaf, t.err == nil
+	return leaf, t.err() == nil
 }
 
 // find returns the record with a sequence. It is at its own place, unless
@@ -131,6 +143,7 @@ func (t *spool) find(seq uint64) (proof.Record, bool) {
 type spoolReader struct {
 	*spool
 	in   *bufio.Reader
+	room []byte
 	left int64
 	leaf proof.Record
 	ok   bool
@@ -152,5 +165,5 @@ func (h *spoolReader) advance() {
 		h.leaf, err = readRecord(h.in, &h.room)
 		h.fail(err)
 	}
-	h.ok = h.left >= 0 && h.err == nil
+	h.ok = h.left >= 0 && h.err() == nil
 }

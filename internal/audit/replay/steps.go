@@ -1,0 +1,81 @@
+package replay
+
+import (
+	"iter"
+
+	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/audit/bundle"
+	"github.com/keepword/keepword/internal/bus"
+	"github.com/keepword/keepword/internal/rules/pipeline"
+	"github.com/keepword/keepword/internal/rules/proof"
+)
+
+// A step is an input and what was recorded for it, decoded. Making one needs no state.
+type step struct {
+	in       proof.Record
+	input    pipeline.Input
+	recorded []output
+	strays   []proof.Record
+}
+
+func (s *step) size() int {
+	bytes := len(s.in.Text) + len(s.in.Bytes)
+	for i := range s.recorded {
+		bytes += len(s.recorded[i].leaf.Text) + len(s.recorded[i].leaf.Bytes)
+	}
+	return bytes
+}
+
+// steps yields those of a stage, in any one goroutine. A failure is left with the spools.
+func (r *run) steps(s *pipeline.Stage, outputs queue) iter.Seq2[step, error] {
+	inputs, versions := r.inputs(s).reader(), r.versions[s.In]
+	return func(yield func(step, error) bool) {
+		for ; inputs.ok; inputs.advance() {
+			next := step{in: inputs.leaf, input: inputOf(inputs.leaf)}
+			if stored, ok := next.input.Stored.(bus.Record); ok {
+				d := &decoded{Record: stored, rules: versions.At(stored.Seq)}
+				d.message, d.fact, d.err = stored.Decode(d.rules)
+				next.input.Stored = d
+			}
+			next.recorded, next.strays = outputs.of(next.in)
+			if !yield(next, nil) {
+				return
+			}
+		}
+	}
+}
+
+// inputOf returns a record as a stage takes it. One that is closed still moves the clock.
+func inputOf(leaf proof.Record) pipeline.Input {
+	in := pipeline.Input{Partition: inputPartition(leaf), Seq: leaf.Seq, Time: leaf.Time}
+	if leaf.IsOpen() {
+		in.Stored = bundle.Stored(leaf)
+	} else {
+		in.Fact.Body = events.Tick{}
+	}
+	return in
+}
+
+// decoded implements [pipeline.Stored] for a record that has been decoded already,
+// under the rules that its stream says were in force.
+type decoded struct {
+	bus.Record
+	rules   events.Rules
+	message *events.Message
+	fact    events.Fact
+	err     error
+}
+
+func (d *decoded) FactType() string {
+	if d.FromAgent() || d.IsRejected() || d.err != nil {
+		return d.Record.FactType()
+	}
+	return d.fact.Type()
+}
+
+func (d *decoded) Decode(rules events.Rules) (*events.Message, events.Fact, error) {
+	if rules != d.rules && d.FromAgent() {
+		return d.Record.Decode(rules) // The stage's own record says otherwise.
+	}
+	return d.message, d.fact, d.err
+}
