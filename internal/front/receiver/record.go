@@ -1,6 +1,7 @@
 package receiver
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -70,16 +71,15 @@ func (r *Receiver) parseSubject(subject string) (via, trace string) {
 // encode returns as many records as the spans need.
 func encode(subject string, m mark, spans []traces.Span) (records []*nats.Msg, _ error) {
 	const full = 512 << 10
-	var body []byte
-	for i, s := range spans {
-		text, err := json.Marshal(s)
-		if err != nil {
-			return nil, fmt.Errorf("encode the span %s: %w", s.ID, err)
+	body := new(bytes.Buffer)
+	for i := range spans {
+		body.WriteByte(',')
+		if err := json.MarshalWrite(body, &spans[i]); err != nil {
+			return nil, fmt.Errorf("encode the span %s: %w", spans[i].ID, err)
 		}
-		body = append(append(body, ','), text...)
-		if len(body) >= full || i == len(spans)-1 {
-			body[0] = '['
-			records, body = append(records, &nats.Msg{Subject: subject, Header: m.header(), Data: append(body, ']')}), nil
+		if body.Len() >= full || i == len(spans)-1 {
+			body.Bytes()[0] = '['
+			records, body = append(records, &nats.Msg{Subject: subject, Header: m.header(), Data: append(body.Bytes(), ']')}), new(bytes.Buffer)
 		}
 	}
 	return records, nil

@@ -147,26 +147,29 @@ type visit struct {
 	err     error
 
 	// These are set if this replica is to tell it now.
+	bid     *nats.Msg // The claim, until it is stored.
 	claim   uint64
 	over    bool
 	telling traces.Telling
 }
 
-// visitAll stores the messages of all that are ready together, since a batch costs
-// the server far more than a message in one.
+// visitAll takes each step for all that are ready together, since a batch costs
+// the server far more than a record in one.
 func (r *Receiver) visitAll(ctx context.Context, stream jetstream.Stream, visits []*visit) {
 	inParallel(visits, func(v *visit) { v.next, v.err = r.look(ctx, stream, v) })
+	r.claimAll(ctx, slices.DeleteFunc(slices.Clone(visits), func(v *visit) bool { return v.bid == nil }))
 	claimed := slices.DeleteFunc(slices.Clone(visits), func(v *visit) bool { return v.claim == 0 })
 	var msgs []*nats.Msg
 	for _, v := range claimed {
 		msgs = append(msgs, r.records(v)...)
 	}
 	err := r.Bus.PublishAll(ctx, msgs)
-	inParallel(claimed, func(v *visit) {
-		if v.err = err; err == nil {
-			v.err = r.endClaim(ctx, stream, v)
-		}
-	})
+	if err == nil {
+		err = r.endClaims(ctx, stream, claimed)
+	}
+	for _, v := range claimed {
+		v.err = cmp.Or(v.err, err)
+	}
 
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -14,7 +14,7 @@ import (
 	"github.com/keepword/keepword/internal/bus"
 )
 
-// look claims a trace if it is ready, and gives v its telling.
+// look gives v its telling if the trace is ready, with the claim to make or to take over.
 // It returns when to look again, or zero if the trace is gone.
 func (r *Receiver) look(ctx context.Context, stream jetstream.Stream, v *visit) (next time.Time, _ error) {
 	subject, s := v.subject, v.before
@@ -51,13 +51,34 @@ func (r *Receiver) look(ctx context.Context, stream jetstream.Stream, v *visit) 
 		return s.heard.Add(r.Keep), nil
 	}
 
-	claim := &nats.Msg{Subject: subject, Header: mark{kind: kindClaim, over: w.over}.header()}
-	claim.Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(w.last, 10))
+	v.bid = &nats.Msg{Subject: subject, Header: mark{kind: kindClaim, over: w.over}.header()}
+	v.bid.Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(w.last, 10))
 	v.over, v.telling = w.over, telling
-	if v.claim, err = r.Bus.Publish(ctx, claim); errors.Is(err, bus.ErrConflict) {
-		err = nil // Another replica was first, or more spans have come.
+	return time.Now().Add(settle), nil
+}
+
+// claimAll stores the visits' bids in one batch, or if that is refused one by one.
+func (r *Receiver) claimAll(ctx context.Context, visits []*visit) {
+	var bids []*nats.Msg
+	for _, v := range visits {
+		bids = append(bids, v.bid)
 	}
-	return time.Now().Add(settle), err
+	if len(bids) > 1 {
+		last, err := r.Bus.Publish(ctx, bids...)
+		if !errors.Is(err, bus.ErrConflict) && !errors.Is(err, bus.ErrTooManyBatches) {
+			for i, v := range visits {
+				if v.err = err; err == nil {
+					v.claim = last - uint64(len(visits)-1-i)
+				}
+			}
+			return
+		}
+	}
+	inParallel(visits, func(v *visit) {
+		if v.claim, v.err = r.Bus.Publish(ctx, v.bid); errors.Is(v.err, bus.ErrConflict) {
+			v.err = nil // Another replica was first, or more spans have come.
+		}
+	})
 }
 
 func isAllTold(spans []traces.Span) bool {
@@ -84,19 +105,30 @@ func (r *Receiver) records(v *visit) (msgs []*nats.Msg) {
 	return msgs
 }
 
-// endClaim is called once a claim's messages are stored. If the process dies on the
-// way, the claim or the marked spans are still there, and nothing is lost.
-func (r *Receiver) endClaim(ctx context.Context, stream jetstream.Stream, v *visit) error {
-	if !v.over {
-		records, err := encode(v.subject, mark{kind: kindTold, rooted: v.telling.Complete, through: v.claim}, v.telling.Spans)
-		if err == nil {
-			_, err = r.Bus.Publish(ctx, records...)
+// endClaims is called once the claims' messages are stored. If the process dies on the
+// way, a claim or its marked spans are still there, and nothing is lost.
+func (r *Receiver) endClaims(ctx context.Context, stream jetstream.Stream, visits []*visit) error {
+	var singles []*nats.Msg
+	for _, v := range visits {
+		if v.over {
+			continue
 		}
-		if err != nil {
-			return err
+		records, err := encode(v.subject, mark{kind: kindTold, rooted: v.telling.Complete, through: v.claim}, v.telling.Spans)
+		if len(records) > 1 {
+			_, v.err = r.Bus.Publish(ctx, records...) // They must not fall into different batches.
+		} else {
+			singles, v.err = append(singles, records...), err
 		}
 	}
-	return purge(ctx, stream, v.subject, v.claim)
+	if err := r.Bus.PublishAll(ctx, singles); err != nil {
+		return err
+	}
+	inParallel(visits, func(v *visit) {
+		if v.err == nil {
+			v.err = purge(ctx, stream, v.subject, v.claim)
+		}
+	})
+	return nil
 }
 
 // purge removes a trace's records up to and with one.
