@@ -41,7 +41,9 @@ func LooksFailed(result string) bool {
 	var metadata struct {
 		ExitCode jsontext.Value `json:"exit_code"`
 	}
-	_ = json.Unmarshal(fields.Metadata, &metadata) // It may be anything.
+	if fields.Metadata != nil {
+		_ = json.Unmarshal(fields.Metadata, &metadata) // It may be anything.
+	}
 	// A status of "failed" is left alone, since it may be that of what the tool looked up.
 	return slices.ContainsFunc([]jsontext.Value{fields.Error, fields.IsError, fields.ExitCode, metadata.ExitCode}, saysSomething) ||
 		strings.EqualFold(string(fields.Status), `"error"`) || fields.Success.Kind() == 'f' || fields.OK.Kind() == 'f'
@@ -49,11 +51,14 @@ func LooksFailed(result string) bool {
 
 // saysSomething reports whether a value is more than empty, false, 0 or an object of those.
 func saysSomething(value jsontext.Value) bool {
+	if value == nil {
+		return false
+	}
 	isBlank := func(v jsontext.Value) bool {
 		return slices.Contains([]string{"", "null", "none", "false", "0", "0.0", "[]", "{}"}, strings.ToLower(strings.Trim(string(v), `"`)))
 	}
 	var members map[string]jsontext.Value
-	if json.Unmarshal(value, &members) != nil {
+	if value.Kind() != '{' || json.Unmarshal(value, &members) != nil {
 		return !isBlank(value)
 	}
 	maps.DeleteFunc(members, func(_ string, v jsontext.Value) bool { return isBlank(v) })

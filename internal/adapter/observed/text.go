@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"strings"
+	"sync"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -26,7 +27,7 @@ const (
 
 // Text returns what is kept of a text: nothing, or its start, masked.
 func (o Options) Text(text string) string {
-	if o.NoContent {
+	if o.NoContent || text == "" {
 		return ""
 	}
 	beyond := len(text) > MaxText+overlap
@@ -69,18 +70,33 @@ func (o Options) Value(text string) []byte {
 	return quoted
 }
 
+// A coder reads one value and writes it masked. It costs more to make than to use.
+type coder struct {
+	text, masked bytes.Buffer
+	in           jsontext.Decoder
+	out          jsontext.Encoder
+}
+
+var coders = sync.Pool{New: func() any { return new(coder) }}
+
 // maskJSON masks each string of one JSON value, and the whole of what a key calls secret.
 func (o Options) maskJSON(text string) ([]byte, bool) {
-	if !jsontext.Value(text).IsValid() {
+	c := coders.Get().(*coder)
+	defer coders.Put(c)
+	c.text.Reset()
+	c.masked.Reset()
+	c.text.WriteString(text)
+	if !jsontext.Value(c.text.Bytes()).IsValid() {
 		return nil, false
 	}
-	var masked bytes.Buffer
-	in, out := jsontext.NewDecoder(strings.NewReader(text)), jsontext.NewEncoder(&masked)
-	levels, key := []level{{}}, ""
+	in, out := &c.in, &c.out
+	in.Reset(&c.text)
+	out.Reset(&c.masked)
+	levels, key, mayName := append(make([]level, 0, 8), level{}), "", mask.MayNameSecret(text)
 	for {
 		token, err := in.ReadToken()
 		if errors.Is(err, io.EOF) {
-			return bytes.TrimSpace(masked.Bytes()), true
+			return bytes.Clone(bytes.TrimSpace(c.masked.Bytes())), true
 		}
 		within, count := in.StackIndex(in.StackDepth())
 		kind, secret := token.Kind(), levels[len(levels)-1].hides(key)
@@ -91,7 +107,7 @@ func (o Options) maskJSON(text string) ([]byte, bool) {
 		switch {
 		case o.NoMask:
 		case kind == '{' || kind == '[':
-			levels = append(levels, level{secret: secret, namesSecret: kind == '{' && namesSecret(text[in.InputOffset()-1:])})
+			levels = append(levels, level{secret: secret, namesSecret: kind == '{' && mayName && namesSecret(text[in.InputOffset()-1:])})
 		case kind == '}' || kind == ']':
 			levels = levels[:len(levels)-1]
 		case secret && !isKey && (kind == '"' || kind == '0'):
@@ -113,7 +129,7 @@ type level struct {
 
 // hides reports whether the value under a key is secret. In an array, the key is empty.
 func (l level) hides(key string) bool {
-	return l.secret && key != "kind" && key != "type" || mask.IsSecretKey(key) || l.namesSecret && (strings.EqualFold(key, "value") || strings.EqualFold(key, "values"))
+	return l.secret && key != "kind" && key != "type" || key != "" && mask.IsSecretKey(key) || l.namesSecret && (strings.EqualFold(key, "value") || strings.EqualFold(key, "values"))
 }
 
 // namesSecret reports whether text starts with an object such as {"name": "Authorization"}.

@@ -57,6 +57,9 @@ type chatMessage struct {
 
 // lastText returns the last text of a role in a list of messages, or in an object that holds them.
 func lastText(messages, role string) string {
+	if messages == "" {
+		return ""
+	}
 	var held struct {
 		Messages []chatMessage `json:"messages"`
 		Contents []chatMessage `json:"contents"`
@@ -66,11 +69,14 @@ func lastText(messages, role string) string {
 	// What was read before a fault still counts, as an exporter may cut an attribute short.
 	if strings.HasPrefix(messages, "[") {
 		_ = json.Unmarshal([]byte(messages), &held.Messages, lenient)
-	} else if messages != "" {
+	} else {
 		_ = json.Unmarshal([]byte(messages), &held, lenient)
 	}
-	for _, m := range slices.Backward(slices.Concat(held.Messages, held.Contents, []chatMessage{held.Content})) {
-		if m.Role == role || m.Role == "model" && role == "assistant" {
+	for _, list := range [...][]chatMessage{{held.Content}, held.Contents, held.Messages} {
+		for _, m := range slices.Backward(list) {
+			if m.Role != role && (m.Role != "model" || role != "assistant") {
+				continue
+			}
 			if text := textOf(cmp.Or(string(m.Parts), string(m.Content))); text != "" {
 				return text
 			}
@@ -81,6 +87,9 @@ func lastText(messages, role string) string {
 
 // textOf returns the text of a message's content: plain, a JSON string, or a list of parts.
 func textOf(content string) string {
+	if content == "" {
+		return ""
+	}
 	var parts []struct {
 		Type    string         `json:"type"`
 		Text    string         `json:"text"`
@@ -96,9 +105,11 @@ func textOf(content string) string {
 	}
 	var texts []string
 	for _, p := range parts {
-		var plain string
-		_ = json.Unmarshal(p.Content, &plain, lenient) // Only a string is text.
-		if text := cmp.Or(p.Text, plain); text != "" && !p.Thought && (p.Type == "" || strings.HasSuffix(p.Type, "text")) {
+		var plain []byte
+		if p.Content.Kind() == '"' {
+			plain, _ = jsontext.AppendUnquote(nil, p.Content) // It replaces what is not UTF-8.
+		}
+		if text := cmp.Or(p.Text, string(plain)); text != "" && !p.Thought && (p.Type == "" || strings.HasSuffix(p.Type, "text")) {
 			texts = append(texts, text)
 		}
 	}

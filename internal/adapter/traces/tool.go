@@ -65,6 +65,9 @@ func keepValue(o observed.Options, text string) string {
 
 // unquoted returns the text of a JSON string, and anything else as it is.
 func unquoted(value string) string {
+	if !strings.HasPrefix(value, `"`) {
+		return value
+	}
 	if plain, err := jsontext.AppendUnquote(nil, value); err == nil {
 		return string(plain)
 	}

@@ -30,7 +30,9 @@ type span struct{ start, end int }
 // Text returns text without the known secrets, or anything in the form of a credential.
 func Text(text string, known ...string) string {
 	// A secret that holds another must go first.
-	for _, secret := range slices.SortedFunc(slices.Values(known), func(a, b string) int { return len(b) - len(a) }) {
+	known = slices.Clone(known)
+	slices.SortFunc(known, func(a, b string) int { return len(b) - len(a) })
+	for _, secret := range known {
 		if len(secret) >= leastSecret {
 			text = strings.ReplaceAll(text, secret, Mask)
 		}
@@ -58,7 +60,14 @@ func Text(text string, known ...string) string {
 }
 
 // IsSecretKey reports whether a key of that name, such as "api_key", holds a credential.
-func IsSecretKey(name string) bool { return secretKey.MatchString(name) }
+func IsSecretKey(name string) bool { return MayNameSecret(name) && secretKey.MatchString(name) }
+
+// MayNameSecret is quick, and false only if [IsSecretKey] is false for every part of a text.
+func MayNameSecret(text string) bool {
+	lower := strings.ToLower(text)
+	return slices.ContainsFunc(secretWords, func(word string) bool { return strings.Contains(lower, word) }) ||
+		strings.Contains(lower, "ſ") // A pattern takes it for an s.
+}
 
 // InEnvironment returns the values of those variables whose names say that they are secret.
 func InEnvironment(environ []string) (secrets []string) {

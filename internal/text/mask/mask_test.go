@@ -63,3 +63,16 @@ func BenchmarkText(b *testing.B) {
 		})
 	}
 }
+
+func TestKeysThatCallAValueSecret(t *testing.T) {
+	for _, key := range []string{"Token", "my_secrets", "passwd", "PWD", "credentials", "apiKey", "seal-key", "Authorization", "Set-Cookie", "ſecret", "api\u212Aey"} {
+		if !mask.IsSecretKey(key) {
+			t.Errorf("%q is not taken for a secret's name", key)
+		}
+	}
+	for _, key := range []string{"", "key", "tokens", "secretary", "name"} {
+		if mask.IsSecretKey(key) {
+			t.Errorf("%q is taken for a secret's name", key)
+		}
+	}
+}

@@ -39,18 +39,20 @@ const secretName = `(?:token|secret|passw(?:or)?d|pwd|credentials?|(?:api|access
 // secretNames are the plurals, less "tokens" alone, which are mostly a model's.
 const secretNames = `(?:secret|passw(?:or)?d|(?:api|access|private|secret|signing)[_-]?key|(?:api|access|auth|refresh)[_-]?token)s`
 
+// Every name of a secret or of a header that carries one has one of these in it.
+var secretWords = []string{"token", "secret", "passw", "pwd", "credential", "key", "authorization", "cookie"}
+
 // ownRules are what a scanner of source code lets pass, since it must not cry wolf:
 // weak passwords, headers, keys that were cut short, and keepword's own tokens.
 func ownRules() []*rule {
 	const assigned = `\\?["']?\s*[:=]\s*`
 	const quote, quoted = `\\?["']`, `(\\?"[^"\r\n]+"|'[^'\r\n]+')`
 	const pairName = `(?:name|key)` + assigned + quote + `[\w-]*(?:` + secretName + `|authorization|cookie)` + quote
-	names := []string{"token", "secret", "passw", "pwd", "credential", "key", "authorization", "cookie"}
 	return []*rule{
 		// A list or an object under a secret's name, up to its first closing bracket.
-		{Keywords: names, toEnd: true, Regex: `(?i)(?:` + secretName + `|` + secretNames + `)` + assigned + `([\[{]\s*` + quote + `[^\]}]*[\]}]?)`},
+		{Keywords: secretWords, toEnd: true, Regex: `(?i)(?:` + secretName + `|` + secretNames + `)` + assigned + `([\[{]\s*` + quote + `[^\]}]*[\]}]?)`},
 		// A header or a variable, as a name and a value.
-		{Keywords: names, toEnd: true, Regex: `(?i)` + pairName + `\s*,\s*` + quote + `?value` + assigned + quoted},
+		{Keywords: secretWords, toEnd: true, Regex: `(?i)` + pairName + `\s*,\s*` + quote + `?value` + assigned + quoted},
 		{Keywords: []string{"private key-----"}, toEnd: true, Regex: `-----BEGIN [A-Z ]*PRIVATE KEY-----(?s:.*?)(?:-----END [A-Z ]*PRIVATE KEY-----|$)`},
 		{Keywords: []string{"authorization", "cookie"}, toEnd: true, Regex: `(?i)\b(?:authorization|cookie)` + assigned + `\\?["']?([^\r\n"']+)`},
 		{Keywords: []string{"bearer"}, Regex: `(?i)\bbearer\s+([\w.~+/=-]{8,})`},
@@ -117,9 +119,12 @@ func (s ruleSet) placesIn(text string) map[*rule][]span {
 			lower[i] += 'a' - 'A'
 		}
 	}
-	places := map[*rule][]span{}
+	var places map[*rule][]span
 	end := 0
 	s.keywords.Walk(lower, func(last, length, keyword int64) bool {
+		if places == nil {
+			places = map[*rule][]span{}
+		}
 		if int(last)+reach > end {
 			end = min(int(last)+reach, len(text))
 			for end < len(text) && text[end] > ' ' {
