@@ -17,6 +17,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/bus/group"
 )
 
 // Partitions is how many ways the channels are split. It is part of what is
@@ -43,6 +44,8 @@ type Bus struct {
 	log      zerolog.Logger
 	rosters  sync.Map // This process's *Roster, by role.
 	outage   pendingOutage
+	replies  replies
+	shared   *group.Group[*nats.Msg, uint64]
 }
 
 // Options say where on a server keepword lives. The zero value is the default.
@@ -76,6 +79,8 @@ func Open(ctx context.Context, conn *nats.Conn, opts Options) (*Bus, error) {
 	if !prefixForm.MatchString(b.Prefix) || b.Prefix == "msg" {
 		return nil, Permanent(fmt.Errorf(`the prefix %q must be up to 32 of a-z, 0-9 and -, start with a letter, and not be "msg"`, b.Prefix))
 	}
+	b.replies.conn, b.replies.closed = conn, make(chan struct{})
+	b.shared = group.New(maxShared, b.publishTogether)
 	var err error
 	if b.JS, err = jetstream.New(conn); err != nil {
 		return nil, err

@@ -81,11 +81,16 @@ func (b *Bus) Message(ctx context.Context, seq uint64) (events.Received, error) 
 	if err != nil {
 		return events.Received{}, err
 	}
-	rules, err := b.Messages.RulesAt(ctx, seq)
+	return b.Received(ctx, r)
+}
+
+// Received is [Bus.Message] for a record that is at hand.
+func (b *Bus) Received(ctx context.Context, r Record) (events.Received, error) {
+	rules, err := b.Messages.RulesAt(ctx, r.Seq)
 	if err != nil {
 		return events.Received{}, err
 	}
-	received := events.Received{Seq: seq, Stored: r.Time}
+	received := events.Received{Seq: r.Seq, Stored: r.Time}
 	m, own, _ := r.Decode(rules) // Any other record gives no word.
 	if m != nil {
 		received.Message = *m

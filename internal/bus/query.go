@@ -83,44 +83,15 @@ func (b *Bus) requestWithRetry(ctx context.Context, subject string, body []byte)
 	ctx, cancel := context.WithTimeout(ctx, QueryTimeout+time.Second)
 	defer cancel()
 	return backoff.Retry(ctx, func() ([]byte, error) {
-		answer, err := b.request(ctx, subject, body)
+		answer, err := b.replies.request(ctx, subject, body)
 		for errors.Is(err, errNotTaken) {
-			answer, err = b.request(ctx, subject, body)
+			answer, err = b.replies.request(ctx, subject, body)
 		}
 		if err != nil && !errors.Is(err, nats.ErrNoResponders) {
 			err = backoff.Permanent(err)
 		}
 		return answer, err
 	}, backoff.WithBackOff(backoff.NewConstantBackOff(50*time.Millisecond)), backoff.WithMaxElapsedTime(startTime))
-}
-
-func (b *Bus) request(ctx context.Context, subject string, body []byte) (answer []byte, _ error) {
-	inbox, err := b.Conn.SubscribeSync(b.Conn.NewInbox())
-	if err != nil {
-		return nil, err
-	}
-	defer inbox.Unsubscribe() //nolint:errcheck // It fails only on a closed connection.
-	if err := b.Conn.PublishRequest(subject, inbox.Subject, body); err != nil {
-		return nil, err
-	}
-	taken, cancel := context.WithTimeout(ctx, takeTime)
-	defer cancel()
-	if _, err := inbox.NextMsgWithContext(taken); err != nil {
-		if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
-			err = errNotTaken
-		}
-		return nil, err
-	}
-	for {
-		part, err := inbox.NextMsgWithContext(ctx)
-		if err != nil {
-			return nil, err
-		}
-		answer = append(answer, part.Data...)
-		if part.Header.Get(moreHeader) == "" {
-			return answer, nil
-		}
-	}
 }
 
 // Answer makes s answer q by calling answer, for many requests at once.

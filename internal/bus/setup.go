@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/bus/group"
 )
 
 // A stream's metadata.
@@ -103,6 +105,7 @@ func (b *Bus) setUp(ctx context.Context, rules events.Rules) error {
 			return Permanent(fmt.Errorf("stream %s %w", config.Name, err))
 		}
 		*l.stream = &Stream{Name: config.Name, ID: config.Metadata[metaID], Copies: config.Replicas, js: b.JS, handle: found, log: b.log}
+		(*l.stream).ends = group.New(math.MaxInt, (*l.stream).endForAll)
 		(*l.stream).versions.Store(new(knownVersions))
 	}
 	for _, name := range []string{events.StreamMessages, events.StreamRefusals, ledger} {

@@ -13,6 +13,8 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/rs/zerolog"
+
+	"github.com/keepword/keepword/internal/bus/group"
 )
 
 // A Stream is one of keepword's streams, as it was when the bus was opened.
@@ -24,6 +26,7 @@ type Stream struct {
 	js     jetstream.JetStream
 	handle jetstream.Stream
 	log    zerolog.Logger
+	ends   *group.Group[struct{}, End]
 
 	redacted  func(context.Context) ([]uint64, error) // Nil if none of its records can be.
 	accounted atomic.Uint64                           // How many records were gone when it was last found whole.
@@ -77,9 +80,56 @@ func (s *Stream) Reaches(ctx context.Context, seq uint64) (end End, ok bool, err
 	return end, err == nil, err
 }
 
-func (s *Stream) end(ctx context.Context) (End, error) {
-	state, err := s.state(ctx)
-	return End{state.LastSeq, state.LastTime.UTC()}, err
+// end shares one question among concurrent callers. It is put after each of them called.
+func (s *Stream) end(ctx context.Context) (End, error) { return s.ends.Do(ctx, struct{}{}) }
+
+func (s *Stream) endForAll(calls []*group.Call[struct{}, End]) {
+	ctx, cancel := context.WithTimeout(context.Background(), publishTimeout)
+	defer cancel()
+	end, err := s.askEnd(ctx)
+	for _, call := range calls {
+		call.Out, call.Err = end, err
+	}
+}
+
+// askEnd is state for the end alone. Most calls ask for it, and nats.go would decode much else.
+func (s *Stream) askEnd(ctx context.Context) (End, error) {
+	var info struct {
+		Error  *jetstream.APIError `json:"error"`
+		Config struct {
+			Replicas int               `json:"num_replicas"`
+			Metadata map[string]string `json:"metadata"`
+		} `json:"config"`
+		Cluster struct {
+			Leader string `json:"leader"`
+		} `json:"cluster"`
+		State struct {
+			LastSeq  uint64    `json:"last_seq"`
+			LastTime time.Time `json:"last_ts"`
+		} `json:"state"`
+	}
+	reply, err := s.js.Conn().RequestWithContext(ctx, jetstream.DefaultAPIPrefix+"STREAM.INFO."+s.Name, nil)
+	if err == nil {
+		err = json.Unmarshal(reply.Data, &info)
+	}
+	if err == nil && info.Error != nil {
+		err = info.Error
+	}
+	if err != nil {
+		return End{}, fmt.Errorf("look at stream %s: %w", s.Name, err)
+	}
+	return End{info.State.LastSeq, info.State.LastTime.UTC()}, s.checkAnswer(info.Config.Metadata, info.Config.Replicas > 1 && info.Cluster.Leader == "")
+}
+
+// checkAnswer fails unless what the server says is about this stream, and is its leader's word.
+func (s *Stream) checkAnswer(metadata map[string]string, leaderless bool) error {
+	if metadata[metaID] != s.ID {
+		return Permanent(fmt.Errorf("stream %s was deleted and made again; restore it from a backup", s.Name))
+	}
+	if leaderless { // Any node answers then, however far behind it is.
+		return fmt.Errorf("look at stream %s: %w", s.Name, errNoLeader)
+	}
+	return nil
 }
 
 // state asks the stream's leader, for the details too if any are named.
@@ -95,14 +145,7 @@ func (s *Stream) state(ctx context.Context, details ...jetstream.StreamInfoOpt) 
 			return none, fmt.Errorf("look at stream %s: %w", s.Name, err)
 		}
 	}
-	if info.Config.Metadata[metaID] != s.ID {
-		return none, Permanent(fmt.Errorf("stream %s was deleted and made again; restore it from a backup", s.Name))
-	}
-	if info.Config.Replicas > 1 && (info.Cluster == nil || info.Cluster.Leader == "") {
-		// Any node answers then, however far behind it is.
-		return none, fmt.Errorf("look at stream %s: %w", s.Name, errNoLeader)
-	}
-	return info.State, nil
+	return info.State, s.checkAnswer(info.Config.Metadata, info.Config.Replicas > 1 && (info.Cluster == nil || info.Cluster.Leader == ""))
 }
 
 // Get returns the record at seq.

@@ -65,7 +65,7 @@ func (s *server) postEvents(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	seq, err := s.Bus.Publish(r.Context(), msg)
+	seq, err := s.Bus.PublishShared(r.Context(), msg)
 	if err != nil || why == nil {
 		return writeJSON(w, http.StatusAccepted, api.Stored{Stored: 1, Seq: seq}, err)
 	}
