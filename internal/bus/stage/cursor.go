@@ -37,6 +37,14 @@ func (c *cursor) done() uint64 {
 	return least
 }
 
+// positions returns the input sequence up to which each partition is decided.
+func (c *cursor) positions() (done [bus.Partitions]uint64) {
+	for partition, p := range c.Partitions {
+		done[partition] = p.Done
+	}
+	return done
+}
+
 // furthest returns the greatest input and output sequences of any partition.
 func (c *cursor) furthest() (done, written uint64) {
 	for _, p := range c.Partitions {

@@ -29,6 +29,7 @@ type loop struct {
 
 	round      round
 	publishing *publication // The previous round, until its outcome is known.
+	gathering  bool         // It waits for inputs with a flush yet to come.
 
 	uncommittedSince time.Time
 	uncommittedBytes int // Of outputs.
@@ -61,37 +62,60 @@ func (l *loop) run(ctx context.Context) error {
 		defer outputs.Stop()
 	}
 	for err = l.commit(); err == nil; {
-		records, resume := inputs.Records, (<-chan time.Time)(nil)
-		if l.parked.count > 0 {
-			if err := l.resumeParked(ctx); err != nil {
-				return err
-			}
-			resume = time.After(time.Millisecond) // Anything else that is ready goes first.
-		}
-		if l.parked.isFull() {
-			records = nil
-		}
-		select {
-		case <-resume:
-		case <-ctx.Done():
-			return nil
-		case gap := <-l.gaps:
-			return gap
-		case <-l.heard:
-			err = l.rosterChanged()
-		case in, ok := <-records:
-			if !ok {
-				return inputs.Err()
-			}
-			err = l.decideWaiting(ctx, in, inputs)
-		case out, ok := <-outputs.Records:
-			if !ok {
-				return outputs.Err()
-			}
-			err = l.applyWaiting(ctx, out, outputs)
-		}
+		err = l.step(ctx, inputs, outputs)
+	}
+	if errors.Is(err, errStopped) {
+		return nil
 	}
 	return err
+}
+
+var errStopped = errors.New("the stage was told to stop")
+
+// step waits for the next thing to do, and does it.
+func (l *loop) step(ctx context.Context, inputs, outputs *bus.Reader) error {
+	records, resume := inputs.Records, (<-chan time.Time)(nil)
+	if l.parked.count > 0 {
+		if err := l.resumeParked(ctx); err != nil {
+			return err
+		}
+		resume = time.After(time.Millisecond) // Anything else that is ready goes first.
+	}
+	if l.parked.isFull() {
+		records = nil
+	}
+	published, quiet := l.gatheringEnds()
+	next, gathers := func() error { return nil }, false
+	l.whileLending(func() {
+		select {
+		case <-resume:
+		case <-quiet:
+		case <-published:
+			next, gathers = func() error { return l.gatherOn(ctx) }, true
+		case <-ctx.Done():
+			next = func() error { return errStopped }
+		case gap := <-l.gaps:
+			next = func() error { return gap }
+		case <-l.heard:
+			next = l.rosterChanged
+		case in, ok := <-records:
+			next, gathers = inputs.Err, ok
+			if ok {
+				next = func() error { return l.decideWaiting(ctx, in, inputs) }
+			}
+		case out, ok := <-outputs.Records:
+			next = outputs.Err
+			if ok {
+				next = func() error { return l.applyWaiting(ctx, out, outputs) }
+			}
+		}
+	})
+	if !gathers {
+		if err := l.endGathering(ctx); err != nil {
+			return err
+		}
+	}
+	return next()
 }
 
 func (l *loop) rosterChanged() error {
@@ -105,9 +129,11 @@ func (l *loop) rosterChanged() error {
 }
 
 // decideWaiting decides one input and those already stored behind it, and then
-// flushes. It never waits for a new input.
+// flushes or gathers. It never waits for a new input.
 func (l *loop) decideWaiting(ctx context.Context, in bus.Record, inputs *bus.Reader) error {
-	l.uncommittedSince = time.Now()
+	if !l.gathering {
+		l.uncommittedSince = time.Now()
+	}
 	for more := true; more; in, more = inputs.NextStored(in) {
 		if err := l.decide(ctx, in); err != nil {
 			return err
@@ -122,7 +148,7 @@ func (l *loop) decideWaiting(ctx context.Context, in bus.Record, inputs *bus.Rea
 			}
 		}
 	}
-	return l.flush(ctx)
+	return l.gather(ctx)
 }
 
 func (l *loop) txIsFull() bool {
@@ -167,6 +193,7 @@ func (l *loop) decideIn(ctx context.Context, partition int, in bus.Record) (whol
 		if !again {
 			l.cursor.Partitions[partition].Done = in.Seq
 		}
+		l.round.atomic = l.round.atomic || len(outputs) > 1
 		for _, out := range outputs {
 			if err := l.addOutput(partition, out); err != nil {
 				return false, err
@@ -188,6 +215,7 @@ func (l *loop) decideIn(ctx context.Context, partition int, in bus.Record) (whol
 // flush publishes what is decided and then commits it. If the process dies
 // between the two, the next finds the outputs in the stream and applies them.
 func (l *loop) flush(ctx context.Context) error {
+	l.gathering = false
 	err := l.startPublish(ctx)
 	if err == nil {
 		err = l.awaitPublish()

@@ -23,12 +23,13 @@ const (
 // avoidBatchesFor is how long to avoid batches after [bus.ErrTooManyBatches].
 const avoidBatchesFor = 30 * time.Second
 
-// A round is what has been decided and applied, to be published as one batch.
+// A round is what has been decided and applied, to be published together.
 type round struct {
-	began       time.Time // When its first decision began.
-	msgs        []*nats.Msg
-	facts       []events.Fact
-	first, last [bus.Partitions]int // Each partition's first and last place in msgs, from 1; or 0.
+	began      time.Time // When its first decision began.
+	msgs       []*nats.Msg
+	facts      []events.Fact
+	partitions []int // Of each message.
+	atomic     bool  // Some decision has several outputs, so only a batch will do.
 }
 
 // roundIsReady reports whether to publish the round although inputs are waiting.
@@ -55,11 +56,7 @@ func (l *loop) addOutput(partition int, out events.Fact) error {
 		return bus.Permanent(err)
 	}
 	msg.Header.Set(bus.DoneHeader, strconv.FormatUint(at.Done, 10))
-	r.msgs, r.facts = append(r.msgs, msg), append(r.facts, out)
-	r.last[partition] = len(r.msgs)
-	if r.first[partition] == 0 {
-		r.first[partition] = len(r.msgs)
-	}
+	r.msgs, r.facts, r.partitions = append(r.msgs, msg), append(r.facts, out), append(r.partitions, partition)
 	l.uncommittedBytes += len(msg.Data)
 	l.stage.Apply(l.tx.Tx, partition, out)
 	return nil
@@ -68,9 +65,39 @@ func (l *loop) addOutput(partition int, out events.Fact) error {
 // A publication is a round that is being published.
 type publication struct {
 	round
-	done    chan struct{} // Closed once the rest is set.
-	lastSeq uint64        // The sequence of its last message.
-	err     error
+	done   chan struct{} // Closed once the rest is set.
+	cursor cursor        // Its Written and Read move past what is stored.
+	err    error
+}
+
+// send stores the round as one batch or, where that costs the server less, a message at a time.
+func (p *publication) send(ctx context.Context, publish func(context.Context, ...*nats.Msg) (uint64, error)) error {
+	size := len(p.msgs)
+	if !p.atomic && size < bus.LeastBatch {
+		size = 1
+	}
+	for from := 0; from < len(p.msgs); from += size {
+		msgs, partitions := p.msgs[from:from+size], p.partitions[from:from+size]
+		var fenced [bus.Partitions]bool
+		for i, partition := range partitions {
+			if !fenced[partition] {
+				msgs[i].Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(p.cursor.Partitions[partition].Written, 10))
+			}
+			fenced[partition] = true
+		}
+		last, err := publish(ctx, msgs...)
+		if err != nil {
+			return err
+		}
+		before := last - uint64(size)
+		if p.cursor.Read == before {
+			p.cursor.Read = last
+		}
+		for i, partition := range partitions {
+			p.cursor.Partitions[partition].Written = before + uint64(i+1)
+		}
+	}
+	return nil
 }
 
 func (p *publication) isDone() bool {
@@ -97,16 +124,11 @@ func (l *loop) startPublish(ctx context.Context) error {
 	if len(l.round.msgs) == 0 {
 		return nil
 	}
-	p := &publication{round: l.round, done: make(chan struct{})}
-	for partition, nth := range p.first {
-		if nth > 0 {
-			p.msgs[nth-1].Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(l.cursor.Partitions[partition].Written, 10))
-		}
-	}
+	p := &publication{round: l.round, cursor: l.cursor, done: make(chan struct{})}
 	l.publishing, l.round = p, round{}
 	go func() {
 		defer close(p.done)
-		p.lastSeq, p.err = l.publish(context.WithoutCancel(ctx), p.msgs...)
+		p.err = p.send(context.WithoutCancel(ctx), l.publish)
 	}()
 	return nil
 }
@@ -118,7 +140,7 @@ func (l *loop) awaitPublish() error {
 		return nil
 	}
 	l.publishing = nil
-	<-p.done
+	l.whileLending(func() { <-p.done })
 	if p.err != nil {
 		if errors.Is(p.err, bus.ErrTooManyBatches) {
 			l.batchRefusedAt = time.Now()
@@ -127,14 +149,9 @@ func (l *loop) awaitPublish() error {
 	}
 	l.steps.Add(1)
 	metrics.Recorded(l.stage.Name, p.facts)
-	before := p.lastSeq - uint64(len(p.msgs))
-	if l.cursor.Read == before {
-		l.cursor.Read = p.lastSeq
-	}
-	for partition, nth := range p.last {
-		if nth > 0 {
-			l.cursor.Partitions[partition].Written = before + uint64(nth)
-		}
+	l.cursor.Read = p.cursor.Read
+	for partition, at := range p.cursor.Partitions {
+		l.cursor.Partitions[partition].Written = at.Written
 	}
 	return nil
 }

@@ -80,6 +80,8 @@ type simulation struct {
 	in, out *MemoryStream
 	rosters [2]*fakeRoster
 
+	instant bool // Nothing takes any time.
+
 	kind   faultKind
 	nth    int64
 	writes atomic.Int64
@@ -109,6 +111,9 @@ func (s *simulation) intN(n int) int {
 
 // delay is usually short, and sometimes long enough to end a round or force a commit.
 func (s *simulation) delay() time.Duration {
+	if s.instant {
+		return 0
+	}
 	if s.intN(20) == 0 {
 		return time.Duration(s.intN(int(2 * commitTime)))
 	}
@@ -181,6 +186,9 @@ func (s *simulation) write(do func() error, mayBeLate bool) error {
 func (s *simulation) replica(db *store.DB, roster *fakeRoster) *Runner {
 	r := NewInMemory(s.stage(), s.in, s.out, db)
 	r.roster, r.heard = roster, roster.heard
+	if s.intN(2) == 0 {
+		r.stage.Drafted = func(*state.Tx) {}
+	}
 	r.publish = func(_ context.Context, msgs ...*nats.Msg) (uint64, error) {
 		var last atomic.Uint64
 		err := s.write(func() error {

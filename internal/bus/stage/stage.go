@@ -9,6 +9,8 @@
 // what it has not committed, applies the outputs that were recorded, and resumes
 // after their input.
 //
+// A few outputs of separate decisions go one by one instead, each with its own fence.
+//
 // Replicas share the partitions. Each decides for its own and applies the
 // outputs of the rest, so every store has the whole state.
 package stage
@@ -17,7 +19,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -48,6 +49,9 @@ type Stage struct {
 	SlowestDecision time.Duration
 	// Committed, if set, sees the state after each commit. It must not block.
 	Committed func(tx *state.Tx)
+	// Drafted, if set, sees the draft before [Runner.Peek] does. It must not block. Set it
+	// only if Decide rests on nothing but the stored inputs.
+	Drafted func(tx *state.Tx)
 }
 
 // MaxOutputs is the most outputs of one decision.
@@ -68,6 +72,8 @@ type Runner struct {
 	steps atomic.Uint64 // Counts its progress, of whatever kind.
 	gaps  chan error    // Tells the loop that a stream has lost records.
 
+	lent chan *state.Tx // Holds the draft while neither the loop nor a reader is using it.
+
 	mu       sync.Mutex
 	position uint64        // Every input up to here is decided and committed.
 	moved    chan struct{} // Closed and replaced when position is set.
@@ -75,7 +81,10 @@ type Runner struct {
 	failure  error         // What ended the last attempt.
 	heldUp   string        // Why it makes no progress, once that has lasted.
 
-	positions [bus.Partitions]uint64 // Each partition's own position. mu guards it too.
+	// mu guards these too.
+	positions      [bus.Partitions]uint64 // Each partition's own position.
+	draftPositions [bus.Partitions]uint64
+	drafted        chan struct{} // Closed and replaced when those move.
 }
 
 // New returns a runner that keeps the stage's state and cursor in db.
@@ -87,6 +96,7 @@ func New(stage Stage, b *bus.Bus, db *store.DB, log zerolog.Logger) *Runner {
 			roster: roster, heard: roster.Heard, publish: b.Publish, commitTx: (*store.Tx).Commit,
 		},
 		stage: stage, db: db, log: log.With().Str("stage", stage.Name).Logger(), moved: make(chan struct{}), gaps: make(chan error),
+		lent: make(chan *state.Tx, 1), drafted: make(chan struct{}),
 	}
 }
 
@@ -143,7 +153,7 @@ func (r *Runner) Await(ctx context.Context, seq uint64) error {
 			return nil
 		}
 		if heldUp != "" {
-			return bus.Errorf(http.StatusServiceUnavailable, "the %s is held up: %s", r.stage.Name, heldUp)
+			return r.heldUpError(heldUp)
 		}
 		select {
 		case <-moved:
@@ -170,9 +180,7 @@ func (r *Runner) Positions() [bus.Partitions]uint64 {
 func (r *Runner) setPosition(at *cursor) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for partition, p := range at.Partitions {
-		r.positions[partition] = p.Done
-	}
+	r.positions = at.positions()
 	position := at.done()
 	if position > r.position || !r.loaded {
 		r.steps.Add(1)

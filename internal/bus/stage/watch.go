@@ -129,6 +129,7 @@ func (r *Runner) holdUp(why error) {
 	r.heldUp = cause
 	r.roster.HoldUp(cause)
 	r.wake()
+	r.wakeDraft()
 }
 
 // AwaitUseful returns once this replica is as good to ask as any: when it has applied

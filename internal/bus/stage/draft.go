@@ -1,0 +1,157 @@
+package stage
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/keepword/keepword/internal/bus"
+	"github.com/keepword/keepword/internal/state"
+)
+
+// A stage's draft is its state as decided, which may be ahead of what is recorded and
+// committed. If Decide rests on nothing but the stored inputs, the draft is as sure as
+// they are: whoever decides them, and however often, comes to the same state.
+//
+// The loop lends its transaction to readers whenever it waits. Since they wait for no
+// publish, it can gather outputs into fewer and larger batches.
+
+const (
+	// gatherTime is how long a stage with a draft goes on deciding before it records and commits.
+	gatherTime = 20 * time.Millisecond
+	// quietTime with no input ends that sooner.
+	quietTime = time.Millisecond
+)
+
+// Peek calls read with the draft, which never goes back. The stage waits meanwhile, so read
+// must be quick, and must neither change tx nor keep it. Only a stage with [Stage.Drafted] has a draft.
+func (r *Runner) Peek(ctx context.Context, read func(tx *state.Tx)) error {
+	for {
+		r.mu.Lock()
+		moved, heldUp := r.moved, r.heldUp
+		r.mu.Unlock()
+		if heldUp != "" {
+			return r.heldUpError(heldUp)
+		}
+		select {
+		case tx := <-r.lent:
+			read(tx)
+			err := tx.Err()
+			r.lent <- tx
+			return err
+		case <-moved:
+		case <-ctx.Done():
+			return fmt.Errorf("the %s is busy: %w", r.stage.Name, ctx.Err())
+		}
+	}
+}
+
+// AwaitDraft is [Runner.Await] for the draft.
+func (r *Runner) AwaitDraft(ctx context.Context, seq uint64) error {
+	for {
+		r.mu.Lock()
+		position, drafted, heldUp := slices.Min(r.draftPositions[:]), r.drafted, r.heldUp
+		r.mu.Unlock()
+		if position >= seq {
+			return nil
+		}
+		if heldUp != "" {
+			return r.heldUpError(heldUp)
+		}
+		select {
+		case <-drafted:
+		case <-ctx.Done():
+			return fmt.Errorf("the %s is %d records behind: %w", r.stage.Name, seq-position, ctx.Err())
+		}
+	}
+}
+
+// DraftPositions is [Runner.Positions] for the draft.
+func (r *Runner) DraftPositions() [bus.Partitions]uint64 {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.draftPositions
+}
+
+func (r *Runner) heldUpError(why string) error {
+	return bus.Errorf(http.StatusServiceUnavailable, "the %s is held up: %s", r.stage.Name, why)
+}
+
+// wakeDraft tells those who wait for the draft to look again. The caller holds mu.
+func (r *Runner) wakeDraft() {
+	close(r.drafted)
+	r.drafted = make(chan struct{})
+}
+
+// whileLending calls wait, which must leave the loop's transaction alone.
+func (l *loop) whileLending(wait func()) {
+	if l.showDraft() {
+		l.lent <- l.tx.Tx
+		defer func() { <-l.lent }()
+	}
+	wait()
+}
+
+// showDraft tells of the draft, unless there is none, or this loop has yet to come as far as an earlier one.
+func (l *loop) showDraft() bool {
+	if l.stage.Drafted == nil || l.tx.Err() != nil {
+		return false
+	}
+	before, now := l.DraftPositions(), l.cursor.positions()
+	for partition := range now {
+		if now[partition] < before[partition] {
+			return false
+		}
+	}
+	l.stage.Drafted(l.tx.Tx)
+	if now != before {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.draftPositions = now
+		l.wakeDraft()
+	}
+	return true
+}
+
+// gather leaves what is decided for a later flush, if the stage has a draft and nothing is due.
+func (l *loop) gather(ctx context.Context) error {
+	nothingToRecord := l.publishing == nil && len(l.round.msgs) == 0
+	if l.stage.Drafted == nil || nothingToRecord || l.txIsFull() || l.parked.count > 0 || time.Since(l.uncommittedSince) >= gatherTime {
+		return l.flush(ctx)
+	}
+	l.gathering = true
+	return nil
+}
+
+// gatheringEnds returns what a loop that is gathering waits for, beside inputs.
+func (l *loop) gatheringEnds() (published <-chan struct{}, quiet <-chan time.Time) {
+	switch {
+	case !l.gathering:
+		return nil, nil
+	case l.publishing != nil:
+		return l.publishing.done, nil
+	}
+	return nil, time.After(quietTime)
+}
+
+// gatherOn follows a publish that has ended.
+func (l *loop) gatherOn(ctx context.Context) error {
+	err := l.awaitPublish()
+	if err == nil && l.roundIsReady() {
+		err = l.startPublish(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	return l.gather(ctx)
+}
+
+// endGathering flushes whatever was left for later.
+func (l *loop) endGathering(ctx context.Context) error {
+	if !l.gathering {
+		return nil
+	}
+	return l.flush(ctx)
+}

@@ -1,0 +1,111 @@
+package stage
+
+import (
+	"context"
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/keepword/keepword/internal/bus"
+	"github.com/keepword/keepword/internal/state"
+)
+
+// A drafting is a stage with a draft, whose publishes wait to be told how they end.
+type drafting struct {
+	*Runner
+	s        *simulation
+	outcomes chan error
+	sizes    []int // Of the publishes that were stored.
+}
+
+func startDrafting(t *testing.T) *drafting {
+	s := newSimulation(1, lost, 0)
+	s.in, s.out = NewMemoryStream(), NewMemoryStream()
+	s.instant = true
+	d := &drafting{s: s, outcomes: make(chan error)}
+	stage := s.stage()
+	stage.Drafted = func(*state.Tx) {}
+	d.Runner = NewInMemory(stage, s.in, s.out, OpenStore(t))
+	d.publish = func(_ context.Context, msgs ...*nats.Msg) (uint64, error) {
+		if err := <-d.outcomes; err != nil {
+			return 0, err
+		}
+		d.sizes = append(d.sizes, len(msgs))
+		return s.out.Store(time.Now(), msgs...)
+	}
+	ctx, stop := context.WithCancel(t.Context())
+	stopped := make(chan error)
+	go func() { stopped <- d.Run(ctx) }()
+	t.Cleanup(func() {
+		stop()
+		if err := <-stopped; err != nil {
+			t.Error(err)
+		}
+		time.Sleep(time.Minute) // Lets the stopped followers end.
+	})
+	return d
+}
+
+// feed stores an input with that many outputs, and returns how many outputs the draft then has.
+func (d *drafting) feed(t *testing.T, outputs byte) (drafted int) {
+	t.Helper()
+	seq, _ := d.s.in.Store(time.Now(), &nats.Msg{Subject: d.stage.In.Subject(0), Data: []byte{outputs}})
+	if err := d.AwaitDraft(t.Context(), seq); err != nil {
+		t.Fatal(err)
+	}
+	return d.peek(t)
+}
+
+func (d *drafting) peek(t *testing.T) (drafted int) {
+	t.Helper()
+	if err := d.Peek(t.Context(), func(tx *state.Tx) { drafted = len(d.s.contents(tx).Applied[0]) }); err != nil {
+		t.Fatal(err)
+	}
+	return drafted
+}
+
+func TestADraftIsAheadOfTheRecordAndNeverGoesBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := startDrafting(t)
+		for n := 1; n <= 3; n++ {
+			if got := d.feed(t, 1); got != n || d.Positions()[0] != 0 {
+				t.Errorf("with nothing recorded, the draft has %d of %d outputs, and %d inputs are committed", got, n, d.Positions()[0])
+			}
+		}
+		d.outcomes <- errInjected
+		close(d.outcomes)
+		for d.Positions()[0] < 3 {
+			if got := d.peek(t); got != 3 {
+				t.Fatalf("after a publish failed, the draft has %d outputs", got)
+			}
+			time.Sleep(quietTime)
+		}
+	})
+}
+
+func TestARoundIsABatchOnlyIfItMustBeOrIsLarge(t *testing.T) {
+	for name, c := range map[string]struct {
+		gathered []byte // While one output is being published.
+		want     []int
+	}{
+		"small":           {[]byte{1, 1}, []int{1, 1, 1}},
+		"of one decision": {[]byte{1, 2}, []int{1, 3}},
+		"large":           {slices.Repeat([]byte{1}, bus.LeastBatch), []int{1, bus.LeastBatch}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				d := startDrafting(t)
+				for _, outputs := range append([]byte{1}, c.gathered...) {
+					d.feed(t, outputs)
+				}
+				close(d.outcomes)
+				if _, err := d.Sync(t.Context()); err != nil || !slices.Equal(d.sizes, c.want) {
+					t.Errorf("the publishes had the sizes %v, and the error is %v", d.sizes, err)
+				}
+			})
+		})
+	}
+}
