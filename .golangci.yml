@@ -110,6 +110,7 @@ linters:
             - github.com/rs/zerolog
             - github.com/cenkalti/backoff
             - github.com/pelletier/go-toml
+            - github.com/tidwall/btree
             - github.com/spf13
             - golang.org/x
         audit:

@@ -90,11 +90,19 @@ type TasksRequest struct {
 	Pools
 	Limit int      `json:"limit,omitzero"`
 	Wait  Duration `json:"wait,omitzero"`
+	// Worker asks for one task, and for a claim on it with that Lease, as in a [ClaimRequest].
+	// A call that has had to wait claims nothing, since its caller may have died meanwhile: see Held in [Tasks].
+	Worker string   `json:"worker,omitzero"`
+	Lease  Duration `json:"lease,omitzero"`
+	// Resume asks for the tasks that the worker holds already, if there are any, newest
+	// first. Set it to repeat a call whose answer was lost.
+	Resume bool `json:"resume,omitzero"`
 }
 
 // Tasks is some work, oldest first.
 type Tasks struct {
 	Tasks []Task `json:"tasks"`
+	Held  bool   `json:"held,omitzero"` // There is one task, and it has just been claimed for the worker.
 }
 
 // A Task is a live commitment that no worker holds, with what was asked.

@@ -85,7 +85,7 @@ paths:
     post:
       operationId: callTasks
       tags: [agents]
-      summary: List the work that an agent could claim
+      summary: "List the work that an agent could claim, or take one task"
       parameters: [{$ref: "#/components/parameters/agentInPath"}]
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/TasksRequest"}}}}
       responses:
@@ -1806,7 +1806,9 @@ components:
     Tasks:
       type: object
       required: [tasks]
-      properties: {tasks: {items: {$ref: "#/components/schemas/ClaimableTask"}, type: array}}
+      properties:
+        tasks: {items: {$ref: "#/components/schemas/ClaimableTask"}, type: array}
+        held: {type: boolean, description: "There is one task, and it has just been claimed for the worker."}
     TasksRequest:
       type: object
       properties:
@@ -1815,6 +1817,9 @@ components:
         untargeted: {type: boolean, description: It takes requests with no target.}
         limit: {type: integer}
         wait: {$ref: "#/components/schemas/Duration"}
+        worker: {type: string, description: "Asks for one task, and for a claim on it. A call that has had to wait claims nothing."}
+        lease: {$ref: "#/components/schemas/Duration"}
+        resume: {type: boolean, description: "Asks for the tasks that the worker holds already, if any. Set it to repeat a call whose answer was lost."}
     Totals:
       type: object
       required: [messages, duplicates, rejected, commitments]

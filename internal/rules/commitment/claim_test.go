@@ -19,7 +19,15 @@ type floor struct {
 	now time.Time
 }
 
-var repairs = events.Pools{Roles: []string{"repairs"}}
+// offers returns the live commitments that an agent could claim.
+func offers(tx *state.Tx, agent string, now time.Time) (all []events.Commitment) {
+	for id := range commitment.LiveIDs(tx) {
+		if c, ok := commitment.Offer(tx, id, agent, now); ok {
+			all = append(all, c)
+		}
+	}
+	return all
+}
 
 func newFloor(t *testing.T) *floor {
 	f := &floor{T: t, tx: state.New(nil), now: time.Date(2026, 3, 2, 9, 0, 0, 0, time.UTC)}
@@ -56,7 +64,7 @@ func (f *floor) wantHolder(want string) {
 
 func (f *floor) wantOffers(agent string, want int) {
 	f.Helper()
-	if got := commitment.OffersTo(f.tx, agent, repairs, func(events.Commitment) bool { return true }, f.now).Commitments; len(got) != want {
+	if got := offers(f.tx, agent, f.now); len(got) != want {
 		f.Errorf("%s is offered %v, want %d", agent, got, want)
 	}
 }

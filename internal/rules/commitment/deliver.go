@@ -7,7 +7,7 @@ import (
 )
 
 // Deliver files what one of the tracker's facts means for agents: their mail and
-// the work on offer. It returns whose mail has grown. No decision
+// their turns in pools. It returns whose mail has grown. No decision
 // rests on any of that, so only a tracker that agents call needs it, before [Apply].
 func Deliver(tx *state.Tx, f events.Fact) []inbox.Address {
 	to, id := recipients(tx, f)
@@ -16,7 +16,6 @@ func Deliver(tx *state.Tx, f events.Fact) []inbox.Address {
 		noteSpoken(tx, f, a)
 	}
 	if t, ok := f.Body.(events.Transition); ok {
-		refile(tx, t.Commitment)
 		noteTaken(tx, f.Time, t)
 	}
 	return to

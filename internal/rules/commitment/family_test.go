@@ -185,8 +185,8 @@ func TestALateReplyNeitherClaimsNorDeclinesTheNewRequest(t *testing.T) {
 		commitment.Deliver(tx, f)
 		commitment.Apply(tx, 0, f)
 	}
-	offers := commitment.OffersTo(tx, "a", events.Pools{Roles: []string{"r"}}, func(events.Commitment) bool { return true }, epoch)
-	if got := kindsIn(facts); len(offers.Commitments) != 1 || !slices.Equal(got, []string{"late_reply a at 0s", "late_reply a at 0s"}) {
+	offers := offers(tx, "a", epoch)
+	if got := kindsIn(facts); len(offers) != 1 || !slices.Equal(got, []string{"late_reply a at 0s", "late_reply a at 0s"}) {
 		t.Errorf("got the findings %q and the offers %+v", got, offers)
 	}
 }

@@ -105,7 +105,12 @@ func (d *decision) settles(m *events.Message) bool {
 }
 
 // GrantOf returns the grant in force for a name, if it has ever had one.
-func GrantOf(tx *state.Tx, of string) (events.Grant, bool) { return grants.Get(tx, name{0, of}) }
+func GrantOf(tx *state.Tx, of string) (events.Grant, bool) { return GrantIn(tx, 0, of) }
+
+// GrantIn is [GrantOf] as far as one partition has come.
+func GrantIn(tx *state.Tx, partition int, of string) (events.Grant, bool) {
+	return grants.Get(tx, name{partition, of})
+}
 
 // Spoke reports whether a channel had an accepted message before p.Before.
 func Spoke(tx *state.Tx, p Past) bool {

@@ -1,8 +1,7 @@
 package commitment
 
 import (
-	"cmp"
-	"slices"
+	"iter"
 	"time"
 
 	"github.com/keepword/keepword/events"
@@ -10,74 +9,44 @@ import (
 	"github.com/keepword/keepword/internal/state"
 )
 
-const (
-	maxOffers       = 1000
-	maxOffersLooked = 20000
-)
-
 var (
-	owed      = state.NewTable[uint64]("owed", owedKey.key) // Live commitments.
-	poolTurns = state.Named[int]("turns")                   // How many of each pool's tasks have been taken.
+	poolTurns = state.Named[int]("turns") // How many of each pool's tasks have been taken.
 	lastTurns = state.NewTable[turn]("last_turn", member.key)
 )
 
-// An owedKey is a commitment under the address of whoever may answer it.
-type owedKey struct {
-	holder inbox.Address
-	id     uint64
-}
-
-func (d owedKey) key() string { return state.Key(string(d.holder), state.Num(d.id)) }
-
-// refile keeps a commitment under the address of whoever may answer it.
-func refile(tx *state.Tx, c events.Commitment) {
-	var before events.Commitment
-	if c.State != events.StateOpen {
-		before, _ = Get(tx, c.ID)
-	}
-	if before.State.Live() == c.State.Live() && holder(before) == holder(c) {
-		return
-	}
-	if before.State.Live() {
-		owed.Delete(tx, owedKey{holder(before), c.ID})
-	}
-	if c.State.Live() {
-		owed.Insert(tx, owedKey{holder(c), c.ID}, c.ID)
-	}
-}
-
-// Offers is the work that an agent could claim.
-type Offers struct {
-	Commitments []events.Commitment // Oldest first.
-	Lapse       time.Time           // When the first claim in force runs out, if there is one.
-}
-
-// OffersTo returns what an agent and its pools owe and no worker holds. A pool's
-// task is not offered to an agent that has declined it or handed it on. Tasks that
-// it is not eligible for count towards no bound, so they cannot hide the rest.
-func OffersTo(tx *state.Tx, agent string, pools events.Pools, eligible func(events.Commitment) bool, now time.Time) (o Offers) {
-	for _, address := range inbox.Addresses(agent, pools) {
-		looked, most := 0, len(o.Commitments)+maxOffers
-		for _, id := range owed.Scan(tx, state.Range{Prefix: state.Key(string(address), "")}) {
-			c, _ := Get(tx, id)
-			if !eligible(c) {
-				continue
-			}
-			looked++
-			if looked > maxOffersLooked || len(o.Commitments) == most {
-				break
-			}
-			if held, _ := claims.Get(tx, id); held.Until.After(now) {
-				if o.Lapse.IsZero() || held.Until.Before(o.Lapse) {
-					o.Lapse = held.Until
-				}
-			} else if worthAnswering(c, agent, now) && CouldOffer(tx, c, agent) {
-				o.Commitments = append(o.Commitments, c)
+// LiveIDs yields the ids of the live commitments.
+func LiveIDs(tx *state.Tx) iter.Seq[uint64] {
+	return func(yield func(uint64) bool) {
+		for key := range live.Scan(tx, state.Range{}) {
+			if !yield(state.ParseNum(key)) {
+				return
 			}
 		}
 	}
-	slices.SortFunc(o.Commitments, func(a, b events.Commitment) int { return cmp.Compare(a.ID, b.ID) })
-	return o
+}
+
+// A Standing says where a commitment is on offer, and from when.
+type Standing struct {
+	Live   bool
+	Holder inbox.Address // Of whoever may answer it.
+	Pool   inbox.Address // The holder that it had while it was unclaimed, if it ever was.
+	Worker string        // Whose claim keeps it from the others until then.
+	Until  time.Time
+}
+
+// StandingOf returns the standing of the commitment with that id.
+func StandingOf(tx *state.Tx, id uint64) Standing {
+	c, _ := Get(tx, id)
+	held, _ := claims.Get(tx, id)
+	return Standing{c.State.Live(), holder(c), inbox.Pool(c.Pool), held.Worker, held.Until}
+}
+
+// Offer returns a commitment, and whether an agent could claim it now. A pool's task
+// is not offered to an agent that has declined it or handed it on.
+func Offer(tx *state.Tx, id uint64, agent string, now time.Time) (events.Commitment, bool) {
+	c, _ := Get(tx, id)
+	held, _ := claims.Get(tx, id)
+	return c, !held.Until.After(now) && worthAnswering(c, agent, now) && CouldOffer(tx, c, agent)
 }
 
 // CouldOffer reports whether an agent may answer c, and has not passed it over.

@@ -65,6 +65,12 @@ func ByID(tx *state.Tx, ids []uint64) (all []events.Commitment) {
 	return all
 }
 
+// Newest returns the newest commitment under a correlation id, or a zero one.
+func Newest(tx *state.Tx, ref events.Ref) events.Commitment {
+	c, _ := newestUnder(tx, ref)
+	return c
+}
+
 // Requests returns the commitments that the latest requests under a correlation
 // id opened, newest first.
 func Requests(tx *state.Tx, ref events.Ref) (opened []events.Commitment) {

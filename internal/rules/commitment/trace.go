@@ -103,6 +103,9 @@ func newestSteps(request uint64) state.Range {
 func Latest(tx *state.Tx, request uint64) events.Commitment { return latest(tx, request).shown(tx) }
 
 func latest(tx *state.Tx, request uint64) record {
+	if first, _ := commitments.Get(tx, request); first.State != events.StateDelegated {
+		return first
+	}
 	step, _ := steps.First(tx, newestSteps(request))
 	r, _ := commitments.Get(tx, cmp.Or(step.Commitment, request))
 	return r

@@ -20,25 +20,64 @@ type Position struct {
 
 func (p Position) key() string { return state.Num(p.Seq) + cmp.Or(p.Delivery, "~") }
 
-// The boxes. The first two count in MESSAGES, and the ledger's in REFUSALS.
+// The boxes. The ledger's counts in REFUSALS, and the others in MESSAGES.
 const (
 	Tracker = iota
 	Attestor
 	Ledger
+	// Ahead is the tracker's box again, for a reader who has gone on without some partitions.
+	Ahead
 	boxes
 )
 
+// Partitions is a set of partitions, each as one bit.
+type Partitions uint16
+
+// AnyPartition is where a delivery is from if that is not known.
+const AnyPartition = ^Partitions(0)
+
 // A Cursor is a position in each box, so a stage that is down or behind holds
 // up no other, and nothing of its own is skipped. As text it is such as
-// "41.38~false_done-38.7".
-type Cursor [boxes]Position
+// "41.38~false_done-38.7", or "41.38.7.55.32" while it is ahead.
+type Cursor struct {
+	At [boxes]Position
+	// Behind are the partitions that the reader went on without, if any. Of the
+	// others, it has had the tracker's deliveries up to At[Ahead].
+	Behind Partitions
+}
+
+// GoAhead notes that the reader, which has read all up to a position, goes on without
+// some partitions that it does not need. It returns where to go on from.
+func (c *Cursor) GoAhead(read Position, behind Partitions) Position {
+	c.Behind = cmp.Or(c.Behind, behind)
+	if c.At[Ahead].key() > read.key() {
+		return c.At[Ahead]
+	}
+	return read
+}
+
+// Needs returns the partitions that the reader is ahead in, and so cannot go on without.
+func (c Cursor) Needs() Partitions {
+	if c.Behind == 0 {
+		return 0
+	}
+	return ^c.Behind
+}
+
+// WasAheadOf reports whether the reader has had a delivery, unless that is from a partition that was behind.
+func (c Cursor) WasAheadOf(d Delivery) bool {
+	return c.Behind != 0 && d.Position().key() <= c.At[Ahead].key()
+}
 
 func (c Cursor) String() string {
 	parts := make([]string, boxes)
-	for box, p := range c {
+	for box, p := range c.At {
 		parts[box] = strings.TrimSuffix(strconv.FormatUint(p.Seq, 10)+"~"+p.Delivery, "~")
 	}
-	return strings.Join(parts, ".")
+	if c.Behind == 0 || c.At[Ahead].key() <= c.At[Tracker].key() {
+		return strings.Join(parts[:Ahead], ".")
+	}
+	return strings.Join(append(parts, strconv.Itoa(int(c.Behind))), ".")
 }
 
 var errCursor = errors.New(`must be the "next" of an earlier page, or "now"`)
@@ -49,12 +88,19 @@ func ParseCursor(text string) (c Cursor, err error) {
 		return c, nil
 	}
 	parts := strings.Split(text, ".")
-	if len(parts) != boxes || len(text) > 256 {
+	if len(parts) != Ahead && len(parts) != boxes+1 || len(text) > 256 {
 		return c, errCursor
 	}
+	if len(parts) > boxes {
+		behind, err := strconv.ParseUint(parts[boxes], 10, 16)
+		if err != nil {
+			return c, errCursor
+		}
+		c.Behind, parts = Partitions(behind), parts[:boxes]
+	}
 	for box, part := range parts {
-		part, c[box].Delivery, _ = strings.Cut(part, "~")
-		if c[box].Seq, err = strconv.ParseUint(part, 10, 64); err != nil {
+		part, c.At[box].Delivery, _ = strings.Cut(part, "~")
+		if c.At[box].Seq, err = strconv.ParseUint(part, 10, 64); err != nil {
 			return c, errCursor
 		}
 	}
@@ -72,7 +118,7 @@ func (b Batches) Merge(c *Cursor) iter.Seq[Delivery] {
 			first := -1
 			for box, batch := range b {
 				if len(batch.Deliveries) == 0 {
-					c[box] = batch.Next
+					c.At[box] = batch.Next
 				} else if first < 0 || batch.Deliveries[0].Time.Before(b[first].Deliveries[0].Time) {
 					first = box
 				}
@@ -80,7 +126,7 @@ func (b Batches) Merge(c *Cursor) iter.Seq[Delivery] {
 			if first < 0 || !yield(b[first].Deliveries[0]) {
 				return
 			}
-			c[first], b[first].Deliveries = b[first].Deliveries[0].Position(), b[first].Deliveries[1:]
+			c.At[first], b[first].Deliveries = b[first].Deliveries[0].Position(), b[first].Deliveries[1:]
 		}
 	}
 }

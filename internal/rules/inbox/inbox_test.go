@@ -19,7 +19,7 @@ func TestPagingLosesAndRepeatsNothing(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		const last = 12
 		mine := inbox.Addresses("me", events.Pools{Roles: []string{"x"}})
-		var boxes [len(inbox.Cursor{})]*state.Tx
+		var boxes [inbox.Ahead]*state.Tx
 		var want, got []string
 		for box := range boxes {
 			boxes[box] = state.New(nil)
@@ -43,9 +43,9 @@ func TestPagingLosesAndRepeatsNothing(t *testing.T) {
 			}
 			var batches inbox.Batches
 			for box, tx := range boxes {
-				batches[box].Next = cursor[box]
+				batches[box].Next = cursor.At[box]
 				if box != down {
-					batches[box] = inbox.Read(tx, inbox.Span{Addresses: mine, After: cursor[box], Through: through, Limit: limit})
+					batches[box] = inbox.Read(tx, inbox.Span{Addresses: mine, After: cursor.At[box], Through: through, Limit: limit})
 				}
 			}
 			for delivery := range batches.Merge(&cursor) {

@@ -34,15 +34,15 @@ func Run(ctx context.Context, env daemon.Env, local settings.Settings) error {
 		}
 	}
 	return env.Serve(ctx, views.Ingest, func(db *store.DB, server *bus.Server) []daemon.Task {
-		ticks, notifier := newTickSender(b, env.Log), calls.NewNotifier()
-		s := daemon.Stage(b, pipeline.Tracker, pipeline.Env{})
-		s.Apply, s.Committed = notifier.Apply, ticks.set
+		ticks, s := newTickSender(b, env.Log), daemon.Stage(b, pipeline.Tracker, pipeline.Env{})
+		s.Committed = ticks.set
+		feed := calls.NewFeed(&s)
 		tracker := stage.New(s, b, db, env.Log)
 		ticks.owns = tracker.Owns
 
 		tracked := query.State{Store: db, Stages: []*stage.Runner{tracker}}
 		tracked.Serve(server, views.Ingest)
-		calls.Serve(server, b, tracked, notifier, local.Pools)
+		calls.Serve(server, b, tracker, db, feed, local.Pools)
 		return []daemon.Task{tracker.Run, ticks.run}
 	})
 }

@@ -3,65 +3,76 @@
 package calls
 
 import (
-	"cmp"
 	"context"
 	"net/http"
 	"sync"
+	"sync/atomic"
 
 	"github.com/nats-io/nats.go"
 
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/bus"
+	"github.com/keepword/keepword/internal/bus/stage"
 	"github.com/keepword/keepword/internal/rules/commitment"
 	"github.com/keepword/keepword/internal/rules/gate"
 	"github.com/keepword/keepword/internal/rules/pipeline"
 	"github.com/keepword/keepword/internal/service/query"
 	"github.com/keepword/keepword/internal/state"
+	"github.com/keepword/keepword/internal/state/store"
 )
 
 // maxCalls bounds the calls in hand. It is apart from the bound on the service's
 // queries, so that calls which wait never crowd those out.
 const maxCalls = 8192
 
-// A server answers calls. It remembers only who has lately asked for tasks, as every
-// replica does, so any can take the next.
+// A server answers calls. What it keeps in memory, every replica can tell for itself,
+// so any can take the next call.
 type server struct {
-	services query.Client
-	tracker  query.State
-	notifier *Notifier
-	pools    map[string]gate.Pool // By target.
-	presence *presence
-	bidding  [256]sync.Mutex // By commitment; see [server.claim].
+	services      query.Client
+	tracker       *stage.Runner
+	store         *store.DB
+	stored, draft source
+	feed          *Feed
+	pools         map[string]gate.Pool // By target.
+	presence      *presence
+	bidding       [4096]sync.Mutex // By commitment; see [server.bid].
+
+	loading sync.Mutex  // Held while the dispatcher is loaded.
+	loaded  atomic.Bool // It has been.
 }
 
-// mayRead returns whether a channel is covered by both the agent's grant and its
-// relay's. One that has never had a grant is limited only by what the server lets through.
-func mayRead(tx *state.Tx, c bus.Caller) func(channel string) bool {
-	own, granted := commitment.GrantOf(tx, c.Name)
-	relay, relayed := commitment.GrantOf(tx, c.Via)
+// mayRead returns whether a channel is covered by both the agent's grant and its relay's, as a
+// partition has them. One that has never had a grant is limited only by what the server lets through.
+func mayRead(tx *state.Tx, c bus.Caller, partition int) func(channel string) bool {
+	own, granted := commitment.GrantIn(tx, partition, c.Name)
+	relay, relayed := commitment.GrantIn(tx, partition, c.Via)
 	return func(channel string) bool {
 		return (!granted || own.Allows(channel)) && (!relayed || relay.Allows(channel))
 	}
 }
 
-// readable is mayRead once the tracker has caught up.
-func (s *server) readable(ctx context.Context, c bus.Caller) (func(channel string) bool, error) {
-	return query.Current(ctx, s.tracker, func(tx *state.Tx) func(string) bool { return mayRead(tx, c) })
+// readable is mayRead as of a reach.
+func (s *server) readable(c bus.Caller, at reach) (func(channel string) bool, error) {
+	return store.View(s.store, func(tx *state.Tx) func(string) bool { return mayRead(tx, c, at.current()) })
 }
 
-// checkChannel refuses a channel that is no name, or not the caller's to read.
-func (s *server) checkChannel(ctx context.Context, from bus.Caller, channel string) error {
-	may, err := s.readable(ctx, from)
-	if err = cmp.Or(checkName("channel", channel), err); err == nil && !may(channel) {
+// enterChannel catches up with a channel, and refuses one that is not the caller's to read.
+func (s *server) enterChannel(ctx context.Context, from bus.Caller, channel string) (reach, error) {
+	at, err := s.catchUp(ctx, s.stored, partitionOf(channel))
+	if err != nil {
+		return at, err
+	}
+	may, err := s.readable(from, at)
+	if err == nil && !may(channel) {
 		err = bus.Errorf(http.StatusForbidden, "%s has no grant for the channel %q", from, channel)
 	}
-	return err
+	return at, err
 }
 
-// Serve answers agents' calls from the tracker's state. The tracker
-// must apply its facts through the notifier.
-func Serve(requests *bus.Server, b *bus.Bus, tracker query.State, notifier *Notifier, pools map[string]gate.Pool) {
-	s := &server{services: query.NewClient(b), tracker: tracker, notifier: notifier, pools: pools, presence: newPresence(requests, b)}
+// Serve answers agents' calls from the tracker's store and its feed.
+func Serve(requests *bus.Server, b *bus.Bus, tracker *stage.Runner, db *store.DB, feed *Feed, pools map[string]gate.Pool) {
+	s := &server{services: query.NewClient(b), tracker: tracker, store: db, feed: feed, pools: pools, presence: newPresence(requests, b)}
+	s.stored, s.draft = source{tracker.Await, tracker.Positions}, source{tracker.AwaitDraft, tracker.DraftPositions}
 	limit := bus.NewLimit(maxCalls, query.CallTimeout)
 	bus.HandleCall(requests, events.CallInbox, limit, s.inbox)
 	bus.HandleCall(requests, events.CallChannel, limit, s.channel)
@@ -73,7 +84,7 @@ func Serve(requests *bus.Server, b *bus.Bus, tracker query.State, notifier *Noti
 	bus.HandleCall(requests, events.CallAvailable, limit, s.available)
 	query.WaitingOn.Answer(requests, s.waitingOn)
 	for _, later := range []*pipeline.Stage{pipeline.Attestor, pipeline.Ledger} {
-		requests.Subscribe(b.OutputLane(later.Out).Filter(), "", nats.DefaultSubPendingMsgsLimit, notifier.noticeLater)
+		requests.Subscribe(b.OutputLane(later.Out).Filter(), "", nats.DefaultSubPendingMsgsLimit, feed.notifier.noticeLater)
 	}
 }
 

@@ -52,12 +52,26 @@ func (s *server) records(ctx context.Context, agents ...string) ([]trust.Record,
 // if a task needs it.
 type applicant struct {
 	*server
-	record   func() ([]trust.Record, error)
-	withheld bool // It did not qualify for some task.
+	name     string
+	asked    bool           // The attestor has been asked for its trust.
+	record   []trust.Record // Its answer, if it gave one.
+	mustAsk  bool           // A task needs that, and it has not been asked.
+	withheld bool           // It did not qualify for some task.
 }
 
-func (s *server) applicant(ctx context.Context, agent string) *applicant {
-	return &applicant{server: s, record: sync.OnceValues(func() ([]trust.Record, error) { return s.records(ctx, agent) })}
+func (s *server) applicant(agent string) *applicant { return &applicant{server: s, name: agent} }
+
+// peek reads the tracker's draft. The tracker must not wait for the attestor, so if read
+// finds that it needs the agent's trust, it is called again once that has been asked for.
+func (a *applicant) peek(ctx context.Context, read func(*state.Tx)) error {
+	if err := a.tracker.Peek(ctx, read); err != nil || !a.mustAsk {
+		return err
+	}
+	if own, err := a.records(ctx, a.name); err == nil {
+		a.record = own
+	}
+	a.asked, a.mustAsk = true, false
+	return a.tracker.Peek(ctx, read)
 }
 
 // qualifies reports whether the agent may be offered c. While its trust cannot be known, it may not.
@@ -65,13 +79,19 @@ func (a *applicant) qualifies(tx *state.Tx, c events.Commitment) bool {
 	if a.pool(c.Pool).Level(c) == 0 {
 		return true
 	}
-	own, err := a.record()
-	ok := err == nil && a.refusal(tx, c, own[0]) == ""
+	if !a.asked {
+		a.mustAsk = true
+		return false
+	}
+	ok := len(a.record) > 0 && a.refusal(tx, c, a.record[0]) == ""
 	a.withheld = a.withheld || !ok
 	return ok
 }
 
 func (s *server) addWaitingOn(ctx context.Context, c *events.Commitment) error {
+	if c.State != events.StateOpen {
+		return nil
+	}
 	why, err := s.waitingOn(ctx, []uint64{c.ID})
 	c.WaitingOn = why[c.ID]
 	return err
@@ -79,7 +99,7 @@ func (s *server) addWaitingOn(ctx context.Context, c *events.Commitment) error {
 
 // waitingOn says why each of some commitments is offered to nobody, where trust or a suspension is the cause.
 func (s *server) waitingOn(ctx context.Context, ids []uint64) (map[uint64]string, error) {
-	return store.View(s.tracker.Store, func(tx *state.Tx) map[uint64]string {
+	return store.View(s.store, func(tx *state.Tx) map[uint64]string {
 		why, members := map[uint64]string{}, map[string]func() ([]trust.Record, error){}
 		for _, c := range commitment.ByID(tx, ids) {
 			if members[c.Pool] == nil {
@@ -116,7 +136,7 @@ func (s *server) obstacle(tx *state.Tx, c events.Commitment, members func() ([]t
 	var refusals []string
 	for _, r := range records {
 		why := s.refusal(tx, c, r)
-		switch may := mayRead(tx, bus.Caller{Name: r.Agent}); {
+		switch may := mayRead(tx, bus.Caller{Name: r.Agent}, 0); {
 		case !may(c.Channel) || !commitment.CouldOffer(tx, c, r.Agent):
 		case r.Suspended:
 			refusals = append(refusals, r.Agent+" is suspended")

@@ -2,7 +2,9 @@ package calls
 
 import (
 	"context"
+	"iter"
 	"net/http"
+	"slices"
 	"sync"
 	"time"
 
@@ -10,7 +12,6 @@ import (
 
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/bus"
-	"github.com/keepword/keepword/internal/rules/commitment"
 	"github.com/keepword/keepword/internal/rules/inbox"
 	"github.com/keepword/keepword/internal/rules/pipeline"
 	"github.com/keepword/keepword/internal/state"
@@ -19,69 +20,77 @@ import (
 // maxWaiting bounds the calls that wait at once, and leaves room for the others.
 const maxWaiting = maxCalls / 2
 
-// A Notifier wakes the calls that wait for something under an address. A notification only
-// says to look again, so one too many is harmless, and it may come before the
-// commit, since a look begins by catching up.
-type Notifier struct {
+// A notifier wakes the calls that wait for something under an address. A notification only
+// says to look again, so one too many is harmless.
+type notifier struct {
 	mu        sync.Mutex
 	listeners map[inbox.Address]map[chan struct{}]struct{}
 	waiting   int
 	waitingOf map[string]int // By caller.
 }
 
-// NewNotifier returns one that nobody waits on.
-func NewNotifier() *Notifier {
-	return &Notifier{listeners: map[inbox.Address]map[chan struct{}]struct{}{}, waitingOf: map[string]int{}}
+func newNotifier() *notifier {
+	return &notifier{listeners: map[inbox.Address]map[chan struct{}]struct{}{}, waitingOf: map[string]int{}}
 }
 
-// conversation is notified whenever a commitment under ref changes. Nothing is filed there.
-func conversation(ref events.Ref) inbox.Address {
-	return inbox.Address(state.Key("r", ref.Channel, ref.CorrelationID))
+// endOf is notified when a commitment under ref closes, and progressOf when one
+// moves and stays live. Nothing is filed at either.
+func endOf(ref events.Ref) inbox.Address {
+	return inbox.Address(state.Key("e", ref.Channel, ref.CorrelationID))
 }
 
-// Apply delivers and applies one of the tracker's facts, and notifies whoever it concerns.
-func (n *Notifier) Apply(tx *state.Tx, partition int, f events.Fact) {
-	to := commitment.Deliver(tx, f)
-	pipeline.Tracker.Apply(tx, partition, f)
-	if t, ok := f.Body.(events.Transition); ok {
-		// The obligor's other workers wait for its claim to run out.
-		to = append(to, conversation(t.Ref), inbox.Agent(t.Obligor))
-	}
-	_, noticed := inbox.Notice(f)
-	n.notify(append(to, noticed...))
+func progressOf(ref events.Ref) inbox.Address {
+	return inbox.Address(state.Key("s", ref.Channel, ref.CorrelationID))
 }
 
 var notices = pipeline.TypesOf(events.Finding{}, events.Rejection{})
 
 // noticeLater notifies whoever a later stage's fact concerns. What it misses is
 // read by the agent's next call.
-func (n *Notifier) noticeLater(msg *nats.Msg) {
+func (n *notifier) noticeLater(msg *nats.Msg) {
 	r := bus.Record{Header: msg.Header, Data: msg.Data}
 	if notices.Skips(r) {
 		return
 	}
 	if f, err := r.Fact(); err == nil {
 		_, to := inbox.Notice(f)
-		n.notify(to)
+		n.notify(slices.Values(to))
 	}
 }
 
-func (n *Notifier) notify(addresses []inbox.Address) {
+// addHeard adds to a set those of some addresses that a call listens to.
+func (n *notifier) addHeard(heard map[inbox.Address]struct{}, lists ...[]inbox.Address) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	for _, address := range addresses {
-		for wake := range n.listeners[address] {
-			select {
-			case wake <- struct{}{}:
-			default:
+	for _, addresses := range lists {
+		for _, address := range addresses {
+			if n.listeners[address] != nil {
+				heard[address] = struct{}{}
 			}
 		}
 	}
 }
 
+func (n *notifier) notify(addresses iter.Seq[inbox.Address]) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for address := range addresses {
+		for wake := range n.listeners[address] {
+			signal(wake)
+		}
+	}
+}
+
+func signal(wake chan<- struct{}) {
+	select {
+	case wake <- struct{}{}:
+	default:
+	}
+}
+
 // listen reports false if the caller has its share already. That is as many calls as
 // there is room left for, so one caller takes at most half, and the next half the rest.
-func (n *Notifier) listen(caller string, wake chan struct{}, addresses []inbox.Address) bool {
+func (n *notifier) listen(caller string, wake chan struct{}, addresses []inbox.Address) bool {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if n.waitingOf[caller] >= maxWaiting-n.waiting {
@@ -98,7 +107,7 @@ func (n *Notifier) listen(caller string, wake chan struct{}, addresses []inbox.A
 	return true
 }
 
-func (n *Notifier) leave(caller string, wake chan struct{}, addresses []inbox.Address) {
+func (n *notifier) leave(caller string, wake chan struct{}, addresses []inbox.Address) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.waiting--
@@ -115,24 +124,24 @@ func (n *Notifier) leave(caller string, wake chan struct{}, addresses []inbox.Ad
 }
 
 // A look reports whether it found what a call waits for. If not, it may name a
-// time to look again even without a notification.
-type look func() (found bool, again time.Time, err error)
+// time to look again even without a notification. After the last there is no other.
+type look func(last bool) (found bool, again time.Time, err error)
 
-// poll looks until it finds, fails, or the wait is over, which is no error.
-func (n *Notifier) poll(ctx context.Context, from bus.Caller, wait events.Duration, addresses []inbox.Address, look look) error {
+// poll looks until it finds, fails, or the wait is over, which is no error. It signals
+// wake for what is committed under the addresses, if the first look begins by catching up.
+func (n *notifier) poll(ctx context.Context, from bus.Caller, wait events.Duration, wake chan struct{}, addresses []inbox.Address, look look) error {
 	if wait == 0 {
-		_, _, err := look()
+		_, _, err := look(true)
 		return err
 	}
-	wake := make(chan struct{}, 1)
 	if !n.listen(from.Name, wake, addresses) {
 		return bus.Errorf(http.StatusTooManyRequests, "%s has its share of the calls that may wait at once; try again", from.Name)
 	}
 	defer n.leave(from.Name, wake, addresses)
 	over := time.After(min(time.Duration(wait), events.MaxWait))
-	for {
-		found, again, err := look()
-		if found || err != nil {
+	for last := false; ; {
+		found, again, err := look(last)
+		if found || last || err != nil {
 			return err
 		}
 		var due <-chan time.Time
@@ -143,7 +152,7 @@ func (n *Notifier) poll(ctx context.Context, from bus.Caller, wait events.Durati
 		case <-wake:
 		case <-due:
 		case <-over:
-			return nil
+			last = true
 		case <-ctx.Done():
 			return ctx.Err()
 		}

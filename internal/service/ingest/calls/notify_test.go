@@ -3,7 +3,7 @@ package calls
 import "testing"
 
 func TestNoCallerTakesEveryPlaceToWait(t *testing.T) {
-	n := NewNotifier()
+	n := newNotifier()
 	takeAll := func(caller string) (taken int) {
 		for n.listen(caller, make(chan struct{}), nil) {
 			taken++

@@ -12,21 +12,31 @@ import (
 	"github.com/keepword/keepword/internal/rules/commitment"
 	"github.com/keepword/keepword/internal/rules/inbox"
 	"github.com/keepword/keepword/internal/rules/listing"
-	"github.com/keepword/keepword/internal/service/query"
 	"github.com/keepword/keepword/internal/state"
 	"github.com/keepword/keepword/internal/state/store"
 )
 
 func (s *server) outcome(ctx context.Context, from bus.Caller, r events.OutcomeRequest) (o events.Resolution, _ error) {
 	r.Channel = cmp.Or(r.Channel, events.DefaultChannel)
-	if err := cmp.Or(s.checkChannel(ctx, from, r.Channel), checkName("correlation_id", r.CorrelationID)); err != nil {
+	if err := cmp.Or(checkName("channel", r.Channel), checkName("correlation_id", r.CorrelationID)); err != nil {
 		return o, err
 	}
-	request, err := s.requestOf(ctx, from, r)
-	if err != nil {
-		return o, err
+	if r.Wait == 0 && r.MessageID == "" && !r.Progress {
+		if c, ok, err := s.inHand(ctx, from, r.Ref); ok || err != nil {
+			return events.Resolution{Commitment: c, Judgement: events.JudgementOpen}, err
+		}
 	}
-	err = s.notifier.poll(ctx, from, r.Wait, []inbox.Address{conversation(r.Ref)}, func() (_ bool, again time.Time, err error) {
+	addresses := []inbox.Address{endOf(r.Ref)}
+	if r.Progress {
+		addresses = append(addresses, progressOf(r.Ref))
+	}
+	var request uint64
+	err := s.feed.notifier.poll(ctx, from, r.Wait, make(chan struct{}, 1), addresses, func(bool) (_ bool, again time.Time, err error) {
+		if request == 0 {
+			if request, err = s.requestOf(ctx, from, r); err != nil {
+				return false, again, err
+			}
+		}
 		o, err = s.resolve(ctx, request, &r)
 		if o.Judgement == events.JudgementPending {
 			// Most verdicts come at once, and a slow one need not be seen the moment that it does.
@@ -41,11 +51,25 @@ func (s *server) outcome(ctx context.Context, from bus.Caller, r events.OutcomeR
 	return o, err
 }
 
+// inHand returns the newest commitment under ref, if the caller may read it and it is being
+// worked on. That is what a worker asks before it speaks, and the draft can tell.
+func (s *server) inHand(ctx context.Context, from bus.Caller, ref events.Ref) (c events.Commitment, ok bool, _ error) {
+	at, err := s.catchUp(ctx, s.draft, partitionOf(ref.Channel))
+	if err == nil {
+		err = s.tracker.Peek(ctx, func(tx *state.Tx) {
+			if mayRead(tx, from, at.current())(ref.Channel) {
+				c = commitment.Latest(tx, commitment.Newest(tx, ref).Request)
+			}
+		})
+	}
+	return c, c.State == events.StateAcknowledged, err
+}
+
 // resolve says what a request has come to so far. Progress comes first, with no
 // final judgement beside it, so that an asker who stops at one has missed none.
 func (s *server) resolve(ctx context.Context, request uint64, r *events.OutcomeRequest) (o events.Resolution, _ error) {
 	var basis grounds
-	c, err := query.Current(ctx, s.tracker, func(tx *state.Tx) events.Commitment {
+	c, err := store.View(s.store, func(tx *state.Tx) events.Commitment {
 		c := commitment.Latest(tx, request)
 		basis = groundsOf(tx, c)
 		return c
@@ -85,7 +109,7 @@ func (s *server) resolve(ctx context.Context, request uint64, r *events.OutcomeR
 func (s *server) progress(ctx context.Context, request uint64, after *uint64) (said []events.Received, _ error) {
 	room := budget{listing.DefaultLimit, answerBytes}
 	for len(said) == 0 {
-		seqs, err := store.View(s.tracker.Store, func(tx *state.Tx) []uint64 { return commitment.Statuses(tx, request, *after) })
+		seqs, err := store.View(s.store, func(tx *state.Tx) []uint64 { return commitment.Statuses(tx, request, *after) })
 		if err != nil || len(seqs) == 0 {
 			return nil, err
 		}
@@ -106,17 +130,24 @@ func (s *server) progress(ctx context.Context, request uint64, after *uint64) (s
 	return said, nil
 }
 
-// requestOf returns the sequence of the COMMAND or QUERY that r is about.
+// requestOf catches up, and returns the sequence of the COMMAND or QUERY that r is about.
 func (s *server) requestOf(ctx context.Context, from bus.Caller, r events.OutcomeRequest) (uint64, error) {
-	opened, err := query.Current(ctx, s.tracker, func(tx *state.Tx) []events.Commitment { return commitment.Requests(tx, r.Ref) })
+	if _, err := s.enterChannel(ctx, from, r.Channel); err != nil {
+		return 0, err
+	}
+	newest, err := store.View(s.store, func(tx *state.Tx) events.Commitment { return commitment.Newest(tx, r.Ref) })
 	switch {
 	case err != nil:
 		return 0, err
-	case len(opened) == 0:
+	case newest.ID == 0:
 		return 0, bus.Errorf(http.StatusNotFound, "nothing was asked under %q in the channel %q; "+
 			"if a request was rejected, as for a limit, its sender's inbox says why", r.CorrelationID, r.Channel)
 	case r.MessageID == "":
-		return opened[0].ID, nil
+		return newest.Request, nil
+	case newest.Requester == from.Name:
+		if m, err := s.message(ctx, newest.Request); err != nil || m.ID == r.MessageID {
+			return newest.Request, err
+		}
 	}
 	return s.requestByID(ctx, from, r)
 }
@@ -124,7 +155,7 @@ func (s *server) requestOf(ctx context.Context, from bus.Caller, r events.Outcom
 // requestByID looks through every use of a correlation id, newest first, for the caller's message.
 func (s *server) requestByID(ctx context.Context, from bus.Caller, r events.OutcomeRequest) (uint64, error) {
 	page := func(_ context.Context, f listing.Filter) (listing.Page[events.Commitment], error) {
-		return store.View(s.tracker.Store, func(tx *state.Tx) listing.Page[events.Commitment] { return commitment.List(tx, f) })
+		return store.View(s.store, func(tx *state.Tx) listing.Page[events.Commitment] { return commitment.List(tx, f) })
 	}
 	var redacted []uint64 // These have lost their message ids.
 	for c, err := range listing.All(ctx, listing.Filter{Channel: r.Channel, CorrelationID: r.CorrelationID, Newest: true}, page) {

@@ -3,9 +3,7 @@ package calls
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -15,7 +13,6 @@ import (
 	"github.com/keepword/keepword/internal/rules/commitment"
 	"github.com/keepword/keepword/internal/rules/inbox"
 	"github.com/keepword/keepword/internal/rules/listing"
-	"github.com/keepword/keepword/internal/rules/views"
 	"github.com/keepword/keepword/internal/state"
 	"github.com/keepword/keepword/internal/state/store"
 )
@@ -27,23 +24,36 @@ const (
 	// laterStageTime is how long a page waits for a later stage's box. What that
 	// holds is then left for a later page.
 	laterStageTime = time.Second
+	// laterStageGrace is how long it waits for that once the tracker's box has something.
+	laterStageGrace = 400 * time.Millisecond
 	// searchTime is how long one look goes on past what the caller may not read.
 	searchTime = 5 * time.Second
 )
+
+// A reader is one call for a page.
+type reader struct {
+	*server
+	from      bus.Caller
+	addresses []inbox.Address
+	channel   string // Set if it reads one channel.
+	cursor    inbox.Cursor
+	limit     int
+	wake      chan struct{}
+}
 
 func (s *server) inbox(ctx context.Context, from bus.Caller, r events.InboxRequest) (events.Page, error) {
 	if err := checkPools(r.Pools); err != nil {
 		return events.Page{}, err
 	}
-	return s.read(ctx, from, inbox.Addresses(from.Name, r.Pools), r.Paging)
+	return (&reader{server: s, from: from, addresses: inbox.Addresses(from.Name, r.Pools)}).read(ctx, r.Paging)
 }
 
 func (s *server) channel(ctx context.Context, from bus.Caller, r events.ChannelRequest) (events.Page, error) {
 	channel := cmp.Or(r.Channel, events.DefaultChannel)
-	if err := s.checkChannel(ctx, from, channel); err != nil {
+	if err := checkName("channel", channel); err != nil {
 		return events.Page{}, err
 	}
-	return s.read(ctx, from, []inbox.Address{inbox.Channel(channel)}, r.Paging)
+	return (&reader{server: s, from: from, addresses: []inbox.Address{inbox.Channel(channel)}, channel: channel}).read(ctx, r.Paging)
 }
 
 func checkPools(p events.Pools) error {
@@ -59,40 +69,59 @@ func checkPools(p events.Pools) error {
 	return nil
 }
 
-// read returns the next page under some addresses, once there is one.
-func (s *server) read(ctx context.Context, from bus.Caller, addresses []inbox.Address, p events.Paging) (page events.Page, _ error) {
-	cursor, err := s.cursorAt(ctx, p.After)
-	if err != nil {
+// read returns the next page, once there is one.
+func (r *reader) read(ctx context.Context, p events.Paging) (page events.Page, err error) {
+	if r.cursor, err = r.cursorAt(ctx, p.After); err != nil {
 		return page, err
 	}
-	limit := listing.PageSize(p.Limit)
-	err = s.notifier.poll(ctx, from, p.Wait, addresses, func() (_ bool, again time.Time, _ error) {
+	r.limit, r.wake = listing.PageSize(p.Limit), make(chan struct{}, 1)
+	err = r.feed.notifier.poll(ctx, r.from, p.Wait, r.wake, r.addresses, func(last bool) (_ bool, again time.Time, _ error) {
+		if last && p.Wait != 0 {
+			return false, again, nil // Anything new would have woken it.
+		}
 		for began := time.Now(); ; {
-			before := cursor
-			batches, whole, err := s.gather(ctx, addresses, cursor, limit)
+			at, err := r.catchUpToRead(ctx)
+			if err != nil {
+				return false, again, err
+			}
+			before := r.cursor
+			found, err := r.gather(ctx, at)
 			if err == nil {
-				page.Items, err = s.items(ctx, from, batches, &cursor, limit)
+				page.Items, err = r.items(ctx, at, found.batches)
 			}
 			// What was gathered may all have been hidden from the caller, with more behind it.
-			hidden := len(page.Items) == 0 && cursor != before && batches.HasDeliveries()
+			hidden := len(page.Items) == 0 && r.cursor != before && found.any
 			if err == nil && hidden && time.Since(began) < searchTime {
 				continue
 			}
 			if hidden {
 				again = time.Now()
-			} else if !whole {
+			} else if !found.whole {
 				again = time.Now().Add(laterStageTime)
 			}
 			return len(page.Items) > 0, again, err
 		}
 	})
-	page.Next = cursor.String()
+	page.Next = r.cursor.String()
 	return page, err
+}
+
+func (r *reader) catchUpToRead(ctx context.Context) (reach, error) {
+	if r.channel == "" {
+		return r.catchUp(ctx, r.stored, r.cursor.Needs())
+	}
+	at, err := r.enterChannel(ctx, r.from, r.channel)
+	at.whole = at.end // No other partition files anything for it.
+	return at, err
 }
 
 func (s *server) cursorAt(ctx context.Context, after string) (inbox.Cursor, error) {
 	if after == events.FromNow {
-		return s.ends(ctx)
+		messages, err := s.services.Bus.Messages.End(ctx)
+		if err != nil {
+			return inbox.Cursor{}, err
+		}
+		return s.ends(ctx, messages.Seq)
 	}
 	cursor, err := inbox.ParseCursor(after)
 	if err != nil {
@@ -101,58 +130,22 @@ func (s *server) cursorAt(ctx context.Context, after string) (inbox.Cursor, erro
 	return cursor, nil
 }
 
-// ends returns the cursor that is past everything stored so far.
-func (s *server) ends(ctx context.Context) (inbox.Cursor, error) {
-	messages, err := s.tracker.Sync(ctx)
-	if err != nil {
-		return inbox.Cursor{}, err
-	}
+// ends returns the cursor that is past a sequence of MESSAGES, and past all of REFUSALS so far.
+func (s *server) ends(ctx context.Context, messages uint64) (ends inbox.Cursor, _ error) {
 	refusals, err := s.services.Bus.Refusals.End(ctx)
-	return inbox.Cursor{inbox.Tracker: {Seq: messages.Seq}, inbox.Attestor: {Seq: messages.Seq}, inbox.Ledger: {Seq: refusals.Seq}}, err
-}
-
-// gather reads each box from the cursor on, and reports whether all answered.
-func (s *server) gather(ctx context.Context, addresses []inbox.Address, from inbox.Cursor, limit int) (batches inbox.Batches, whole bool, _ error) {
-	ends, err := s.ends(ctx)
-	if err != nil {
-		return batches, false, err
-	}
-	if from[inbox.Tracker].Seq > ends[inbox.Tracker].Seq {
-		return batches, false, badRequest("after: is past the end of the record, so it is from another keepword")
-	}
-	span := func(box int) inbox.Span {
-		return inbox.Span{Addresses: addresses, After: from[box], Through: ends[box].Seq, Limit: limit}
-	}
-	ctx, cancel := context.WithTimeout(ctx, laterStageTime)
-	defer cancel()
-	var asking sync.WaitGroup
-	var missed [len(batches)]error
-	for box, service := range map[int]string{inbox.Attestor: views.Attestor, inbox.Ledger: views.Verifier} {
-		batches[box].Next = from[box]
-		if from[box] == ends[box] {
-			continue
-		}
-		asking.Go(func() {
-			var batch inbox.Batch
-			if batch, missed[box] = views.Deliveries[service].AskAlone(ctx, s.services.Reader, span(box)); missed[box] == nil {
-				batches[box] = batch
-			}
-		})
-	}
-	batches[inbox.Tracker], err = store.View(s.tracker.Store, func(tx *state.Tx) inbox.Batch { return inbox.Read(tx, span(inbox.Tracker)) })
-	asking.Wait()
-	return batches, errors.Join(missed[:]...) == nil, err
+	ends.At[inbox.Tracker].Seq, ends.At[inbox.Attestor].Seq, ends.At[inbox.Ledger].Seq = messages, messages, refusals.Seq
+	return ends, err
 }
 
 // items makes as many items as fit a page, and moves the cursor past them.
-func (s *server) items(ctx context.Context, from bus.Caller, batches inbox.Batches, cursor *inbox.Cursor, limit int) (items []events.Item, _ error) {
-	may, err := s.readable(ctx, from)
+func (r *reader) items(ctx context.Context, at reach, batches inbox.Batches) (items []events.Item, _ error) {
+	may, err := r.readable(r.from, at)
 	if err != nil {
 		return nil, err
 	}
-	room := budget{limit, answerBytes}
-	for delivery := range batches.Merge(cursor) {
-		item, err := s.item(ctx, delivery)
+	room := budget{r.limit, answerBytes}
+	for delivery := range batches.Merge(&r.cursor) {
+		item, err := r.item(ctx, delivery)
 		if err != nil {
 			return nil, err
 		}
@@ -195,18 +188,12 @@ func (s *server) item(ctx context.Context, delivery inbox.Delivery) (item events
 
 // commitment returns nil if there is none with that id.
 func (s *server) commitment(id uint64) (*events.Commitment, error) {
-	return store.View(s.tracker.Store, func(tx *state.Tx) *events.Commitment {
+	return store.View(s.store, func(tx *state.Tx) *events.Commitment {
 		if c, ok := commitment.Get(tx, id); ok {
 			return &c
 		}
 		return nil
 	})
-}
-
-// message reads an accepted message, or says that it was redacted.
-func (s *server) message(ctx context.Context, seq uint64) (*events.Received, error) {
-	m, err := s.services.Texts.Message(ctx, seq)
-	return &m, err
 }
 
 // A budget is the room left in an answer. Any one row fits an empty answer.

@@ -24,21 +24,22 @@ func (s *server) receipt(ctx context.Context, from bus.Caller, r events.ReceiptR
 		return receipt, bus.Errorf(http.StatusNotFound, "%s sent no message that is stored under %d", from.Name, r.Seq)
 	}
 	// The agent may learn why it was refused in any channel, but its relay may not.
-	may, err := s.readable(ctx, bus.Caller{Via: from.Via})
+	at, err := s.catchUp(ctx, s.stored, 1<<s.services.Bus.InputLane(events.StreamMessages).Partition(record.Subject))
+	if err != nil {
+		return receipt, err
+	}
+	may, err := s.readable(bus.Caller{Via: from.Via}, at)
 	if err != nil {
 		return receipt, err
 	}
 	if !may(channel) {
 		return receipt, bus.Errorf(http.StatusForbidden, "%s has no grant for the channel of that message", from.Via)
 	}
-	if err := s.tracker.Stages[0].Await(ctx, r.Seq); err != nil {
-		return receipt, err
-	}
 	span := inbox.Span{
 		Addresses: []inbox.Address{inbox.Channel(channel), inbox.Agent(sender)},
 		After:     inbox.Position{Seq: r.Seq - 1}, Through: r.Seq, Limit: listing.MaxLimit,
 	}
-	own, err := store.View(s.tracker.Store, func(tx *state.Tx) inbox.Batch { return inbox.Read(tx, span) })
+	own, err := store.View(s.store, func(tx *state.Tx) inbox.Batch { return inbox.Read(tx, span) })
 	if err != nil {
 		return receipt, err
 	}

@@ -11,8 +11,8 @@ import (
 	"github.com/keepword/keepword/internal/rules/listing"
 	"github.com/keepword/keepword/internal/rules/terms"
 	"github.com/keepword/keepword/internal/rules/trust"
-	"github.com/keepword/keepword/internal/service/query"
 	"github.com/keepword/keepword/internal/state"
+	"github.com/keepword/keepword/internal/state/store"
 )
 
 func (s *server) trust(ctx context.Context, from bus.Caller, r events.TrustRequest) (none events.Trust, _ error) {
@@ -47,7 +47,10 @@ func (s *server) available(ctx context.Context, _ bus.Caller, r events.Available
 	if err != nil {
 		return answer, err
 	}
-	agents, err := query.Current(ctx, s.tracker, func(tx *state.Tx) []string {
+	if _, err := s.catchUp(ctx, s.stored, operatorPartition); err != nil {
+		return answer, err
+	}
+	agents, err := store.View(s.store, func(tx *state.Tx) []string {
 		answer.Rules = terms.Rules(tx, 0)
 		return slices.DeleteFunc(s.presence.in(pool), func(agent string) bool {
 			g, _ := commitment.GrantOf(tx, agent)

@@ -1,124 +1,209 @@
 package calls
 
 import (
-	"cmp"
 	"context"
 	"net/http"
 	"time"
-
-	"github.com/nats-io/nats.go"
 
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/bus"
 	"github.com/keepword/keepword/internal/rules/commitment"
 	"github.com/keepword/keepword/internal/rules/inbox"
 	"github.com/keepword/keepword/internal/rules/listing"
-	"github.com/keepword/keepword/internal/service/query"
 	"github.com/keepword/keepword/internal/state"
+	"github.com/keepword/keepword/internal/state/store"
 )
 
-// tasks claims nothing, since the caller may have died while it waited.
+const (
+	// slowLook is how long a look may take, as for an agent's trust, before the next call in line is woken too.
+	slowLook = 20 * time.Millisecond
+	// aliveTime is how long after its call a worker is taken to be alive.
+	aliveTime = time.Second
+	// searchStep is how many tasks a look goes through before it lets the tracker go on.
+	searchStep = 500
+)
+
+// tasks claims a task only if it was there when the call came. A caller that has
+// waited may have died meanwhile, so it is handed one to claim for itself.
 func (s *server) tasks(ctx context.Context, from bus.Caller, r events.TasksRequest) (answer events.Tasks, _ error) {
-	if err := cmp.Or(checkPools(r.Pools), s.checkNotRevoked(ctx, from)); err != nil {
+	came := time.Now()
+	at, err := s.admitToTasks(ctx, from, r)
+	if err != nil {
 		return answer, err
 	}
 	s.presence.announce(from.Name, inbox.Targets(r.Pools), min(time.Duration(r.Wait), events.MaxWait))
-	err := s.notifier.poll(ctx, from, r.Wait, inbox.Addresses(from.Name, r.Pools), func() (_ bool, again time.Time, _ error) {
-		began, who := time.Now(), s.applicant(ctx, from.Name)
-		offers, err := query.Current(ctx, s.tracker, func(tx *state.Tx) (none commitment.Offers) {
-			who.withheld = commitment.IsSuspended(tx, from.Name)
-			if who.withheld {
-				return none
-			}
-			may := mayRead(tx, from)
-			return commitment.OffersTo(tx, from.Name, r.Pools, func(c events.Commitment) bool { return may(c.Channel) && who.qualifies(tx, c) }, time.Now())
-		})
-		if err == nil {
-			answer.Tasks, err = s.describe(ctx, offers.Commitments, listing.PageSize(r.Limit))
+	if r.Resume {
+		if answer.Tasks, err = s.held(ctx, from, r); len(answer.Tasks) > 0 || err != nil {
+			return answer, err
 		}
-		again = offers.Lapse
+	}
+	d, w := s.feed.dispatcher, &waiter{addresses: inbox.Addresses(from.Name, r.Pools), wake: make(chan struct{}, 1)}
+	d.join(w)
+	defer d.leave(w)
+	mayClaim := r.Worker != "" && at.behind == 0 && time.Since(came) < aliveTime
+	err = s.feed.notifier.poll(ctx, from, r.Wait, w.wake, nil, func(last bool) (_ bool, again time.Time, err error) {
+		began, who := time.Now(), s.applicant(from.Name)
+		if mayClaim {
+			mayClaim = false
+			answer, err = s.take(ctx, from, r, w, who, at.end)
+		} else {
+			answer.Tasks, err = s.offer(ctx, from, r, w, who, last && r.Worker == "")
+		}
+		if len(answer.Tasks) > 0 || err != nil {
+			return true, again, err
+		}
+		d.endLook(w)
 		if who.withheld { // Trust and trials change with no notification.
-			soon := time.Now().Add(max(gateTime, 10*time.Since(began)))
-			if again.IsZero() || soon.Before(again) {
-				again = soon
-			}
+			again = time.Now().Add(max(gateTime, 10*time.Since(began)))
 		}
-		return len(answer.Tasks) > 0, again, err
+		return false, again, nil
 	})
 	return answer, err
 }
 
-// checkNotRevoked tells a revoked agent so, where a server lets it in all the same. It would otherwise wait for ever.
-func (s *server) checkNotRevoked(ctx context.Context, from bus.Caller) error {
-	revoked, err := query.Current(ctx, s.tracker, func(tx *state.Tx) bool {
-		g, _ := commitment.GrantOf(tx, from.Name)
-		return g.Revoked
-	})
-	if revoked {
-		return bus.Errorf(http.StatusForbidden, "%s was revoked; `keepword agent add` lets it in again", from.Name)
+// admitToTasks checks a request, and makes sure that the dispatcher has every task stored before it.
+func (s *server) admitToTasks(ctx context.Context, from bus.Caller, r events.TasksRequest) (at reach, err error) {
+	if err = checkPools(r.Pools); err == nil && (r.Worker != "" || r.Resume) {
+		err = checkName("worker", r.Worker)
 	}
+	if err == nil {
+		err = s.loadDispatcher(ctx)
+	}
+	if err == nil {
+		at, err = s.catchUp(ctx, s.draft, operatorPartition)
+	}
+	if err != nil {
+		return at, err
+	}
+	var grant events.Grant
+	err = s.tracker.Peek(ctx, func(tx *state.Tx) { grant, _ = commitment.GrantOf(tx, from.Name) })
+	if grant.Revoked { // A server may let it in all the same, and it would wait for ever.
+		err = bus.Errorf(http.StatusForbidden, "%s was revoked; `keepword agent add` lets it in again", from.Name)
+	}
+	return at, err
+}
+
+// loadDispatcher reads the live commitments, unless that has been done.
+func (s *server) loadDispatcher(ctx context.Context) error {
+	if s.loaded.Load() {
+		return nil
+	}
+	s.loading.Lock()
+	defer s.loading.Unlock()
+	if s.loaded.Load() {
+		return nil
+	}
+	// What the tracker applied before this is in the store once it has caught up, and it tells of the rest.
+	s.feed.dispatcher.inUse.Store(true)
+	_, err := s.tracker.Sync(ctx)
+	if err == nil {
+		_, err = store.View(s.store, func(tx *state.Tx) bool { s.feed.dispatcher.load(tx); return true })
+	}
+	s.loaded.Store(err == nil)
 	return err
 }
 
-// describe makes as many tasks as fit an answer. It leaves out one whose request
-// was redacted, since nobody could know what to do.
-func (s *server) describe(ctx context.Context, offered []events.Commitment, limit int) (tasks []events.Task, _ error) {
-	room := budget{limit, answerBytes}
-	for _, c := range offered {
-		request, err := s.message(ctx, c.Request)
+// take claims the oldest task that the worker may have, unless that came after a sequence.
+func (s *server) take(ctx context.Context, from bus.Caller, r events.TasksRequest, w *waiter, who *applicant, through uint64) (answer events.Tasks, err error) {
+	if answer.Tasks, err = s.offer(ctx, from, r, w, who, false); len(answer.Tasks) == 0 || err != nil || answer.Tasks[0].Commitment.ID > through {
+		return answer, err
+	}
+	answer.Held, err = s.bid(ctx, from, who, events.ClaimRequest{Commitment: answer.Tasks[0].Commitment.ID, Worker: r.Worker, Lease: r.Lease})
+	if !answer.Held && err == nil {
+		answer.Tasks, err = s.offer(ctx, from, r, w, who, false) // It lost a race, and can claim the next for itself.
+	}
+	return answer, err
+}
+
+// offer returns the oldest tasks that an agent could claim, and hands it the first.
+// If it only lists them, it hands over none and hides none.
+func (s *server) offer(ctx context.Context, from bus.Caller, r events.TasksRequest, w *waiter, who *applicant, onlyList bool) (tasks []events.Task, _ error) {
+	d := s.feed.dispatcher
+	d.beginLook(w)
+	defer time.AfterFunc(slowLook, func() { d.passOn(w) }).Stop()
+	room := budget{listing.PageSize(r.Limit), answerBytes}
+	for after, more := uint64(0), true; more && room.rows > 0; {
+		var found *events.Commitment
+		err := who.peek(ctx, func(tx *state.Tx) {
+			found, more = s.search(tx, from, w, who, &after, onlyList, len(tasks) == 0 && !onlyList)
+		})
 		if err != nil {
 			return nil, err
 		}
-		if request.Redacted {
+		if found == nil {
 			continue
 		}
-		task := events.Task{Commitment: c, Request: *request}
-		if c.ID != c.Request {
-			if task.Handoff, err = s.message(ctx, c.ID); err != nil {
-				return nil, err
-			}
-		}
-		if !room.take(task) {
-			break
+		task, err := s.describe(ctx, *found)
+		switch {
+		case err != nil:
+			return nil, err
+		case task.Request.Redacted: // Nobody could know what to do.
+			continue
+		case r.Worker != "":
+			d.passOn(w)
+			return []events.Task{task}, nil
+		case !room.take(task):
+			return tasks, nil
 		}
 		tasks = append(tasks, task)
 	}
 	return tasks, nil
 }
 
-// claim puts a worker's bid on the record, which alone says who won. Taking
-// turns here only spares those who would lose from saying anything.
-func (s *server) claim(ctx context.Context, from bus.Caller, r events.ClaimRequest) (claim events.Claim, _ error) {
-	if err := checkName("worker", r.Worker); err != nil {
-		return claim, err
+// search moves after on to the next task that an agent could claim. It may stop short of one, with more to come.
+func (s *server) search(tx *state.Tx, from bus.Caller, w *waiter, who *applicant, after *uint64, evenIfHanded, hand bool) (_ *events.Commitment, more bool) {
+	if commitment.IsSuspended(tx, from.Name) {
+		who.withheld = true
+		return nil, false
 	}
-	turn := &s.bidding[r.Commitment%uint64(len(s.bidding))]
-	turn.Lock()
-	defer turn.Unlock()
-
-	var c events.Commitment
-	bid, err := query.Current(ctx, s.tracker, func(tx *state.Tx) *events.Message {
-		c, _ = commitment.Get(tx, r.Commitment)
-		// A worker may always finish what it has begun.
-		if !commitment.Holds(tx, from.Name, r) && (commitment.IsSuspended(tx, from.Name) || !s.applicant(ctx, from.Name).qualifies(tx, c)) {
-			return nil
+	d, may := s.feed.dispatcher, mayRead(tx, from, 0)
+	for range searchStep {
+		id, address := d.next(w, *after, evenIfHanded)
+		if id == 0 {
+			return nil, false
 		}
-		return commitment.Bid(tx, from.Name, r, time.Now())
+		c, offered := commitment.Offer(tx, id, from.Name, time.Now())
+		offered = offered && may(c.Channel) && who.qualifies(tx, c)
+		if who.mustAsk {
+			break
+		}
+		*after = id
+		if offered && (!hand || d.hand(id, address)) {
+			return &c, true
+		}
+	}
+	return nil, true
+}
+
+// held returns the tasks that a worker holds already.
+func (s *server) held(ctx context.Context, from bus.Caller, r events.TasksRequest) (tasks []events.Task, _ error) {
+	var held []events.Commitment
+	err := s.tracker.Peek(ctx, func(tx *state.Tx) {
+		may := mayRead(tx, from, 0)
+		for _, id := range s.feed.dispatcher.heldBy(from.Name, r.Worker) {
+			if c, _ := commitment.Get(tx, id); may(c.Channel) {
+				held = append(held, c)
+			}
+		}
 	})
-	if bid == nil || err != nil {
-		return claim, err
+	room := budget{listing.MaxLimit, answerBytes}
+	for _, c := range held {
+		task, err := s.describe(ctx, c)
+		if err != nil {
+			return nil, err
+		}
+		if !task.Request.Redacted && room.take(task) {
+			tasks = append(tasks, task)
+		}
 	}
-	if c.Unclaimed {
-		s.presence.announce(from.Name, []string{c.Pool}, min(cmp.Or(time.Duration(r.Lease), events.DefaultLease), events.MaxWait))
+	return tasks, err
+}
+
+func (s *server) describe(ctx context.Context, c events.Commitment) (events.Task, error) {
+	request, err := s.message(ctx, c.Request)
+	task := events.Task{Commitment: c, Request: *request}
+	if err == nil && c.ID != c.Request {
+		task.Handoff, err = s.message(ctx, c.ID)
 	}
-	bid.Via = from.Via
-	body, err := bid.Encode()
-	if err != nil {
-		return claim, badRequest("%v", err)
-	}
-	if _, err := s.services.Bus.Publish(ctx, &nats.Msg{Subject: bid.Subject(s.services.Bus.Prefix), Data: body}); err != nil {
-		return claim, err
-	}
-	claim.Held, err = query.Current(ctx, s.tracker, func(tx *state.Tx) bool { return commitment.Holds(tx, from.Name, r) })
-	return claim, err
+	return task, err
 }

@@ -1,0 +1,84 @@
+package calls
+
+import (
+	"maps"
+	"sync/atomic"
+
+	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/bus"
+	"github.com/keepword/keepword/internal/bus/stage"
+	"github.com/keepword/keepword/internal/rules/commitment"
+	"github.com/keepword/keepword/internal/rules/inbox"
+	"github.com/keepword/keepword/internal/rules/terms"
+	"github.com/keepword/keepword/internal/state"
+)
+
+// A Feed passes what the tracker does on to what calls keep in memory.
+type Feed struct {
+	notifier   *notifier
+	dispatcher *dispatcher
+	recent     *recentMessages
+	firing     atomic.Uint32 // The partitions that have fired some of the timers that are due, and not yet all.
+
+	// Only the tracker's goroutine uses these. What it applied and then dropped
+	// does no harm here, since they only say where to look.
+	notified map[inbox.Address]struct{} // Since the last commit.
+	moved    map[uint64]struct{}        // Commitments, since the last draft.
+}
+
+// NewFeed makes the tracker deliver its facts to agents, and feed the result.
+func NewFeed(tracker *stage.Stage) *Feed {
+	f := &Feed{
+		notifier: newNotifier(), dispatcher: newDispatcher(), recent: new(recentMessages),
+		notified: map[inbox.Address]struct{}{}, moved: map[uint64]struct{}{},
+	}
+	inner := *tracker
+	tracker.Decide = f.recent.keeping(inner.Decide)
+	tracker.Apply = func(tx *state.Tx, partition int, fact events.Fact) {
+		to := commitment.Deliver(tx, fact)
+		inner.Apply(tx, partition, fact)
+		f.note(fact, to)
+	}
+	tracker.Drafted = func(tx *state.Tx) {
+		f.dispatcher.update(tx, f.moved)
+		clear(f.moved)
+	}
+	tracker.Committed = func(tx *state.Tx) {
+		f.committed(tx)
+		inner.Committed(tx)
+	}
+	return f
+}
+
+func (f *Feed) note(fact events.Fact, to []inbox.Address) {
+	switch body := fact.Body.(type) {
+	case events.Transition:
+		if f.dispatcher.inUse.Load() {
+			f.moved[body.ID] = struct{}{}
+		}
+		if body.State.Live() {
+			to = append(to, progressOf(body.Ref))
+		} else {
+			to = append(to, endOf(body.Ref))
+		}
+	case events.Redaction:
+		f.recent.forgetThrough(fact.Cause.Seq)
+	}
+	// A call that begins to listen after this has yet to catch up, and so will see the fact.
+	_, noticed := inbox.Notice(fact)
+	f.notifier.addHeard(f.notified, to, noticed)
+}
+
+func (f *Feed) committed(tx *state.Tx) {
+	var firing uint32
+	for partition := range bus.Partitions {
+		if commitment.Overdue(tx, terms.Input{Partition: partition}) {
+			firing |= 1 << partition
+		}
+	}
+	f.firing.Store(firing)
+	f.notifier.notify(maps.Keys(f.notified))
+	clear(f.notified)
+}
+
+func (f *Feed) firingPartitions() inbox.Partitions { return inbox.Partitions(f.firing.Load()) }
