@@ -1,6 +1,7 @@
 package client
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -31,15 +32,23 @@ type statusError struct {
 func (r *statusError) Error() string { return r.Detail }
 
 // call makes a call that may wait so long before it answers.
-func call[Answer any](ctx context.Context, a *Agent, c events.Call, request any, wait events.Duration) (answer Answer, _ error) {
+func call[Answer any](ctx context.Context, a *Agent, c events.Call, request any, wait events.Duration) (Answer, error) {
+	return callOrRepeat[Answer](ctx, a, c, request, request, wait)
+}
+
+// callOrRepeat is call with another request for every try after the first.
+func callOrRepeat[Answer any](ctx context.Context, a *Agent, c events.Call, request, repeat any, wait events.Duration) (answer Answer, _ error) {
 	var reply *nats.Msg
 	body, err := json.Marshal(request)
 	if err == nil {
 		err = a.retry(ctx, min(time.Duration(wait), events.MaxWait)+answerTime, func(ctx context.Context) (err error) {
-			if reply, err = a.conn.RequestWithContext(ctx, c.Subject(a.prefix, a.name), body); err != nil {
-				return err
+			if reply, err = a.conn.RequestWithContext(ctx, c.Subject(a.prefix, a.name), body); err == nil {
+				err = errorIn(reply.Data)
 			}
-			return errorIn(reply.Data)
+			if err != nil {
+				body, _ = json.Marshal(repeat) // It is of the same type as the request.
+			}
+			return err
 		})
 	}
 	if err == nil {
@@ -52,6 +61,9 @@ func call[Answer any](ctx context.Context, a *Agent, c events.Call, request any,
 }
 
 func errorIn(answer []byte) error {
+	if !bytes.Contains(answer, []byte(`"error"`)) {
+		return nil
+	}
 	var failure struct{ Error *statusError }
 	if err := json.Unmarshal(answer, &failure); err != nil || failure.Error == nil {
 		return err

@@ -15,6 +15,8 @@ import (
 const (
 	// watchTime is the longest that a task in hand goes without a look at whether it is still owed.
 	watchTime = time.Second
+	// quickTime is how long a handler works before its task is watched. One that is done by then costs no such call.
+	quickTime = 20 * time.Millisecond
 	leastWait = 10 * time.Millisecond
 	leastBeat = 50 * time.Millisecond
 	// assumedStall is the most that the stall time is taken to be, since a task does not always show it.
@@ -25,7 +27,11 @@ var errNotOwed = errors.New("keepword: the task is no longer this worker's")
 
 // watch renews the claim, and between renewals waits for the request to end. It returns once the job is stopped.
 func (j *job) watch() {
-	for wait := j.beatTime(); j.active.Err() == nil; {
+	select {
+	case <-time.After(quickTime):
+	case <-j.active.Done():
+	}
+	for wait := j.beatTime() - quickTime; j.active.Err() == nil; {
 		err := j.awaitEnd(min(max(wait, leastWait), watchTime))
 		if err == nil {
 			err = j.inTurn(j.active, func() error {

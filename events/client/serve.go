@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"net/http"
 	"sync"
 	"time"
 
@@ -83,23 +84,48 @@ type worker struct {
 	limit  time.Duration
 	handle Handler
 	inHand sync.Map // The ids of the commitments that it is working on.
+
+	onlyOffers bool // keepword is of a release that does not claim a task as it offers it.
 }
 
 // next waits for a task that the worker now holds.
 func (k *worker) next(ctx context.Context) (events.Task, error) {
 	for {
-		offered, err := call[events.Tasks](ctx, k.Agent, events.CallTasks, events.TasksRequest{Pools: k.pools, Limit: tasksAtOnce, Wait: pollTime}, pollTime)
+		// After an outage it is offered its own task, which it only claims again.
+		running := map[uint64]bool{}
+		for id := range k.inHand.Range {
+			running[id.(uint64)] = true
+		}
+		offered, err := k.askForTasks(ctx)
 		if err != nil {
 			return events.Task{}, err
 		}
 		for _, task := range offered.Tasks {
-			// After an outage it is offered its own task, which it only claims again.
-			_, running := k.inHand.Load(task.Commitment.ID)
-			if held, err := k.claim(ctx, task, k.lease); err != nil || held && !running {
+			held := offered.Held
+			if !held {
+				held, err = k.claim(ctx, task, k.lease)
+			}
+			if err != nil || held && !running[task.Commitment.ID] {
 				return task, err
 			}
 		}
 	}
+}
+
+func (k *worker) askForTasks(ctx context.Context) (offered events.Tasks, err error) {
+	plain := events.TasksRequest{Pools: k.pools, Limit: tasksAtOnce, Wait: pollTime}
+	if !k.onlyOffers {
+		claiming := plain
+		claiming.Worker, claiming.Lease = k.id, events.Duration(k.lease)
+		again := claiming
+		again.Resume = true
+		offered, err = callOrRepeat[events.Tasks](ctx, k.Agent, events.CallTasks, claiming, again, pollTime)
+		refusal, _ := errors.AsType[*statusError](err)
+		if k.onlyOffers = refusal != nil && refusal.Status == http.StatusBadRequest; !k.onlyOffers {
+			return offered, err
+		}
+	}
+	return call[events.Tasks](ctx, k.Agent, events.CallTasks, plain, pollTime)
 }
 
 func (k *worker) claim(ctx context.Context, task events.Task, lease time.Duration) (held bool, _ error) {

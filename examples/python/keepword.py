@@ -8,6 +8,7 @@ It is one file, so that it can be copied beside an agent as well as installed. R
 from __future__ import annotations
 
 import asyncio
+import atexit
 import base64
 import collections
 import concurrent.futures
@@ -19,6 +20,7 @@ import functools
 import hashlib
 import http.client
 import inspect
+import io
 import json
 import logging
 import math
@@ -49,6 +51,9 @@ MAX_CONTENT = 16_000  # Characters of progress, of a call's arguments or of an e
 _MAX_MESSAGE_BYTES = 256 << 10
 _BYTES = (bytes, bytearray, memoryview)
 _WATCH_SECONDS = 1  # The longest that a task in hand goes without a look at whether it is still owed.
+_QUICK_SECONDS = 0.02  # How long a handler works before its task is watched. One that is done by then costs no such call.
+_MAX_IDLE_CONNECTIONS = 64
+_IDLE_SECONDS = 30  # After that, a firewall may have dropped a connection without a word.
 log = logging.getLogger("keepword")
 
 
@@ -367,21 +372,25 @@ class Agent:
         other.patience = patience
         return other
 
-    def _call(self, call: str, **request: Any) -> JSON:
-        body = _encode({key: value for key, value in request.items() if value})
-        answer: JSON = json.loads(self._request("POST", f"/v1/agents/{_escape(self.name)}/{call}", body, request.get("wait", 0)))
+    def _call(self, call: str, on_repeat: JSON | None = None, **request: Any) -> JSON:
+        """on_repeat is added to the request for every try after the first."""
+        given = {key: value for key, value in request.items() if value}
+        repeat = _encode(given | on_repeat) if on_repeat else None
+        answer: JSON = json.loads(self._request("POST", f"/v1/agents/{_escape(self.name)}/{call}", _encode(given), request.get("wait", 0), repeat))
         return answer
 
-    def _request(self, method: str, path: str, body: bytes | None = None, wait: float = 0) -> bytes:
+    def _request(self, method: str, path: str, body: bytes | None = None, wait: float = 0, repeat: bytes | None = None) -> bytes:
         content_type = "application/json" if method == "POST" else "application/octet-stream"
-        request = urllib.request.Request(self.url + path, body, {"Content-Type": content_type}, method=method)
-        if self.token:
-            request.add_unredirected_header("Authorization", f"Bearer {self.token}")
         give_up = time.monotonic() + self.patience
         while True:
+            request = urllib.request.Request(self.url + path, body, {"Content-Type": content_type}, method=method)
+            if self.token:
+                request.add_unredirected_header("Authorization", f"Bearer {self.token}")
+            body = repeat or body
             try:
-                with urllib.request.urlopen(request, timeout=wait + 15) as response:
-                    return bytes(response.read())
+                return _connections.exchange(request, wait + 15)
+            except _StaleConnection:
+                continue
             except urllib.error.HTTPError as e:
                 why = json.load(e)["detail"] if "problem+json" in e.headers.get("Content-Type", "") else str(e)
                 if e.code == 401 and self.token:
@@ -395,6 +404,74 @@ class Agent:
             if time.monotonic() >= give_up:
                 raise Error(why)
             time.sleep(0.5)
+
+
+class _StaleConnection(Exception):
+    """The server had closed a connection that was kept. That says nothing of a new one."""
+
+
+class _Connections:
+    """Keeps HTTP connections open between requests, which urllib does not. It is safe to share between threads."""
+
+    def __init__(self) -> None:
+        # By process, since a forked child must leave its parent's alone, and then by scheme and host.
+        self._idle: dict[tuple[int, str, str], collections.deque[tuple[float, http.client.HTTPConnection]]] = {}
+        atexit.register(self._close)
+
+    def exchange(self, request: urllib.request.Request, timeout: float) -> bytes:
+        """Returns the body of an answer, or raises as urlopen does. That is left to deal with proxies and redirects."""
+        if request.type in ("http", "https") and not _has_proxy(request.type, request.host):
+            response, body = self._send(request, timeout)
+            if response.status < 300:
+                return body
+            if response.status >= 400:
+                raise urllib.error.HTTPError(request.full_url, response.status, response.reason, response.headers, io.BytesIO(body))
+        with urllib.request.urlopen(request, timeout=timeout) as opened:
+            return bytes(opened.read())
+
+    def _send(self, request: urllib.request.Request, timeout: float) -> tuple[http.client.HTTPResponse, bytes]:
+        idle = self._idle.setdefault((os.getpid(), request.type, request.host), collections.deque())
+        kept = self._take(idle)
+        connection = kept or (http.client.HTTPSConnection if request.type == "https" else http.client.HTTPConnection)(request.host, timeout=timeout)
+        try:
+            if connection.sock:
+                connection.sock.settimeout(timeout)
+            connection.request(request.get_method(), request.selector, request.data, dict(request.header_items()))
+            response = connection.getresponse()
+            body = response.read()
+        except BaseException as e:
+            connection.close()
+            if kept and isinstance(e, OSError) and not isinstance(e, TimeoutError):
+                raise _StaleConnection from e
+            raise
+        if connection.sock and len(idle) < _MAX_IDLE_CONNECTIONS:
+            idle.append((time.monotonic(), connection))
+        else:
+            connection.close()
+        return response, body
+
+    @staticmethod
+    def _take(idle: collections.deque[tuple[float, http.client.HTTPConnection]]) -> http.client.HTTPConnection | None:
+        with contextlib.suppress(IndexError):
+            while True:
+                since, connection = idle.pop()
+                if time.monotonic() - since < _IDLE_SECONDS:
+                    return connection
+                connection.close()
+        return None
+
+    def _close(self) -> None:
+        for idle in list(self._idle.values()):
+            while connection := self._take(idle):
+                connection.close()
+
+
+_connections = _Connections()
+
+
+@functools.cache
+def _has_proxy(scheme: str, host: str) -> bool:
+    return scheme in urllib.request.getproxies() and not urllib.request.proxy_bypass(host)
 
 
 @dataclass(frozen=True)
@@ -425,6 +502,7 @@ class _Worker:
         self.slots = threading.Semaphore(concurrency)
         self.jobs: dict[int, _Job] = {}  # Those in hand, by commitment.
         self.stopped = False
+        self.only_offers = False  # keepword is of a release that does not claim a task as it offers it.
 
     def run(self, roles: Sequence[str], capabilities: Sequence[str]) -> NoReturn:
         try:
@@ -451,12 +529,23 @@ class _Worker:
 
     def _next(self, roles: Sequence[str], capabilities: Sequence[str]) -> _Job:
         while not self.stopped:
-            for offer in self.agent._call("tasks", roles=roles, capabilities=capabilities, limit=8, wait=POLL_SECONDS)["tasks"]:
-                # After an outage it is offered its own task, which it only claims again.
-                running = offer["commitment"]["id"] in self.jobs
-                if self.claim(offer["commitment"]["id"]) and not running:
+            running = set(self.jobs.copy())  # After an outage it is offered its own task, which it only claims again.
+            answer = self._ask_for_tasks(roles=roles, capabilities=capabilities, limit=8, wait=POLL_SECONDS)
+            for offer in answer["tasks"]:
+                id = offer["commitment"]["id"]
+                if (answer.get("held") or self.claim(id)) and id not in running and not self.stopped:
                     return _Job(self, offer["commitment"], offer["request"])
         raise Stopped("serving has stopped")
+
+    def _ask_for_tasks(self, **request: Any) -> JSON:
+        if not self.only_offers:
+            try:
+                return self.agent._call("tasks", {"resume": True}, worker=self.id, lease=self.lease, **request)
+            except _Denied:
+                raise
+            except Error:
+                self.only_offers = True
+        return self.agent._call("tasks", **request)
 
     def _do(self, job: _Job) -> None:
         try:
@@ -654,6 +743,8 @@ class _Job:
 
     def _watch(self) -> None:
         """Renews the claim, and between renewals waits for the request to end."""
+        if self.stopped.wait(min(_QUICK_SECONDS, self.beat_seconds)):
+            return
         impatient = self.agent._with_patience(0)  # A wait that fails must not hold up a renewal.
         try:
             while True:

@@ -143,6 +143,8 @@ const defaultUrl = "nats://127.0.0.1:4222";
 const pollSeconds = 20;
 /** The longest that a task in hand goes without a look at whether it is still owed. */
 const watchSeconds = 1;
+/** How long a handler works before its task is watched. One that is done by then costs no such call. */
+const quickSeconds = 0.02;
 /** For one try, beside any wait. */
 const answerSeconds = 15;
 const maxBytes = 256 << 10;
@@ -275,7 +277,11 @@ class Link {
     }
   }
 
-  call<Answer>(call: string, request: CallRequest): Promise<Answer> { return this.retry(() => this.callOnce(call, request)); }
+  /** onRepeat is added to the request for every try after the first. */
+  call<Answer>(call: string, request: CallRequest, onRepeat: CallRequest = {}): Promise<Answer> {
+    let tries = 0;
+    return this.retry(() => this.callOnce(call, tries++ ? { ...request, ...onRepeat } : request));
+  }
 
   async callOnce<Answer>(call: string, request: CallRequest): Promise<Answer> {
     const timeout = ((request.wait ?? 0) + answerSeconds) * 1000;
@@ -378,6 +384,8 @@ class Worker {
   readonly id = randomUUID();
   /** The tasks in hand, by commitment. */
   private readonly jobs = new Map<number, { job: Job; done: Promise<unknown> }>();
+  /** keepword is of a release that does not claim a task as it offers it. */
+  private onlyOffers = false;
 
   constructor(readonly link: Link, readonly handle: Handler, readonly leaseSeconds: number, readonly limitSeconds: number) {}
 
@@ -402,13 +410,25 @@ class Worker {
 
   private async next(pools: Pools): Promise<Task> {
     for (;;) {
-      const { tasks } = await this.link.call<{ tasks: Task[] }>("tasks", { ...pools, limit: 8, wait: pollSeconds });
+      // After an outage it is offered its own task, which it only claims again.
+      const running = new Set(this.jobs.keys());
+      const { tasks, held } = await this.askForTasks({ ...pools, limit: 8, wait: pollSeconds });
       for (const task of tasks) {
-        // After an outage it is offered its own task, which it only claims again.
-        const running = this.jobs.has(task.commitment.id);
-        if ((await this.claim(task.commitment)) && !running) return task;
+        if ((held || (await this.claim(task.commitment))) && !running.has(task.commitment.id)) return task;
       }
     }
+  }
+
+  private async askForTasks(request: CallRequest): Promise<{ tasks: Task[]; held?: boolean }> {
+    if (!this.onlyOffers) {
+      try {
+        return await this.link.call("tasks", { ...request, worker: this.id, lease: this.leaseSeconds }, { resume: true });
+      } catch (error) {
+        if (!(error instanceof Refused) || error instanceof Denied) throw error;
+        this.onlyOffers = true;
+      }
+    }
+    return this.link.call("tasks", request);
   }
 }
 
@@ -561,6 +581,7 @@ class Job {
 
   /** Renews the claim, and between renewals waits for the request to end. */
   private async watch(): Promise<void> {
+    await sleep(Math.min(quickSeconds, this.beatSeconds) * 1000);
     try {
       while (!this.signal.aborted) {
         const wait = clamp(this.lastBeat + this.beatSeconds - now(), 0.01, watchSeconds);
