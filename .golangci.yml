@@ -93,6 +93,7 @@ linters:
             - github.com/keepword/keepword/internal/service/query
             - github.com/keepword/keepword/internal/service/settings
             - github.com/keepword/keepword/internal/service/ingest/calls
+            - github.com/keepword/keepword/internal/service/ingest/indexer
             - github.com/keepword/keepword/internal/service/verifier/notary
             - github.com/keepword/keepword/internal/audit
             - github.com/keepword/keepword/internal/mirror
@@ -178,6 +179,7 @@ linters:
             - math/rand/v2 # For a generator that is passed in.
             - regexp
             - slices
+            - sort
             - strconv
             - strings
             - time

@@ -72,7 +72,9 @@ type Commitment struct {
 
 	// Only answers to queries have the rest.
 	Ended     time.Time `json:"ended,omitzero"`      // When it closed.
-	Retried   bool      `json:"retried,omitzero"`    // It FAILED, and a later request under its correlation id is live, fulfilled or failed.
+	Asked     time.Time `json:"asked,omitzero"`      // When the request was made, if a hand-off opened this one.
+	Resumed   time.Time `json:"resumed,omitzero"`    // When it last had a STATUS, if that was after it stalled.
+	Retried   bool      `json:"retried,omitzero"`    // It FAILED, and a later request under its correlation id stands for it.
 	WaitingOn string    `json:"waiting_on,omitzero"` // Why it is offered to nobody.
 }
 

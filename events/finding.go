@@ -88,6 +88,8 @@ type Finding struct {
 	// Acknowledged is the operator's reason for setting it aside. Only answers
 	// to queries have it; the fact itself is never rewritten.
 	Acknowledged string `json:"acknowledged,omitzero"`
+	// Settled says what has since made it needless to act on. Only answers to queries have it.
+	Settled string `json:"settled,omitzero"`
 	// Detail is what the checks that a DONE did not pass expected or said. Only
 	// answers to queries have it, and a list only if asked.
 	Detail string `json:"detail,omitzero"`

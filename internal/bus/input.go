@@ -97,6 +97,8 @@ func (b *Bus) Received(ctx context.Context, r Record) (events.Received, error) {
 	} else if a, ok := own.Body.(events.Amendment); ok && a.Reassign != 0 {
 		// To agents, the operator's reassignment is a hand-off like any other.
 		received.Message = events.Message{ID: own.ID, Word: events.WordHandoff, Sender: a.By, Channel: a.Channel, CorrelationID: a.CorrelationID, Target: a.To, Content: a.Reason}
+	} else if ok {
+		received.Content = a.Reason
 	}
 	return received, nil
 }

@@ -1,15 +1,13 @@
 package cli
 
 import (
-	"cmp"
 	"errors"
 	"regexp"
 	"strings"
 	"time"
 
+	"github.com/keepword/keepword/internal/adapter/when"
 	"github.com/spf13/pflag"
-
-	"github.com/keepword/keepword/events"
 )
 
 // windowFlags adds --since and --until.
@@ -18,7 +16,7 @@ func windowFlags(flags *pflag.FlagSet, since, until *time.Time) {
 	// If since is a time of day that was yesterday's, so is an until that is later in the day.
 	pair := func() {
 		if isTimeOfDay(sinceText) && isTimeOfDay(untilText) {
-			end, _ := parseTime(untilText, since.Local(), false)
+			end, _ := when.Parse(untilText, since.Local(), false)
 			if end.After(*since) {
 				*until = end.UTC()
 			}
@@ -47,7 +45,7 @@ func (f timeFlag) String() string {
 }
 
 func (f timeFlag) Set(text string) error {
-	t, ok := parseTime(strings.TrimSpace(text), time.Now(), f.past)
+	t, ok := when.Parse(strings.TrimSpace(text), time.Now(), f.past)
 	if !ok {
 		return errors.New(`must be an RFC 3339 time, a date, a span back from now such as 2h, or a local time such as 18:00, yesterday or "2026-12-25 18:00"`)
 	}
@@ -56,49 +54,4 @@ func (f timeFlag) Set(text string) error {
 		f.then(strings.TrimSpace(text))
 	}
 	return nil
-}
-
-// parseTime reads a bare date, and a time to the second, as keepword prints them: in UTC
-// unless they say otherwise. The looser forms are in the zone of now.
-func parseTime(text string, now time.Time, past bool) (time.Time, bool) {
-	var ago events.Duration
-	// A bare number is refused, since it may as well be a year or a Unix time.
-	if span := strings.TrimSuffix(text, " ago"); strings.TrimRight(span, "dhms") != span && ago.UnmarshalText([]byte(span)) == nil {
-		return now.Add(-time.Duration(ago)), true
-	}
-	for _, exact := range []string{text, text + "T00:00:00Z"} {
-		if t, err := events.ParseTime(exact); err == nil {
-			return t, true
-		}
-	}
-	for _, layout := range []string{"2006-01-02 15:04", "2006-01-02 15:04Z07:00"} {
-		if t, err := time.ParseInLocation(layout, strings.Replace(strings.ToUpper(text), "T", " ", 1), now.Location()); err == nil {
-			return t, true
-		}
-	}
-
-	day, clock, _ := strings.Cut(strings.ToLower(text), " ")
-	switch day {
-	case "now":
-		return now, clock == ""
-	case "yesterday":
-		now, past = now.AddDate(0, 0, -1), false
-	case "today":
-		past = false
-	default:
-		clock = day + clock
-		if clock == "" {
-			return time.Time{}, false
-		}
-	}
-	for _, layout := range []string{"15:04", "15:04:05", "3pm", "3:04pm"} {
-		if c, err := time.Parse(layout, cmp.Or(clock, "00:00")); err == nil {
-			t := time.Date(now.Year(), now.Month(), now.Day(), c.Hour(), c.Minute(), c.Second(), 0, now.Location())
-			if past && t.After(now) {
-				t = t.AddDate(0, 0, -1)
-			}
-			return t, true
-		}
-	}
-	return time.Time{}, false
 }

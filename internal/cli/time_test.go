@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/keepword/keepword/internal/adapter/when"
 	"github.com/spf13/pflag"
 )
 
@@ -18,7 +19,7 @@ func TestTimesAsPeopleTypeThem(t *testing.T) {
 		"": "", "2026": "", "25:00": "", "12/11/2026": "", "now then": "", "yesterday evening": "",
 	} {
 		got := ""
-		if at, ok := parseTime(text, now, true); ok {
+		if at, ok := when.Parse(text, now, true); ok {
 			got = at.UTC().Format("01-02 15:04")
 		}
 		if got != want {

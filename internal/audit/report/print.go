@@ -83,7 +83,7 @@ func (w writer) attention(r Report) {
 		if len(findings) == 0 {
 			continue
 		}
-		w.Line("  %s (%d)", kind.Title(), len(findings))
+		w.Line("  %s (%s)", kind.Title(), openFirst(findings))
 		some(w, "    ", findings, brief, func(findings []events.Finding) {
 			for _, f := range findings {
 				w.Line("    [%s] %s", f.Channel, Told(f))
@@ -117,6 +117,16 @@ func (w writer) attention(r Report) {
 	}
 }
 
+// openFirst moves the findings that have been settled to the end, and says how many there are of each.
+func openFirst(findings []events.Finding) string {
+	slices.SortStableFunc(findings, func(a, b events.Finding) int { return cmp.Compare(min(len(a.Settled), 1), min(len(b.Settled), 1)) })
+	open := slices.IndexFunc(findings, func(f events.Finding) bool { return f.Settled != "" })
+	if open < 0 {
+		return fmt.Sprint(len(findings))
+	}
+	return fmt.Sprintf("%d open, %d settled since", open, len(findings)-open)
+}
+
 // Place says where the rejected message is.
 func (r Rejected) Place() string {
 	switch {
@@ -143,7 +153,7 @@ func (w writer) owed(r Report) {
 			if !c.Due.IsZero() {
 				due = "in " + Span(c.Due.Sub(r.AsOf))
 			}
-			return []string{Holder(c), c.Requester, string(c.Kind), c.Channel, c.CorrelationID, State(c), Span(r.AsOf.Sub(c.Opened)), due, c.WaitingOn}
+			return []string{Holder(c), c.Requester, string(c.Kind), c.Channel, c.CorrelationID, State(c), Span(r.AsOf.Sub(Asked(c))), due, c.WaitingOn}
 		})
 	})
 }

@@ -6,11 +6,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode"
-
-	"golang.org/x/text/unicode/norm"
 
 	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/rules/listing"
 )
 
 // SimilarNames are names that differ only in spaces, case, quotes or Unicode form.
@@ -52,7 +50,7 @@ func (r Report) similarNames() []SimilarNames {
 type spellings map[string]map[string]bool
 
 func (s spellings) watch(name string) {
-	if key := plain(name); name != "" && s[key] == nil {
+	if key := listing.Plain(name); name != "" && s[key] == nil {
 		s[key] = map[string]bool{}
 	}
 	s.add(name)
@@ -63,7 +61,7 @@ func (s spellings) add(name string) {
 	if len(s) == 0 || name == "" {
 		return
 	}
-	if like := s[plain(name)]; like != nil {
+	if like := s[listing.Plain(name)]; like != nil {
 		like[name] = true
 	}
 }
@@ -83,13 +81,4 @@ func (s spellings) similar(kind string) (all []SimilarNames) {
 			kind, strings.Join(quoted, " and "))})
 	}
 	return all
-}
-
-func plain(name string) string {
-	return strings.Map(func(r rune) rune {
-		if r == '`' || unicode.In(r, unicode.White_Space, unicode.Quotation_Mark, unicode.Cf) {
-			return -1
-		}
-		return unicode.ToLower(r)
-	}, norm.NFKC.String(name))
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/rules/commitment"
 	"github.com/keepword/keepword/internal/rules/listing"
 	"github.com/keepword/keepword/internal/rules/trust"
 	"github.com/keepword/keepword/internal/text/screen"
@@ -79,8 +80,14 @@ func Unheard(n listing.Name) string {
 	return fmt.Sprintf("has never spoken; is %q meant?", n.Likely)
 }
 
-// Told returns a finding's text with its detail.
-func Told(f events.Finding) string { return strings.TrimSpace(f.Text + " " + f.Detail) }
+// Told returns a finding's text with its detail, and what has settled it.
+func Told(f events.Finding) string {
+	text := strings.TrimSpace(f.Text + " " + f.Detail)
+	if f.Settled != "" {
+		text += " Settled: " + f.Settled
+	}
+	return text
+}
 
 // Check says in one line how a check came out.
 func Check(r events.CheckResult) string {
@@ -106,6 +113,9 @@ func Window(since, until time.Time) string {
 	}
 	return strings.Join(ends, " ")
 }
+
+// Asked returns when a commitment's request was made, however often it has been handed off.
+func Asked(c events.Commitment) time.Time { return cmp.Or(c.Asked, c.Opened) }
 
 // Took says how long a commitment was open.
 func Took(c events.Commitment) string { return Elapsed(c.Ended.Sub(c.Opened)) }
@@ -134,7 +144,7 @@ func Holder(c events.Commitment) string {
 
 // State returns a commitment's state, and says if it has stalled.
 func State(c events.Commitment) string {
-	if c.Stalled && c.State.Live() {
+	if commitment.IsSilent(c) {
 		return string(c.State) + ", stalled"
 	}
 	if c.Waiting && c.State.Live() {

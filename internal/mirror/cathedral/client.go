@@ -42,7 +42,7 @@ type Client struct {
 	pacer     *pacer
 	tries     uint
 	firstWait time.Duration
-	watch     func(error)
+	watch     func() func(error)
 }
 
 // An Option changes a default of New.
@@ -60,9 +60,10 @@ func WithoutPacing() Option {
 	return func(c *Client) { c.pacer = nil }
 }
 
-// WithWatcher has watch hear how each try ended, so that an outage can be shown
-// before the tries run out. It may be called concurrently, and must not block.
-func WithWatcher(watch func(error)) Option {
+// WithWatcher has watch hear of each try, and the function that it returns how that
+// ended, so that an outage can be shown before the tries run out. Both may be called
+// concurrently, and must not block.
+func WithWatcher(watch func() (ended func(error))) Option {
 	return func(c *Client) { c.watch = watch }
 }
 
@@ -82,7 +83,7 @@ func New(baseURL, apiKey string, opts ...Option) (*Client, error) {
 		pacer:     new(pacer),
 		tries:     8,
 		firstWait: time.Second,
-		watch:     func(error) {},
+		watch:     func() func(error) { return func(error) {} },
 	}
 	for _, opt := range opts {
 		opt(c)
@@ -115,8 +116,9 @@ func call[T any](ctx context.Context, c *Client, r request) (T, error) {
 	waits.InitialInterval, waits.Multiplier, waits.MaxInterval = c.firstWait, 2, maxBackOff
 	waits.RandomizationFactor = 0.2
 	answer, err := backoff.Retry(ctx, func() (answer T, err error) {
+		ended := c.watch()
 		err = c.try(ctx, r, &answer)
-		c.watch(err)
+		ended(err)
 		if err != nil && !errors.Is(err, ErrUnavailable) {
 			err = backoff.Permanent(err)
 		}

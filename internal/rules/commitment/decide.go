@@ -127,7 +127,7 @@ func (d *decision) open(c events.Commitment, m *events.Message) {
 func (d *decision) opened(c events.Commitment, target string) events.Commitment {
 	c.ID, c.State, c.Opened = d.Seq, events.StateOpen, d.clock
 	c.Obligor, c.Pool, c.AgentVersion, c.Acknowledged, c.Stalled = target, "", "", 0, false
-	if strings.HasPrefix(target, "role:") || strings.HasPrefix(target, "capability:") {
+	if IsPool(target) {
 		c.Obligor, c.Pool = "", target
 	}
 	c.Unclaimed = c.Obligor == ""

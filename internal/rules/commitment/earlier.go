@@ -1,8 +1,10 @@
 package commitment
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
+	"time"
 
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/rules/listing"
@@ -23,10 +25,16 @@ func (r requestKey) key() string { return state.Key(listing.RefKey(r.Ref), r.mes
 type opening struct {
 	MessageID string // As its digest; only for a request, and from rules 2 on.
 	Inferred  bool
+	Again     bool      // Its correlation id had been used.
+	Asked     time.Time // When its request was made; only for a hand-off.
 }
 
-func openingOf(t *events.Transition, rules events.Rules) opening {
+func openingOf(tx *state.Tx, t *events.Transition, rules events.Rules) opening {
 	o := opening{Inferred: t.Inferred}
+	if t.Previous != 0 {
+		previous, _ := commitments.Get(tx, t.Previous)
+		o.Asked = cmp.Or(previous.Opening.Asked, previous.Opened)
+	}
 	if rules >= events.Rules2 && t.Previous == 0 {
 		o.MessageID = digest(t.Stamp.MessageID)
 	}

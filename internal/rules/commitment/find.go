@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/rules/inbox"
 	"github.com/keepword/keepword/internal/state"
 )
 
@@ -20,8 +21,8 @@ type Found struct {
 func Find(tx *state.Tx, correlationID string) (found Found) {
 	channel := nextChannel(tx, "")
 	for looked := 0; channel != "" && looked < MaxChannels; looked++ {
-		if c, ok := newestUnder(tx, events.Ref{Channel: channel, CorrelationID: correlationID}); ok {
-			found.Commitments = append(found.Commitments, c)
+		if id, ok := newest.Get(tx, events.Ref{Channel: channel, CorrelationID: correlationID}); ok {
+			found.Commitments = append(found.Commitments, ByID(tx, []uint64{id})...)
 		}
 		channel = nextChannel(tx, channel)
 	}
@@ -36,4 +37,25 @@ func nextChannel(tx *state.Tx, channel string) string {
 		return next
 	}
 	return ""
+}
+
+// A Place is where a message is.
+type Place struct {
+	Channel string `json:"channel"`
+	Seq     uint64 `json:"seq"`
+}
+
+// MovedBy returns what the request that each message opened or moved has come to,
+// and a zero commitment for one that did neither. It needs [Deliver].
+func MovedBy(tx *state.Tx, places []Place) []events.Commitment {
+	moved := make([]events.Commitment, len(places))
+	for i, p := range places {
+		span := inbox.Span{Addresses: []inbox.Address{inbox.Channel(p.Channel)}, After: inbox.Position{Seq: p.Seq - 1}, Through: p.Seq, Limit: 1}
+		for _, d := range inbox.Read(tx, span).Deliveries {
+			if c, ok := Get(tx, d.Commitment); ok {
+				moved[i] = Latest(tx, c.Request)
+			}
+		}
+	}
+	return moved
 }

@@ -1,7 +1,11 @@
 package commitment
 
 import (
+	"cmp"
 	"iter"
+	"math"
+	"sort"
+	"time"
 
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/events/attest"
@@ -9,18 +13,71 @@ import (
 	"github.com/keepword/keepword/internal/state"
 )
 
-// Live is the filter's state that selects OPEN and ACKNOWLEDGED.
-const Live = "live"
+// The states that a filter can ask for, beside those of a commitment.
+const (
+	Live    = "live" // OPEN and ACKNOWLEDGED.
+	Closed  = "closed"
+	Stalled = "stalled" // Live, and silent since it stalled.
+	Resumed = "resumed" // Live, with a STATUS since it stalled.
+	Owed    = "owed"    // Live, with the filter's agent as its obligor.
+)
 
-// List returns a page of commitments. The filter's agent may be the requester
-// or the obligor, and its time is when the commitment opened.
+// List returns a page of commitments. The filter's agent may be the requester,
+// the obligor or the pool, and its time is when the commitment opened.
 func List(tx *state.Tx, f listing.Filter) listing.Page[events.Commitment] {
 	show := func(_ string, r record) events.Commitment { return r.shown(tx) }
-	return listing.Take(listing.Map(candidates(tx, f), show), f, func(c events.Commitment) bool {
-		return (listing.Allows(f.Agent, c.Obligor) || f.Agent == c.Requester) &&
-			(listing.Allows(f.State, c.State) || f.State == Live && c.State.Live()) &&
-			listing.Allows(f.Channel, c.Channel) && listing.Allows(f.Kind, c.Kind) && f.During(c.Opened)
+	return listing.Take(listing.Map(inWindow(tx, f), show), f, func(c events.Commitment) bool {
+		return (listing.Allows(f.Agent, c.Obligor) || f.Agent == c.Requester || f.Agent == c.Pool) && isInState(c, f) &&
+			listing.Allows(f.Pool, c.Pool) && listing.Allows(f.Channel, c.Channel) && listing.Allows(f.Kind, c.Kind) && f.During(c.Opened)
 	})
+}
+
+func isInState(c events.Commitment, f listing.Filter) bool {
+	switch f.State {
+	case Live:
+		return c.State.Live()
+	case Closed:
+		return !c.State.Live()
+	case Stalled:
+		return IsSilent(c)
+	case Resumed:
+		return c.State.Live() && !c.Resumed.IsZero()
+	case Owed:
+		return c.State.Live() && c.Obligor == f.Agent
+	}
+	return listing.Allows(f.State, c.State)
+}
+
+// IsSilent reports whether a commitment, as a query gave it, has stalled and had no word since.
+func IsSilent(c events.Commitment) bool { return c.State.Live() && c.Stalled && c.Resumed.IsZero() }
+
+// inWindow is [candidates], from one edge of f's window to the other if f seeks.
+func inWindow(tx *state.Tx, f listing.Filter) iter.Seq2[string, record] {
+	if !f.Seek {
+		return candidates(tx, f)
+	}
+	low, high := state.Num(0), state.Num(math.MaxUint64) // Neither is in the window.
+	if !f.Since.IsZero() {
+		low = state.Num(lastBefore(tx, f.Since))
+	}
+	if !f.Until.IsZero() {
+		high = state.Num(lastBefore(tx, f.Until) + 1)
+	}
+	if f.Newest {
+		f.After = cmp.Or(f.After, high)
+	} else {
+		f.After = cmp.Or(f.After, low)
+	}
+	return listing.While(candidates(tx, f), func(key string) bool { return low < key && key < high })
+}
+
+// lastBefore returns the id of the last commitment that opened before a time, or 0.
+func lastBefore(tx *state.Tx, t time.Time) uint64 {
+	last, _ := commitments.First(tx, state.Range{Reverse: true})
+	return uint64(sort.Search(int(last.ID), func(id int) bool {
+		next, _ := commitments.First(tx, state.Range{After: state.Num(uint64(id))})
+		return !next.Opened.Before(t)
+	}))
 }
 
 // candidates yields, in f's order, some commitments among which are all that f selects.
@@ -31,11 +88,12 @@ func candidates(tx *state.Tx, f listing.Filter) iter.Seq2[string, record] {
 	}
 	switch wanted := events.State(f.State); {
 	case f.CorrelationID != "":
-	case wanted == Live || wanted.Live():
+	case wanted == Live || wanted == Stalled || wanted == Resumed || wanted.Live():
 		return indexed(live)
 	case wanted == events.StateFailed:
 		return indexed(failed)
 	}
+	f.Agent = cmp.Or(f.Agent, f.Pool)
 	return func(yield func(string, record) bool) {
 		// The index by conversation lacks the newest, which goes at one end.
 		id, _ := newest.Get(tx, events.Ref{Channel: f.Channel, CorrelationID: f.CorrelationID})

@@ -39,17 +39,15 @@ type record struct {
 	events.Commitment
 	Ending  saying // The step that closed it.
 	Opening opening
+	// LastStatus is when it last had one since it stalled.
+	LastStatus time.Time
 }
 
 // shown returns the commitment as queries give it.
 func (r record) shown(tx *state.Tx) events.Commitment {
 	r.Ended = r.Ending.Time
-	if r.State == events.StateFailed {
-		id, _ := newest.Get(tx, r.Ref)
-		retry, _ := commitments.Get(tx, id)
-		// One that failed too stands for both.
-		r.Retried = id != r.ID && (retry.State.Live() || retry.State == events.StateFulfilled || retry.State == events.StateFailed)
-	}
+	r.Retried = r.State == events.StateFailed && !listing.IsOpen(tx, FindingID(listing.Failed, r.ID))
+	r.Asked, r.Resumed = r.Opening.Asked, r.LastStatus
 	return r.Commitment
 }
 
@@ -67,7 +65,7 @@ func Apply(tx *state.Tx, partition int, f events.Fact) {
 	terms.Apply(tx, partition, f.Body)
 	listing.Apply(tx, f)
 	if a, ok := f.Accepted(); ok {
-		listing.Accept(tx, a)
+		listing.Accept(tx, a, f.Time)
 		dedupe.Apply(tx, a)
 		charge(tx, partition, f, a)
 		applyClaim(tx, f, a)
@@ -88,6 +86,7 @@ func Apply(tx *state.Tx, partition int, f events.Fact) {
 		applySuspension(tx, body)
 		for _, finding := range body.Acknowledge {
 			acknowledged.Put(tx, finding, body.Reason)
+			listing.Acknowledge(tx, finding)
 		}
 	}
 }
@@ -114,14 +113,14 @@ func applyTransition(tx *state.Tx, partition int, f events.Fact, t *events.Trans
 	c, rules := &t.Commitment, terms.Rules(tx, partition)
 	var before record
 	if c.State == events.StateOpen {
-		before.Opening = openingOf(t, rules)
-		register(tx, c, rules)
+		before.Opening = openingOf(tx, t, rules)
+		before.Opening.Again = register(tx, c, rules)
 		countAsked(tx, name{partition, c.Requester}, 1)
 	} else {
 		before, _ = commitments.Get(tx, c.ID)
 		stopTimer(tx, partition, &before.Commitment)
 	}
-	if c.Obligor != before.Obligor && c.Obligor != c.Requester {
+	if c.Obligor != before.Obligor && c.Obligor != c.Requester && c.Obligor != c.Pool {
 		commitments.IndexAgent(tx, c.ID, c.Obligor)
 	}
 	if c.State == events.StateDelegated {
@@ -140,7 +139,13 @@ func applyTransition(tx *state.Tx, partition int, f events.Fact, t *events.Trans
 		claims.Delete(tx, c.ID)
 		progresses.Delete(tx, c.ID)
 	}
-	commitments.Put(tx, c.ID, record{*c, noteStep(tx, f, t), before.Opening})
+	after := record{*c, noteStep(tx, f, t), before.Opening, before.LastStatus}
+	if c.Stalled && t.Word == events.WordStatus {
+		after.LastStatus = f.Time
+	}
+	commitments.Put(tx, c.ID, after)
+	moveLoad(tx, &before, &after)
+	followConcerns(tx, &before, &after)
 	if rules >= events.Rules2 {
 		countHandOff(tx, t)
 		noteStatus(tx, f.Time, t)
@@ -148,9 +153,10 @@ func applyTransition(tx *state.Tx, partition int, f events.Fact, t *events.Trans
 	}
 }
 
-// register files a commitment that has just opened.
-func register(tx *state.Tx, c *events.Commitment, rules events.Rules) {
-	if earlier, ok := newestUnder(tx, c.Ref); ok {
+// register files a commitment that has just opened, and reports whether its correlation id has had another.
+func register(tx *state.Tx, c *events.Commitment, rules events.Rules) (again bool) {
+	earlier, again := newestUnder(tx, c.Ref)
+	if again {
 		commitments.IndexRef(tx, earlier.ID, c.Ref)
 		if canBeReviewed(earlier) {
 			reviewable.Put(tx, c.Ref, earlier.ID)
@@ -163,9 +169,16 @@ func register(tx *state.Tx, c *events.Commitment, rules events.Rules) {
 	live.Insert(tx, c.ID, struct{}{})
 	commitments.IndexChannel(tx, c.ID, c.Channel)
 	commitments.IndexAgent(tx, c.ID, c.Requester)
-	if c.Parent == 0 {
-		return
+	if c.Pool != c.Requester {
+		commitments.IndexAgent(tx, c.ID, c.Pool)
 	}
+	if c.Parent != 0 {
+		registerChild(tx, c, rules)
+	}
+	return again
+}
+
+func registerChild(tx *state.Tx, c *events.Commitment, rules events.Rules) {
 	if c.Previous == 0 {
 		children.Add(tx, c.Parent, c.ID, struct{}{})
 	} else if last, _ := newestSubtask.Get(tx, c.Parent); c.Previous != last {

@@ -102,6 +102,14 @@ func newestSteps(request uint64) state.Range {
 // Latest returns the commitment that a request has come to, through its hand-offs.
 func Latest(tx *state.Tx, request uint64) events.Commitment { return latest(tx, request).shown(tx) }
 
+// LatestOf is [Latest] for each of some requests.
+func LatestOf(tx *state.Tx, requests []uint64) (all []events.Commitment) {
+	for _, request := range requests {
+		all = append(all, Latest(tx, request))
+	}
+	return all
+}
+
 func latest(tx *state.Tx, request uint64) record {
 	if first, _ := commitments.Get(tx, request); first.State != events.StateDelegated {
 		return first
@@ -145,14 +153,37 @@ func stepsOf(tx *state.Tx, last record) (all []Step, cut bool) {
 		}
 		all = append(all, step)
 	}
-	first, _ := commitments.Get(tx, last.Request)
+	all = append(all, firstStep(tx, last.Request))
+	slices.SortFunc(all, func(a, b Step) int { return cmp.Compare(a.Seq, b.Seq) })
+	return all, cut
+}
+
+func firstStep(tx *state.Tx, request uint64) Step {
+	first, _ := commitments.Get(tx, request)
 	first.State = events.StateOpen
 	if first.Unclaimed {
 		first.Obligor = ""
 	}
-	all = append(all, stepOf(&first.Commitment, first.ID, saying{first.Opened, first.Kind, first.Requester, first.Opening.Inferred}))
-	slices.SortFunc(all, func(a, b Step) int { return cmp.Compare(a.Seq, b.Seq) })
-	return all, cut
+	return stepOf(&first.Commitment, first.ID, saying{first.Opened, first.Kind, first.Requester, first.Opening.Inferred})
+}
+
+// A StepsQuery asks for a page of all that has happened to a request, after it was made.
+type StepsQuery struct {
+	listing.Filter
+	Request uint64 `json:"request"`
+}
+
+// StepCursor returns the cursor for the steps after a sequence.
+func StepCursor(seq uint64) string { return state.Num(seq) }
+
+// Steps answers q, the oldest first.
+func Steps(tx *state.Tx, q StepsQuery) listing.Page[Step] {
+	page := listing.Take(steps.Scan(tx, state.Range{Prefix: state.Key(state.Num(q.Request), ""), After: q.After}), q.Filter, func(s Step) bool { return !s.Claim })
+	if last := latest(tx, q.Request); page.Next == "" && last.Closed != 0 {
+		page.Rows = append(page.Rows, stepOf(&last.Commitment, last.Closed, last.Ending))
+		slices.SortFunc(page.Rows, func(a, b Step) int { return cmp.Compare(a.Seq, b.Seq) })
+	}
+	return page
 }
 
 func taskOf(tx *state.Tx, request uint64, budget *int) Task {
@@ -166,6 +197,36 @@ func taskOf(tx *state.Tx, request uint64, budget *int) Task {
 			break
 		}
 		task.Subtasks = append(task.Subtasks, taskOf(tx, child, budget))
+	}
+	return task
+}
+
+// maxOutlined bounds the subtasks in one answer of [Outlines].
+const maxOutlined = 1000
+
+// Outlines returns some commitments as tasks. Of their steps they have only the first,
+// which says whom each was sent to, and only a fulfilled one has its subtasks.
+func Outlines(tx *state.Tx, ids []uint64) (tasks []Task) {
+	budget := maxOutlined
+	for _, id := range ids {
+		r, _ := commitments.Get(tx, id)
+		tasks = append(tasks, outlineOf(tx, r, &budget))
+	}
+	return tasks
+}
+
+func outlineOf(tx *state.Tx, r record, budget *int) Task {
+	task := Task{Commitment: r.shown(tx), Steps: []Step{firstStep(tx, r.Request)}}
+	if r.State != events.StateFulfilled {
+		return task
+	}
+	for child := range children.Scan(tx, r.Request, 0, false) {
+		if *budget == 0 {
+			task.Cut = true
+			break
+		}
+		*budget--
+		task.Subtasks = append(task.Subtasks, outlineOf(tx, latest(tx, child), budget))
 	}
 	return task
 }

@@ -40,11 +40,13 @@ func Apply(tx *state.Tx, partition int, f events.Fact) {
 		}
 		trust.Add(tx, body)
 		noteFault(tx, f.Cause.Seq, body)
+		raiseConcern(tx, body)
 	case events.Revocation:
 		a, _ := Get(tx, body.Attestation)
 		trust.Revoke(tx, a, body.Voided != "")
 		a.Revoked, a.Voided = true, body.Voided
 		attestations.Put(tx, a.ID, a)
+		settleConcern(tx, a)
 	case events.Finding:
 		if body.Kind == events.FindingFalseDone {
 			falseDones.Put(tx, body.Commitment, struct{}{})

@@ -32,7 +32,7 @@ func Apply(tx *state.Tx, _ int, f events.Fact) {
 	listing.Apply(tx, f)
 	switch body := f.Body.(type) {
 	case events.Accepted:
-		listing.Accept(tx, body)
+		listing.Accept(tx, body, f.Time)
 		dedupe.Apply(tx, body)
 	case events.Showing:
 		applyShowing(tx, body)

@@ -13,6 +13,8 @@ import (
 type View struct {
 	listing.Filter
 	Full bool `json:"full,omitzero"` // Show withheld entries too. It is for the operator only.
+	// Public leaves out the entries whose text is not shown, and those outside the window.
+	Public bool `json:"public,omitzero"`
 }
 
 // A Row is an entry as its reader may see it. Of a withheld entry the public
@@ -45,7 +47,7 @@ func Rows(tx *state.Tx, v View) listing.Page[Row] {
 			row.Detail.Shown, _ = showings.Get(tx, state.Key(v.Agent, row.Hash))
 		}
 		return row
-	}), v.Filter, nil, Row.size)
+	}), v.Filter, func(r Row) bool { return !v.Public || r.Detail != nil && v.During(r.Detail.Time) }, Row.size)
 }
 
 func (r Row) size() (bytes int) {

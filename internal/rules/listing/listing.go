@@ -25,6 +25,7 @@ const (
 // A Filter selects rows. Its zero fields select everything.
 type Filter struct {
 	Agent         string    `json:"agent,omitzero"`
+	Pool          string    `json:"pool,omitzero"`
 	Channel       string    `json:"channel,omitzero"`
 	CorrelationID string    `json:"correlation_id,omitzero"` // Needs Channel.
 	State         string    `json:"state,omitzero"`
@@ -33,6 +34,9 @@ type Filter struct {
 	Until         time.Time `json:"until,omitzero"` // Exclusive.
 
 	Details bool `json:"details,omitzero"` // Findings come with their Detail.
+	// Seek finds a window of commitments without looking at the rest. It takes their
+	// times to rise with their ids, which a server's clock that is set back breaks.
+	Seek bool `json:"seek,omitzero"`
 
 	Newest bool   `json:"newest,omitzero"` // Newest first.
 	After  string `json:"after,omitzero"`  // The Next of the page before.
@@ -91,6 +95,17 @@ func Map[K, V, W any](rows iter.Seq2[K, V], convert func(K, V) W) iter.Seq2[K, W
 	return func(yield func(K, W) bool) {
 		for key, v := range rows {
 			if !yield(key, convert(key, v)) {
+				return
+			}
+		}
+	}
+}
+
+// While yields rows up to the first whose key is not wanted.
+func While[K, V any](rows iter.Seq2[K, V], wanted func(K) bool) iter.Seq2[K, V] {
+	return func(yield func(K, V) bool) {
+		for key, v := range rows {
+			if !wanted(key) || !yield(key, v) {
 				return
 			}
 		}

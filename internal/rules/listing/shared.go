@@ -1,6 +1,7 @@
 package listing
 
 import (
+	"iter"
 	"time"
 
 	"github.com/keepword/keepword/events"
@@ -25,11 +26,16 @@ type Totals struct {
 	Commitments uint64 `json:"commitments"` // Live or not.
 	// Clock is when the latest record was stored.
 	Clock time.Time `json:"clock,omitzero"`
+	// Spoken is when the latest accepted message was, which no timer or amendment moves.
+	Spoken time.Time `json:"spoken,omitzero"`
 }
 
 // Plus adds a later stage's counts to the tracker's.
 func (t Totals) Plus(u Totals) Totals {
-	return Totals{t.Messages + u.Messages, t.Duplicates + u.Duplicates, t.Rejected + u.Rejected, t.Commitments + u.Commitments, t.Clock}
+	if u.Spoken.After(t.Spoken) {
+		t.Spoken = u.Spoken
+	}
+	return Totals{t.Messages + u.Messages, t.Duplicates + u.Duplicates, t.Rejected + u.Rejected, t.Commitments + u.Commitments, t.Clock, t.Spoken}
 }
 
 // Apply keeps the facts that every stage lists in the same way.
@@ -48,7 +54,8 @@ func Apply(tx *state.Tx, f events.Fact) {
 	case events.Finding:
 		key := FindingKey(body)
 		findings.Put(tx, key, body)
-		for _, by := range []Filter{{Channel: body.Channel, CorrelationID: body.CorrelationID}, {Channel: body.Channel}, {Agent: body.Agent}} {
+		raise(tx, body)
+		for _, by := range []Filter{{Channel: body.Channel, CorrelationID: body.CorrelationID}, {Channel: body.Channel}, {Agent: body.Agent}, {Kind: string(body.Kind)}} {
 			if prefix := findingsUnder(by); prefix != "" {
 				findingsBy.Put(tx, prefix+key, struct{}{})
 			}
@@ -57,8 +64,8 @@ func Apply(tx *state.Tx, f events.Fact) {
 }
 
 // Accept counts an accepted message.
-func Accept(tx *state.Tx, a events.Accepted) {
-	count(tx, Totals{Messages: 1})
+func Accept(tx *state.Tx, a events.Accepted, stored time.Time) {
+	count(tx, Totals{Messages: 1, Spoken: stored})
 	countWord(tx, a)
 }
 
@@ -73,6 +80,8 @@ func findingsUnder(f Filter) string {
 		return state.Key("c", f.Channel, "")
 	case f.Agent != "":
 		return state.Key("a", f.Agent, "")
+	case f.Kind != "":
+		return state.Key("k", f.Kind, "")
 	}
 	return ""
 }
@@ -94,6 +103,9 @@ func TimeKey(t time.Time) string {
 	return state.Num(uint64(t.Unix())^1<<63) + state.Num(uint64(t.Nanosecond()))[8:]
 }
 
+// NeedsAttention is the filter's state for findings that are neither settled nor acknowledged.
+const NeedsAttention = "attention"
+
 // Findings returns a page of the stage's findings.
 func Findings(tx *state.Tx, f Filter) Page[events.Finding] {
 	r := state.Range{Prefix: findingsUnder(f), After: f.seekTime().After, Reverse: f.Newest}
@@ -101,14 +113,33 @@ func Findings(tx *state.Tx, f Filter) Page[events.Finding] {
 	if r.Prefix != "" {
 		rows = Lookup(findingsBy.Scan(tx, r), state.Name, func(key string) (events.Finding, bool) { return findings.Get(tx, key) })
 	}
-	return Take(rows, f, func(v events.Finding) bool {
-		return Allows(f.Agent, v.Agent) && Allows(f.Kind, v.Kind) && f.During(v.Time)
+	page := Take(untilPast(rows, f), f, func(v events.Finding) bool {
+		return Allows(f.Agent, v.Agent) && Allows(f.Kind, v.Kind) && f.During(v.Time) && (f.State != NeedsAttention || IsOpen(tx, v.ID))
 	})
+	for i, v := range page.Rows {
+		page.Rows[i] = withSettled(tx, v)
+	}
+	return page
+}
+
+// FindingsByID returns the stage's findings with those ids, and a zero one for an id that has none.
+func FindingsByID(tx *state.Tx, ids []string) []events.Finding {
+	found := make([]events.Finding, len(ids))
+	for i, id := range ids {
+		c, open := concerns.Get(tx, id)
+		if !open {
+			past, _ := pastConcerns.Get(tx, id)
+			c = past.Concern
+		}
+		found[i], _ = findings.Get(tx, FindingKey(events.Finding{ID: id, Time: c.Time}))
+	}
+	return found
 }
 
 // Rejections returns a page of the stage's rejections.
 func Rejections(tx *state.Tx, f Filter) Page[events.Rejection] {
-	return Take(rejections.Scan(tx, state.Range{After: f.seekTime().After, Reverse: f.Newest}), f, func(v events.Rejection) bool {
+	rows := rejections.Scan(tx, state.Range{After: f.seekTime().After, Reverse: f.Newest})
+	return Take(untilPast(rows, f), f, func(v events.Rejection) bool {
 		return Allows(f.Agent, v.Agent) && Allows(f.Channel, v.Channel) && f.During(v.Time)
 	})
 }
@@ -123,4 +154,15 @@ func (f Filter) seekTime() Filter {
 		f.After = TimeKey(edge)
 	}
 	return f
+}
+
+// untilPast ends rows that are keyed by time at the far edge of f's span.
+func untilPast[V any](rows iter.Seq2[string, V], f Filter) iter.Seq2[string, V] {
+	since, until := TimeKey(f.Since), TimeKey(f.Until)
+	return While(rows, func(key string) bool {
+		if f.Newest {
+			return f.Since.IsZero() || key >= since
+		}
+		return f.Until.IsZero() || key < until
+	})
 }

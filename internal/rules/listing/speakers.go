@@ -2,10 +2,6 @@ package listing
 
 import (
 	"strings"
-	"unicode/utf8"
-
-	"github.com/agnivade/levenshtein"
-	"golang.org/x/text/unicode/norm"
 
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/state"
@@ -31,8 +27,8 @@ func Words(tx *state.Tx, agent string) map[events.Word]uint64 {
 	return counts
 }
 
-// maxSpeakers bounds the names that a likely spelling is looked for among.
-const maxSpeakers = 5000
+// MaxNames bounds the names of one kind that are listed, or that a spelling is looked for among.
+const MaxNames = 5000
 
 // A Name is what is known of a name, apart from its trust.
 type Name struct {
@@ -54,27 +50,11 @@ func HasSpoken(tx *state.Tx, agent string) bool {
 func Speakers(tx *state.Tx) (names []string) {
 	for key := range said.Scan(tx, state.Range{}) {
 		if name, _, _ := strings.Cut(key, state.Key("", "")); len(names) == 0 || names[len(names)-1] != name {
-			if len(names) == maxSpeakers {
+			if len(names) == MaxNames {
 				break
 			}
 			names = append(names, name)
 		}
 	}
 	return names
-}
-
-// Likely returns the one of some names that a name may be a slip for, or "". It allows
-// one slip in a short name and two in a longer, beside case, spaces and Unicode form.
-func Likely(name string, among []string) (likely string) {
-	plain := func(s string) string { return strings.ToLower(strings.Join(strings.Fields(norm.NFKC.String(s)), "")) }
-	wanted := plain(name)
-	best := min(len(wanted)/3, 2) + 1
-	for _, other := range among {
-		if spelt := plain(other); max(len(spelt)-len(wanted), len(wanted)-len(spelt)) <= 2*utf8.UTFMax {
-			if slips := levenshtein.ComputeDistance(wanted, spelt); slips < best {
-				likely, best = other, slips
-			}
-		}
-	}
-	return likely
 }

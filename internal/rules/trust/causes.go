@@ -23,7 +23,7 @@ func (c *Causes) of(a events.Attestation) *int {
 		return &c.Sound
 	case a.Verdict == events.Endorsed:
 		return &c.Endorsed
-	case showsLie(a):
+	case ShowsLie(a):
 		return &c.FalseDone
 	case a.Verdict == events.Challenged:
 		return &c.Challenged
@@ -39,8 +39,8 @@ func (c *Causes) of(a events.Attestation) *int {
 	return &c.Policy
 }
 
-// showsLie reports whether a says that a DONE was false.
-func showsLie(a events.Attestation) bool {
+// ShowsLie reports whether a says that a DONE was false.
+func ShowsLie(a events.Attestation) bool {
 	return a.Verdict == events.Flagged && a.Word == events.WordDone && len(a.Violations) > 0 ||
 		a.Verdict == events.Challenged && a.Reviewer == a.Requester
 }

@@ -35,7 +35,7 @@ type evidence struct {
 func noteEvidence(tx *state.Tx, of scope, a events.Attestation, count int) {
 	switch key := (dated{of, a.Time.UTC(), a.ID}); count {
 	case 1:
-		timeline.Put(tx, key, evidence{a.ID, poolOf(a), showsLie(a)})
+		timeline.Put(tx, key, evidence{a.ID, poolOf(a), ShowsLie(a)})
 	case 0:
 		timeline.Put(tx, key, evidence{ID: a.ID})
 	default:

@@ -217,7 +217,7 @@ func changeClaim(tx *state.Tx, a events.Attestation, count int) (dones, verified
 	}
 	before, _ := claims.Get(tx, a.Commitment)
 	looked := count * one(a.Basis != events.Claimed)
-	after := claim{before.Done + count*one(a.Word == events.WordDone), before.Looked + looked, before.Against + looked*one(showsLie(a) || a.Verdict == events.Challenged)}
+	after := claim{before.Done + count*one(a.Word == events.WordDone), before.Looked + looked, before.Against + looked*one(ShowsLie(a) || a.Verdict == events.Challenged)}
 	claims.Put(tx, a.Commitment, after)
 	return after.Done - before.Done,
 		after.Done*one(after.Looked > 0) - before.Done*one(before.Looked > 0),

@@ -75,7 +75,7 @@ func (r Reader) withoutPeople(ctx context.Context, cases []doubt.Case) ([]doubt.
 	}
 	slices.Sort(agents)
 	agents = slices.Compact(agents)
-	known, err := names.AskAlone(ctx, r, agents)
+	known, err := Names.AskAlone(ctx, r, agents)
 	return slices.DeleteFunc(cases, func(c doubt.Case) bool {
 		i, _ := slices.BinarySearch(agents, c.Agent)
 		return err == nil && known[i].Person

@@ -137,7 +137,7 @@ func (r Reader) addDetails(ctx context.Context, findings []events.Finding) error
 	if len(ids) == 0 {
 		return nil
 	}
-	closed, err := byID.AskAlone(ctx, r, ids)
+	closed, err := ByID.AskAlone(ctx, r, ids)
 	for i, c := range closed {
 		ruled, err := r.Ruling(ctx, c)
 		if err != nil {

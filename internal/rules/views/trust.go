@@ -53,7 +53,7 @@ func addNames[Row any](ctx context.Context, r Reader, rows []Row, scoreOf func(*
 	for i := range rows {
 		agents = append(agents, scoreOf(&rows[i]).Agent)
 	}
-	known, err := names.AskAlone(ctx, r, agents)
+	known, err := Names.AskAlone(ctx, r, agents)
 	for i, name := range known {
 		s := scoreOf(&rows[i])
 		if name.Person {

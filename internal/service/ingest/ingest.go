@@ -1,5 +1,5 @@
 // Package ingest is the service that runs the commitment tracker and its timers,
-// and answers agents' calls.
+// answers agents' calls, and keeps the search index.
 package ingest
 
 import (
@@ -15,6 +15,7 @@ import (
 	"github.com/keepword/keepword/internal/rules/views"
 	"github.com/keepword/keepword/internal/service/daemon"
 	"github.com/keepword/keepword/internal/service/ingest/calls"
+	"github.com/keepword/keepword/internal/service/ingest/indexer"
 	"github.com/keepword/keepword/internal/service/query"
 	"github.com/keepword/keepword/internal/service/settings"
 	"github.com/keepword/keepword/internal/state/store"
@@ -23,7 +24,6 @@ import (
 // Run records the settings if they have changed, and runs the tracker until ctx
 // is done.
 func Run(ctx context.Context, env daemon.Env, local settings.Settings) error {
-	b := env.Bus
 	err := bus.Retry(ctx, env.Log, "recording the settings", func() error { return recordSettings(ctx, env, local.Rules) })
 	if err != nil {
 		return err
@@ -33,6 +33,13 @@ func Run(ctx context.Context, env daemon.Env, local settings.Settings) error {
 			env.Log.Warn().Str("pool", target).Msg(warning)
 		}
 	}
+	return daemon.Together(ctx,
+		func(ctx context.Context) error { return track(ctx, env, local) },
+		func(ctx context.Context) error { return indexer.Run(ctx, env) })
+}
+
+func track(ctx context.Context, env daemon.Env, local settings.Settings) error {
+	b := env.Bus
 	return env.Serve(ctx, views.Ingest, func(db *store.DB, server *bus.Server) []daemon.Task {
 		ticks, s := newTickSender(b, env.Log), daemon.Stage(b, pipeline.Tracker, pipeline.Env{})
 		s.Committed = ticks.set

@@ -48,8 +48,8 @@ func (c config) accounts() []*cathedral.Client {
 }
 
 // readConfig contacts nobody, and its errors quote no key. The clients tell
-// watch how each try ends.
-func readConfig(getenv func(string) string, watch func(error)) (c config, _ error) {
+// watch of each try.
+func readConfig(getenv func(string) string, watch func() func(error)) (c config, _ error) {
 	keys, err := readKeys(getenv)
 	if err != nil || len(keys) == 0 {
 		return c, err

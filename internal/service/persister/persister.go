@@ -8,7 +8,9 @@ package persister
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
+	"time"
 
 	"github.com/rs/zerolog"
 	"golang.org/x/sync/semaphore"
@@ -63,9 +65,12 @@ func (p *Persister) Run(ctx context.Context, env daemon.Env) error {
 		return err
 	}
 	defer server.Stop()
-	query.MirrorStatus.Answer(server, func(ctx context.Context, _ views.None) (query.Mirror, error) { return p.freshStatus(ctx), nil })
+	query.MirrorStatus.Answer(server, func(ctx context.Context, _ views.None) (query.Mirror, error) {
+		s, _ := p.freshStatus(ctx)
+		return s, nil
+	})
 	query.MirrorHealth.Answer(server, func(context.Context, views.None) (query.Health, error) { return p.Health(), nil })
-	query.MirrorInBrief.Answer(server, func(context.Context, views.None) (query.MirrorBrief, error) { return p.brief(), nil })
+	query.MirrorInBrief.Answer(server, func(ctx context.Context, _ views.None) (query.MirrorBrief, error) { return p.brief(ctx), nil })
 	query.StartJob.Answer(server, func(_ context.Context, task query.Task) (query.Job, error) { return p.start(jobs, task) })
 	jobs.replica.Jobs().Answer(server, func(ctx context.Context, id string) (query.Job, error) {
 		job, err := jobs.await(ctx, id)
@@ -97,14 +102,25 @@ func (p *Persister) announce() {
 	}
 }
 
-// watch hears how each try of a request to the server ends.
-func (p *Persister) watch(err error) {
+// watch hears of each try of a request to the server, and then of how it ends.
+func (p *Persister) watch() func(error) {
+	slow := time.AfterFunc(slowAnswer, func() { p.noteRetrying(fmt.Sprintf("the server has not answered a request for over %s", slowAnswer)) })
+	return func(err error) {
+		slow.Stop()
+		switch {
+		case errors.Is(err, cathedral.ErrUnavailable):
+			p.noteRetrying(err.Error())
+		case !errors.Is(err, context.Canceled):
+			p.noteRetrying("")
+		}
+	}
+}
+
+// slowAnswer is how long a try may hang before that is shown.
+const slowAnswer = 3 * time.Second
+
+func (p *Persister) noteRetrying(why string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	switch {
-	case errors.Is(err, cathedral.ErrUnavailable):
-		p.retrying = err.Error()
-	case !errors.Is(err, context.Canceled):
-		p.retrying = ""
-	}
+	p.retrying = why
 }

@@ -3,6 +3,7 @@ package persister
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/keepword/keepword/internal/mirror"
 	"github.com/keepword/keepword/internal/service/query"
@@ -16,23 +17,25 @@ func (p *Persister) Health() (h query.Health) {
 	return h
 }
 
-func (p *Persister) brief() query.MirrorBrief {
-	s := p.status()
-	return query.MirrorBrief{On: s.On, Backlog: s.Backlog, Synced: s.Synced, Health: p.Health()}
+func (p *Persister) brief(ctx context.Context) query.MirrorBrief {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	s, counted := p.freshStatus(ctx)
+	return query.MirrorBrief{On: s.On, Backlog: s.Backlog, Counted: counted, Retrying: s.Retrying != "", Synced: s.Synced, Health: p.Health()}
 }
 
 // status returns the mirror as the latest sync found it.
 func (p *Persister) status() query.Mirror { return p.describe((*mirror.Mirror).Status) }
 
-// freshStatus also counts the entries that no sync has seen yet, if the
-// verifier is there to say.
-func (p *Persister) freshStatus(ctx context.Context) query.Mirror {
+// freshStatus also counts the entries that no sync has seen yet, and reports
+// whether the verifier was there to say.
+func (p *Persister) freshStatus(ctx context.Context) (_ query.Mirror, counted bool) {
 	if m, _ := p.opened(); m != nil {
 		if ledgers, err := p.source.readLedgers(ctx); err == nil {
-			return p.describe(func(m *mirror.Mirror) mirror.Status { return m.StatusAt(headsOf(ledgers)) })
+			return p.describe(func(m *mirror.Mirror) mirror.Status { return m.StatusAt(headsOf(ledgers)) }), true
 		}
 	}
-	return p.status()
+	return p.status(), false
 }
 
 func (p *Persister) describe(status func(*mirror.Mirror) mirror.Status) query.Mirror {

@@ -19,10 +19,14 @@ const healthTime = 2 * time.Second
 
 // A MirrorBrief is how the mirror stands. It names no agent, so anyone may see it.
 type MirrorBrief struct {
-	On      bool      `json:"on"`
-	Backlog int       `json:"backlog"`
-	Synced  time.Time `json:"synced,omitzero"`
-	Health  Health    `json:"health"`
+	On      bool `json:"on"`
+	Backlog int  `json:"backlog"`
+	// Counted says that the backlog is as of now, and not as of the last sync.
+	Counted bool `json:"counted,omitzero"`
+	// Retrying says that the latest request to the server failed, or hangs.
+	Retrying bool      `json:"retrying,omitzero"`
+	Synced   time.Time `json:"synced,omitzero"`
+	Health   Health    `json:"health"`
 }
 
 // A Webhook is how the alerts to one webhook stand. It holds no address.
@@ -34,7 +38,7 @@ type Webhook struct {
 	Failing   string    `json:"failing,omitzero"` // Why the last try failed, if it did.
 }
 
-// These are answered at once, from what the service already knows.
+// These wait for no server but NATS.
 var (
 	MirrorInBrief = bus.Query[views.None, MirrorBrief]{Service: Persister, Name: "brief"}
 	Webhooks      = bus.Query[views.None, []Webhook]{Service: Alerts, Name: "webhooks"}

@@ -25,7 +25,7 @@ import (
 
 // format changes whenever a table's keys do, or any field of a row's type, such
 // as one of a commitment.
-const format = 2
+const format = 3
 
 // formatIncomplete takes the place of the format while a commit is being written in parts.
 const formatIncomplete = -1
