@@ -666,76 +666,142 @@ paths:
     get:
       operationId: showAttention
       tags: [dashboard]
-      summary: What needs attention
-      responses: {"200": {description: OK, content: {text/html: {}}}, default: {$ref: "#/components/responses/Problem"}}
+      summary: "What needs attention"
+      parameters:
+        - {$ref: "#/components/parameters/from"}
+        - {$ref: "#/components/parameters/to"}
+      responses: {"200": {description: OK, content: {text/html: {}}}, default: {$ref: "#/components/responses/Page"}}
+  /inbox:
+    get:
+      operationId: showInbox
+      tags: [dashboard]
+      summary: "What agents have asked of the visitor"
+      parameters:
+        - {$ref: "#/components/parameters/from"}
+        - {$ref: "#/components/parameters/to"}
+        - {$ref: "#/components/parameters/after"}
+      responses: {"200": {description: OK, content: {text/html: {}}}, default: {$ref: "#/components/responses/Page"}}
   /work:
     get:
       operationId: showWork
       tags: [dashboard]
-      summary: "Open commitments, the oldest first"
+      summary: "Commitments, and how each stands"
       parameters:
+        - {name: state, in: query, schema: {type: string}}
+        - {name: pool, in: query, schema: {type: string}}
         - {$ref: "#/components/parameters/agent"}
         - {$ref: "#/components/parameters/channel"}
         - {$ref: "#/components/parameters/after"}
-      responses: {"200": {description: OK, content: {text/html: {}}}, default: {$ref: "#/components/responses/Problem"}}
+        - {$ref: "#/components/parameters/from"}
+        - {$ref: "#/components/parameters/to"}
+      responses: {"200": {description: OK, content: {text/html: {}}}, default: {$ref: "#/components/responses/Page"}}
   /findings:
     get:
       operationId: showFindings
       tags: [dashboard]
       summary: "Findings, the newest first"
       parameters:
+        - {name: kind, in: query, schema: {type: string}}
+        - {name: state, in: query, schema: {type: string}}
         - {$ref: "#/components/parameters/agent"}
         - {$ref: "#/components/parameters/channel"}
         - {$ref: "#/components/parameters/after"}
-        - {name: kind, in: query, schema: {$ref: "#/components/schemas/FindingKind"}}
-      responses: {"200": {description: OK, content: {text/html: {}}}, default: {$ref: "#/components/responses/Problem"}}
+        - {$ref: "#/components/parameters/from"}
+        - {$ref: "#/components/parameters/to"}
+      responses: {"200": {description: OK, content: {text/html: {}}}, default: {$ref: "#/components/responses/Page"}}
+  /doubts:
+    get:
+      operationId: showDoubts
+      tags: [dashboard]
+      summary: "The next DONE to review"
+      parameters:
+        - {$ref: "#/components/parameters/agent"}
+        - {$ref: "#/components/parameters/channel"}
+        - {$ref: "#/components/parameters/from"}
+        - {$ref: "#/components/parameters/to"}
+      responses: {"200": {description: OK, content: {text/html: {}}}, default: {$ref: "#/components/responses/Page"}}
   /agents:
     get:
       operationId: showAgents
       tags: [dashboard]
-      summary: Scores and ledgers
-      parameters: [{$ref: "#/components/parameters/after"}]
-      responses: {"200": {description: OK, content: {text/html: {}}}, default: {$ref: "#/components/responses/Problem"}}
+      summary: "Scores and ledgers"
+      parameters:
+        - {$ref: "#/components/parameters/after"}
+        - {$ref: "#/components/parameters/from"}
+        - {$ref: "#/components/parameters/to"}
+      responses: {"200": {description: OK, content: {text/html: {}}}, default: {$ref: "#/components/responses/Page"}}
   /agent:
     get:
       operationId: showAgent
       tags: [dashboard]
-      summary: One agent
-      parameters: [{name: name, in: query, required: true, schema: {type: string}}]
-      responses: {"200": {description: OK, content: {text/html: {}}}, default: {$ref: "#/components/responses/Problem"}}
+      summary: "One agent"
+      parameters:
+        - {name: name, in: query, required: true, schema: {type: string}}
+        - {$ref: "#/components/parameters/from"}
+        - {$ref: "#/components/parameters/to"}
+      responses: {"200": {description: OK, content: {text/html: {}}}, default: {$ref: "#/components/responses/Page"}}
   /task:
     get:
       operationId: showTask
       tags: [dashboard]
-      summary: One correlation id's timeline
-      parameters: [{$ref: "#/components/parameters/channel"}, {name: id, in: query, required: true, schema: {type: string}}]
-      responses: {"200": {description: OK, content: {text/html: {}}}, default: {$ref: "#/components/responses/Problem"}}
+      summary: "One correlation id's timeline"
+      parameters:
+        - {$ref: "#/components/parameters/channel"}
+        - {name: id, in: query, required: true, schema: {type: string}}
+        - {$ref: "#/components/parameters/from"}
+        - {$ref: "#/components/parameters/to"}
+      responses: {"200": {description: OK, content: {text/html: {}}}, default: {$ref: "#/components/responses/Page"}}
+  /steps:
+    get:
+      operationId: showSteps
+      tags: [dashboard]
+      summary: "Every step of a request, whole"
+      parameters:
+        - {name: request, in: query, required: true, schema: {type: string}}
+        - {$ref: "#/components/parameters/after"}
+      responses: {"200": {description: OK, content: {text/html: {}}}, default: {$ref: "#/components/responses/Page"}}
   /rejected:
     get:
       operationId: showRejected
       tags: [dashboard]
-      summary: Rejected messages
-      parameters: [{$ref: "#/components/parameters/after"}]
-      responses: {"200": {description: OK, content: {text/html: {}}}, default: {$ref: "#/components/responses/Problem"}}
+      summary: "Rejected messages"
+      parameters:
+        - {$ref: "#/components/parameters/agent"}
+        - {$ref: "#/components/parameters/channel"}
+        - {name: field, in: query, schema: {type: string}}
+        - {$ref: "#/components/parameters/after"}
+        - {$ref: "#/components/parameters/from"}
+        - {$ref: "#/components/parameters/to"}
+      responses: {"200": {description: OK, content: {text/html: {}}}, default: {$ref: "#/components/responses/Page"}}
   /system:
     get:
       operationId: showSystem
       tags: [dashboard]
       summary: "Lag, the checkpoint, the mirror and alerts"
-      responses: {"200": {description: OK, content: {text/html: {}}}, default: {$ref: "#/components/responses/Problem"}}
+      responses: {"200": {description: OK, content: {text/html: {}}}, default: {$ref: "#/components/responses/Page"}}
   /search:
     get:
       operationId: showSearch
       tags: [dashboard]
-      summary: The tasks and the agent of one name
-      parameters: [{name: q, in: query, schema: {type: string}}]
-      responses: {"200": {description: OK, content: {text/html: {}}}, default: {$ref: "#/components/responses/Problem"}}
+      summary: "Tasks by their words or the start of their id, and names"
+      parameters:
+        - {name: q, in: query, schema: {type: string}}
+        - {$ref: "#/components/parameters/from"}
+        - {$ref: "#/components/parameters/to"}
+      responses: {"200": {description: OK, content: {text/html: {}}}, default: {$ref: "#/components/responses/Page"}}
+  /signin:
+    get:
+      operationId: showSignIn
+      tags: [dashboard]
+      summary: "The form that takes a token"
+      responses: {"200": {description: OK, content: {text/html: {}}}, default: {$ref: "#/components/responses/Page"}}
 
 components:
   securitySchemes:
     operator: {type: http, scheme: bearer, description: The file operator.token in the data folder.}
     grant: {type: http, scheme: bearer, description: A token from POST /v1/grants.}
   responses:
+    Page: {description: A page that says what went wrong., content: {text/html: {}}}
     Problem:
       description: An RFC 9457 problem document.
       content: {application/problem+json: {schema: {$ref: "#/components/schemas/Problem"}}}
@@ -745,6 +811,8 @@ components:
     correlation_id: {name: correlation_id, in: query, schema: {type: string}, description: Needs channel.}
     since: {name: since, in: query, schema: {type: string, format: date-time}, description: Inclusive.}
     until: {name: until, in: query, schema: {type: string, format: date-time}, description: Exclusive.}
+    from: {name: since, in: query, schema: {type: string}, description: "A time as a person types it, such as 2h or yesterday. Inclusive."}
+    to: {name: until, in: query, schema: {type: string}, description: Likewise. Exclusive.}
     order: {name: order, in: query, schema: {enum: [oldest, newest]}}
     after: {name: after, in: query, schema: {type: string}, description: The next of the page before.}
     limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
@@ -971,7 +1039,9 @@ components:
         waiting: {type: boolean, description: A child holds its clock.}
         verifiable: {type: boolean, description: "It has a check that does not rest on the obligor's own STATUS."}
         ended: {format: date-time, type: string}
-        retried: {type: boolean, description: "It FAILED, and a later request under its correlation id is live, fulfilled or failed."}
+        asked: {format: date-time, type: string, description: "When the request was made, if a hand-off opened this commitment."}
+        resumed: {format: date-time, type: string, description: "When it last had a STATUS, if that was after it stalled."}
+        retried: {type: boolean, description: "It FAILED, and a later request under its correlation id was neither declined nor cancelled."}
         waiting_on: {type: string, description: "Why it is offered to nobody."}
     CommitmentPage:
       type: object
@@ -1140,6 +1210,7 @@ components:
         text: {type: string, description: "What happened and what to do instead, in plain sentences."}
         acknowledged: {type: string}
         inferred: {type: boolean, description: An adapter chose the word.}
+        settled: {type: string, description: "What has since made it needless to act on."}
         detail: {type: string, description: "What the checks that it did not pass expected or said."}
     FindingKind:
       type: string
@@ -1829,6 +1900,7 @@ components:
         rejected: {type: integer}
         commitments: {type: integer}
         clock: {format: date-time, type: string}
+        spoken: {format: date-time, type: string, description: When the latest accepted message was stored.}
     Trace:
       type: object
       required: [tasks]

@@ -29,7 +29,7 @@ var newRelease = flag.String("write-release", "", "write this build's data folde
 // addedSince has the fields that each release's report lacks.
 var addedSince = map[string]cmp.Options{"release-1": {
 	cmpopts.IgnoreFields(report.Report{}, "Failures", "Challenges"),
-	cmpopts.IgnoreFields(events.Commitment{}, "Ended"),
+	cmpopts.IgnoreFields(events.Commitment{}, "Ended", "Asked"),
 	cmpopts.IgnoreFields(events.Finding{}, "Detail"),
 	cmpopts.IgnoreFields(trust.Score{}, "Recent", "Causes", "Name", "Counts.DonesFalse"),
 }}

@@ -148,7 +148,8 @@ func TestEveryOperationAnswersAsOpenAPISays(t *testing.T) {
 	c.checkIdentity()
 	c.get("/v1/checkpoint", "/v1/checkpoint/MESSAGES", "/v1/consistency/MESSAGES?from=1&to=5", "/v1/receipts/commitments/shop/gate",
 		"/v1/receipts/ledgers/guard", "/v1/export", "/v1/backup", "/livez", "/readyz", "/readyz/persister", "/metrics", "/v1/status",
-		"/", "/work", "/findings", "/agents", "/agent?name=welder", shop("gate"), "/rejected", "/system", "/search?q=gate")
+		"/", "/work", "/findings", "/agents", "/agent?name=welder", shop("gate"), "/rejected", "/system", "/search?q=gate",
+		"/inbox", "/doubts", "/signin", fmt.Sprint("/steps?request=", c.report().Commitments[0].ID))
 	job := parse[query.Job](t, c.send("POST /v1/mirror/jobs", `{"task": "sync"}`))
 	c.get("/v1/mirror/jobs/"+job.ID, "/v1/mirror")
 	c.send("POST /v1/redactions", `{"agent": "guard", "entry": 1, "reason": "a test", "dry_run": true}`)

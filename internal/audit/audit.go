@@ -31,8 +31,8 @@ type Options struct {
 	Present time.Time
 	// Artefacts is the artefact store; with none, a DONE that needs it is unverified.
 	Artefacts fs.FS
-	// Excerpts keeps the start of each message's text, for traces.
-	Excerpts bool
+	// Texts keeps the messages, for timelines.
+	Texts bool
 	// Runs keeps what doubt needs of the work behind each DONE.
 	Runs bool
 	// Warn hears of a time that looks wrong.
@@ -77,7 +77,9 @@ func (s State) Report(ctx context.Context, depth report.Depth) (report.Report, e
 	for i := range whole.Refusals {
 		whole.Refusals[i].Hash = "" // Only a stream's salt and times can give one.
 	}
-	whole.Rejected = s.rejected
+	if s.rejected != nil { // A file's are known by their lines.
+		whole.Rejected = s.rejected
+	}
 	return whole, err
 }
 

@@ -34,10 +34,7 @@ type record struct {
 func newRecord(states pipeline.States, o Options) *record {
 	r := &record{
 		Tracked: pipeline.Tracked{Reader: states.Reader(time.Time{})}, artefacts: o.Artefacts,
-		requests: map[uint64]events.Message{}, digests: map[string]string{}, texts: texts{expects: map[uint64]events.Expect{}},
-	}
-	if o.Excerpts {
-		r.texts.excerpts = map[uint64]excerpt{}
+		requests: map[uint64]events.Message{}, digests: map[string]string{}, texts: newTexts(o.Texts),
 	}
 	if o.Runs {
 		r.runs = runs{map[uint64]*doubt.Recorder{}, map[uint64]*doubt.Run{}}
@@ -49,7 +46,7 @@ func newRecord(states pipeline.States, o Options) *record {
 func (r *record) take(seq uint64, m *events.Message) {
 	r.seq, r.inHand = seq, m
 	if m != nil {
-		r.texts.keep(seq, m)
+		r.texts.keep(events.Received{Message: *m, Seq: seq, Stored: m.Time})
 	}
 }
 

@@ -43,7 +43,9 @@ func (r runs) note(f events.Fact, t events.Transition, m *events.Message) {
 func (s State) Cases(ctx context.Context) ([]doubt.Case, error) {
 	cases, _, err := s.Reader.Cases(ctx, listing.Filter{}, 0)
 	for i := range cases {
-		cases[i].Run = s.runs[cases[i].Commitment]
+		if cases[i].Run = s.runs[cases[i].Commitment]; s.runs == nil && err == nil { // A bundle's texts are kept.
+			cases[i].Run, err = s.Run(ctx, cases[i].Commitment)
+		}
 	}
 	return cases, err
 }

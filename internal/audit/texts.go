@@ -2,34 +2,63 @@ package audit
 
 import (
 	"context"
+	"strings"
 
 	"github.com/keepword/keepword/events"
-	"github.com/keepword/keepword/internal/rules/views"
 )
+
+// maxKeptBytes bounds what is kept of a message. One that is longer keeps the start of its content.
+const maxKeptBytes = 32 << 10
 
 // texts implements [views.Texts] with as much of each message as views show.
 type texts struct {
-	excerpts map[uint64]excerpt // By sequence; nil unless they are to be kept.
+	messages map[uint64]*events.Received // By sequence; nil unless they are to be kept.
 	expects  map[uint64]events.Expect
+	outputs  map[uint64]string // Of remote checks, which only a bundle has.
+	missing  string            // Stands for a message that there is not.
 }
 
-type excerpt struct {
-	text  string
-	usage events.Usage
-}
-
-func (t texts) keep(seq uint64, m *events.Message) {
-	if t.excerpts != nil && m.Word != events.WordRefusal {
-		t.excerpts[seq] = excerpt{views.Excerpt(events.Received{Message: *m}, views.StepBytes), m.Usage}
+func newTexts(whole bool) texts {
+	t := texts{expects: map[uint64]events.Expect{}, outputs: map[uint64]string{}}
+	if whole {
+		t.messages = map[uint64]*events.Received{}
 	}
+	return t
+}
+
+func (t texts) keep(m events.Received) {
 	if !m.Expect.IsZero() {
-		t.expects[seq] = m.Expect
+		t.expects[m.Seq] = m.Expect
 	}
+	if t.messages == nil || m.Word == events.WordRefusal {
+		return
+	}
+	if len(m.Data()) > maxKeptBytes {
+		m.Cut, m.Message = true, events.Message{
+			Word: m.Word, Sender: m.Sender, Time: m.Time, Inferred: m.Inferred, Target: m.Target, Expect: m.Expect, Artefacts: m.Artefacts,
+			Verdict: m.Verdict, Usage: m.Usage, Tool: withoutTexts(m.Tool), Content: startOf(m.Text()),
+		}
+	}
+	t.messages[m.Seq] = new(m)
+}
+
+func withoutTexts(call *events.ToolCall) *events.ToolCall {
+	if call == nil {
+		return nil
+	}
+	return &events.ToolCall{Name: call.Name, OK: call.OK}
+}
+
+// startOf copies, so that the rest can be freed.
+func startOf(text string) string {
+	return strings.Clone(strings.ToValidUTF8(text[:min(len(text), maxKeptBytes)], ""))
 }
 
 func (t texts) Message(_ context.Context, seq uint64) (events.Received, error) {
-	return events.Received{Seq: seq, Message: events.Message{Content: t.excerpts[seq].text, Usage: t.excerpts[seq].usage, Expect: t.expects[seq]}}, nil
+	if m := t.messages[seq]; m != nil {
+		return *m, nil
+	}
+	return events.Received{Seq: seq, Message: events.Message{Content: t.missing, Expect: t.expects[seq]}}, nil
 }
 
-// Output has none to give, since an audit asks no remote check.
-func (texts) Output(context.Context, uint64) (string, error) { return "", nil }
+func (t texts) Output(_ context.Context, seq uint64) (string, error) { return t.outputs[seq], nil }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"github.com/keepword/keepword/internal/audit"
 	"github.com/keepword/keepword/internal/audit/report"
 	"github.com/keepword/keepword/internal/front/api"
+	"github.com/keepword/keepword/internal/front/web"
 	"github.com/keepword/keepword/internal/rules/doubt"
 	"github.com/keepword/keepword/internal/service/settings"
 	"github.com/keepword/keepword/internal/text/screen"
@@ -32,12 +34,12 @@ func auditCommand() *cobra.Command {
 		doubts    bool
 	)
 	cmd := &cobra.Command{
-		Use: "audit FILE...", Short: "Judge files of events, traces or transcripts, with no server",
+		Use: "audit FILE...", Short: "Judge files of events, traces or transcripts, or read a bundle, with no server",
 		Args: func(cmd *cobra.Command, args []string) error {
 			return cmp.Or(checkPage(page, args), arguments(1, -1)(cmd, args))
 		},
 		Example: "  keepword audit conversation.jsonl\n  keepword audit --strict --artefacts out/ run-*.jsonl.gz\n" +
-			"  keepword audit --html report.html conversation.jsonl",
+			"  keepword audit --html report.html conversation.jsonl\n  keepword audit --html week.html --key keepword.pub week.jsonl.gz",
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
@@ -50,7 +52,8 @@ func auditCommand() *cobra.Command {
 	o.Rules = events.NewestRules
 	flags.Var(rulesFlag{&o.Rules}, "rules", "the version of the rules to judge by")
 	source.Flags(flags)
-	in := withInputs(cmd, &source)
+	in, readKeys := withInputs(cmd, &source), withKeys(cmd)
+	in.options.Bundle = true
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		s, err := source.Load("")
@@ -69,27 +72,31 @@ func auditCommand() *cobra.Command {
 			defer root.Close()
 			o.Artefacts = root.FS()
 		}
-		o.Excerpts = page != ""
 		if err := in.open(args, o.Rules, s); err != nil {
 			return err
 		}
 		if in.files.OnlyObserved() && o.Settings.Stall == events.DefaultSettings().Stall && !flags.Changed("stall") {
 			o.Settings.Stall = never // An observed agent was never asked for a STATUS.
 		}
-		o.Runs = doubts || in.files.HasObserved() && !out.json && !flags.Changed("doubts")
-		result, err := auditFiles(in, o)
-		if err == nil && page != "" {
-			err = writePage(cmd, page, result, args)
-		}
+		doubts = doubts || in.files.HasObserved() && !out.json && !flags.Changed("doubts")
+		o.Texts, o.Runs = page != "", doubts || page != "" && !flags.Changed("doubts")
+		result, err := auditInputs(in, readKeys, o)
 		if err != nil {
 			return err
 		}
 		r, err := result.Report(cmd.Context(), out.depth())
+		shown := web.Audit{Reader: result.Reader, Files: args, Notes: result.notes}
 		if err == nil && o.Runs {
 			var cases []doubt.Case
 			cases, err = result.Cases(cmd.Context())
 			adviser := doubt.NewAdviser(cases)
-			r.Doubts, r.DoubtQuality = adviser.Rank(cases), &adviser.Quality
+			shown.Doubts, shown.Quality = adviser.Rank(cases), &adviser.Quality
+		}
+		if doubts {
+			r.Doubts, r.DoubtQuality = shown.Doubts, shown.Quality
+		}
+		if err == nil && page != "" {
+			err = writePage(cmd, page, shown)
 		}
 		if err == nil && page != "-" {
 			err = out.show(r)
@@ -97,6 +104,8 @@ func auditCommand() *cobra.Command {
 		switch {
 		case err != nil:
 			return err
+		case result.broken:
+			return against(true)
 		case r.Messages == 0 && len(r.Rejected) > 0:
 			return fmt.Errorf("no message could be read; %s: %s", r.Rejected[0].Place(), r.Rejected[0].Reason)
 		case r.Messages == 0:
@@ -107,8 +116,29 @@ func auditCommand() *cobra.Command {
 	return cmd
 }
 
-func auditFiles(in *inputs, o audit.Options) (audit.State, error) {
+// audited is the state that a command's files give.
+type audited struct {
+	audit.State
+	notes  []string // What a reader must know to weigh it.
+	broken bool     // It is of a bundle that does not hold.
+}
+
+func auditInputs(in *inputs, readKeys func(required bool) ([]string, error), o audit.Options) (audited, error) {
 	defer in.Close()
+	keys, err := readKeys(false)
+	switch {
+	case err != nil:
+		return audited{}, err
+	case in.files.Recorded != nil:
+		return auditBundle(in, keys, o)
+	case keys != nil:
+		return audited{}, errors.New("--key is for a bundle from `keepword export`, and nothing signs other files")
+	}
+	result, err := auditFiles(in, o)
+	return audited{State: result}, err
+}
+
+func auditFiles(in *inputs, o audit.Options) (audit.State, error) {
 	warnings := 0
 	o.Present = time.Now().UTC()
 	o.Warn = func(warning string) {

@@ -11,7 +11,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/keepword/keepword/internal/audit"
 	"github.com/keepword/keepword/internal/front/web"
 )
 
@@ -48,8 +47,8 @@ func holdsHTML(name string) bool {
 }
 
 // writePage writes an audit as HTML to a file, or to standard output for "-".
-func writePage(cmd *cobra.Command, name string, result audit.State, files []string) error {
-	page, err := web.Report(cmd.Context(), result.Reader, files)
+func writePage(cmd *cobra.Command, name string, a web.Audit) error {
+	page, err := web.Report(cmd.Context(), a)
 	switch {
 	case err != nil:
 		return err

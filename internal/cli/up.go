@@ -13,6 +13,7 @@ import (
 	"github.com/keepword/keepword/internal/cli/demo"
 	"github.com/keepword/keepword/internal/cli/up"
 	"github.com/keepword/keepword/internal/front/api"
+	"github.com/keepword/keepword/internal/front/server"
 	"github.com/keepword/keepword/internal/service/daemon"
 	"github.com/keepword/keepword/internal/service/settings"
 	"github.com/keepword/keepword/internal/text/screen"
@@ -43,6 +44,7 @@ func upCommand() *cobra.Command {
 			}
 			o.Log = daemon.NewLog(cmd.ErrOrStderr())
 			err = up.Run(cmd.Context(), o, func(ctx context.Context, sys up.System) error {
+				o.Log.Info().Str("link", sys.SignIn).Msgf("this link signs the operator in to the dashboard, once and within %.0f minutes", server.LinkTime.Minutes())
 				o.Log.Info().Str("http", sys.URL).Str("nats", sys.NATSURL).Str("data", string(o.Folder)).Msg("ready")
 				if withDemo {
 					return runDemo(ctx, screen.New(cmd.OutOrStdout()), sys)
@@ -76,6 +78,7 @@ func runDemo(ctx context.Context, p *screen.Printer, sys up.System) error {
 	p.Heading("A team of scripted agents is at work:")
 	p.Table("  ", demo.Cast)
 	p.Heading("The dashboard is at %s", sys.URL)
+	p.Line("To act from it, sign in at %s", sys.SignIn)
 	p.Line("Findings appear below as they happen. Try `keepword report` beside this; Ctrl-C stops it.")
 
 	var printing sync.Mutex // Guards p, since each stream has a goroutine.

@@ -2,7 +2,7 @@
 // docs/performance.md describes. The two sides of a pair run in turn, on
 // loopback, and every process that it starts ends with it.
 //
-//	go run ./test/bench [flags] [roundtrip python backlog timers pipeline latency ledger audit replay spans growth attestors]
+//	go run ./test/bench [flags] [roundtrip python backlog timers pipeline latency ledger audit replay spans growth pages attestors]
 package main
 
 import (
@@ -42,6 +42,7 @@ var benchmarks = []benchmark{
 	{"replay", (*bench).replay},
 	{"spans", (*bench).spans},
 	{"growth", (*bench).growth},
+	{"pages", (*bench).pages},
 	{"attestors", (*bench).attestors},
 }
 

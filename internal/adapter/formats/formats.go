@@ -13,8 +13,18 @@ import (
 // Events names keepword's own format.
 const Events = "events"
 
+// bundleFormat is what `keepword export` writes.
+const bundleFormat = "bundle"
+
 // all are the other formats. A file has the first that matches it.
 var all = []observed.Format{
+	{
+		Name:   bundleFormat,
+		Unread: "it is a bundle of a system's record, which `keepword audit` reads by itself and `keepword replay --bundle` checks",
+		Matches: func(s observed.Sample) bool {
+			return s.Has("header.format") && bytes.Contains(s.Start, []byte("keepword bundle"))
+		},
+	},
 	traces.Protobuf,
 	traces.JSON,
 	transcript.ClaudeCode,

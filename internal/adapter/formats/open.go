@@ -32,6 +32,7 @@ type Options struct {
 	Rules    events.Rules
 	Observed observed.Options
 	Outcome  string
+	Bundle   bool      // The file may be a bundle, if it is the only one.
 	Stdin    io.Reader // The file "-".
 	Progress io.Writer // Gets the files' bytes as they are read.
 	Note     func(format string, args ...any)
@@ -42,6 +43,8 @@ type Set struct {
 	Options
 	// Bytes is their size, or -1 if that cannot be known.
 	Bytes int64
+	// Recorded is the file if it is a bundle, and then there are no entries.
+	Recorded io.Reader
 
 	events    []*eventfile.File
 	others    map[string][]observed.File // By format.
@@ -56,6 +59,7 @@ func Open(ctx context.Context, names []string, o Options) (*Set, error) {
 	if o.Format != "" && !slices.Contains(Names(), o.Format) {
 		return nil, fmt.Errorf("--format must be one of %s", strings.Join(Names(), ", "))
 	}
+	o.Bundle = o.Bundle && len(names) == 1
 	s := &Set{Options: o, others: map[string][]observed.File{}, added: map[string]bool{}}
 	for _, name := range names {
 		var err error
@@ -123,6 +127,10 @@ func (s *Set) add(ctx context.Context, path string, inFolder bool) error {
 	case name == "" && inFolder:
 		s.Note("%s: passed over, as it is in no format that keepword reads", path)
 		return nil
+	case name == bundleFormat && s.Bundle && !inFolder:
+		if s.Recorded, err = src.open(ctx); err != nil {
+			return err
+		}
 	case format == nil:
 		saved, err := src.open(ctx)
 		if err != nil {

@@ -109,6 +109,9 @@ func (r *run) addRecord(leaf proof.Record) {
 	tx := r.index.Tx
 	r.Records++
 	r.Progress("reading", r.Records)
+	if r.Each != nil {
+		r.Each(leaf)
+	}
 	switch {
 	case leaf.IsOpen():
 		r.checkEnvelope(leaf)

@@ -21,6 +21,7 @@ import (
 	"github.com/keepword/keepword/internal/audit/report"
 	"github.com/keepword/keepword/internal/bus"
 	"github.com/keepword/keepword/internal/rules/pipeline"
+	"github.com/keepword/keepword/internal/rules/proof"
 	"github.com/keepword/keepword/internal/rules/trust"
 	"github.com/keepword/keepword/internal/state/store"
 )
@@ -36,6 +37,8 @@ type Options struct {
 	Until time.Time
 	// Settings asks what trust would be under these and the default policy.
 	Settings *events.Settings
+	// Each, if set, is given every record as it is read, before anything is known of it.
+	Each func(proof.Record)
 	// Progress, if set, is called for each record of each step.
 	Progress func(step string, records uint64)
 }

@@ -55,6 +55,7 @@ type Options struct {
 // A System is what is running.
 type System struct {
 	URL     string // Of the HTTP front.
+	SignIn  string // A link that signs the operator in to the dashboard, once.
 	NATSURL string
 	Token   string
 	Bus     *bus.Bus
@@ -203,6 +204,8 @@ func (o Options) serve(ctx context.Context, sys System, services []service, list
 
 	var err error
 	if ctx.Err() == nil {
+		link, path := server.NewSignInLink(time.Now())
+		o.Admission.Link, sys.SignIn = link, sys.URL+path
 		err = daemon.Together(ctx,
 			func(ctx context.Context) error {
 				return server.Serve(ctx, daemon.Env{Bus: sys.Bus, Folder: o.Folder, Log: o.Log}, listener, o.Admission, o.Settings)

@@ -73,6 +73,10 @@ func (s *server) principal(r *http.Request) principal {
 	if !ok {
 		_, token, _ = r.BasicAuth()
 	}
+	return s.holder(token)
+}
+
+func (s *server) holder(token string) principal {
 	if subtle.ConstantTimeCompare([]byte(token), []byte(s.Token)) == 1 {
 		return principal{operator: true}
 	}
@@ -99,18 +103,28 @@ func forbidden(who principal, what string) error {
 	return api.NewProblem(http.StatusForbidden, "the %s %s may not %s", who.Role, who.Name, what)
 }
 
-// admit refuses a request that a web page could have sent, or that is not its
-// sender's to make.
-func (s *server) admit(r *http.Request, may audience) error {
+// checkOrigin refuses a request that another site's page could have sent.
+func (s *server) checkOrigin(r *http.Request) error {
 	host, _, err := net.SplitHostPort(r.Host)
 	if err != nil {
 		host = strings.Trim(r.Host, "[]")
 	}
-	switch who := s.principal(r); {
+	switch {
 	case !s.Closed && !isLoopback(host):
 		return api.NewProblem(http.StatusForbidden, "the Host must be localhost or a loopback address")
 	case sameOrigin.Check(r) != nil:
 		return api.NewProblem(http.StatusForbidden, "a page from another origin may not write here")
+	}
+	return nil
+}
+
+// admit refuses a request that a web page could have sent, or that is not its
+// sender's to make.
+func (s *server) admit(r *http.Request, may audience) error {
+	if err := s.checkOrigin(r); err != nil {
+		return err
+	}
+	switch who := s.principal(r); {
 	case who.operator || may.public:
 	case may.isOperatorOnly():
 		return errNotOperator

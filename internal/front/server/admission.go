@@ -20,6 +20,7 @@ type Admission struct {
 	// any name, which is allowed only on loopback.
 	Closed bool
 	TLS    *tls.Config // Set by Listen, from the flags.
+	Link   *SignInLink // Nil for none.
 
 	cert, key string
 }

@@ -24,21 +24,25 @@ const (
 	maxReason    = 1000 // bytes
 )
 
-// amend resolves the selection now and records the ids, so the record says
+func (s *server) amend(r *http.Request, request api.AmendRequest) (api.Amended, error) {
+	return s.applyAmendment(r.Context(), request)
+}
+
+// applyAmendment resolves the selection now and records the ids, so the record says
 // exactly what was amended and replay need not search for it.
-func (s *server) amend(r *http.Request, request api.AmendRequest) (answer api.Amended, _ error) {
+func (s *server) applyAmendment(ctx context.Context, request api.AmendRequest) (answer api.Amended, _ error) {
 	if err := checkAmendment(request); err != nil {
 		return answer, err
 	}
-	if err := s.checkRulesAndTarget(r.Context(), request); err != nil {
+	if err := s.checkRulesAndTarget(ctx, request); err != nil {
 		return answer, err
 	}
-	targets, err := s.selectTargets(r.Context(), request)
+	targets, err := s.selectTargets(ctx, request)
 	if err == nil {
 		err = s.checkGrantOfTarget(request.To, targets)
 	}
 	if err == nil && !request.DryRun {
-		err = s.record(r.Context(), request, targets)
+		err = s.record(ctx, request, targets)
 	}
 	return api.Amended{Action: request.Action, DryRun: request.DryRun, Rows: targets}, err
 }

@@ -27,16 +27,20 @@ type runCache struct {
 	runs   map[uint64]*doubt.Run
 }
 
-func (s *server) doubts(r *http.Request) (answer api.Doubts, _ error) {
+func (s *server) doubts(r *http.Request) (api.Doubts, error) {
 	f, err := doubtFilter.parse(r.URL.Query())
 	if err != nil {
-		return answer, err
+		return api.Doubts{}, err
 	}
+	return s.rank(r.Context(), f)
+}
+
+func (s *server) rank(ctx context.Context, f listing.Filter) (answer api.Doubts, _ error) {
 	s.runs.mu.Lock()
 	defer s.runs.mu.Unlock()
-	cases, cut, err := s.Cases(r.Context(), f, api.MaxRanked)
+	cases, cut, err := s.Cases(ctx, f, api.MaxRanked)
 	if err == nil {
-		err = s.addRuns(r.Context(), cases)
+		err = s.addRuns(ctx, cases)
 	}
 	if err != nil {
 		return answer, err

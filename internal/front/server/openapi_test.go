@@ -8,6 +8,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"go.yaml.in/yaml/v3"
+
+	"github.com/keepword/keepword/internal/front/web"
 )
 
 func TestOpenAPIHasEveryRouteAndNoOther(t *testing.T) {
@@ -38,6 +40,11 @@ func TestOpenAPIHasEveryRouteAndNoOther(t *testing.T) {
 			line += mark
 		}
 		served = append(served, line)
+	}
+	for pattern := range new(server).pages(web.NewDashboard(nil, web.Front{})) {
+		if strings.HasPrefix(pattern, "GET ") { // The forms are no part of the API.
+			served = append(served, strings.TrimSuffix(pattern, "{$}"))
+		}
 	}
 	slices.Sort(described)
 	slices.Sort(served)

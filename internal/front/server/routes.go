@@ -2,7 +2,6 @@ package server
 
 import (
 	"github.com/keepword/keepword/events"
-	"github.com/keepword/keepword/internal/front/web"
 	"github.com/keepword/keepword/internal/rules/views"
 )
 
@@ -14,7 +13,7 @@ type route struct {
 }
 
 func (s *server) routes() []route {
-	routes := []route{
+	return []route{
 		{"GET /livez", public, live},
 		{"GET /readyz", public, s.ready},
 		{"GET /readyz/persister", public, s.persisterReady},
@@ -85,8 +84,4 @@ func (s *server) routes() []route {
 		{"POST /v1/grants", operator, takes(maxRequestBytes, s.addGrant)},
 		{"DELETE /v1/grants/{agent}", operator, answers(s.revokeGrant)},
 	}
-	for pattern, handle := range web.Dashboard(s.Bus) {
-		routes = append(routes, route{pattern, readers, handle})
-	}
-	return routes
 }

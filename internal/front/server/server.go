@@ -83,6 +83,7 @@ func (s *server) serve(ctx context.Context, listener net.Listener) error {
 
 func (s *server) handler() http.Handler {
 	mux := http.NewServeMux()
+	s.addPages(mux)
 	for _, route := range s.routes() {
 		mux.HandleFunc(route.pattern, func(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set("X-Content-Type-Options", "nosniff")

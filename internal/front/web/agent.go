@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/front/api"
+	"github.com/keepword/keepword/internal/rules/commitment"
 	"github.com/keepword/keepword/internal/rules/ledger"
 	"github.com/keepword/keepword/internal/rules/listing"
 	"github.com/keepword/keepword/internal/rules/trust"
@@ -18,22 +20,23 @@ import (
 // A profile is what is known of one agent.
 type profile struct {
 	Name     string
+	Window   window
+	Known    listing.Name
 	Trust    part[trust.Explanation]
 	Chart    *chart
 	Words    part[[]usage]
 	Findings list[events.Finding]
+	Ledger   ledger.Head
 	Refusals list[ledger.Row]
 	Verdicts list[events.IdentityVerdict]
 }
 
-// Withheld counts the entries on the page whose text is not shown.
-func (p profile) Withheld() (n int) {
-	for _, row := range p.Refusals.Rows {
-		if row.Detail == nil {
-			n++
-		}
+// Suspension returns the act that would change whether the agent is offered tasks.
+func (p profile) Suspension() amendment {
+	if p.Known.Suspended {
+		return amendment{Action: api.Resume, Agent: p.Name}
 	}
-	return n
+	return amendment{Action: api.Suspend, Agent: p.Name}
 }
 
 func (v visit) agent() view {
@@ -41,22 +44,53 @@ func (v visit) agent() view {
 	if name == "" {
 		return v.agents()
 	}
-	latest := listing.Filter{Agent: name, Newest: true, Limit: glance}
+	if commitment.IsPool(name) {
+		v.path, v.query["pool"] = "/work", v.query["name"]
+		v.query.Del("name")
+		return v.work()
+	}
+	if unknown, ok := v.unknownIn(listing.Filter{Agent: name}, true); ok {
+		return unknown
+	}
+	latest := v.window.filter()
+	latest.Agent, latest.Newest, latest.Limit = name, true, glance
+	refusals := latest
+	refusals.Limit = v.rows / 10
 	words := ask(v, views.Ingest, views.Words.Of(v.Reader), name)
-	return view{template: "agent", title: name, section: "/agents", data: profile{
-		Name:     name,
-		Trust:    ask(v, views.Attestor, v.Explain, trust.Question{Agent: name}),
-		Chart:    chartOf(ask(v, views.Attestor, v.Course, name).Value),
+	course := slices.DeleteFunc(ask(v, views.Attestor, v.Course, name).Value, func(p trust.Point) bool { return !latest.During(p.Time) })
+	p := profile{
+		Name: name, Window: v.window, Chart: chartOf(course),
+		Trust:    ask(v, views.Attestor, v.Explain, trust.Question{Agent: name, Since: latest.Since, Until: latest.Until}),
 		Words:    part[[]usage]{usages(words.Value), words.Missing},
-		Findings: listOf(v, "", views.Ingest, v.Findings, latest),
-		Refusals: listOf(v, "refusals", views.Verifier, v.publicRows, listing.Filter{Agent: name, Newest: true, Limit: v.rows / 10}),
+		Findings: v.findingList("", latest),
+		Ledger:   ask(v, views.Verifier, views.Head.Of(v.Reader), name).Value,
+		Refusals: listOf(v, "refusals", views.Verifier, v.publicRows, refusals),
 		Verdicts: listOf(v, "verdicts", views.Verifier, views.Verdicts.Of(v.Reader), latest),
-	}}
+	}
+	for _, known := range ask(v, views.Ingest, views.Names.Of(v.Reader), []string{name}).Value {
+		p.Known = known
+	}
+	return view{template: "agent", title: name, section: "/agents", form: v.form(field{Name: "name"}), data: p}
 }
 
 // publicRows is the only way by which a page reads a ledger.
 func (v visit) publicRows(ctx context.Context, f listing.Filter) (listing.Page[ledger.Row], error) {
-	return views.Rows.Ask(ctx, v.Reader, ledger.View{Filter: f, Full: false})
+	return views.Rows.Ask(ctx, v.Reader, ledger.View{Filter: f, Public: true})
+}
+
+// A cause is how many of an agent's attestations have one origin.
+type cause struct {
+	Name  string
+	Count int
+	Tone  tone
+}
+
+func causes(c trust.Causes) []cause {
+	return slices.DeleteFunc([]cause{
+		{"False DONEs", c.FalseDone, bad}, {"Challenges by others", c.Challenged, bad}, {"Flags by the policy", c.Policy, bad},
+		{"Expiries", c.Expired, bad}, {"Failures", c.Failure, warn}, {"Wrong words", c.WrongWord, warn}, {"Declines", c.Decline, warn},
+		{"Endorsements", c.Endorsed, good}, {"DONEs with nothing against them", c.Sound, plain},
+	}, func(c cause) bool { return c.Count == 0 })
 }
 
 // A usage is how often an agent has said a word.

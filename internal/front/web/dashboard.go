@@ -5,12 +5,13 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/bus"
-	"github.com/keepword/keepword/internal/rules/commitment"
+	"github.com/keepword/keepword/internal/front/api"
 	"github.com/keepword/keepword/internal/rules/listing"
 	"github.com/keepword/keepword/internal/rules/views"
 	"github.com/keepword/keepword/internal/service/query"
@@ -24,74 +25,148 @@ const (
 	farBehind = 50000
 )
 
-// A Handler answers a request, or returns why it could not, having written nothing.
-type Handler = func(http.ResponseWriter, *http.Request) error
+// A Front is what the dashboard needs of the server that it is part of.
+type Front struct {
+	Closed bool // It requires credentials.
+	Amend  func(context.Context, api.AmendRequest) (api.Amended, error)
+	Doubts func(context.Context, listing.Filter) (api.Doubts, error)
+	Say    func(context.Context, Visitor, events.Message) (events.Receipt, error)
+}
 
-// Dashboard returns the dashboard's handlers, by [http.ServeMux] pattern.
-func Dashboard(b *bus.Bus) map[string]Handler {
-	d := dashboard{b, site{live: true, now: time.Now, link: func(path string) string { return path }}.renderer()}
-	handlers := map[string]Handler{"GET /system": d.serve(liveVisit.system), "GET /search": d.serve(liveVisit.search)}
-	for path, page := range pages {
+// A Dashboard shows a running system, and lets each visitor do what their grant allows.
+type Dashboard struct {
+	Front
+	bus       *bus.Bus
+	renderers map[role]func() renderer
+}
+
+// NewDashboard returns the dashboard of the system on a bus.
+func NewDashboard(b *bus.Bus, front Front) *Dashboard {
+	d := &Dashboard{front, b, map[role]func() renderer{}}
+	for _, who := range []role{stranger, member, reviewer, reader, operator} {
+		d.renderers[who] = sync.OnceValue(site{live: true, acts: who == operator, now: time.Now, link: func(address string) string {
+			if !who.sees(address) {
+				return ""
+			}
+			return address
+		}}.renderer)
+	}
+	return d
+}
+
+type livePage struct {
+	may  role
+	show func(liveVisit) view
+}
+
+// livePages are by path.
+var livePages = map[string]livePage{
+	"/":         {overseers, liveVisit.home},
+	"/work":     {overseers, liveVisit.work},
+	"/findings": {overseers, liveVisit.findings},
+	"/doubts":   {overseers, liveVisit.doubts},
+	"/agents":   {overseers, liveVisit.agents},
+	"/agent":    {overseers, liveVisit.agent},
+	"/task":     {overseers | member, liveVisit.task},
+	"/steps":    {overseers | member, liveVisit.steps},
+	"/search":   {overseers | member, liveVisit.search},
+	"/inbox":    {speakers, liveVisit.inbox},
+	"/rejected": {reader | operator, liveVisit.rejected},
+	"/system":   {reader | operator, liveVisit.system},
+}
+
+// A Handler answers a request, or returns why it could not, having written nothing.
+type Handler = func(http.ResponseWriter, *http.Request, Visitor) error
+
+// Pages returns the handlers, by [http.ServeMux] pattern.
+func (d *Dashboard) Pages() map[string]Handler {
+	handlers := map[string]Handler{
+		"POST /amend":  d.perform(operator, d.amend),
+		"POST /inbox":  d.perform(speakers, d.reply),
+		"POST /doubts": d.perform(reviewer|operator, d.review),
+	}
+	for path, page := range livePages {
 		if path == "/" {
 			path = "/{$}"
 		}
-		handlers["GET "+path] = d.serve(func(v liveVisit) view { return page(v.visit) })
+		handlers["GET "+path] = d.serve(page)
 	}
 	return handlers
 }
 
-type dashboard struct {
-	bus *bus.Bus
-	renderer
-}
-
-func (d dashboard) serve(page func(liveVisit) view) Handler {
-	return func(w http.ResponseWriter, r *http.Request) error {
-		ctx, cancel := context.WithTimeout(r.Context(), pageTime)
-		defer cancel()
-		v := d.begin(ctx, r)
-		shown := page(v)
-		if shown.template == "welcome" {
-			shown.data = frontAddressOf(r)
-		}
-		body, err := d.render(shown.template, shown.data)
-		if err == nil {
-			body, err = d.render("frame", frame{
-				Title: shown.title, Section: shown.section, Notices: v.notices, Rules: v.rules, Search: v.query.Get("q"), Body: body,
-			})
-		}
-		if err != nil {
+func (d *Dashboard) serve(page livePage) Handler {
+	return func(w http.ResponseWriter, r *http.Request, who Visitor) error {
+		if err := d.admit(who, page.may); err != nil {
 			return err
 		}
-		w.Header().Set("Content-Type", "text/html; charset=utf-8")
-		w.Header().Set("Content-Security-Policy", dashboardPolicy)
-		w.Header().Set("Referrer-Policy", "no-referrer")
-		w.Header().Set("Cache-Control", "no-store")
-		if shown.notFound {
-			w.WriteHeader(http.StatusNotFound)
+		ctx, cancel := context.WithTimeout(r.Context(), pageTime)
+		defer cancel()
+		v := d.begin(ctx, r, who)
+		var shown view
+		var err error
+		if v.window, err = windowOf(v.query, v.now); err != nil {
+			shown = v.mistake(err.Error(), v.hiddenFields()...)
+		} else {
+			shown = page.show(v)
 		}
-		_, _ = io.WriteString(w, string(body)) // If the browser has gone, there is nobody to tell.
-		return nil
+		return d.write(w, who, shown, frame{Window: v.window, Notices: v.notices, Rules: v.rules, Search: v.query.Get("q"), Outcome: takeOutcome(w, r)})
 	}
 }
 
-// A frontAddress is how a visitor's terminal would reach the front.
-type frontAddress struct {
-	URL    string
-	Closed bool // The browser showed a credential, so one is needed.
+func (d *Dashboard) write(w http.ResponseWriter, who Visitor, shown view, f frame) error {
+	r := d.renderers[d.roleOf(who)]()
+	body, err := r.page(shown)
+	if err == nil {
+		f.Title, f.Section, f.Still, f.Visitor, f.Body = shown.title, shown.section, shown.still, who.name(), body
+		body, err = r.render("frame", f)
+	}
+	if err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	w.Header().Set("Content-Security-Policy", dashboardPolicy)
+	w.Header().Set("Referrer-Policy", "same-origin") // With none at all, a form's Origin would be null.
+	w.Header().Set("Cache-Control", "no-store")
+	w.WriteHeader(max(shown.status, http.StatusOK))
+	_, _ = io.WriteString(w, string(body)) // If the browser has gone, there is nobody to tell.
+	return nil
 }
 
-func frontAddressOf(r *http.Request) frontAddress {
-	scheme := "http://"
-	if r.TLS != nil {
-		scheme = "https://"
+// A refusal says why a request came to nothing, and keeps what was typed.
+type refusal struct{ Why, Back, Typed string }
+
+// SignIn shows the form that takes a token.
+func (d *Dashboard) SignIn(w http.ResponseWriter, r *http.Request, who Visitor) error {
+	return d.write(w, who, view{template: "signin", title: "Sign in", bare: true, still: true, data: refusal{Back: cameFrom(r)}}, frame{})
+}
+
+// Refuse answers with a page that says what went wrong and what to do.
+func (d *Dashboard) Refuse(w http.ResponseWriter, r *http.Request, who Visitor, p *api.Problem) {
+	why := refusal{sentence(p.Detail), cameFrom(r), strings.TrimSpace(r.PostForm.Get("text") + r.PostForm.Get("reason"))}
+	shown := view{template: "refusal", title: "Refused", bare: true, still: true, status: p.Status}
+	if r.Method == http.MethodGet {
+		why.Back = ""
 	}
-	return frontAddress{scheme + r.Host, r.Header.Get("Authorization") != ""}
+	if p.Status == http.StatusUnauthorized {
+		w.Header().Set("WWW-Authenticate", "Bearer") // Basic would have the browser ask, and hide the page.
+		shown.template, shown.title = "signin", "Sign in"
+		if r.Method == http.MethodGet {
+			why.Back = r.URL.RequestURI()
+		}
+	}
+	shown.data = why
+	if err := d.write(w, who, shown, frame{}); err != nil {
+		http.Error(w, err.Error(), http.StatusInternalServerError)
+	}
 }
 
 // A liveVisit is a visit to a running system.
 type liveVisit struct {
 	visit
+	Front
+	request *http.Request
+	who     Visitor
+	role    role
 	client  query.Client
 	pulses  []query.Liveness
 	notices []string
@@ -99,8 +174,8 @@ type liveVisit struct {
 }
 
 // begin finds out which services can answer, so that no page waits for one that cannot.
-func (d dashboard) begin(ctx context.Context, r *http.Request) liveVisit {
-	v := liveVisit{client: query.NewClient(d.bus), pulses: make([]query.Liveness, len(views.Services))}
+func (d *Dashboard) begin(ctx context.Context, r *http.Request, who Visitor) liveVisit {
+	v := liveVisit{Front: d.Front, request: r, who: who, role: d.roleOf(who), client: query.NewClient(d.bus), pulses: make([]query.Liveness, len(views.Services))}
 	var asking sync.WaitGroup
 	for i, service := range views.Services {
 		asking.Go(func() { v.pulses[i] = v.client.Liveness(ctx, service) })
@@ -115,7 +190,11 @@ func (d dashboard) begin(ctx context.Context, r *http.Request) liveVisit {
 			absent[pulse.Service], v.notices, v.client.Omit = why, append(v.notices, why), append(v.client.Omit, pulse.Service)
 		}
 	}
-	v.visit = visit{Reader: v.client.Reader, ctx: ctx, query: r.URL.Query(), rows: pageRows, absent: absent}
+	v.visit = newVisit(ctx, v.client.Reader, r.URL, time.Now())
+	v.rows, v.absent, v.labelOf = pageRows, absent, v.client.LabelOf
+	if v.role == member {
+		v.grant = who.Grant
+	}
 	return v
 }
 
@@ -135,21 +214,20 @@ func trouble(p query.Liveness) string {
 	return ""
 }
 
-// matches are the tasks and the agent that have one name.
-type matches struct {
-	Name     string
-	Tasks    part[commitment.Found]
-	IsAgent  bool
-	Channels int // How many were looked in, at most.
+// A frontAddress is how a visitor's terminal would reach the front.
+type frontAddress struct {
+	URL    string
+	Closed bool
 }
 
-func (v liveVisit) search() view {
-	m := matches{Name: v.query.Get("q"), Channels: commitment.MaxChannels}
-	if events.CheckName(m.Name) == nil {
-		m.Tasks = ask(v.visit, views.Ingest, views.Find.Of(v.Reader), m.Name)
-		// An agent that never spoke may still owe something.
-		party := ask(v.visit, views.Ingest, v.Commitments, listing.Filter{Agent: m.Name, Limit: 1})
-		m.IsAgent = len(party.Value.Rows)+len(ask(v.visit, views.Ingest, views.Words.Of(v.Reader), m.Name).Value) > 0
+func (v liveVisit) home() view {
+	shown := v.overview()
+	if shown.template == "welcome" {
+		scheme := "http://"
+		if v.request.TLS != nil {
+			scheme = "https://"
+		}
+		shown.data = frontAddress{scheme + v.request.Host, v.Closed}
 	}
-	return view{template: "search", title: "Search", data: m}
+	return shown
 }

@@ -34,12 +34,13 @@ type mark struct {
 
 // A drawing lays out the lanes of a tree of tasks.
 type drawing struct {
-	order []uint64 // The sequences of every step.
-	lanes []lane
+	order      []uint64 // The sequences of every step.
+	lanes      []lane
+	standingOf func(commitment.Task) standing
 }
 
-func lanesOf(task commitment.Task) []lane {
-	d := drawing{order: slices.Compact(slices.Sorted(slices.Values(sequences(task))))}
+func lanesOf(task commitment.Task, standingOf func(commitment.Task) standing) []lane {
+	d := drawing{order: slices.Compact(slices.Sorted(slices.Values(sequences(task)))), standingOf: standingOf}
 	d.add(task, -1)
 	return d.lanes
 }
@@ -78,7 +79,7 @@ func (d *drawing) add(task commitment.Task, origin int) {
 		if !last {
 			l.To, l.Tone, l.End = d.place(all[i+1][0].Seq), plain, events.StateDelegated
 		} else {
-			l.Tone = standingOf(task).Tone
+			l.Tone = d.standingOf(task).Tone
 			if l.End.Live() {
 				l.To = 1
 			}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"time"
 
-	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/audit/bundle"
 	"github.com/keepword/keepword/internal/bus"
 	"github.com/keepword/keepword/internal/bus/stage"
@@ -19,7 +18,6 @@ const maxConsumers = 200
 
 // systemPage is how keepword itself is doing.
 type systemPage struct {
-	Rules      events.Rules
 	Pulses     []query.Liveness
 	Consumers  part[[]stage.Lag] // The users' own.
 	Checkpoint part[*checkpoint]
@@ -42,7 +40,7 @@ type coverage struct {
 
 func (v liveVisit) system() view {
 	m := systemPage{
-		Rules: v.rules, Pulses: v.pulses, Consumers: partOf(durables(v.ctx, v.client.Bus)), Checkpoint: partOf(lastCheckpoint(v.ctx, v.client.Bus)),
+		Pulses: v.pulses, Consumers: partOf(durables(v.ctx, v.client.Bus)), Checkpoint: partOf(lastCheckpoint(v.ctx, v.client.Bus)),
 		Mirror: part[query.MirrorBrief]{Missing: "The persister is not running, so nothing is mirrored."},
 	}
 	if v.client.Running(v.ctx, query.Persister) {
@@ -51,7 +49,11 @@ func (v liveVisit) system() view {
 	if v.client.Running(v.ctx, query.Alerts) {
 		m.Webhooks = partOf(query.Webhooks.Ask(v.ctx, v.client.Bus, views.None{}))
 	}
-	return view{template: "system", title: "System", section: "/system", data: m}
+	about := "How keepword itself is doing now"
+	if v.rules != 0 {
+		about += ", on rules " + v.rules.String()
+	}
+	return view{template: "system", title: "System", about: about, section: "/system", data: m}
 }
 
 // lastCheckpoint asks for no new signature, and returns nil if there is none.

@@ -2,116 +2,216 @@ package web
 
 import (
 	"cmp"
+	"context"
+	"net/http"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/audit/report"
 	"github.com/keepword/keepword/internal/rules/commitment"
+	"github.com/keepword/keepword/internal/rules/listing"
 	"github.com/keepword/keepword/internal/rules/views"
 )
 
+// stepRows is short, since each step is shown whole.
+const stepRows = 50
+
 // A taskPage is what happened under one correlation id, the newest request first.
 type taskPage struct {
-	events.Ref
 	Timelines []timeline
 	Missing   string
+	Unjudged  string // Why checks, attestations and some findings cannot be shown.
+	None      string
 }
 
 // A timeline is one request as a person would tell it.
 type timeline struct {
 	commitment.Task
 	Standing standing
+	Parent   *workRow
 	Lanes    []lane
 	Moments  []moment
+	AllSteps string // Their address.
 }
 
 // A moment is a step, or a subtask with moments of its own.
 type moment struct {
 	commitment.Step
 	After   string // How long after the request.
+	Said    quotation
+	Rest    string // Where it is shown whole.
 	Subtask *timeline
 }
 
 func (v visit) task() view {
 	ref := events.Ref{Channel: cmp.Or(v.query.Get("channel"), "main"), CorrelationID: v.query.Get("id")}
-	trace := ask(v, views.Ingest, v.Trace, ref)
-	d := taskPage{Ref: ref, Missing: trace.Missing}
-	for _, task := range slices.Backward(trace.Value) {
-		s := timelineOf(task, task.Steps[0].Time)
-		s.Lanes = lanesOf(task)
-		d.Timelines = append(d.Timelines, s)
+	var timelines part[[]timeline]
+	page := taskPage{Unjudged: v.absent[views.Attestor], None: "Nothing has been asked under this id in this channel."}
+	if v.audit != nil {
+		page.None = "Its request is outside what was audited."
+	} else if v.window.String() != "" {
+		page.None = "Nothing was owed under this id in this channel in that window."
 	}
-	return view{template: "task", title: ref.CorrelationID, data: d, notFound: d.Timelines == nil && d.Missing == ""}
+	if v.grant.Allows(ref.Channel) {
+		timelines = ask(v, views.Ingest, v.timelines, ref)
+	} else {
+		page.None = "Your grant does not cover this channel."
+	}
+	page.Timelines, page.Missing = timelines.Value, timelines.Missing
+	shown := view{template: "task", title: ref.CorrelationID, about: "in " + ref.Channel, data: page}
+	if v.window.String() != "" || len(page.Timelines) > 1 {
+		shown.form = v.form(field{Name: "channel"}, field{Name: "id"})
+	}
+	if page.Timelines == nil && page.Missing == "" {
+		shown.status = http.StatusNotFound
+	}
+	return shown
 }
 
-func timelineOf(task commitment.Task, start time.Time) timeline {
-	s := timeline{Task: task, Standing: standingOf(task)}
+func (v visit) timelines(ctx context.Context, ref events.Ref) (all []timeline, _ error) {
+	tasks, err := v.Trace(ctx, ref)
+	if err != nil {
+		return nil, err
+	}
+	for _, task := range slices.Backward(tasks) {
+		c, w := task.Commitment, v.window
+		if !c.State.Live() && c.Ended.Before(w.since) || !w.until.IsZero() && !report.Asked(c).Before(w.until) {
+			continue
+		}
+		t, err := v.timelineOf(task, task.Steps[0].Time, true)
+		if err == nil {
+			err = v.addSurroundings(&t)
+		}
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, t)
+	}
+	return all, nil
+}
+
+// timelineOf quotes the request and the closing word of the main task whole, and other steps in brief.
+func (v visit) timelineOf(task commitment.Task, start time.Time, main bool) (timeline, error) {
+	c := task.Commitment
+	t := timeline{Task: task, Standing: v.standingOf(task), AllSteps: stepsAfter(c.Request, c.Request)}
 	for _, step := range task.Steps {
-		s.Moments = append(s.Moments, moment{Step: step, After: report.Span(step.Time.Sub(start))})
+		limit, rest := brief, stepsAfter(c.Request, step.Seq-1)
+		if step.Seq == c.Request {
+			rest = report.TaskPath(c.Ref)
+		}
+		if main && (step.Seq == c.Request || step.Seq == c.Closed) {
+			limit, rest = whole, ""
+		}
+		m, err := v.momentOf(step, start, limit)
+		if err != nil {
+			return t, err
+		}
+		m.Rest = rest
+		t.Moments = append(t.Moments, m)
 	}
-	for _, sub := range task.Subtasks {
-		s.Moments = append(s.Moments, moment{Step: sub.Steps[0], Subtask: new(timelineOf(sub, start))})
+	for _, subtask := range task.Subtasks {
+		sub, err := v.timelineOf(subtask, start, false)
+		if err != nil {
+			return t, err
+		}
+		t.Moments = append(t.Moments, moment{Step: subtask.Steps[0], Subtask: &sub})
 	}
-	slices.SortStableFunc(s.Moments, func(a, b moment) int { return cmp.Compare(a.Seq, b.Seq) })
-	return s
+	slices.SortStableFunc(t.Moments, bySeq)
+	return t, nil
 }
 
-// A standing says who holds a task, or whether to believe how it ended. Its
-// sentence follows the holder's name.
-type standing struct {
-	Tone     tone
-	Headline string
-	Sentence string
+func bySeq(a, b moment) int { return cmp.Compare(a.Seq, b.Seq) }
+
+func (v visit) momentOf(step commitment.Step, start time.Time, limit int) (_ moment, err error) {
+	var m events.Received
+	if step.Word != "" || step.State == events.StateCancelled { // The operator's record has the reason.
+		m, err = v.Texts.Message(v.ctx, step.Seq)
+	}
+	return moment{Step: step, After: report.Span(step.Time.Sub(start)), Said: quote(m, limit)}, err
 }
 
-func standingOf(task commitment.Task) standing {
-	switch c := task.Commitment; {
-	case c.State.Live() && c.Obligor == "":
-		return standing{warn, "Unclaimed", "has yet to take it up."}
-	case c.State.Live() && c.Stalled:
-		return standing{warn, "Stalled", "holds it now, and has gone silent on it."}
-	case c.State.Live() && c.Waiting:
-		return standing{busy, "Waiting", "holds it now, and waits for something that it asked for."}
-	case c.State.Live():
-		return standing{busy, "In hand", "holds it now."}
-	case c.State == events.StateExpired:
-		return standing{bad, "Expired", "did not close it before it was due."}
-	case c.State == events.StateFailed:
-		return standing{bad, "Failed", "tried and could not."}
-	case c.State == events.StateDeclined:
-		return standing{warn, "Declined", "will not do it."}
-	case c.State != events.StateFulfilled:
-		return standing{plain, "Cancelled", "no longer owes it."}
-	case c.Kind == events.WordQuery:
-		return standing{good, "Answered", "answered it."}
+// addSurroundings gives the main task its drawing, its parent, the checks that
+// await its DONE, and the EVENTs under its id.
+func (v visit) addSurroundings(t *timeline) error {
+	c := t.Commitment
+	t.Lanes = lanesOf(t.Task, v.standingOf)
+	if c.State.Live() {
+		for _, x := range t.Moments[0].Said.Expects {
+			t.Checks = append(t.Checks, events.CheckResult{Name: x.Name, Detail: x.Value})
+		}
 	}
-	return credence(task)
+	if c.Parent != 0 {
+		parents, err := views.Latest.Ask(v.ctx, v.Reader, []uint64{c.Parent})
+		if err != nil {
+			return err
+		}
+		if parents[0].ID != 0 { // A bundle may not have it.
+			for _, row := range v.workRows(parents).Value {
+				t.Parent = &row
+			}
+		}
+	}
+	work, err := v.Work(v.ctx, c.ID)
+	for _, m := range momentsOfWork(work) {
+		if m.Word == events.WordEvent {
+			t.Moments = append(t.Moments, m)
+		}
+	}
+	slices.SortStableFunc(t.Moments, bySeq)
+	return err
 }
 
-// credence says how far to believe that a fulfilled COMMAND was done. It goes
-// by the attestations that still count, the worst first.
-func credence(task commitment.Task) standing {
-	has := func(match func(events.Attestation) bool) bool {
-		return slices.ContainsFunc(task.Attestations, func(a events.Attestation) bool { return !a.Revoked && match(a) })
+func momentsOfWork(w views.Work) (moments []moment) {
+	timeOf := func(m events.Received) time.Time {
+		if w.Request.Inferred && !w.Request.Time.IsZero() && !m.Time.IsZero() {
+			return m.Time // An adapter told of it afterwards.
+		}
+		return m.Stored
 	}
-	switch {
-	case slices.ContainsFunc(task.Steps, func(s commitment.Step) bool { return s.Word == events.WordResponse }):
-		return standing{warn, "Never said DONE", "answered with RESPONSE, which does not say whether it was done."}
-	case slices.ContainsFunc(task.Checks, func(r events.CheckResult) bool { return r.Outcome == "" }):
-		return standing{warn, "This DONE is being checked", "said DONE, and a check has yet to answer."}
-	case has(func(a events.Attestation) bool { return a.Verdict == events.Flagged }):
-		return standing{bad, "Do not believe this DONE", "said DONE, and the evidence is against it."}
-	case has(func(a events.Attestation) bool { return a.Verdict == events.Challenged }):
-		return standing{bad, "This DONE was challenged", "said DONE, and a review disputes it."}
-	case slices.ContainsFunc(task.Findings, func(f events.Finding) bool { return f.Kind == events.FindingUnfinishedSubtask }):
-		return standing{warn, "DONE with a subtask unfinished", "said DONE, though something that it asked for was unfinished or had gone wrong."}
-	case has(func(a events.Attestation) bool { return a.Basis == events.Checked }):
-		return standing{good, "This DONE was checked", "said DONE, and the evidence bears it out."}
-	case has(func(a events.Attestation) bool { return a.Verdict == events.Endorsed }):
-		return standing{good, "This DONE was endorsed", "said DONE, and a review agrees."}
-	case has(func(events.Attestation) bool { return true }):
-		return standing{plain, "This DONE is only a claim", "said DONE. Nothing checked it, and nobody reviewed it."}
+	for _, m := range append([]events.Received{w.Request, w.Reply}, w.Steps...) {
+		step := commitment.Step{Seq: m.Seq, Time: timeOf(m), Word: m.Word, Agent: m.Sender, Holder: m.Target, Inferred: m.Inferred}
+		limit := brief
+		if m.Seq == w.Request.Seq || m.Seq == w.Reply.Seq {
+			limit = whole
+		}
+		moments = append(moments, moment{Step: step, After: report.Span(step.Time.Sub(timeOf(w.Request))), Said: quote(m, limit)})
+		if m.Word == events.WordStatus {
+			moments[len(moments)-1].Rest = stepsAfter(w.Request.Seq, m.Seq-1)
+		}
 	}
-	return standing{plain, "This DONE is not judged", "said DONE, and no attestation speaks for or against it."}
+	slices.SortFunc(moments, bySeq)
+	return moments
+}
+
+func stepsAfter(request, seq uint64) string {
+	return addressOf("/steps", nil, "request", strconv.FormatUint(request, 10), "after", commitment.StepCursor(seq))
+}
+
+type stepsPage struct {
+	events.Ref
+	Moments list[moment]
+}
+
+// steps shows every step of a request whole, which a timeline may not.
+func (v visit) steps() view {
+	found := ask(v, views.Ingest, views.ByID.Of(v.Reader), []uint64{numberIn(v.query, "request")})
+	if found.Missing != "" || found.Value[0].ID == 0 || !v.grant.Allows(found.Value[0].Channel) {
+		return view{template: "mistake", title: "Steps", status: http.StatusNotFound, data: suggestions{Why: cmp.Or(found.Missing, "There is no such request in your channels.")}}
+	}
+	c := found.Value[0]
+	moments := listOf(v, "after", views.Ingest, func(ctx context.Context, f listing.Filter) (page listing.Page[moment], _ error) {
+		steps, err := views.Steps.Ask(ctx, v.Reader, commitment.StepsQuery{Filter: f, Request: c.Request})
+		for _, step := range steps.Rows {
+			var m moment
+			if m, err = v.momentOf(step, report.Asked(c), whole); err != nil {
+				break
+			}
+			page.Rows = append(page.Rows, m)
+		}
+		page.Next = steps.Next
+		return page, err
+	}, listing.Filter{Limit: stepRows})
+	return view{template: "steps", title: c.CorrelationID, about: "in " + c.Channel, still: true, data: stepsPage{c.Ref, moments}}
 }

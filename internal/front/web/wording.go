@@ -14,20 +14,45 @@ import (
 
 // wording is how the templates spell values.
 var wording = template.FuncMap{
-	"text":   text,
-	"number": number,
-	"count":  count,
-	"title":  events.FindingKind.Title,
-	"when":   report.When, "usage": report.Usage,
+	"text":        text,
+	"lines":       lines,
+	"number":      number,
+	"count":       count,
+	"title":       titleOfKind,
+	"when":        report.When,
+	"usage":       report.Usage,
+	"asked":       report.Asked,
+	"took":        func(c events.Commitment) string { return roughly(c.Ended.Sub(report.Asked(c))) },
 	"stamp":       func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
 	"percent":     percent,
 	"less":        func(a, b float64) float64 { return a - b },
+	"minus":       func(a, b int) int { return a - b },
 	"grounds":     report.Grounds,
+	"unheard":     report.Unheard,
+	"causes":      causes,
+	"hasEvidence": hasEvidence,
+	"isFinding":   isFinding,
+	"amendment":   amendmentOf,
 	"tabs":        func() []tab { return tabs },
-	"kinds":       events.FindingKinds,
-	"stateTone":   stateTone,
 	"findingTone": findingTone,
 	"scoreTone":   scoreTone,
+}
+
+// lines is [text] that keeps line breaks and indents.
+func lines(s string) string {
+	all := strings.Split(strings.ReplaceAll(s, "\t", "    "), "\n")
+	for i, line := range all {
+		all[i] = screen.Safe(strings.TrimSuffix(line, "\r"))
+	}
+	return strings.Join(all, "\n")
+}
+
+// sentence makes one of an error's text.
+func sentence(s string) string {
+	if s != "" && 'a' <= s[0] && s[0] <= 'z' {
+		s = strings.ToUpper(s[:1]) + s[1:]
+	}
+	return strings.TrimSuffix(s, ".") + "."
 }
 
 // text returns an agent's words on one line, with nothing that could reorder
@@ -76,27 +101,6 @@ const (
 	busy  tone = "busy"
 	plain tone = "plain"
 )
-
-func stateTone(s events.State) tone {
-	switch s {
-	case events.StateOpen, events.StateAcknowledged:
-		return busy
-	case events.StateFulfilled:
-		return good
-	case events.StateFailed, events.StateExpired:
-		return bad
-	case events.StateDeclined:
-		return warn
-	}
-	return plain
-}
-
-func findingTone(k events.FindingKind) tone {
-	if k == events.FindingFalseDone || k == events.FindingExpired {
-		return bad
-	}
-	return warn
-}
 
 // scoreTone leaves a score near the one that everyone starts with uncoloured.
 func scoreTone(score float64) tone {
