@@ -109,6 +109,8 @@ func (l Link) Open(ctx context.Context, name string, log zerolog.Logger) (b *bus
 		nats.PingInterval(2 * time.Second), nats.MaxPingsOutstanding(3),
 		// A write that was held back must fail, not land after it was given up.
 		nats.ReconnectBufSize(-1),
+		// Every query makes such a queue for the parts of its answer, and the default takes 512 KiB.
+		nats.SyncQueueLen(1024),
 		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) {
 			if err != nil {
 				log.Warn().Err(err).Msg("lost NATS; reconnecting")
