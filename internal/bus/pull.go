@@ -33,6 +33,7 @@ type puller struct {
 	incoming chan *nats.Msg
 	maxBytes int // Of one request.
 
+	see     func(Record)
 	records chan<- Record
 	count   uint64 // Of records passed on.
 	// bytesAt has, by count, how many bytes had been passed on by then.
@@ -105,8 +106,10 @@ func (p *puller) pass(ctx context.Context, m *nats.Msg) error {
 	for ctx.Err() == nil && passed-*bytesAt(p.count - uint64(len(p.records))) > readAheadBytes {
 		time.Sleep(5 * time.Millisecond)
 	}
+	record := Record{meta.Sequence.Stream, meta.Timestamp.UTC(), m.Subject, m.Header, m.Data, meta.NumPending > 0}
+	p.see(record)
 	select {
-	case p.records <- Record{meta.Sequence.Stream, meta.Timestamp.UTC(), m.Subject, m.Header, m.Data, meta.NumPending > 0}:
+	case p.records <- record:
 	case <-ctx.Done():
 		return ctx.Err()
 	}

@@ -32,6 +32,12 @@ type Reader struct {
 // Follow reads from sequence from on, through a consumer of its own that no
 // other reader can disturb. With no filter it reads every subject.
 func (s *Stream) Follow(ctx context.Context, from uint64, filters ...string) (*Reader, error) {
+	return s.FollowSeeing(ctx, from, func(Record) {}, filters...)
+}
+
+// FollowSeeing is [Stream.Follow], and shows each record to see as it arrives, which
+// may be well before it is taken. The reader waits for see.
+func (s *Stream) FollowSeeing(ctx context.Context, from uint64, see func(Record), filters ...string) (*Reader, error) {
 	consumer, err := retryDuringElection(ctx, s, func(ctx context.Context) (jetstream.Consumer, error) {
 		return s.js.CreateConsumer(ctx, s.Name, jetstream.ConsumerConfig{
 			DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: max(from, 1), FilterSubjects: filters,
@@ -45,7 +51,7 @@ func (s *Stream) Follow(ctx context.Context, from uint64, filters ...string) (*R
 	conn, name, records := s.js.Conn(), s.Name+"."+consumer.CachedInfo().Name, make(chan Record, readAhead)
 	p := &puller{
 		conn: conn, subject: jetstream.DefaultAPIPrefix + "CONSUMER.MSG.NEXT." + name, inbox: conn.NewInbox(),
-		incoming: make(chan *nats.Msg, readAhead+16), maxBytes: readAheadBytes, records: records,
+		incoming: make(chan *nats.Msg, readAhead+16), maxBytes: readAheadBytes, records: records, see: see,
 	}
 	r := &Reader{Records: records, Stop: stop}
 	go func() {

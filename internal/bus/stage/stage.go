@@ -45,6 +45,10 @@ type Stage struct {
 	// Apply is the only thing that changes state.
 	Apply func(tx *state.Tx, partition int, out events.Fact)
 
+	// Prefetch, if set, sees the inputs of this replica's partitions ahead of Decide, in
+	// another goroutine and perhaps more than once. It must not block.
+	Prefetch func(ctx context.Context, in bus.Record)
+
 	// SlowestDecision is how long Decide may rightly take, if that is more than a moment.
 	SlowestDecision time.Duration
 	// Committed, if set, sees the state after each commit. It must not block.
@@ -92,7 +96,7 @@ func New(stage Stage, b *bus.Bus, db *store.DB, log zerolog.Logger) *Runner {
 	roster := b.Roster(stage.Name, !stage.In.Partitioned())
 	return &Runner{
 		backend: backend{
-			in: stage.In.Stream, out: stage.Out.Stream,
+			in: inputOf(stage, roster), out: stage.Out.Stream,
 			roster: roster, heard: roster.Heard, publish: b.Publish, commitTx: (*store.Tx).Commit,
 		},
 		stage: stage, db: db, log: log.With().Str("stage", stage.Name).Logger(), moved: make(chan struct{}), gaps: make(chan error),

@@ -26,7 +26,7 @@ func Run(ctx context.Context, env daemon.Env, policy attest.Policy, checks map[s
 		}
 	}
 	defer metrics.WatchTrust(func() []metrics.Trust { return lowestTrust(ctx, query.NewClient(env.Bus)) })()
-	record := query.Record(env.Bus)
+	record := &prefetcher{Record: query.Record(env.Bus)}
 	judging := pipeline.Env{Record: record}
 	if policy != nil {
 		w := &watched{Record: record, policy: policy, log: env.Log}
@@ -34,6 +34,7 @@ func Run(ctx context.Context, env daemon.Env, policy attest.Policy, checks map[s
 	}
 	return env.Serve(ctx, views.Attestor, func(db *store.DB, server *bus.Server) []daemon.Task {
 		s := daemon.Stage(env.Bus, pipeline.Attestor, judging)
+		s.Prefetch = record.see
 		if policy != nil {
 			s.SlowestDecision = policyTimeout
 		}
