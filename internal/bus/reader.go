@@ -47,11 +47,19 @@ func (s *Stream) FollowSeeing(ctx context.Context, from uint64, see func(Record)
 	if err != nil {
 		return nil, fmt.Errorf("follow stream %s: %w", s.Name, err)
 	}
+	arrived := see
+	if filters == nil {
+		keep := s.delivered.newReader()
+		arrived = func(r Record) {
+			keep(r)
+			see(r)
+		}
+	}
 	ctx, stop := context.WithCancel(context.WithoutCancel(ctx))
 	conn, name, records := s.js.Conn(), s.Name+"."+consumer.CachedInfo().Name, make(chan Record, readAhead)
 	p := &puller{
 		conn: conn, subject: jetstream.DefaultAPIPrefix + "CONSUMER.MSG.NEXT." + name, inbox: conn.NewInbox(),
-		incoming: make(chan *nats.Msg, readAhead+16), maxBytes: readAheadBytes, records: records, see: see,
+		incoming: make(chan *nats.Msg, readAhead+16), maxBytes: readAheadBytes, records: records, see: arrived,
 	}
 	r := &Reader{Records: records, Stop: stop}
 	go func() {

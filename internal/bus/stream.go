@@ -28,6 +28,8 @@ type Stream struct {
 	log    zerolog.Logger
 	ends   *group.Group[struct{}, End]
 
+	delivered delivered
+
 	redacted  func(context.Context) ([]uint64, error) // Nil if none of its records can be.
 	accounted atomic.Uint64                           // How many records were gone when it was last found whole.
 

@@ -95,6 +95,27 @@ func (s LeafReader) Leaves(ctx context.Context, stream string, from, to uint64) 
 	}
 }
 
+// Delivered yields the leaves of what [bus.Stream.TakeDelivered] returns. An error ends it.
+func (s LeafReader) Delivered(ctx context.Context, stream string, from, to uint64) iter.Seq2[proof.Record, error] {
+	return func(yield func(proof.Record, error) bool) {
+		records := s.Bus.Stream(stream).TakeDelivered(ctx, from, to)
+		if len(records) == 0 {
+			return
+		}
+		versions, err := s.Bus.Stream(stream).Versions(ctx)
+		if err != nil {
+			yield(proof.Record{}, err)
+			return
+		}
+		blinder := proof.NewBlinder(s.Salt)
+		for _, r := range records {
+			if !yield(Leaf(stream, r, versions.At(r.Seq), blinder), nil) {
+				return
+			}
+		}
+	}
+}
+
 // LastCheckpoint returns the newest checkpoint and its sequence, or zeros.
 func LastCheckpoint(ctx context.Context, b *bus.Bus) (c events.Checkpoint, seq uint64, err error) {
 	r, f, err := b.Checkpoints.LastFact(ctx, ">")

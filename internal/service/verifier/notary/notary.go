@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"net/http"
 	"sync/atomic"
 	"time"
@@ -100,7 +101,7 @@ func (n *notary) run(ctx context.Context) error {
 			n.objection.Store(objection)
 			signed, grown, due, fault = stored, stored, time.Now().Add(interval), err
 		case stored >= grown+farBehind && fault == nil:
-			_ = n.exclusively(ctx, func() error { return nil }) // The next checkpoint will meet any fault again.
+			_ = n.growThen(ctx, atHand, func() error { return nil }) // The next checkpoint will meet any fault again.
 			grown = stored
 		}
 		select {
@@ -131,6 +132,18 @@ func conflict(format string, args ...any) error {
 
 // exclusively grows the trees to what is stored, and then calls use.
 func (n *notary) exclusively(ctx context.Context, use func() error) error {
+	return n.growThen(ctx, whole, use)
+}
+
+// A reach says how far the trees are to grow.
+type reach int
+
+const (
+	whole  reach = iota
+	atHand       // Only through what a stage of this process has been sent, in a stream that has any.
+)
+
+func (n *notary) growThen(ctx context.Context, far reach, use func() error) error {
 	if err := n.turn.Acquire(ctx, 1); err != nil {
 		return fmt.Errorf("the notary is catching up: %w", err)
 	}
@@ -142,7 +155,7 @@ func (n *notary) exclusively(ctx context.Context, use func() error) error {
 	ends, err := source.Ends(ctx)
 	for _, stream := range proof.Streams {
 		if err == nil {
-			err = n.grow(ctx, source, stream, ends[stream])
+			err = n.grow(ctx, source, stream, ends[stream], far)
 		}
 	}
 	if err != nil {
@@ -151,7 +164,7 @@ func (n *notary) exclusively(ctx context.Context, use func() error) error {
 	return use()
 }
 
-func (n *notary) grow(ctx context.Context, source bundle.LeafReader, stream string, end uint64) error {
+func (n *notary) grow(ctx context.Context, source bundle.LeafReader, stream string, end uint64, far reach) error {
 	tx := n.db.Begin()
 	defer tx.Close()
 	tree, id := proof.Tree{Tx: tx.Tx, Stream: stream}, n.Bus.Stream(stream).ID
@@ -163,9 +176,19 @@ func (n *notary) grow(ctx context.Context, source bundle.LeafReader, stream stri
 	case !ok:
 		streamIDs.Put(tx.Tx, stream, id)
 	}
-	for leaf, err := range source.Leaves(ctx, stream, uint64(tree.Size())+1, end) {
+	before := tree.Size()
+	err := appendLeaves(tx, tree, source.Delivered(ctx, stream, uint64(before)+1, end))
+	if err != nil || far == atHand && tree.Size() > before {
+		return err
+	}
+	return appendLeaves(tx, tree, source.Leaves(ctx, stream, uint64(tree.Size())+1, end))
+}
+
+// appendLeaves grows a tree, and commits it as far as it gets.
+func appendLeaves(tx *store.Tx, tree proof.Tree, leaves iter.Seq2[proof.Record, error]) error {
+	for leaf, err := range leaves {
 		if errors.Is(err, bus.ErrNoRecord) {
-			err = conflict("record %d of %s is gone, and no redaction accounts for it", tree.Size()+1, stream)
+			err = conflict("record %d of %s is gone, and no redaction accounts for it", tree.Size()+1, tree.Stream)
 		}
 		if err != nil {
 			return errors.Join(err, tx.Commit())

@@ -1,0 +1,56 @@
+package bus_test
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/nats-io/nats.go"
+	"github.com/rs/zerolog"
+
+	"github.com/keepword/keepword/internal/bus"
+	"github.com/keepword/keepword/internal/bus/embedded"
+)
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+func TestWhatWasDeliveredIsTakenOnlyIfTheStreamStillHasIt(t *testing.T) {
+	server := must(embedded.Start(embedded.Options{Dir: t.TempDir(), Addr: "127.0.0.1:0", Token: "token", NoSync: true, Log: zerolog.Nop()}))
+	defer server.Stop()
+	conn := must(nats.Connect(server.URL(), nats.Token("token")))
+	defer conn.Close()
+	ctx, b := t.Context(), must(bus.Open(t.Context(), conn, bus.Options{}))
+	reader := must(b.Commitments.Follow(ctx, 1))
+	defer reader.Stop()
+	deliver := func(records int) {
+		for range records {
+			must(b.Publish(ctx, &nats.Msg{Subject: b.Subject("commitments", "0"), Data: []byte("x")}))
+			<-reader.Records
+		}
+	}
+	expect := func(from, to uint64, want ...uint64) {
+		t.Helper()
+		var got []uint64
+		for _, r := range b.Commitments.TakeDelivered(ctx, from, to) {
+			got = append(got, r.Seq)
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("from %d to %d, took %v and not %v", from, to, got, want)
+		}
+	}
+	deliver(1)
+	expect(1, 1) // Nothing is kept until somebody asks.
+	deliver(7)
+	expect(1, 2) // The first is missing.
+	expect(4, 5, 4, 5)
+	if err := b.Commitments.Erase(ctx, 7); err != nil {
+		t.Fatal(err)
+	}
+	expect(6, 7)
+	must(b.Commitments.Follow(ctx, 100)).Stop()
+	expect(8, 8) // An earlier reader may have had another server.
+}
