@@ -36,6 +36,8 @@ linters:
             - $gostd
             - github.com/keepword/keepword/events
             - github.com/go-json-experiment/json
+            - github.com/keepword/keepword/internal/bus/group
+            - github.com/synadia-io/orbit.go/jetstreamext
             - github.com/cloudevents/sdk-go
             - github.com/nats-io/nats.go
         cli:

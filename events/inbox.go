@@ -1,6 +1,9 @@
 package events
 
-import "time"
+import (
+	"encoding/json"
+	"time"
+)
 
 // A Call is something that an agent asks of keepword, with JSON both ways. If it
 // cannot be answered, the answer is {"error": {"status", "detail"}}.
@@ -97,12 +100,23 @@ type TasksRequest struct {
 	// Resume asks for the tasks that the worker holds already, if there are any, newest
 	// first. Set it to repeat a call whose answer was lost.
 	Resume bool `json:"resume,omitzero"`
+	// Reply is stored in the same step as the claim. It needs Worker, and excludes Wait and Resume.
+	Reply *TaskReply `json:"reply,omitzero"`
+}
+
+// A TaskReply is a worker's last word on a task that it holds.
+type TaskReply struct {
+	Commitment uint64 `json:"commitment"`
+	// Event is a DONE, RESPONSE, FAILURE or DECLINE of at most 16 KiB, as [Message.Encode] gives it.
+	Event json.RawMessage `json:"event"`
 }
 
 // Tasks is some work, oldest first.
 type Tasks struct {
 	Tasks []Task `json:"tasks"`
 	Held  bool   `json:"held,omitzero"` // There is one task, and it has just been claimed for the worker.
+	// Replied says that the request's reply is stored. It is not if its task was no longer the worker's.
+	Replied bool `json:"replied,omitzero"`
 }
 
 // A Task is a live commitment that no worker holds, with what was asked.

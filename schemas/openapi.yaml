@@ -1880,6 +1880,7 @@ components:
       properties:
         tasks: {items: {$ref: "#/components/schemas/ClaimableTask"}, type: array}
         held: {type: boolean, description: "There is one task, and it has just been claimed for the worker."}
+        replied: {type: boolean, description: "The request's reply is stored. It is not if its task was no longer the worker's."}
     TasksRequest:
       type: object
       properties:
@@ -1891,6 +1892,14 @@ components:
         worker: {type: string, description: "Asks for one task, and for a claim on it. A call that has had to wait claims nothing."}
         lease: {$ref: "#/components/schemas/Duration"}
         resume: {type: boolean, description: "Asks for the tasks that the worker holds already, if any. Set it to repeat a call whose answer was lost."}
+        reply: {$ref: "#/components/schemas/TaskReply"}
+    TaskReply:
+      type: object
+      description: "A worker's last word on a task that it holds, stored in the same step as its next claim. It needs worker, and excludes wait and resume."
+      required: [commitment, event]
+      properties:
+        commitment: {type: integer}
+        event: {description: "A DONE, RESPONSE, FAILURE or DECLINE of at most 16 KiB, as a structured CloudEvent."}
     Totals:
       type: object
       required: [messages, duplicates, rejected, commitments]

@@ -3,6 +3,7 @@ package test
 import (
 	"fmt"
 	"net/http"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -26,15 +27,20 @@ func TestATaskIsClaimedAsItIsOffered(t *testing.T) {
 	var taking sync.WaitGroup
 	var taken [workers]events.Tasks
 	for n := range workers {
-		taking.Go(func() { taken[n] = must(s.agent("welder").Tasks(t.Context(), takeTask(fmt.Sprint("w", n)))) })
+		taking.Go(func() {
+			request := takeTask(fmt.Sprint("w", n))
+			request.Wait = events.Duration(time.Second)
+			for try := 0; try < 20 && !taken[n].Held; try++ { // A call that was slow claims nothing.
+				taken[n] = must(s.agent("welder").Tasks(t.Context(), request))
+			}
+		})
 	}
 	taking.Wait()
 
-	// A worker that was only handed its task has left it to whoever asks next.
 	held := map[uint64]bool{}
 	for n, answer := range taken {
 		if !answer.Held {
-			continue
+			t.Fatalf("worker %d is given %+v", n, answer)
 		}
 		id := answer.Tasks[0].Commitment.ID
 		if len(answer.Tasks) != 1 || held[id] {
@@ -47,15 +53,68 @@ func TestATaskIsClaimedAsItIsOffered(t *testing.T) {
 			t.Errorf("worker %d holds %d, and resumes %+v", n, id, resumed)
 		}
 	}
-	r := s.report()
-	if len(held) == 0 || int(r.Messages) != workers+len(held) {
-		t.Errorf("%d tasks are held, and the record has %d claims", len(held), r.Messages-workers)
+	if claims := s.report().Messages - workers; claims != workers {
+		t.Errorf("the record has %d claims for %d tasks", claims, workers)
 	}
-	for _, c := range r.Commitments {
-		if (c.State == events.StateAcknowledged) != held[c.ID] {
-			t.Errorf("commitment %d is %s, and was said to be held: %t", c.ID, c.State, held[c.ID])
+}
+
+func TestAReplyIsStoredWithTheNextClaim(t *testing.T) {
+	t.Parallel()
+	s := up(t)
+	trusted := func(m *events.Message) { m.MinTrust = 0.01 }
+	s.say(command("role:repairs", "gate"), command("role:repairs", "pump"), command("role:repairs", "roof"), command("role:repairs", "safe", trusted))
+	welder := s.agent("welder")
+	replying := func(worker string, task events.Task, m events.Message) events.TasksRequest {
+		r := takeTask(worker)
+		r.Reply = &events.TaskReply{Commitment: task.Commitment.ID, Event: must(m.Encode())}
+		return r
+	}
+	// hold takes the next task. It is only handed one if the call was slow.
+	hold := func(answer events.Tasks, want string) events.Task {
+		t.Helper()
+		if len(answer.Tasks) != 1 || answer.Tasks[0].Commitment.CorrelationID != want {
+			t.Fatalf("the worker is given %+v, want %s", answer, want)
+		}
+		if !answer.Held {
+			claim := fmt.Sprintf(`{"commitment": %d, "worker": "w", "lease": 3600}`, answer.Tasks[0].Commitment.ID)
+			s.wantStatus(200, "true", http.MethodPost, "/v1/agents/welder/claim", claim)
+		}
+		return answer.Tasks[0]
+	}
+	gate := hold(must(welder.Tasks(t.Context(), takeTask("w"))), "gate")
+
+	for name, m := range map[string]events.Message{
+		"another's":          msg("smith", events.WordDone, "gate"),
+		"for another task":   msg("welder", events.WordDone, "pump"),
+		"in another channel": msg("welder", events.WordDone, "gate", func(m *events.Message) { m.Channel = "yard" }),
+		"through a relay":    msg("welder", events.WordDone, "gate", func(m *events.Message) { m.Via = "operator" }),
+		"no last word":       msg("welder", events.WordStatus, "gate"),
+		"too large":          msg("welder", events.WordDone, "gate", func(m *events.Message) { m.Content = strings.Repeat("x", 16<<10) }),
+	} {
+		if answer, err := welder.Tasks(t.Context(), replying("w", gate, m)); err == nil || !strings.Contains(err.Error(), "reply") {
+			t.Errorf("a reply that is %s gives %+v, %v", name, answer, err)
 		}
 	}
+	if answer := must(welder.Tasks(t.Context(), replying("other", gate, msg("welder", events.WordFailure, "gate")))); answer.Replied {
+		t.Errorf("a worker that does not hold the task is told %+v", answer)
+	}
+
+	answer := must(welder.Tasks(t.Context(), replying("w", gate, msg("welder", events.WordDone, "gate"))))
+	pump := hold(answer, "pump")
+	s.say(msg("planner", events.WordCancel, "pump"))
+	if late := must(welder.Tasks(t.Context(), replying("w", pump, msg("welder", events.WordDone, "pump")))); !answer.Replied || late.Replied {
+		t.Errorf("a reply is told %+v, and one to a cancelled task %+v", answer, late)
+	}
+
+	roof := hold(must(welder.Tasks(t.Context(), takeTask("w"))), "roof")
+	if answer := must(welder.Tasks(t.Context(), replying("w", roof, msg("welder", events.WordDone, "roof")))); !answer.Replied || len(answer.Tasks) > 0 {
+		t.Errorf("with a task next that asks for trust, a reply is told %+v", answer)
+	}
+	hold(must(welder.Tasks(t.Context(), takeTask("w"))), "safe")
+
+	r := s.report()
+	wantRows(t, findings(r))
+	wantRows(t, attestations(r), "gate SOUND 0.7", "roof SOUND 0.7")
 }
 
 func TestAWorkerThatDiesWhileWaitingLosesNothing(t *testing.T) {

@@ -38,26 +38,54 @@ func call[Answer any](ctx context.Context, a *Agent, c events.Call, request any,
 
 // callOrRepeat is call with another request for every try after the first.
 func callOrRepeat[Answer any](ctx context.Context, a *Agent, c events.Call, request, repeat any, wait events.Duration) (answer Answer, _ error) {
-	var reply *nats.Msg
+	var reply []byte
 	body, err := json.Marshal(request)
 	if err == nil {
 		err = a.retry(ctx, min(time.Duration(wait), events.MaxWait)+answerTime, func(ctx context.Context) (err error) {
-			if reply, err = a.conn.RequestWithContext(ctx, c.Subject(a.prefix, a.name), body); err == nil {
-				err = errorIn(reply.Data)
-			}
-			if err != nil {
+			if reply, err = a.ask(ctx, c, body); err != nil {
 				body, _ = json.Marshal(repeat) // It is of the same type as the request.
 			}
 			return err
 		})
 	}
 	if err == nil {
-		err = json.Unmarshal(reply.Data, &answer)
+		err = json.Unmarshal(reply, &answer)
 	}
 	if err != nil {
 		return answer, fmt.Errorf("keepword: %s: %w", c, err)
 	}
 	return answer, nil
+}
+
+// callOnce is call with no wait, and no second try.
+func callOnce[Answer any](ctx context.Context, a *Agent, c events.Call, request any) (answer Answer, _ error) {
+	body, err := marshal(request)
+	if err != nil {
+		return answer, err
+	}
+	var reply []byte
+	if err := a.once(ctx, answerTime, func(ctx context.Context) (err error) { reply, err = a.ask(ctx, c, body); return err }); err != nil {
+		return answer, err
+	}
+	err = json.Unmarshal(reply, &answer)
+	return answer, err
+}
+
+func (a *Agent) ask(ctx context.Context, c events.Call, body []byte) ([]byte, error) {
+	reply, err := a.conn.RequestWithContext(ctx, c.Subject(a.prefix, a.name), body)
+	if err != nil {
+		return nil, err
+	}
+	return reply.Data, errorIn(reply.Data)
+}
+
+// marshal leaves the bytes of an event as they are, which [json.Marshal] would escape.
+func marshal(request any) ([]byte, error) {
+	var body bytes.Buffer
+	encoder := json.NewEncoder(&body)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(request)
+	return body.Bytes(), err
 }
 
 func errorIn(answer []byte) error {

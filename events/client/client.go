@@ -10,10 +10,8 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"os"
-	"strconv"
 	"strings"
 	"time"
 
@@ -21,6 +19,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/bus/group"
 )
 
 // A Config says who an agent is and how it reaches the bus.
@@ -45,6 +44,7 @@ type Agent struct {
 	httpURL, token        string
 	conn                  *nats.Conn
 	js                    jetstream.JetStream
+	shared                *group.Group[*nats.Msg, struct{}]
 }
 
 // Connect joins the bus. The connection then reconnects until it is closed.
@@ -71,10 +71,12 @@ func Connect(c Config) (*Agent, error) {
 		conn.Close()
 		return nil, fmt.Errorf("keepword: connect %s: %w", c.Name, err)
 	}
-	return &Agent{
+	a := &Agent{
 		name: c.Name, channel: cmp.Or(c.Channel, events.DefaultChannel), prefix: cmp.Or(c.Prefix, events.DefaultPrefix),
 		version: c.Version, httpURL: c.httpURL(), token: c.Password, conn: conn, js: js,
-	}, nil
+	}
+	a.shared = group.New(group.MaxBatch, a.publishTogether)
+	return a, nil
 }
 
 // httpURL is empty if it is not known. The local front may be another system's than the bus's.
@@ -108,17 +110,6 @@ func (a *Agent) Send(ctx context.Context, m events.Message) error {
 		return fmt.Errorf("keepword: send %s: %w", m.Word, err)
 	}
 	return nil
-}
-
-func (a *Agent) publish(ctx context.Context, subject string, body []byte) error {
-	return a.retry(ctx, answerTime, func(ctx context.Context) error {
-		_, err := a.js.Publish(ctx, subject, body)
-		// NATS tells of a refused subject only on the connection.
-		if last := a.conn.LastError(); err != nil && errors.Is(last, nats.ErrPermissionViolation) && strings.Contains(last.Error(), strconv.Quote(subject)) {
-			return last
-		}
-		return err
-	})
 }
 
 func (a *Agent) own(m events.Message) events.Message {

@@ -69,7 +69,7 @@ func (k *worker) do(serving context.Context, task events.Task) {
 	case serving.Err() != nil && !succeeded(reply):
 		j.free()
 	default:
-		j.conclude(reply)
+		j.conclude(reply, serving.Err() == nil)
 	}
 	<-working.Done() // So that a handler which was left behind sees why, and not release's cause.
 }
@@ -145,17 +145,21 @@ func succeeded(reply events.Message) bool {
 }
 
 // conclude says the last word, unless the task has meanwhile ended or passed to another.
-func (j *job) conclude(reply events.Message) {
+func (j *job) conclude(reply events.Message, wantsMore bool) {
 	err := j.inTurn(j.lasting, func() error {
+		reply.ID = fmt.Sprintf("reply/%d/%s", j.task.Commitment.ID, j.id)
+		if succeeded(reply) {
+			reply.Artefacts = slices.Concat(reply.Artefacts, j.artefacts)
+		}
+		if wantsMore && j.chains && !j.onlyOffers && len(j.children) == 0 && j.replyAndAsk(j.lasting, j.task.Commitment.ID, j.about(reply)) {
+			return nil
+		}
 		if err := j.confirm(j.lasting); err != nil {
 			return err
 		}
 		j.withdraw(events.WordQuery)
 		if reply.Word != events.WordDone { // A DONE over a live subtask is for keepword to judge. Cancelling that would hide it.
 			j.withdraw(events.WordCommand)
-		}
-		if succeeded(reply) {
-			reply.Artefacts = slices.Concat(reply.Artefacts, j.artefacts)
 		}
 		return j.sendReply(reply)
 	})
@@ -167,7 +171,6 @@ func (j *job) conclude(reply events.Message) {
 }
 
 func (j *job) sendReply(m events.Message) error {
-	m.ID = fmt.Sprintf("reply/%d/%s", j.task.Commitment.ID, j.id)
 	err := j.Send(j.lasting, j.about(m))
 	if invalid, ok := errors.AsType[*events.InvalidError](err); ok {
 		failure := events.Message{ID: m.ID, Word: events.WordFailure, Content: fmt.Sprintf("the %s could not be sent: %v", m.Word, invalid)}

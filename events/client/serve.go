@@ -12,8 +12,12 @@ import (
 	"github.com/keepword/keepword/events"
 )
 
-// tasksAtOnce gives a worker that loses one task others to try for.
-const tasksAtOnce = 8
+const (
+	// tasksAtOnce gives a worker that loses one task others to try for.
+	tasksAtOnce = 8
+	// maxChainedBytes is the largest reply that a call for tasks takes.
+	maxChainedBytes = 16 << 10
+)
 
 // Work says what an agent takes on. The zero value takes the requests that name
 // the agent, one at a time.
@@ -45,6 +49,8 @@ func (a *Agent) Serve(ctx context.Context, w Work, handle Handler) error {
 		return errors.New("keepword: serve: the concurrency, the lease and the limit must not be negative")
 	}
 	k := &worker{Agent: a, id: rand.Text(), pools: w.Pools, lease: cmp.Or(w.Lease, events.DefaultLease), limit: w.Limit, handle: handle}
+	k.chains = w.Concurrency <= 1
+	defer k.freeAhead(ctx)
 	var working sync.WaitGroup
 	defer working.Wait()
 	serving, stop := context.WithCancel(ctx)
@@ -52,6 +58,9 @@ func (a *Agent) Serve(ctx context.Context, w Work, handle Handler) error {
 
 	for slots := make(chan struct{}, max(w.Concurrency, 1)); ; {
 		slots <- struct{}{}
+		if ctx.Err() != nil {
+			return nil
+		}
 		task, err := k.next(serving)
 		if err != nil {
 			return unless(ctx, err)
@@ -86,6 +95,11 @@ type worker struct {
 	inHand sync.Map // The ids of the commitments that it is working on.
 
 	onlyOffers bool // keepword is of a release that does not claim a task as it offers it.
+
+	// A worker with one task at a time asks for the next as it replies. It and its job then take turns with these.
+	chains bool
+	ahead  events.Tasks // What a reply was answered with.
+	unsure bool         // That answer was lost, so it may hold a task that it does not know of.
 }
 
 // next waits for a task that the worker now holds.
@@ -113,10 +127,15 @@ func (k *worker) next(ctx context.Context) (events.Task, error) {
 }
 
 func (k *worker) askForTasks(ctx context.Context) (offered events.Tasks, err error) {
+	offered, k.ahead = k.ahead, events.Tasks{}
+	if len(offered.Tasks) > 0 {
+		return offered, nil
+	}
 	plain := events.TasksRequest{Pools: k.pools, Limit: tasksAtOnce, Wait: pollTime}
 	if !k.onlyOffers {
 		claiming := plain
 		claiming.Worker, claiming.Lease = k.id, events.Duration(k.lease)
+		claiming.Resume, k.unsure = k.unsure, false
 		again := claiming
 		again.Resume = true
 		offered, err = callOrRepeat[events.Tasks](ctx, k.Agent, events.CallTasks, claiming, again, pollTime)
@@ -126,6 +145,28 @@ func (k *worker) askForTasks(ctx context.Context) (offered events.Tasks, err err
 		}
 	}
 	return call[events.Tasks](ctx, k.Agent, events.CallTasks, plain, pollTime)
+}
+
+// replyAndAsk tries once to store a reply and take the next task in one call. It reports
+// whether that settled the reply: it is stored, or the task is no longer this worker's.
+func (k *worker) replyAndAsk(ctx context.Context, commitment uint64, reply events.Message) (settled bool) {
+	event, err := k.own(reply).Encode()
+	if err != nil || len(event) > maxChainedBytes || reply.Word == events.WordHandoff {
+		return false
+	}
+	request := events.TasksRequest{Pools: k.pools, Worker: k.id, Lease: events.Duration(k.lease), Reply: &events.TaskReply{Commitment: commitment, Event: event}}
+	k.ahead, err = callOnce[events.Tasks](ctx, k.Agent, events.CallTasks, request)
+	k.unsure = err != nil
+	return err == nil
+}
+
+// freeAhead gives back a task that was claimed just as serving stopped. If that fails, the lease frees it.
+func (k *worker) freeAhead(ctx context.Context) {
+	if k.ahead.Held {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), graceTime)
+		defer cancel()
+		_, _ = k.claim(ctx, k.ahead.Tasks[0], time.Millisecond)
+	}
 }
 
 func (k *worker) claim(ctx context.Context, task events.Task, lease time.Duration) (held bool, _ error) {

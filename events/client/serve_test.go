@@ -147,6 +147,24 @@ func TestAPoolGetsEachTaskOnce(t *testing.T) {
 	s.wantNoFindings()
 }
 
+func TestConcurrentSendsAreEachStoredOnce(t *testing.T) {
+	s := newShop(t)
+	const jobs = 100
+	var sending sync.WaitGroup
+	for n := range jobs {
+		sending.Go(func() {
+			if err := s.planner.Send(s.ctx, s.job(strconv.Itoa(n), s.name("welder"))); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	sending.Wait()
+	page, err := s.join("welder").Inbox(s.ctx, events.InboxRequest{Paging: events.Paging{Limit: 2 * jobs}})
+	if err != nil || len(page.Items) != jobs {
+		t.Errorf("%d messages of %d arrived: %v", len(page.Items), jobs, err)
+	}
+}
+
 func TestAnotherWorkerTakesOver(t *testing.T) {
 	for name, lease := range map[string]time.Duration{"from the dead": 300 * time.Millisecond, "at once from one that stops": time.Hour} {
 		t.Run(name, func(t *testing.T) {

@@ -49,6 +49,7 @@ R = TypeVar("R")
 POLL_SECONDS = 20
 MAX_CONTENT = 16_000  # Characters of progress, of a call's arguments or of an error's text.
 _MAX_MESSAGE_BYTES = 256 << 10
+_MAX_CHAINED_BYTES = 16 << 10  # The largest reply that a call for tasks takes.
 _BYTES = (bytes, bytearray, memoryview)
 _WATCH_SECONDS = 1  # The longest that a task in hand goes without a look at whether it is still owed.
 _QUICK_SECONDS = 0.02  # How long a handler works before its task is watched. One that is done by then costs no such call.
@@ -236,10 +237,7 @@ class Agent:
         """Says any word about the correlation id re. Fields are the word's own, such as target."""
         if fields.get("min_trust") and self._call("available")["rules"] < 2:
             raise Error("min_trust needs rules 2, and would be ignored here: run `keepword upgrade`")
-        optional = {"correlationid": re, "inreplyto": inreplyto, "traceparent": traceparent, "agentversion": self.version}
-        event = {"specversion": "1.0", "id": id or str(uuid.uuid4()), "source": self.name, "subject": channel or self.channel,
-                 "type": f"io.keepword.message.{word.lower()}", "data": {"content": content, **fields}}
-        body = _encode(event | {key: value for key, value in optional.items() if value})
+        body = _encode(self._event(word, content, fields, re=re, channel=channel, id=id, inreplyto=inreplyto, traceparent=traceparent))
         if len(body) > _MAX_MESSAGE_BYTES:
             raise Error("a message is at most 256 KiB")
         self._request("POST", "/v1/events", body)  # A repeat is dropped by its id, so trying again is safe.
@@ -341,6 +339,12 @@ class Agent:
             return cast(Callable[P, R], call_async) if inspect.iscoroutinefunction(function) else call
 
         return decorate
+
+    def _event(self, word: Word, content: object, fields: JSON, *, re: str, channel: str, id: str, inreplyto: str, traceparent: str) -> JSON:
+        optional = {"correlationid": re, "inreplyto": inreplyto, "traceparent": traceparent, "agentversion": self.version}
+        event = {"specversion": "1.0", "id": id or str(uuid.uuid4()), "source": self.name, "subject": channel or self.channel,
+                 "type": f"io.keepword.message.{word.lower()}", "data": {"content": content, **fields}}
+        return event | {key: value for key, value in optional.items() if value}
 
     def _ask(self, kind: Kind, content: object, fields: JSON, on_progress: Callable[[Progress], object] | None) -> Outcome:
         id = fields.pop("id", "") or str(uuid.uuid4())
@@ -503,12 +507,17 @@ class _Worker:
         self.jobs: dict[int, _Job] = {}  # Those in hand, by commitment.
         self.stopped = False
         self.only_offers = False  # keepword is of a release that does not claim a task as it offers it.
+        self.pools: JSON = {}
+        # A worker with one task at a time asks for the next as it replies.
+        self.ahead: JSON = {}  # What a reply was answered with.
+        self.unsure = False  # That answer was lost, so it may hold a task that it does not know of.
 
     def run(self, roles: Sequence[str], capabilities: Sequence[str]) -> NoReturn:
+        self.pools = {"roles": roles, "capabilities": capabilities}
         try:
             while True:
                 self.slots.acquire()
-                job = self._next(roles, capabilities)
+                job = self._next()
                 self.jobs[job.id] = job
                 if self.concurrency == 1:
                     self._do(job)
@@ -527,10 +536,26 @@ class _Worker:
             raise Stopped("serving has stopped")
         return bool(self.agent._call("claim", commitment=commitment, worker=self.id, lease=self.lease)["held"])
 
-    def _next(self, roles: Sequence[str], capabilities: Sequence[str]) -> _Job:
+    def reply_and_ask(self, commitment: int, event: JSON) -> bool:
+        """Tries once to store a reply and take the next task in one call.
+
+        Reports whether that settled the reply: it is stored, or the task is no longer this worker's.
+        """
+        if self.concurrency > 1 or self.only_offers or self.stopped or len(_encode(event)) > _MAX_CHAINED_BYTES:
+            return False
+        reply = {"commitment": commitment, "event": event}
+        try:
+            self.ahead = self.agent._with_patience(0)._call("tasks", worker=self.id, lease=self.lease, reply=reply, **self.pools)
+        except Error:
+            self.unsure = True
+            return False
+        self.unsure = not self.ahead.get("replied")  # It may have been, by a try whose connection was lost.
+        return True
+
+    def _next(self) -> _Job:
         while not self.stopped:
             running = set(self.jobs.copy())  # After an outage it is offered its own task, which it only claims again.
-            answer = self._ask_for_tasks(roles=roles, capabilities=capabilities, limit=8, wait=POLL_SECONDS)
+            answer = self._ask_for_tasks(limit=8, wait=POLL_SECONDS, **self.pools)
             for offer in answer["tasks"]:
                 id = offer["commitment"]["id"]
                 if (answer.get("held") or self.claim(id)) and id not in running and not self.stopped:
@@ -538,9 +563,12 @@ class _Worker:
         raise Stopped("serving has stopped")
 
     def _ask_for_tasks(self, **request: Any) -> JSON:
+        ahead, resume, self.ahead, self.unsure = self.ahead, self.unsure, {}, False
+        if ahead.get("tasks"):
+            return ahead
         if not self.only_offers:
             try:
-                return self.agent._call("tasks", {"resume": True}, worker=self.id, lease=self.lease, **request)
+                return self.agent._call("tasks", {"resume": True}, worker=self.id, lease=self.lease, resume=resume, **request)
             except _Denied:
                 raise
             except Error:
@@ -730,12 +758,16 @@ class _Job:
         return _Reply(_success(self.task.kind), content, {key: value for key, value in fields.items() if value})
 
     def _conclude(self, reply: _Reply) -> None:
+        id = f"reply/{self.id}/{self.worker.id}"
         with self.speaking:
+            if not self.children and reply.word != "HANDOFF":
+                event = self.agent._event(reply.word, reply.content, reply.fields, id=id, **self._about())
+                if self.worker.reply_and_ask(self.id, event):
+                    return
             self._check_owed(self.agent)
             self._renew()
             # A DONE over a live subtask is for keepword to judge. Cancelling that would hide it.
             self._withdraw(["QUERY"] if reply.word == "DONE" else ["COMMAND", "QUERY"])
-            id = f"reply/{self.id}/{self.worker.id}"
             try:
                 self._send(reply.word, reply.content, id=id, **reply.fields)
             except Error as e:
@@ -814,8 +846,10 @@ class _Job:
                                     traceparent=self.task.traceparent)
 
     def _send(self, word: Word, content: object, **fields: Any) -> None:
-        self.agent.send(word, content, re=self.task.correlation_id, channel=self.task.channel,
-                        inreplyto=self.request["id"], traceparent=self.task.traceparent, **fields)
+        self.agent.send(word, content, **self._about(), **fields)
+
+    def _about(self) -> JSON:
+        return {"re": self.task.correlation_id, "channel": self.task.channel, "inreplyto": self.request["id"], "traceparent": self.task.traceparent}
 
 
 class _Stopwatch:

@@ -145,6 +145,8 @@ const pollSeconds = 20;
 const watchSeconds = 1;
 /** How long a handler works before its task is watched. One that is done by then costs no such call. */
 const quickSeconds = 0.02;
+/** The largest reply that a call for tasks takes. */
+const maxChainedBytes = 16 << 10;
 /** For one try, beside any wait. */
 const answerSeconds = 15;
 const maxBytes = 256 << 10;
@@ -283,6 +285,9 @@ class Link {
     return this.retry(() => this.callOnce(call, tries++ ? { ...request, ...onRepeat } : request));
   }
 
+  /** Is call with no second try. */
+  tryCall<Answer>(call: string, request: CallRequest): Promise<Answer> { return this.once(() => this.callOnce(call, request)); }
+
   async callOnce<Answer>(call: string, request: CallRequest): Promise<Answer> {
     const timeout = ((request.wait ?? 0) + answerSeconds) * 1000;
     const reply = await this.nats.request(`keepword.${call}.${token(this.name)}`, JSON.stringify(request), { timeout });
@@ -310,7 +315,7 @@ class Link {
     });
   }
 
-  private encode(word: Word, data: Data, { id = randomUUID(), channel = this.channel, ...envelope }: Envelope): [subject: string, body: Buffer] {
+  encode(word: Word, data: Data, { id = randomUUID(), channel = this.channel, ...envelope }: Envelope): [subject: string, body: Buffer] {
     const attributes = {
       correlationid: envelope.correlationId, inreplyto: envelope.inReplyTo, traceparent: envelope.traceparent, agentversion: this.options.version || undefined,
     };
@@ -379,6 +384,8 @@ async function follow(link: Link, about: About, onProgress: AskOptions["onProgre
   }
 }
 
+type Offered = { tasks: Task[]; held?: boolean };
+
 /** One call of serve. */
 class Worker {
   readonly id = randomUUID();
@@ -386,10 +393,17 @@ class Worker {
   private readonly jobs = new Map<number, { job: Job; done: Promise<unknown> }>();
   /** keepword is of a release that does not claim a task as it offers it. */
   private onlyOffers = false;
+  /** A worker with one task at a time asks for the next as it replies. These are its pools. */
+  private chained?: Pools;
+  /** What a reply was answered with. */
+  private ahead?: Offered;
+  /** That answer was lost, so it may hold a task that it does not know of. */
+  private unsure = false;
 
   constructor(readonly link: Link, readonly handle: Handler, readonly leaseSeconds: number, readonly limitSeconds: number) {}
 
   async run(pools: Pools, concurrency: number): Promise<void> {
+    if (concurrency <= 1) this.chained = pools;
     try {
       for (;;) {
         const task = await this.next(pools);
@@ -408,6 +422,20 @@ class Worker {
     return (await this.link.call<{ held: boolean }>("claim", { commitment: id, worker: this.id, lease: this.leaseSeconds })).held;
   }
 
+  /** Tries once to store a reply and take the next task. Reports whether the reply is settled: stored, or no longer this worker's to give. */
+  async replyAndAsk({ id }: Commitment, word: Word, data: Data, envelope: Envelope): Promise<boolean> {
+    if (!this.chained || this.onlyOffers || word === "HANDOFF") return false;
+    try {
+      const [, body] = this.link.encode(word, data, envelope);
+      if (body.length > maxChainedBytes) return false;
+      const reply = { commitment: id, event: JSON.parse(body.toString()) };
+      this.ahead = await this.link.tryCall("tasks", { ...this.chained, worker: this.id, lease: this.leaseSeconds, reply });
+    } catch {
+      this.unsure = true;
+    }
+    return !this.unsure;
+  }
+
   private async next(pools: Pools): Promise<Task> {
     for (;;) {
       // After an outage it is offered its own task, which it only claims again.
@@ -419,10 +447,13 @@ class Worker {
     }
   }
 
-  private async askForTasks(request: CallRequest): Promise<{ tasks: Task[]; held?: boolean }> {
+  private async askForTasks(request: CallRequest): Promise<Offered> {
+    const { ahead, unsure: resume } = this;
+    [this.ahead, this.unsure] = [undefined, false];
+    if (ahead?.tasks.length) return ahead;
     if (!this.onlyOffers) {
       try {
-        return await this.link.call("tasks", { ...request, worker: this.id, lease: this.leaseSeconds }, { resume: true });
+        return await this.link.call("tasks", { ...request, worker: this.id, lease: this.leaseSeconds, resume }, { resume: true });
       } catch (error) {
         if (!(error instanceof Refused) || error instanceof Denied) throw error;
         this.onlyOffers = true;
@@ -572,10 +603,11 @@ class Job {
   }
 
   private async conclude([word, data]: Reply): Promise<void> {
+    const id = `reply/${this.task.commitment.id}/${this.worker.id}`;
+    if (!this.children.size && (await this.worker.replyAndAsk(this.task.commitment, word, data, this.envelope(id)))) return;
     await this.confirm();
     // A DONE over a live subtask is for keepword to judge. Cancelling that would hide it.
     await this.withdraw(word === "DONE" ? ["QUERY"] : ["COMMAND", "QUERY"]);
-    const id = `reply/${this.task.commitment.id}/${this.worker.id}`;
     await this.send(word, data, id).catch((error) => this.send("FAILURE", { content: `the ${word} could not be sent: ${error}` }, id));
   }
 
@@ -670,9 +702,11 @@ class Job {
     }
   }
 
-  private send(word: Word, data: Data, id?: string): Promise<void> {
+  private send(word: Word, data: Data, id?: string): Promise<void> { return this.link.send(word, data, this.envelope(id)); }
+
+  private envelope(id?: string): Envelope {
     const { id: inReplyTo, traceparent } = this.task.request;
-    return this.link.send(word, data, { id, channel: this.about.channel, correlationId: this.about.correlation_id, inReplyTo, traceparent });
+    return { id, channel: this.about.channel, correlationId: this.about.correlation_id, inReplyTo, traceparent };
   }
 }
 

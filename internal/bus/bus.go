@@ -45,7 +45,7 @@ type Bus struct {
 	rosters  sync.Map // This process's *Roster, by role.
 	outage   pendingOutage
 	replies  replies
-	shared   *group.Group[*nats.Msg, uint64]
+	shared   *group.Group[[]*nats.Msg, uint64]
 }
 
 // Options say where on a server keepword lives. The zero value is the default.
@@ -80,7 +80,7 @@ func Open(ctx context.Context, conn *nats.Conn, opts Options) (*Bus, error) {
 		return nil, Permanent(fmt.Errorf(`the prefix %q must be up to 32 of a-z, 0-9 and -, start with a letter, and not be "msg"`, b.Prefix))
 	}
 	b.replies.conn, b.replies.closed = conn, make(chan struct{})
-	b.shared = group.New(maxShared, b.publishTogether)
+	b.shared = group.New(group.MaxBatch, b.publishTogether)
 	var err error
 	if b.JS, err = jetstream.New(conn); err != nil {
 		return nil, err

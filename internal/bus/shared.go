@@ -3,6 +3,7 @@ package bus
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 
 	"github.com/nats-io/nats.go"
@@ -10,35 +11,38 @@ import (
 	"github.com/keepword/keepword/internal/bus/group"
 )
 
-const (
-	// LeastBatch is the fewest messages that are worth a batch. A lone server stages each
-	// batch in files of its own, which takes as long as about this many single syncs.
-	LeastBatch = 12
-	// A larger message goes alone, so that a batch is bounded and no limit on size can fail it.
-	maxSharedBytes = 16 << 10
-	maxShared      = maxBatchBytes / maxSharedBytes
-)
+type sharedCall = group.Call[[]*nats.Msg, uint64]
 
-// PublishShared is [Bus.Publish] for one message, which may share its sync with
-// those of concurrent callers.
-func (b *Bus) PublishShared(ctx context.Context, msg *nats.Msg) (seq uint64, _ error) {
-	if !isForMessages(msg) || msg.Size() > maxSharedBytes {
-		return b.Publish(ctx, msg)
+// PublishShared stores one or two messages in order, and returns the sequence of the last. They
+// may share their sync with those of concurrent callers. After an error any may have been stored.
+func (b *Bus) PublishShared(ctx context.Context, msgs ...*nats.Msg) (last uint64, _ error) {
+	if slices.ContainsFunc(msgs, func(msg *nats.Msg) bool { return !isForMessages(msg) || msg.Size() > group.MaxMessageBytes }) {
+		return b.publishEach(ctx, msgs)
 	}
-	return b.shared.Do(ctx, msg)
+	return b.shared.Do(ctx, msgs)
 }
 
-func (b *Bus) publishTogether(calls []*group.Call[*nats.Msg, uint64]) {
-	ctx := context.Background() // Publish has its own timeout.
-	if len(calls) >= LeastBatch {
-		msgs := make([]*nats.Msg, len(calls))
-		for i, call := range calls {
-			msgs[i] = call.In
+func (b *Bus) publishEach(ctx context.Context, msgs []*nats.Msg) (last uint64, err error) {
+	for _, msg := range msgs {
+		if last, err = b.Publish(ctx, msg); err != nil {
+			break
 		}
+	}
+	return last, err
+}
+
+func (b *Bus) publishTogether(calls []*sharedCall) {
+	ctx := context.Background() // Publish has its own timeout.
+	var msgs []*nats.Msg
+	for _, call := range calls {
+		msgs = append(msgs, call.In...)
+	}
+	if len(msgs) >= group.LeastBatch {
 		if last, err := b.Publish(ctx, msgs...); !errors.Is(err, ErrTooManyBatches) {
-			for i, call := range calls {
-				if call.Err = err; err == nil {
-					call.Out = last - uint64(len(calls)-1-i)
+			for _, call := range slices.Backward(calls) {
+				call.Err = err
+				if err == nil {
+					call.Out, last = last, last-uint64(len(call.In))
 				}
 			}
 			return
@@ -46,8 +50,8 @@ func (b *Bus) publishTogether(calls []*group.Call[*nats.Msg, uint64]) {
 	}
 	var publishing sync.WaitGroup
 	for _, call := range calls[1:] {
-		publishing.Go(func() { call.Out, call.Err = b.Publish(ctx, call.In) })
+		publishing.Go(func() { call.Out, call.Err = b.publishEach(ctx, call.In) })
 	}
-	calls[0].Out, calls[0].Err = b.Publish(ctx, calls[0].In)
+	calls[0].Out, calls[0].Err = b.publishEach(ctx, calls[0].In)
 	publishing.Wait()
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/keepword/keepword/internal/bus"
+	"github.com/keepword/keepword/internal/bus/group"
 	"github.com/keepword/keepword/internal/state"
 )
 
@@ -20,9 +21,9 @@ import (
 
 const (
 	// gatherTime is how long a stage with a draft goes on deciding before it records and commits.
-	gatherTime = 20 * time.Millisecond
+	gatherTime = 40 * time.Millisecond
 	// quietTime with no input ends that sooner.
-	quietTime = time.Millisecond
+	quietTime = 4 * time.Millisecond
 )
 
 // Peek calls read with the draft, which never goes back. The stage waits meanwhile, so read
@@ -125,6 +126,16 @@ func (l *loop) gather(ctx context.Context) error {
 	return nil
 }
 
+// noteCrowd judges from the round that is about to be published. Outputs that have
+// piled up begin a crowd, and one that does not fill a batch is over.
+func (l *loop) noteCrowd() {
+	least := 3
+	if l.crowded {
+		least = group.LeastBatch
+	}
+	l.crowded = l.stage.Drafted != nil && len(l.round.msgs) >= least
+}
+
 // gatheringEnds returns what a loop that is gathering waits for, beside inputs.
 func (l *loop) gatheringEnds() (published <-chan struct{}, quiet <-chan time.Time) {
 	switch {
@@ -139,7 +150,7 @@ func (l *loop) gatheringEnds() (published <-chan struct{}, quiet <-chan time.Tim
 // gatherOn follows a publish that has ended.
 func (l *loop) gatherOn(ctx context.Context) error {
 	err := l.awaitPublish()
-	if err == nil && l.roundIsReady() {
+	if err == nil && !l.crowded {
 		err = l.startPublish(ctx)
 	}
 	if err != nil {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/keepword/keepword/internal/bus"
+	"github.com/keepword/keepword/internal/bus/group"
 	"github.com/keepword/keepword/internal/state"
 )
 
@@ -93,7 +93,7 @@ func TestARoundIsABatchOnlyIfItMustBeOrIsLarge(t *testing.T) {
 	}{
 		"small":           {[]byte{1, 1}, []int{1, 1, 1}},
 		"of one decision": {[]byte{1, 2}, []int{1, 3}},
-		"large":           {slices.Repeat([]byte{1}, bus.LeastBatch), []int{1, bus.LeastBatch}},
+		"large":           {slices.Repeat([]byte{1}, group.LeastBatch), []int{1, group.LeastBatch}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {

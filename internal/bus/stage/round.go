@@ -11,6 +11,7 @@ import (
 
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/bus"
+	"github.com/keepword/keepword/internal/bus/group"
 	"github.com/keepword/keepword/internal/bus/metrics"
 )
 
@@ -37,7 +38,7 @@ func (l *loop) roundIsReady() bool {
 	switch n := len(l.round.msgs); {
 	case n == 0:
 		return false
-	case n == 1 && l.publishing.isDone():
+	case n == 1 && l.publishing.isDone() && !l.crowded:
 		return true // A batch costs the server more than one message does.
 	case time.Since(l.batchRefusedAt) < avoidBatchesFor:
 		return true // An input with one output then needs no batch.
@@ -73,7 +74,7 @@ type publication struct {
 // send stores the round as one batch or, where that costs the server less, a message at a time.
 func (p *publication) send(ctx context.Context, publish func(context.Context, ...*nats.Msg) (uint64, error)) error {
 	size := len(p.msgs)
-	if !p.atomic && size < bus.LeastBatch {
+	if !p.atomic && size < group.LeastBatch {
 		size = 1
 	}
 	for from := 0; from < len(p.msgs); from += size {
@@ -124,6 +125,7 @@ func (l *loop) startPublish(ctx context.Context) error {
 	if len(l.round.msgs) == 0 {
 		return nil
 	}
+	l.noteCrowd()
 	p := &publication{round: l.round, cursor: l.cursor, done: make(chan struct{})}
 	l.publishing, l.round = p, round{}
 	go func() {

@@ -37,7 +37,8 @@ func (s *server) claim(ctx context.Context, from bus.Caller, r events.ClaimReque
 
 // bid puts a worker's bid on the record, which alone says who won. Taking turns
 // here only spares those who would lose from saying anything. The caller has caught up.
-func (s *server) bid(ctx context.Context, from bus.Caller, who *applicant, r events.ClaimRequest) (held bool, _ error) {
+// Any messages that are to go first are stored whether or not there is a bid.
+func (s *server) bid(ctx context.Context, from bus.Caller, who *applicant, r events.ClaimRequest, first ...*nats.Msg) (held bool, _ error) {
 	turn := &s.bidding[r.Commitment%uint64(len(s.bidding))]
 	turn.Lock()
 	defer turn.Unlock()
@@ -51,6 +52,9 @@ func (s *server) bid(ctx context.Context, from bus.Caller, who *applicant, r eve
 			bid = commitment.Bid(tx, from.Name, r, time.Now())
 		}
 	})
+	if bid == nil && err == nil && len(first) > 0 {
+		_, err = s.services.Bus.PublishShared(ctx, first...)
+	}
 	if bid == nil || err != nil {
 		return false, err
 	}
@@ -62,7 +66,7 @@ func (s *server) bid(ctx context.Context, from bus.Caller, who *applicant, r eve
 	if err != nil {
 		return false, badRequest("%v", err)
 	}
-	seq, err := s.services.Bus.PublishShared(ctx, &nats.Msg{Subject: bid.Subject(s.services.Bus.Prefix), Data: body})
+	seq, err := s.services.Bus.PublishShared(ctx, append(first, &nats.Msg{Subject: bid.Subject(s.services.Bus.Prefix), Data: body})...)
 	if err == nil {
 		_, err = s.await(ctx, s.draft, seq, partitionOf(c.Channel))
 	}

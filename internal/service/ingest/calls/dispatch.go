@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidwall/btree"
 
+	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/rules/commitment"
 	"github.com/keepword/keepword/internal/rules/inbox"
 	"github.com/keepword/keepword/internal/state"
@@ -56,6 +57,10 @@ type waiter struct {
 
 	looked  uint64 // When its last look began, by the count of changes.
 	looking bool
+}
+
+func newWaiter(agent string, pools events.Pools) *waiter {
+	return &waiter{addresses: inbox.Addresses(agent, pools), wake: make(chan struct{}, 1)}
 }
 
 func newDispatcher() *dispatcher {

@@ -96,7 +96,7 @@ func TestATaskIsOnOfferOnceItsLatestClaimLapses(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		q := newQueue(2)
 		q.open(time.Second)
-		q.open(2*time.Second)
+		q.open(2 * time.Second)
 		time.Sleep(time.Second)
 		q.wantWoken(t)
 		time.Sleep(time.Second)

@@ -52,11 +52,12 @@ func (s *server) records(ctx context.Context, agents ...string) ([]trust.Record,
 // if a task needs it.
 type applicant struct {
 	*server
-	name     string
-	asked    bool           // The attestor has been asked for its trust.
-	record   []trust.Record // Its answer, if it gave one.
-	mustAsk  bool           // A task needs that, and it has not been asked.
-	withheld bool           // It did not qualify for some task.
+	name      string
+	unsettled bool           // Its trust may be about to change, so it is not asked for, and a task that needs it ends the look.
+	asked     bool           // The attestor has been asked for its trust.
+	record    []trust.Record // Its answer, if it gave one.
+	mustAsk   bool           // A task needs that, and it has not been asked.
+	withheld  bool           // It did not qualify for some task.
 }
 
 func (s *server) applicant(agent string) *applicant { return &applicant{server: s, name: agent} }
@@ -64,7 +65,7 @@ func (s *server) applicant(agent string) *applicant { return &applicant{server: 
 // peek reads the tracker's draft. The tracker must not wait for the attestor, so if read
 // finds that it needs the agent's trust, it is called again once that has been asked for.
 func (a *applicant) peek(ctx context.Context, read func(*state.Tx)) error {
-	if err := a.tracker.Peek(ctx, read); err != nil || !a.mustAsk {
+	if err := a.tracker.Peek(ctx, read); err != nil || !a.mustAsk || a.unsettled {
 		return err
 	}
 	if own, err := a.records(ctx, a.name); err == nil {

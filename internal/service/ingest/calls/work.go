@@ -32,12 +32,15 @@ func (s *server) tasks(ctx context.Context, from bus.Caller, r events.TasksReque
 		return answer, err
 	}
 	s.presence.announce(from.Name, inbox.Targets(r.Pools), min(time.Duration(r.Wait), events.MaxWait))
+	if r.Reply != nil {
+		return s.replyAndTake(ctx, from, r, at, came)
+	}
 	if r.Resume {
 		if answer.Tasks, err = s.held(ctx, from, r); len(answer.Tasks) > 0 || err != nil {
 			return answer, err
 		}
 	}
-	d, w := s.feed.dispatcher, &waiter{addresses: inbox.Addresses(from.Name, r.Pools), wake: make(chan struct{}, 1)}
+	d, w := s.feed.dispatcher, newWaiter(from.Name, r.Pools)
 	d.join(w)
 	defer d.leave(w)
 	mayClaim := r.Worker != "" && at.behind == 0 && time.Since(came) < aliveTime
@@ -108,11 +111,15 @@ func (s *server) take(ctx context.Context, from bus.Caller, r events.TasksReques
 	if answer.Tasks, err = s.offer(ctx, from, r, w, who, false); len(answer.Tasks) == 0 || err != nil || answer.Tasks[0].Commitment.ID > through {
 		return answer, err
 	}
-	answer.Held, err = s.bid(ctx, from, who, events.ClaimRequest{Commitment: answer.Tasks[0].Commitment.ID, Worker: r.Worker, Lease: r.Lease})
+	answer.Held, err = s.bid(ctx, from, who, claimOn(answer.Tasks[0], r))
 	if !answer.Held && err == nil {
 		answer.Tasks, err = s.offer(ctx, from, r, w, who, false) // It lost a race, and can claim the next for itself.
 	}
 	return answer, err
+}
+
+func claimOn(task events.Task, r events.TasksRequest) events.ClaimRequest {
+	return events.ClaimRequest{Commitment: task.Commitment.ID, Worker: r.Worker, Lease: r.Lease}
 }
 
 // offer returns the oldest tasks that an agent could claim, and hands it the first.
@@ -165,7 +172,7 @@ func (s *server) search(tx *state.Tx, from bus.Caller, w *waiter, who *applicant
 		c, offered := commitment.Offer(tx, id, from.Name, time.Now())
 		offered = offered && may(c.Channel) && who.qualifies(tx, c)
 		if who.mustAsk {
-			break
+			return nil, !who.unsettled
 		}
 		*after = id
 		if offered && (!hand || d.hand(id, address)) {
