@@ -1,5 +1,5 @@
-// Package audit judges files with no server. It runs the live services' stages,
-// one after another, on state that is only in memory.
+// Package audit judges files with no server. It runs the live services' stages
+// on state that is only in memory.
 package audit
 
 import (
@@ -45,7 +45,7 @@ func Run(ctx context.Context, entries iter.Seq2[eventfile.Entry, error], o Optio
 	a.times = newTimeChecker(a.States[views.Ingest], o.Warn)
 	a.Passed = func(stage *pipeline.Stage, f events.Fact) error {
 		a.times.note(f)
-		return a.passed(stage, f)
+		return a.passed(ctx, stage, f)
 	}
 	for e, err := range ahead.Of(entries, func(e *eventfile.Entry) int { return len(e.Text) }) {
 		if err = cmp.Or(err, ctx.Err()); err == nil {
@@ -58,9 +58,8 @@ func Run(ctx context.Context, entries iter.Seq2[eventfile.Entry, error], o Optio
 	if err := a.finish(ctx); err != nil {
 		return State{}, err
 	}
-	reader := a.Reader(a.clock)
-	reader.Texts = a.record.texts
-	return State{reader, a.rejected, a.record.runs.done}, nil
+	reader, err := a.reader(ctx)
+	return State{reader, a.rejected, a.record.runs.done}, err
 }
 
 // A State is the state at the end of an audit. It answers the questions that a

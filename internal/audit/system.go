@@ -13,10 +13,11 @@ import (
 // A system is the pipeline on stores in memory. Every channel is in one
 // partition, since a file has one clock.
 type system struct {
-	pipeline.Local
-	stores map[string]memstore.Tx // By service.
-	record *record
-	clock  time.Time
+	pipeline.Local // Every stage but the attestor.
+	attestor       *attestor
+	stores         map[string]memstore.Tx // By service.
+	record         *record
+	clock          time.Time
 }
 
 func newSystem(o Options) *system {
@@ -29,7 +30,20 @@ func newSystem(o Options) *system {
 	s.Record = s.record
 	o.Settings.Checks = nil // There is no bus to ask on.
 	s.Begin(0, events.Upgrade{Rules: o.Rules}, o.Settings)
+	s.attestor = newAttestor(s.stores[views.Attestor], s.record)
+	delete(s.States, views.Attestor)
 	return s
+}
+
+// reader returns what answers queries, once the attestor has caught up.
+func (s *system) reader(ctx context.Context) (views.Reader, error) {
+	states := pipeline.States{}
+	for service, store := range s.stores {
+		states[service] = store.Tx
+	}
+	reader := states.Reader(s.clock)
+	reader.Texts = s.record.texts
+	return reader, s.attestor.catchUp(ctx)
 }
 
 // stageOf returns the stage that takes a message, or for nil the tracker.
@@ -48,7 +62,12 @@ func (s *system) feed(ctx context.Context, in pipeline.Input) error {
 	return s.Feed(ctx, stageOf(in.Message), in)
 }
 
-func (s *system) passed(stage *pipeline.Stage, f events.Fact) error {
+func (s *system) passed(ctx context.Context, stage *pipeline.Stage, f events.Fact) error {
+	if stage == pipeline.Tracker {
+		if err := s.attestor.take(ctx, f); err != nil {
+			return err
+		}
+	}
 	s.record.note(f)
 	return s.stores[stage.Service].FlushIfLarge()
 }

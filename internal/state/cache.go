@@ -1,8 +1,8 @@
 package state
 
 const (
-	cacheBytes = 512 << 10 // Of each table.
-	entryBytes = 128       // About what a row costs beside its saved bytes.
+	defaultCacheBytes = 512 << 10 // Of each table.
+	entryBytes        = 128       // About what a row costs beside its saved bytes.
 )
 
 // A cache bounds the rows that are held for no other reason than to spare reading
@@ -22,9 +22,9 @@ func (c *cache[K, V]) put(r *row[K, V], bytes int) {
 	r.cost = entryBytes + bytes
 }
 
-// evict takes a row out if there are too many, and otherwise returns nil.
-func (c *cache[K, V]) evict() *row[K, V] {
-	for c.bytes > cacheBytes {
+// evict takes a row out if they come to more than a limit, and otherwise returns nil.
+func (c *cache[K, V]) evict(limit int) *row[K, V] {
+	for c.bytes > limit {
 		r := c.first
 		c.first, r.next = r.next, nil
 		if !r.used {

@@ -85,7 +85,7 @@ func (t *rows[K, V]) release(r *row[K, V]) {
 }
 
 func (t *rows[K, V]) trimCache() {
-	for r := t.cache.evict(); r != nil; r = t.cache.evict() {
+	for r := t.cache.evict(t.tx.cacheBytes); r != nil; r = t.cache.evict(t.tx.cacheBytes) {
 		t.release(r)
 	}
 }

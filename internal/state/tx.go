@@ -27,6 +27,7 @@ type Tx struct {
 	backend    Backend
 	parts      []part // By slot; nil until it is used.
 	changed    int
+	cacheBytes int    // Of each table.
 	key        []byte // A buffer for one key.
 	saveBuffer []byte // Holds the packed rows of a save.
 	err        error
@@ -50,7 +51,10 @@ func partOf[P part](tx *Tx, slot int, create func() P) P {
 }
 
 // New returns a Tx over backend, which may be nil.
-func New(backend Backend) *Tx { return &Tx{backend: backend} }
+func New(backend Backend) *Tx { return NewCaching(backend, defaultCacheBytes) }
+
+// NewCaching is [New] for a Tx that keeps about so many bytes of each table's saved rows.
+func NewCaching(backend Backend, bytes int) *Tx { return &Tx{backend: backend, cacheBytes: bytes} }
 
 // Err returns the first failure to read the Backend.
 func (tx *Tx) Err() error { return tx.err }

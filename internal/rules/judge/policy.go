@@ -29,6 +29,10 @@ type ruling struct {
 	checks     []events.CheckResult
 }
 
+// HasChecks reports whether the default policy has evidence to look at for a transition.
+// If not, all that is asked of the [Record] is a DONE's subtasks.
+func HasChecks(t events.Transition) bool { return t.Word == events.WordDone && (t.Expects || t.Cites) }
+
 // consult puts a closing word to the policy.
 func (j Judge) consult(ctx context.Context, d *decision, t events.Transition) (ruling, error) {
 	record := &evidence{Record: j.Record, tx: d.tx, channel: t.Channel, request: t.Request, before: d.in.Cause.Seq}
@@ -36,7 +40,7 @@ func (j Judge) consult(ctx context.Context, d *decision, t events.Transition) (r
 		Channel: t.Channel, CorrelationID: t.CorrelationID, CommitmentID: t.ID, Kind: t.Kind,
 		Requester: t.Requester, Capability: t.Capability, Rules: d.rules, Confidence: new(d.settings.Confidence), Evidence: record,
 	}
-	checked := t.Word == events.WordDone && (t.Expects || t.Cites)
+	checked := HasChecks(t)
 	if checked || j.Policy != nil {
 		var requestErr, replyErr error
 		c.Request, requestErr = j.Record.Message(ctx, t.Request)

@@ -13,6 +13,9 @@ import (
 // flushRows is enough for most rows that change again to do so before they are packed.
 const flushRows = 2000
 
+// cacheBytes is small, since a row is soon unpacked and a large cache crowds the processor's own.
+const cacheBytes = 96 << 10
+
 // A Tx is a [state.Tx] over a store of its own, for one goroutine.
 type Tx struct {
 	*state.Tx
@@ -22,7 +25,7 @@ type Tx struct {
 // New returns a Tx that has no rows.
 func New() Tx {
 	t := tables{}
-	return Tx{state.New(t), t}
+	return Tx{state.NewCaching(t, cacheBytes), t}
 }
 
 // FlushIfLarge packs the changes away once there are many.
