@@ -70,6 +70,7 @@ linters:
             - github.com/keepword/keepword/internal/rules
             - github.com/keepword/keepword/internal/bus/access
             - github.com/keepword/keepword/internal/bus/artefact
+            - github.com/keepword/keepword/internal/bus/group
             - github.com/keepword/keepword/internal/bus/metrics
             - github.com/keepword/keepword/internal/bus/stage
             - github.com/keepword/keepword/internal/bus$

@@ -28,6 +28,7 @@ import (
 	"github.com/keepword/keepword/internal/adapter/observed"
 	"github.com/keepword/keepword/internal/adapter/traces"
 	"github.com/keepword/keepword/internal/bus"
+	"github.com/keepword/keepword/internal/bus/group"
 )
 
 // ErrFull says that spans were refused because too many wait. Try again later.
@@ -53,14 +54,16 @@ type Config struct {
 
 const (
 	// settle is how long a trace that seems whole waits for a batch that was overtaken.
-	settle     = time.Second
-	maxRecords = 500_000
+	settle      = time.Second
+	maxRecords  = 500_000
+	maxTogether = 16 // Requests that are stored at once.
 )
 
 // A Receiver is safe for concurrent use.
 type Receiver struct {
 	Config
-	crowded atomic.Bool // Over half the room is taken, so traces are forgotten sooner.
+	requests *group.Group[[]*nats.Msg, struct{}]
+	crowded  atomic.Bool // Over half the room is taken, so traces are forgotten sooner.
 
 	mu     sync.Mutex
 	traces map[string]*schedule // By subject. Guarded by mu.
@@ -69,7 +72,9 @@ type Receiver struct {
 // New returns a receiver, which tells nothing until it is run.
 func New(c Config) *Receiver {
 	c.Keep, c.Lease, c.MaxBytes = max(cmp.Or(c.Keep, time.Hour), c.Quiet), cmp.Or(c.Lease, 10*time.Second), cmp.Or(c.MaxBytes, 256<<20)
-	return &Receiver{Config: c}
+	r := &Receiver{Config: c}
+	r.requests = group.New(maxTogether, r.storeTogether)
+	return r
 }
 
 // Accept stores the spans of traces, by their ids, and they are then as durable as messages.
@@ -79,15 +84,6 @@ func (r *Receiver) Accept(ctx context.Context, via string, byTrace map[string][]
 	if len(byTrace) == 0 {
 		return nil
 	}
-	stream, err := r.Bus.Spans(ctx, true)
-	if err != nil {
-		return err
-	}
-	taken := stream.CachedInfo().State
-	r.crowded.Store(taken.Bytes > r.MaxBytes/2 || taken.Msgs > maxRecords/2)
-	if taken.Bytes > r.MaxBytes || taken.Msgs > maxRecords {
-		return fmt.Errorf("%w; the limit is %d MiB", ErrFull, r.MaxBytes>>20)
-	}
 	var msgs []*nats.Msg
 	for trace, spans := range byTrace {
 		rooted := slices.ContainsFunc(spans, func(s traces.Span) bool { return s.Parent == "" })
@@ -96,6 +92,32 @@ func (r *Receiver) Accept(ctx context.Context, via string, byTrace map[string][]
 			return err
 		}
 		msgs = append(msgs, records...)
+	}
+	_, err := r.requests.Do(ctx, msgs)
+	return err
+}
+
+// storeTogether stores the records of concurrent requests in shared batches.
+func (r *Receiver) storeTogether(requests []*group.Call[[]*nats.Msg, struct{}]) {
+	var msgs []*nats.Msg
+	for _, request := range requests {
+		msgs = append(msgs, request.In...)
+	}
+	err := r.store(context.Background(), msgs) // Each call to the server has its own timeout.
+	for _, request := range requests {
+		request.Err = err
+	}
+}
+
+func (r *Receiver) store(ctx context.Context, msgs []*nats.Msg) error {
+	stream, err := r.Bus.Spans(ctx, true)
+	if err != nil {
+		return err
+	}
+	taken := stream.CachedInfo().State
+	r.crowded.Store(taken.Bytes > r.MaxBytes/2 || taken.Msgs > maxRecords/2)
+	if taken.Bytes > r.MaxBytes || taken.Msgs > maxRecords {
+		return fmt.Errorf("%w; the limit is %d MiB", ErrFull, r.MaxBytes>>20)
 	}
 	return r.Bus.PublishAll(ctx, msgs)
 }
