@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -101,6 +102,15 @@ func TestBundles(t *testing.T) {
 
 	offline(strings.Replace(channel, "No power", "All done", 1)).want(t, 1, "MESSAGES is not what was signed")
 	offline(strings.Replace(channel, `"channel":"evidence-against"`, `"channel":"handoff"`, 1)).want(t, 1, "claims to select")
+	for _, bundle := range []string{whole, export("--since", s.report().Commitments[1].Opened.Format(time.RFC3339Nano))} {
+		// With no checkpoint, only its text can show that a message's envelope lies.
+		lines := slices.DeleteFunc(strings.Split(bundle, "\n"), func(line string) bool { return strings.HasPrefix(line, `{"checkpoint"`) })
+		i := slices.IndexFunc(lines, func(line string) bool {
+			return strings.Contains(line, `"kind":"DONE"`) && strings.Contains(line, `"nonce"`)
+		})
+		lines[i] = strings.Replace(lines[i], `"kind":"DONE"`, `"kind":"FAILURE"`, 1)
+		offline(strings.Join(lines, "\n")).want(t, 1, "of MESSAGES is not what its envelope says")
+	}
 	header, rest, _ := strings.Cut(whole, "\n")
 	offline(header+"\n"+`{"end":true}`).want(t, 1, "no checkpoint")
 	offline(header+"\n"+strings.Replace(rest, `{"end":true}`, `{"end":true,"record":{}}`, 1)).want(t, 2, "out of place")

@@ -54,16 +54,25 @@ func Stored(leaf proof.Record) bus.Record {
 // EnvelopeOf describes a stored record, under the rules in force at it. Signed
 // trees rest on it, so it must never change for a record that has been stored.
 func EnvelopeOf(stream string, r bus.Record, rules events.Rules) proof.Envelope {
+	var m *events.Message
+	if r.FromAgent() {
+		if decoded, err := rules.DecodeNATS(r.Subject, r.Header, r.Data); err == nil {
+			m = &decoded
+		}
+	}
+	return DecodedEnvelope(stream, r, m)
+}
+
+// DecodedEnvelope is [EnvelopeOf] for a caller that has the record's message, or knows that it holds no valid one.
+func DecodedEnvelope(stream string, r bus.Record, m *events.Message) proof.Envelope {
 	e := proof.Envelope{Stream: stream, Seq: r.Seq, Subject: strings.ToValidUTF8(r.Subject, "?"), Time: r.Time, Kind: proof.Rejected}
 	switch {
+	case m != nil:
+		e.Kind, e.Channel, e.CorrelationID = string(m.Word), m.Channel, m.CorrelationID
+		e.Private = m.Word == events.WordRefusal && m.Refusal.Holdout
 	case r.FromAgent():
-		m, err := rules.DecodeNATS(r.Subject, r.Header, r.Data)
 		e.Channel, _ = events.ParseSubject(r.Subject)
-		if err == nil {
-			e.Kind, e.Channel, e.CorrelationID = string(m.Word), m.Channel, m.CorrelationID
-		}
-		// What could not be read may have been meant as a holdout.
-		e.Private = err != nil || m.Word == events.WordRefusal && m.Refusal.Holdout
+		e.Private = true // What could not be read may have been meant as a holdout.
 	case r.IsRejected():
 		e.Private = true
 	default:

@@ -113,8 +113,9 @@ func (r *run) addRecord(leaf proof.Record) {
 		r.Each(leaf)
 	}
 	switch {
+	case leaf.IsOpen() && leaf.Stream == events.StreamMessages: // It is checked when it is decoded for the tracker.
 	case leaf.IsOpen():
-		r.checkEnvelope(leaf)
+		r.checkEnvelope(leaf, bundle.EnvelopeOf(leaf.Stream, bundle.Stored(leaf), r.versions[leaf.Stream].Latest()))
 	case r.Selection.Opens(leaf.Envelope):
 		closed.Put(tx, state.Key(leaf.Stream, state.Num(leaf.Seq)), leaf.Envelope) // Its redaction may come later.
 	default:
@@ -142,9 +143,9 @@ func (r *run) addRecord(leaf proof.Record) {
 // inputs returns the spool of what a stage reads.
 func (r *run) inputs(s *pipeline.Stage) *spool { return r.spools.named(s.Name) }
 
-// checkEnvelope holds an open record to what its envelope says of it.
-func (r *run) checkEnvelope(leaf proof.Record) {
-	if e := bundle.EnvelopeOf(leaf.Stream, bundle.Stored(leaf), r.versions[leaf.Stream].Latest()); e != leaf.Envelope && !reflect.DeepEqual(e, leaf.Envelope) {
+// checkEnvelope holds an open record's envelope to the one that its text gives.
+func (r *run) checkEnvelope(leaf proof.Record, e proof.Envelope) {
+	if e != leaf.Envelope && !reflect.DeepEqual(e, leaf.Envelope) {
 		r.fault(Fault{Altered, leaf.Stream, leaf.Seq, fmt.Sprintf("record %d of %s is not what its envelope says", leaf.Seq, leaf.Stream)})
 	}
 }

@@ -47,6 +47,7 @@ func (r *run) replay(ctx context.Context, s *pipeline.Stage, tx *store.Tx, track
 	var first *Fault
 	doing := "recomputing " + s.Out + " from " + s.In
 	for next := range ahead.Of(r.steps(s, outputs), (*step).size) {
+		r.checkMessage(next)
 		if len(next.strays) > 0 {
 			first = cmp.Or(first, stray(next.strays[0]))
 		}

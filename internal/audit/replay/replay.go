@@ -146,7 +146,7 @@ func Run(ctx context.Context, in io.Reader, o Options) (_ Verification, err erro
 		return Verification{}, err
 	}
 	if r.Midway {
-		// The rules cannot start in the middle.
+		r.checkMessages() // The rules cannot start in the middle.
 		if !o.Until.IsZero() || o.Settings != nil {
 			err = errors.New("this bundle leaves out what came before its --since, so no state can be worked out from it")
 		}

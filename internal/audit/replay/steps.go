@@ -45,6 +45,20 @@ func (r *run) steps(s *pipeline.Stage, outputs queue) iter.Seq2[step, error] {
 	}
 }
 
+// checkMessage holds the input to its envelope, if it is an open record of MESSAGES.
+func (r *run) checkMessage(s *step) {
+	if d, open := s.input.Stored.(*decoded); open && s.in.Stream == events.StreamMessages {
+		r.checkEnvelope(s.in, bundle.DecodedEnvelope(s.in.Stream, d.Record, d.message))
+	}
+}
+
+// checkMessages stands in for the tracker's replay, where there can be none.
+func (r *run) checkMessages() {
+	for next := range r.steps(pipeline.Tracker, r.outputs(proof.Commitments)) {
+		r.checkMessage(&next)
+	}
+}
+
 // inputOf returns a record as a stage takes it. One that is closed still moves the clock.
 func inputOf(leaf proof.Record) pipeline.Input {
 	in := pipeline.Input{Partition: inputPartition(leaf), Seq: leaf.Seq, Time: leaf.Time}
