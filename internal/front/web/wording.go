@@ -9,6 +9,7 @@ import (
 
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/audit/report"
+	"github.com/keepword/keepword/internal/rules/trust"
 	"github.com/keepword/keepword/internal/text/screen"
 )
 
@@ -102,12 +103,12 @@ const (
 	plain tone = "plain"
 )
 
-// scoreTone leaves a score near the one that everyone starts with uncoloured.
-func scoreTone(score float64) tone {
+// scoreTone is good only where the whole range is above the score that everyone starts with.
+func scoreTone(s trust.Score) tone {
 	switch {
-	case score < 0.4:
+	case s.Lower() < 0.4:
 		return bad
-	case score > 0.6:
+	case s.Lower() > 0.6 && s.Low > 0.5:
 		return good
 	}
 	return plain
