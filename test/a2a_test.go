@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/google/go-cmp/cmp"
@@ -44,7 +45,14 @@ func everyEnding(t *testing.T, c a2aClient, agent *smith) (told []string) {
 		note(c.SendMessage(ctx, a2aMessage(text, "")))
 	}
 	note(c.SendMessage(ctx, a2aMessage("green", note(c.SendMessage(ctx, a2aMessage("ask", ""))))))
-	note(c.CancelTask(ctx, &a2a.CancelTaskRequest{ID: note(c.SendMessage(ctx, a2aMessage("ask", "")))}))
+	// The SDK's server answers a moment before it lets go of the task, and until then refuses to cancel it.
+	asking := &a2a.CancelTaskRequest{ID: note(c.SendMessage(ctx, a2aMessage("ask", "")))}
+	cancelled, err := c.CancelTask(ctx, asking)
+	for tries := 0; err != nil && tries < 100; tries++ {
+		time.Sleep(20 * time.Millisecond)
+		cancelled, err = c.CancelTask(ctx, asking)
+	}
+	note(cancelled, err)
 	for e, err := range c.SendStreamingMessage(ctx, a2aMessage("slow", "")) {
 		note(e, err)
 		break

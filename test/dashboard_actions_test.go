@@ -2,6 +2,8 @@ package test
 
 import (
 	"net/http"
+	"net/http/cookiejar"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -71,8 +73,14 @@ func amendEach(b browser) {
 	form := []string{"Content-Type", "application/x-www-form-urlencoded", "Authorization", "Bearer " + s.token()}
 	s.wantStatus(400, "Reason: is required", http.MethodPost, "/amend", "action=suspend&agent=smith&reason=+", form...)
 	s.wantStatus(403, "another origin", http.MethodPost, "/amend", "action=suspend&agent=smith&reason=x", append(form, "Sec-Fetch-Site", "cross-site")...)
-	b.want(`(fetch("/v1/totals").then(answer => window.apiStatus = answer.status), true)`)
-	eventually(b.t, "the cookie opens none of the API", func() bool { return b.holds(`window.apiStatus === 401`) })
+	withCookie := http.Client{Jar: must(cookiejar.New(nil))}
+	signedIn := must(withCookie.PostForm(s.URL+"/signin", url.Values{"token": {s.token()}}))
+	defer signedIn.Body.Close()
+	totals := must(withCookie.Get(s.URL + "/v1/totals"))
+	defer totals.Body.Close()
+	if signedIn.StatusCode != http.StatusOK || totals.StatusCode != http.StatusUnauthorized {
+		b.t.Errorf("with the cookie, a page is %d and the API %d", signedIn.StatusCode, totals.StatusCode)
+	}
 	b.press("Sign out", "")
 	b.see("Token")
 	b.open(s.URL, "This needs you to sign in")
