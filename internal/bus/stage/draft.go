@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/keepword/keepword/internal/bus"
-	"github.com/keepword/keepword/internal/bus/group"
 	"github.com/keepword/keepword/internal/state"
 )
 
@@ -23,7 +22,12 @@ const (
 	// gatherTime is how long a stage with a draft goes on deciding before it records and commits.
 	gatherTime = 40 * time.Millisecond
 	// quietTime with no input ends that sooner.
-	quietTime = 4 * time.Millisecond
+	quietTime = 10 * time.Millisecond
+
+	// So many outputs that pile up behind a publish may be a crowd, and so many in a gathering are one.
+	crowdSign, crowdSize = 3, 16
+	// calmTime is how long a sign is ignored after one that was false, since each costs a quietTime.
+	calmTime = 250 * time.Millisecond
 )
 
 // Peek calls read with the draft, which never goes back. The stage waits meanwhile, so read
@@ -123,17 +127,30 @@ func (l *loop) gather(ctx context.Context) error {
 		return l.flush(ctx)
 	}
 	l.gathering = true
+	if l.publishing == nil && !l.crowd.present {
+		return l.startPublish(ctx)
+	}
 	return nil
 }
 
-// noteCrowd judges from the round that is about to be published. Outputs that have
-// piled up begin a crowd, and one that does not fill a batch is over.
-func (l *loop) noteCrowd() {
-	least := 3
-	if l.crowded {
-		least = group.LeastBatch
+// A crowd is inputs that come so fast that their outputs are worth gathering into batches.
+type crowd struct {
+	present, proven bool
+	calmUntil       time.Time
+}
+
+// note judges from the size of a round that is about to be published.
+func (c *crowd) note(outputs int) {
+	switch {
+	case outputs >= crowdSize:
+		c.present, c.proven = true, true
+	case !c.present:
+		c.present = outputs >= crowdSign && time.Now().After(c.calmUntil)
+	case c.proven:
+		*c = crowd{}
+	default:
+		*c = crowd{calmUntil: time.Now().Add(calmTime)}
 	}
-	l.crowded = l.stage.Drafted != nil && len(l.round.msgs) >= least
 }
 
 // gatheringEnds returns what a loop that is gathering waits for, beside inputs.
@@ -149,11 +166,7 @@ func (l *loop) gatheringEnds() (published <-chan struct{}, quiet <-chan time.Tim
 
 // gatherOn follows a publish that has ended.
 func (l *loop) gatherOn(ctx context.Context) error {
-	err := l.awaitPublish()
-	if err == nil && !l.crowded {
-		err = l.startPublish(ctx)
-	}
-	if err != nil {
+	if err := l.awaitPublish(); err != nil {
 		return err
 	}
 	return l.gather(ctx)

@@ -86,6 +86,26 @@ func TestADraftIsAheadOfTheRecordAndNeverGoesBack(t *testing.T) {
 	})
 }
 
+func TestACrowdLastsWhileItFillsRounds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var c crowd
+		for i, round := range []struct {
+			after   time.Duration
+			outputs int
+			want    bool
+		}{
+			{0, 1, false}, {0, crowdSign, true}, {0, crowdSize, true}, {0, crowdSign, false},
+			{0, crowdSign, true}, {0, crowdSign, false}, {0, crowdSign, false}, {2 * calmTime, crowdSign, true},
+		} {
+			time.Sleep(round.after)
+			c.note(round.outputs)
+			if c.present != round.want {
+				t.Errorf("after round %d there is a crowd: %t", i, c.present)
+			}
+		}
+	})
+}
+
 func TestARoundIsABatchOnlyIfItMustBeOrIsLarge(t *testing.T) {
 	for name, c := range map[string]struct {
 		gathered []byte // While one output is being published.

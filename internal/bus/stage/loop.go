@@ -30,7 +30,7 @@ type loop struct {
 	round      round
 	publishing *publication // The previous round, until its outcome is known.
 	gathering  bool         // It waits for inputs with a flush yet to come.
-	crowded    bool         // Inputs come so fast that it waits for enough outputs to make a batch.
+	crowd      crowd
 
 	uncommittedSince time.Time
 	uncommittedBytes int // Of outputs.

@@ -38,7 +38,7 @@ func (l *loop) roundIsReady() bool {
 	switch n := len(l.round.msgs); {
 	case n == 0:
 		return false
-	case n == 1 && l.publishing.isDone() && !l.crowded:
+	case n == 1 && l.publishing.isDone() && !l.crowd.present:
 		return true // A batch costs the server more than one message does.
 	case time.Since(l.batchRefusedAt) < avoidBatchesFor:
 		return true // An input with one output then needs no batch.
@@ -125,7 +125,9 @@ func (l *loop) startPublish(ctx context.Context) error {
 	if len(l.round.msgs) == 0 {
 		return nil
 	}
-	l.noteCrowd()
+	if l.stage.Drafted != nil {
+		l.crowd.note(len(l.round.msgs))
+	}
 	p := &publication{round: l.round, cursor: l.cursor, done: make(chan struct{})}
 	l.publishing, l.round = p, round{}
 	go func() {
