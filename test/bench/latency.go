@@ -15,8 +15,11 @@ import (
 
 const pace = time.Second / 200
 
-// attested lists the words that each give an attestation in this traffic.
-var attested = []events.Word{events.WordDone, events.WordFailure, events.WordDecline, events.WordReview}
+// isJudged reports whether a line of this traffic is sure to give an attestation or an
+// abstention. An endorsement gives neither if its DONE had a subtask unfinished.
+func (l line) isJudged() bool {
+	return l.Word == events.WordDone || l.Word == events.WordFailure || l.Word == events.WordDecline || l.Verdict == events.Challenge
+}
 
 // latency measures the time from publishing a message until a consumer of
 // ATTESTATIONS has what follows from it.
@@ -35,7 +38,7 @@ func (b *bench) latency(ctx context.Context) error {
 		}
 	}
 	samples, err := b.inTurn(
-		fresh(func() (*system, error) { return b.up(ctx) }, p99(0, attestedMessage)),
+		fresh(func() (*system, error) { return b.up(ctx) }, p99(0, judgedMessage)),
 		fresh(func() (*system, error) { return b.relay(ctx) }, p99(1, func(r bus.Record) uint64 { return r.Seq })))
 	if err == nil {
 		b.row("keepword, median ms", medians[0])
@@ -45,17 +48,17 @@ func (b *bench) latency(ctx context.Context) error {
 	return err
 }
 
-// attestedMessage returns the sequence of the message that a record attests, or 0.
-func attestedMessage(r bus.Record) uint64 {
-	f, _ := r.Fact()
-	if _, ok := f.Body.(events.Attestation); !ok {
-		return 0
+// judgedMessage returns the sequence of the message that a record judges, or 0.
+func judgedMessage(r bus.Record) uint64 {
+	switch f, _ := r.Fact(); f.Body.(type) {
+	case events.Attestation, events.Abstention:
+		return f.Cause.Seq
 	}
-	return f.Cause.Seq
+	return 0
 }
 
 // waits publishes lines one at a time, never slowing down for an answer, and
-// returns how many milliseconds each attested one took.
+// returns how many milliseconds each judged one took.
 func (s *system) waits(ctx context.Context, lines []line, cause func(bus.Record) uint64) (waits sample, _ error) {
 	reader, err := s.bus.Attestations.Follow(ctx, 1)
 	if err != nil {
@@ -64,7 +67,7 @@ func (s *system) waits(ctx context.Context, lines []line, cause func(bus.Record)
 	defer reader.Stop()
 	var sent map[uint64]time.Time
 	arrived := map[uint64]time.Time{}
-	expected := len(slices.DeleteFunc(slices.Clone(lines), func(l line) bool { return !slices.Contains(attested, l.Word) }))
+	expected := len(slices.DeleteFunc(slices.Clone(lines), func(l line) bool { return !l.isJudged() }))
 	published := make(chan struct{})
 	err = daemon.Together(ctx,
 		func(ctx context.Context) (err error) {
@@ -102,7 +105,7 @@ func (s *system) waits(ctx context.Context, lines []line, cause func(bus.Record)
 	return waits, err
 }
 
-// trickle publishes lines at the pace, and returns when each attested one went, by its sequence.
+// trickle publishes lines at the pace, and returns when each judged one went, by its sequence.
 func (s *system) trickle(ctx context.Context, lines []line) (map[uint64]time.Time, error) {
 	times, acks := make([]time.Time, len(lines)), make([]jetstream.PubAckFuture, len(lines))
 	began := time.Now()
@@ -118,7 +121,7 @@ func (s *system) trickle(ctx context.Context, lines []line) (map[uint64]time.Tim
 	for i, ack := range acks {
 		select {
 		case stored := <-ack.Ok():
-			if slices.Contains(attested, lines[i].Word) {
+			if lines[i].isJudged() {
 				sent[stored.Sequence] = times[i]
 			}
 		case err := <-ack.Err():
