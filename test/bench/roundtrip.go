@@ -93,15 +93,18 @@ func (s *system) join(ctx context.Context, name string) (*client.Agent, error) {
 // startWorkers serves the pool until ctx is done. Each worker has its own name and connection.
 func (s *system) startWorkers(ctx context.Context, workers int, work func()) error {
 	for n := range workers {
-		agent, err := s.join(ctx, fmt.Sprint("worker-", n))
+		agent, err := client.Connect(client.Config{Name: fmt.Sprint("worker-", n), URL: s.natsURL})
 		if err != nil {
 			return err
 		}
-		go agent.Serve(ctx, client.Work{Pools: events.Pools{Roles: []string{poolRole}}}, //nolint:errcheck // Its tasks would stay undone.
-			func(context.Context, events.Task) (client.Result, error) {
+		s.workers.Go(func() {
+			defer agent.Close()
+			// After an error, its tasks stay undone.
+			_ = agent.Serve(ctx, client.Work{Pools: events.Pools{Roles: []string{poolRole}}}, func(context.Context, events.Task) (client.Result, error) {
 				work()
 				return client.Result{Content: "It swings again."}, nil
 			})
+		})
 	}
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"slices"
+	"sync"
 	"syscall"
 	"time"
 
@@ -32,6 +33,7 @@ type system struct {
 	bus     *bus.Bus
 	client  api.Client
 	sent    int
+	workers sync.WaitGroup // They end before the system does.
 	// newCommand returns what starts it on its folder.
 	newCommand func() *exec.Cmd
 }
@@ -70,6 +72,7 @@ func (s *system) start(ctx context.Context) error {
 
 // close ends the system, and frees its disk.
 func (s *system) close() {
+	s.workers.Wait()
 	s.end(syscall.SIGKILL)
 	_ = os.RemoveAll(s.dir) // The whole run's folder goes in the end.
 }

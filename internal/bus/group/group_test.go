@@ -38,6 +38,7 @@ func TestCallsThatComeDuringAStepShareTheNext(t *testing.T) {
 			}
 		}
 		time.Sleep(time.Second)
+		synctest.Wait()
 		if want := [][]int{{0}, {1, 3, 4}, {5}}; !reflect.DeepEqual(steps, want) {
 			t.Errorf("the steps were %v, want %v", steps, want)
 		}
