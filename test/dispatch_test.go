@@ -117,6 +117,23 @@ func TestAReplyIsStoredWithTheNextClaim(t *testing.T) {
 	wantRows(t, attestations(r), "gate SOUND 0.7", "roof SOUND 0.7")
 }
 
+func TestAReplyAfterTheLeaseDoesNotClaimItsOwnTask(t *testing.T) {
+	t.Parallel()
+	s := up(t)
+	s.say(command("role:repairs", "gate"), command("role:repairs", "pump"))
+	welder, listing := s.agent("welder"), events.TasksRequest{Pools: takeTask("w").Pools}
+	gate := must(welder.Tasks(t.Context(), listing)).Tasks[0].Commitment.ID
+	s.wantStatus(200, "true", http.MethodPost, "/v1/agents/welder/claim", fmt.Sprintf(`{"commitment": %d, "worker": "w", "lease": 0.001}`, gate))
+	eventually(t, "the lease has run out", func() bool { return len(must(welder.Tasks(t.Context(), listing)).Tasks) == 2 })
+
+	request := takeTask("w")
+	request.Reply = &events.TaskReply{Commitment: gate, Event: must(msg("welder", events.WordDone, "gate").Encode())}
+	if answer := must(welder.Tasks(t.Context(), request)); !answer.Replied || len(answer.Tasks) != 1 || answer.Tasks[0].Commitment.CorrelationID != "pump" {
+		t.Errorf("the reply is told %+v", answer)
+	}
+	wantRows(t, findings(s.report()))
+}
+
 func TestAWorkerThatDiesWhileWaitingLosesNothing(t *testing.T) {
 	t.Parallel()
 	s := up(t)

@@ -54,6 +54,7 @@ type applicant struct {
 	*server
 	name      string
 	unsettled bool           // Its trust may be about to change, so it is not asked for, and a task that needs it ends the look.
+	answering uint64         // The task that it is replying to, which is on offer if its lease has run out.
 	asked     bool           // The attestor has been asked for its trust.
 	record    []trust.Record // Its answer, if it gave one.
 	mustAsk   bool           // A task needs that, and it has not been asked.

@@ -15,10 +15,10 @@ import (
 	"github.com/keepword/keepword/internal/state"
 )
 
-// maxReplyBytes keeps a call from being a way round the limit on a sender's bytes.
+// maxReplyBytes keeps a reply small enough to share a sync.
 const maxReplyBytes = 16 << 10
 
-// lastWords close what their sender holds, so it can store no more of them than it has tasks.
+// lastWords are those that a reply may be.
 var lastWords = []events.Word{events.WordDone, events.WordResponse, events.WordFailure, events.WordDecline}
 
 // replyAndTake stores a worker's last word on one task together with its claim on the next.
@@ -31,7 +31,7 @@ func (s *server) replyAndTake(ctx context.Context, from bus.Caller, r events.Tas
 		return answer, err
 	}
 	w, who := newWaiter(from.Name, r.Pools), s.applicant(from.Name)
-	who.unsettled = true
+	who.unsettled, who.answering = true, r.Reply.Commitment
 	s.feed.dispatcher.join(w)
 	defer s.feed.dispatcher.leave(w)
 	// The reply must not depend on the next task. What failed here fails the worker's next call too.

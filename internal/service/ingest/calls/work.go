@@ -170,7 +170,7 @@ func (s *server) search(tx *state.Tx, from bus.Caller, w *waiter, who *applicant
 			return nil, false
 		}
 		c, offered := commitment.Offer(tx, id, from.Name, time.Now())
-		offered = offered && may(c.Channel) && who.qualifies(tx, c)
+		offered = offered && id != who.answering && may(c.Channel) && who.qualifies(tx, c)
 		if who.mustAsk {
 			return nil, !who.unsettled
 		}
