@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -50,6 +51,30 @@ func TestAnAgentOverItsRateIsRefusedBeforeAnythingIsStored(t *testing.T) {
 	want(202, meter, msg("meter", events.WordDone, "j1"))
 	if r := s.report(); int(r.Messages)+len(r.Rejected) != 1002 || r.Commitments[0].State != events.StateFulfilled {
 		t.Errorf("%d messages were accepted and %d rejected, and the commitment is %s", r.Messages, len(r.Rejected), r.Commitments[0].State)
+	}
+}
+
+func TestAReplyInACallCountsAgainstTheRate(t *testing.T) {
+	t.Parallel()
+	s := up(t, "--require-credentials")
+	token := s.grant("meter", "--channel", "shop", "--rate", "1")
+	post := func(path, body string) int {
+		request := must(http.NewRequestWithContext(t.Context(), http.MethodPost, s.URL+path, strings.NewReader(body)))
+		request.Header.Set("Authorization", "Bearer "+token)
+		response := must(http.DefaultClient.Do(request))
+		_ = response.Body.Close()
+		return response.StatusCode
+	}
+	done := msg("meter", events.WordDone, "j1")
+	replying := fmt.Sprintf(`{"worker": "w", "reply": {"commitment": 1, "event": %s}}`, lines(done))
+	got := []int{
+		post("/v1/agents/meter/tasks", replying),
+		post("/v1/events", batchOf(slices.Repeat([]events.Message{done}, 1000)...)),
+		post("/v1/agents/meter/tasks", replying),
+		post("/v1/agents/meter/tasks", `{"worker": "w"}`),
+	}
+	if want := []int{200, 202, 429, 200}; !slices.Equal(got, want) {
+		t.Errorf("a reply, a flood of closing words, a reply and a plain call gave %v, want %v", got, want)
 	}
 }
 

@@ -21,6 +21,9 @@ func (s *server) callRoute(call events.Call, who audience) route {
 
 func (s *server) passOn(w http.ResponseWriter, r *http.Request, call events.Call, who audience) error {
 	request, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxCallBytes))
+	if err == nil && call == events.CallTasks {
+		err = s.payForReply(s.principal(r), r.PathValue("agent"), request)
+	}
 	if err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/go-json-experiment/json"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/keepword/keepword/events"
@@ -61,6 +62,20 @@ func (s *server) pay(b bill) error {
 		s.meter.Charge(now, a, n)
 	}
 	return nil
+}
+
+// payForReply charges for the closing word in a call for tasks, if it has one, as if that were posted.
+func (s *server) payForReply(who principal, agent string, request []byte) error {
+	var call struct {
+		Reply *events.TaskReply `json:"reply"`
+	}
+	_ = json.Unmarshal(request, &call) // Ingest refuses what cannot be read, and says why.
+	if call.Reply == nil {
+		return nil
+	}
+	b := bill{}
+	s.addTo(b, who, events.Message{Sender: agent, Word: events.WordDone}, len(call.Reply.Event))
+	return s.pay(b)
 }
 
 // A retryLater is a problem that passes after a time.
