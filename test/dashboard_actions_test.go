@@ -74,12 +74,14 @@ func amendEach(b browser) {
 	s.wantStatus(400, "Reason: is required", http.MethodPost, "/amend", "action=suspend&agent=smith&reason=+", form...)
 	s.wantStatus(403, "another origin", http.MethodPost, "/amend", "action=suspend&agent=smith&reason=x", append(form, "Sec-Fetch-Site", "cross-site")...)
 	withCookie := http.Client{Jar: must(cookiejar.New(nil))}
-	signedIn := must(withCookie.PostForm(s.URL+"/signin", url.Values{"token": {s.token()}}))
-	defer signedIn.Body.Close()
-	totals := must(withCookie.Get(s.URL + "/v1/totals"))
-	defer totals.Body.Close()
-	if signedIn.StatusCode != http.StatusOK || totals.StatusCode != http.StatusUnauthorized {
-		b.t.Errorf("with the cookie, a page is %d and the API %d", signedIn.StatusCode, totals.StatusCode)
+	status := func(answer *http.Response, err error) int {
+		defer must(answer, err).Body.Close()
+		return answer.StatusCode
+	}
+	page := status(withCookie.PostForm(s.URL+"/signin", url.Values{"token": {s.token()}})) //nolint:bodyclose // status does.
+	totals := status(withCookie.Get(s.URL + "/v1/totals"))                                 //nolint:bodyclose // Likewise.
+	if page != http.StatusOK || totals != http.StatusUnauthorized {
+		b.t.Errorf("with the cookie, a page is %d and the API %d", page, totals)
 	}
 	b.press("Sign out", "")
 	b.see("Token")

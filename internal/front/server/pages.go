@@ -35,7 +35,11 @@ func (s *server) pages(d *web.Dashboard) map[string]web.Handler {
 		}
 		return err
 	}
-	pages["POST /signout"] = signOut
+	pages["POST /signout"] = func(w http.ResponseWriter, r *http.Request, _ web.Visitor) error { //nolint:unparam // It is a web.Handler.
+		endSession(w, r)
+		http.Redirect(w, r, "/signin", http.StatusSeeOther)
+		return nil
+	}
 	return pages
 }
 
@@ -89,12 +93,6 @@ func (s *server) signIn(w http.ResponseWriter, r *http.Request) (principal, erro
 	}
 	s.startSession(w, r, who)
 	return who, nil
-}
-
-func signOut(w http.ResponseWriter, r *http.Request, _ web.Visitor) error {
-	endSession(w, r)
-	http.Redirect(w, r, "/signin", http.StatusSeeOther)
-	return nil
 }
 
 func (p principal) visitor() web.Visitor {
