@@ -285,6 +285,32 @@ func TestPythonServesOnItsProgramsEventLoop(t *testing.T) {
 	s.wantFindings()
 }
 
+// A call for tasks may claim one, so it must not be tried again for a worker that has stopped.
+func TestPythonStopsAskingOnceItIsCancelled(t *testing.T) {
+	t.Parallel()
+	const program = `
+import asyncio, socket, threading, keepword
+
+async def main():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.setblocking(False)
+        serving = asyncio.create_task(keepword.Agent("welder", "http://127.0.0.1:%d" % server.getsockname()[1]).serve_async(print))
+        call, _ = await asyncio.get_running_loop().sock_accept(server)
+        serving.cancel()
+        await asyncio.wait([serving])
+        call.close()
+        while threading.active_count() > 1:
+            try:
+                server.accept()
+                return print("it asked again")
+            except BlockingIOError:
+                await asyncio.sleep(0.01)
+        print("it has stopped")
+
+asyncio.run(main())`
+	start(t, pythonPath(), testenv.Program(t, "python3"), "-c", program).wait().want(t, 0, "it has stopped")
+}
+
 func TestAHandlerOutlastsAKill(t *testing.T) {
 	eachLanguage(t, func(t *testing.T, l language) {
 		s := newScenario(t, up(t), l)

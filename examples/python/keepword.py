@@ -376,21 +376,21 @@ class Agent:
         other.patience = patience
         return other
 
-    def _call(self, call: str, on_repeat: JSON | None = None, **request: Any) -> JSON:
-        """on_repeat is added to the request for every try after the first."""
+    def _call(self, call: str, on_repeat: Callable[[], JSON] | None = None, **request: Any) -> JSON:
+        """on_repeat is called before every try after the first, and what it returns is added to the request."""
         given = {key: value for key, value in request.items() if value}
-        repeat = _encode(given | on_repeat) if on_repeat else None
+        repeat = (lambda: _encode(given | on_repeat())) if on_repeat else None
         answer: JSON = json.loads(self._request("POST", f"/v1/agents/{_escape(self.name)}/{call}", _encode(given), request.get("wait", 0), repeat))
         return answer
 
-    def _request(self, method: str, path: str, body: bytes | None = None, wait: float = 0, repeat: bytes | None = None) -> bytes:
+    def _request(self, method: str, path: str, body: bytes | None = None, wait: float = 0, repeat: Callable[[], bytes] | None = None) -> bytes:
         content_type = "application/json" if method == "POST" else "application/octet-stream"
-        give_up = time.monotonic() + self.patience
+        give_up, tried = time.monotonic() + self.patience, False
         while True:
+            body, tried = repeat() if repeat and tried else body, True
             request = urllib.request.Request(self.url + path, body, {"Content-Type": content_type}, method=method)
             if self.token:
                 request.add_unredirected_header("Authorization", f"Bearer {self.token}")
-            body = repeat or body
             try:
                 return _connections.exchange(request, wait + 15)
             except _StaleConnection:
@@ -568,12 +568,17 @@ class _Worker:
             return ahead
         if not self.only_offers:
             try:
-                return self.agent._call("tasks", {"resume": True}, worker=self.id, lease=self.lease, resume=resume, **request)
-            except _Denied:
+                return self.agent._call("tasks", self._resume, worker=self.id, lease=self.lease, resume=resume, **request)
+            except (_Denied, Stopped):
                 raise
             except Error:
                 self.only_offers = True
         return self.agent._call("tasks", **request)
+
+    def _resume(self) -> JSON:
+        if self.stopped:  # Another try could claim a task that nobody would do.
+            raise Stopped("serving has stopped")
+        return {"resume": True}
 
     def _do(self, job: _Job) -> None:
         try:
