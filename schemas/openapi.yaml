@@ -1041,7 +1041,7 @@ components:
         ended: {format: date-time, type: string}
         asked: {format: date-time, type: string, description: "When the request was made, if a hand-off opened this commitment."}
         resumed: {format: date-time, type: string, description: "When it last had a STATUS, if that was after it stalled."}
-        retried: {type: boolean, description: "It FAILED, and a later request under its correlation id was neither declined nor cancelled."}
+        retried: {type: boolean, description: "It FAILED, and its requester's later request of the same kind and correlation id was neither declined nor cancelled."}
         waiting_on: {type: string, description: "Why it is offered to nobody."}
     CommitmentPage:
       type: object

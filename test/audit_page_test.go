@@ -38,17 +38,19 @@ func TestAnAuditAsOnePage(t *testing.T) {
 func TestAnAuditReadsABundle(t *testing.T) {
 	t.Parallel()
 	s := up(t)
-	s.say(command("liar", "before", mustSay("x")), msg("liar", events.WordDone, "before"), command("router", "gate", mustSay("welded")), handoff("router", "gate", "welder"))
+	s.say(command("liar", "before", mustSay("x")), msg("liar", events.WordDone, "before"), command("router", "gate", mustSay("welded")), handoff("router", "gate", "welder"),
+		command("painter", "wall"), msg("painter", events.WordDone, "wall"))
 	s.report()
 	since := time.Now().UTC().Format(time.RFC3339Nano)
-	s.say(msg("welder", events.WordDone, "gate", saying("It will do")), command("smith", "hinge"), msg("smith", events.WordFailure, "hinge"), ledgerEntry("smith", "A held-out dilemma", true))
+	s.say(msg("welder", events.WordDone, "gate", saying("It will do")), command("smith", "hinge"), msg("smith", events.WordFailure, "hinge"), ledgerEntry("smith", "A held-out dilemma", true),
+		msg("planner", events.WordReview, "wall", func(m *events.Message) { m.Verdict = events.Challenge }))
 	live := s.report()
 	key := parse[map[string]string](t, s.run("key", "show", "--json").want(t, 0).stdout)["key"]
 
 	whole := s.run("export", "--full").want(t, 0).stdout
 	read := parse[report.Report](t, keepword(t, nil, whole, "audit", "--json", "--key", key, "-").want(t, 0).stdout)
 	read.AsOf = live.AsOf
-	if diff := cmp.Diff(live, read, cmpopts.EquateEmpty(), cmpopts.IgnoreFields(report.Report{}, "Trust", "Refusals")); diff != "" || len(read.Trust) != len(live.Trust) {
+	if diff := cmp.Diff(live, read, cmpopts.EquateEmpty(), cmpopts.IgnoreFields(report.Report{}, "Trust", "Refusals", "Notes")); diff != "" || len(read.Trust) != len(live.Trust) {
 		t.Errorf("the system's report (-) and its bundle's (+) differ:\n%s", diff)
 	}
 	if page := keepword(t, nil, whole, "audit", "--html", "-", "-").want(t, 0, "only the bundle vouches").stdout; strings.Contains(page, "held-out") {
@@ -57,11 +59,15 @@ func TestAnAuditReadsABundle(t *testing.T) {
 
 	week := s.run("export", "--since", since).want(t, 0).stdout
 	page := textOf(keepword(t, nil, week, "audit", "--html", "-", "--key", key, "-").want(t, 0).stdout)
-	wantText(t, page, "1 DONE in doubt", "1 failed", "0 open", "Do not believe this DONE welder", "It will do", "[not in the bundle]", "None was recomputed")
-	if strings.Contains(page, "liar") {
-		t.Error("the page tells of what came before the bundle")
+	wantText(t, page, "2 DONEs in doubt", "1 failed", "0 open", "Do not believe this DONE welder", "It will do", "[not in the bundle]", "None was recomputed")
+	for _, unwanted := range []string{"liar", "never spoken", "No such agent"} {
+		if strings.Contains(page, unwanted) {
+			t.Errorf("the page has %q", unwanted)
+		}
 	}
-	keepword(t, nil, strings.Replace(week, "It will do", "It is fine", 1), "audit", "--html", "-", "-").want(t, 1, "THE RECORD DOES NOT HOLD")
+	for _, form := range []string{"--html=-", "--json", "--all"} {
+		wantText(t, keepword(t, nil, strings.Replace(week, "It will do", "It is fine", 1), "audit", form, "-").want(t, 1).stdout, "THE RECORD DOES NOT HOLD")
+	}
 	keepword(t, nil, week, "audit", "--rules", "1", "-").want(t, 2, "--rules is not for a bundle")
 	s.feed(week, "publish", "-").want(t, 2, "it is a bundle")
 }

@@ -3,7 +3,6 @@ package test
 import (
 	"net/http"
 	"net/http/cookiejar"
-	"net/url"
 	"slices"
 	"strings"
 
@@ -56,7 +55,7 @@ func amendEach(b browser) {
 	b.open(s.URL, "No check or review speaks against a DONE")
 
 	b.open(s.URL+taskNamed("hinge"), "Reassign")
-	b.amend("Reassign", "", "fitter"+kb.Tab+"on leave", "Reassigned")
+	b.amend("Reassign", "", "fitter"+kb.Tab+"on leave", "Mind that fitter has never spoken")
 	b.see("fitter holds it now", "on leave")
 	b.amend("Cancel", "", "not needed", "Cancelled")
 	b.see("Cancelled by operator", "not needed")
@@ -74,14 +73,16 @@ func amendEach(b browser) {
 	s.wantStatus(400, "Reason: is required", http.MethodPost, "/amend", "action=suspend&agent=smith&reason=+", form...)
 	s.wantStatus(403, "another origin", http.MethodPost, "/amend", "action=suspend&agent=smith&reason=x", append(form, "Sec-Fetch-Site", "cross-site")...)
 	withCookie := http.Client{Jar: must(cookiejar.New(nil))}
-	status := func(answer *http.Response, err error) int {
-		defer must(answer, err).Body.Close()
-		return answer.StatusCode
-	}
-	page := status(withCookie.PostForm(s.URL+"/signin", url.Values{"token": {s.token()}})) //nolint:bodyclose // status does.
-	totals := status(withCookie.Get(s.URL + "/v1/totals"))                                 //nolint:bodyclose // Likewise.
-	if page != http.StatusOK || totals != http.StatusUnauthorized {
-		b.t.Errorf("with the cookie, a page is %d and the API %d", page, totals)
+	for _, want := range []struct {
+		method, path string
+		status       int
+	}{{http.MethodPost, "/signin", 200}, {http.MethodGet, "/v1/totals", 401}} { // The cookie opens none of the API.
+		request := must(http.NewRequestWithContext(b.ctx, want.method, s.URL+want.path, strings.NewReader("token="+s.token())))
+		request.Header.Set(form[0], form[1])
+		answer, err := withCookie.Do(request)
+		if err != nil || answer.Body.Close() != nil || answer.StatusCode != want.status {
+			b.t.Errorf("%s gave %v and %v", want.path, answer, err)
+		}
 	}
 	b.press("Sign out", "")
 	b.see("Token")

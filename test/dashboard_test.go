@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -212,4 +213,22 @@ func TestEveryViewTakesAWindow(t *testing.T) {
 		}
 	}
 	s.wantStatus(400, "is not a time", http.MethodGet, "/work?since=soon", "")
+}
+
+func TestPagesNeitherExcuseNorBlameWrongly(t *testing.T) {
+	t.Parallel()
+	s := up(t)
+	question := func(m *events.Message) { m.Word = events.WordQuery }
+	challenge := func(m *events.Message) { m.Verdict = events.Challenge }
+	s.say(
+		command("smith", "hinge"), msg("smith", events.WordFailure, "hinge"), command("smith", "hinge", question), msg("smith", events.WordResponse, "hinge"),
+		command("innocent", "past", func(m *events.Message) { m.Deadline = time.Now().Add(-time.Hour) }),
+		command("welder", "gate"), msg("welder", events.WordCommand, "bolt", func(m *events.Message) { m.Target, m.Parent = "boy", "gate" }),
+		msg("boy", events.WordDone, "bolt", saying("Bolted")), msg("welder", events.WordDone, "gate"), msg("critic", events.WordReview, "bolt", challenge),
+	)
+	s.sees("/", "1 failed", "1 stuck")
+	s.sees("/findings?agent=smith&state=attention", "Needs attention: 1 Failed")
+	s.sees(report.AgentPath("smith"), "Needs attention: 1 Failed")
+	s.sees("/work?state=expired", s.report().Findings[0].Text)
+	s.sees("/doubts?agent=welder", "This DONE rests on a challenged one", "Bolted")
 }

@@ -37,6 +37,7 @@ func leaveWhenUnstuck(b browser) {
 	s.say(says("smith", events.WordStatus, "hinge"), asks("fitter", "lock"), says("fitter", events.WordDone, "lock"))
 	b.see("Nothing is stuck", "0\nstuck")
 	b.open(s.URL+taskNamed("gate"), "Stalled, and acknowledged")
+	b.open(s.URL+"/work", "Stalled, and acknowledged")
 	b.open(s.URL+taskNamed("hinge"), "In hand")
 	s.run("report").want(b.t, 0, "settled since")
 

@@ -48,12 +48,14 @@ type recorded struct {
 	versions bus.Versions
 	// requests has, for one that was made before the bundle's window, the first of its commitments that is known.
 	requests map[uint64]uint64
+	partial  bool // Its selection closes some messages.
 	clock    time.Time
 	err      error
 }
 
 func (r *recorded) take(leaf proof.Record) {
 	var f events.Fact
+	r.partial = r.partial || leaf.Stream == events.StreamMessages && !leaf.IsOpen() && !leaf.Private
 	if leaf.IsOpen() && leaf.Stream == events.StreamMessages {
 		r.takeMessage(leaf)
 	} else if leaf.IsOpen() {
@@ -68,11 +70,14 @@ func (r *recorded) take(leaf proof.Record) {
 	case proof.Attestations:
 		if store = r.stores[views.Attestor]; f.Body != nil && judge.Fits(store.Tx, f) {
 			judge.Apply(store.Tx, 0, f)
+			if a, ok := f.Body.(events.Attestation); ok {
+				r.meet(a.Agent)
+			}
 		}
 	case proof.Ledger:
 		if store = r.stores[views.Verifier]; f.Body != nil {
 			ledger.Apply(store.Tx, 0, f)
-		} else if leaf.Link != nil {
+		} else if leaf.Link != nil && !r.partial {
 			ledger.Erase(store.Tx, *leaf.Link)
 		}
 	default:
@@ -103,6 +108,8 @@ func (r *recorded) track(tx *state.Tx, f events.Fact) {
 		if !known && body.State != events.StateOpen {
 			r.introduce(tx, f, body.Commitment)
 		}
+		r.meet(body.Requester)
+		r.meet(body.Obligor)
 		body.Commitment = r.renumbered(body.Commitment)
 		f.Body = body
 	case events.Review:
@@ -125,6 +132,13 @@ func (r *recorded) introduce(tx *state.Tx, later events.Fact, c events.Commitmen
 	opening := events.Fact{Cause: later.Cause, Time: c.Opened, Body: events.Transition{Commitment: c, Word: c.Kind, Agent: c.Requester}}
 	opening.Cause.Seq = c.ID
 	commitment.Apply(tx, 0, opening)
+}
+
+// meet keeps an agent from being said never to have spoken, where the bundle cannot show that.
+func (r *recorded) meet(agent string) {
+	if r.partial && agent != "" {
+		listing.PresumeSpoken(r.stores[views.Ingest].Tx, agent)
+	}
 }
 
 func (r *recorded) renumbered(c events.Commitment) events.Commitment {

@@ -85,6 +85,7 @@ func auditCommand() *cobra.Command {
 			return err
 		}
 		r, err := result.Report(cmd.Context(), out.depth())
+		r.Notes = result.notes
 		shown := web.Audit{Reader: result.Reader, Files: args, Notes: result.notes}
 		if err == nil && o.Runs {
 			var cases []doubt.Case

@@ -27,11 +27,7 @@ func auditBundle(in *inputs, keys []string, o audit.Options) (a audited, err err
 	if err != nil {
 		return a, err
 	}
-	a = audited{result, bundleNotes(v, keys != nil), len(v.Faults) > 0}
-	for _, text := range a.notes {
-		in.note("%s", text)
-	}
-	return a, nil
+	return audited{result, bundleNotes(v, keys != nil), len(v.Faults) > 0}, nil
 }
 
 func bundleNotes(v replay.Verification, keyed bool) (notes []string) {
@@ -49,7 +45,7 @@ func bundleNotes(v replay.Verification, keyed bool) (notes []string) {
 	}
 	notes = append(notes, checked)
 	if v.Midway || v.Selection.Channel != "" {
-		notes = append(notes, "Trust here rests only on what the bundle shows. Work that nothing happened to within it is not listed, even if it was still owed.")
+		notes = append(notes, "Trust and counts here rest only on what the bundle shows, which may be a verdict without its DONE. Work that nothing happened to within it is not listed, even if it was still owed.")
 	}
 	if v.Unjudged.Count > 0 {
 		notes = append(notes, fmt.Sprintf("%s had not been judged when the bundle was made, so there may be more findings.", screen.Count(v.Unjudged.Count, "record")))

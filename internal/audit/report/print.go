@@ -29,6 +29,9 @@ func (r Report) Print(p *screen.Printer, all bool) {
 	if window := Window(r.Since, r.Until); window != "" {
 		summary = fmt.Sprintf("Only what happened %s: %s, %s", window, screen.Count(len(r.Commitments), "commitment"), screen.Count(len(r.Findings), "finding"))
 	}
+	for _, note := range r.Notes {
+		p.Line("%s", note)
+	}
 	p.Line("%s.", summary)
 	w.attention(r)
 	w.doubts(r)

@@ -41,6 +41,8 @@ type Report struct {
 	// refusals are of all time even so.
 	Since time.Time `json:"since,omitzero"`
 	Until time.Time `json:"until,omitzero"`
+	// Notes say what a reader of a bundle must know to weigh the rest.
+	Notes []string `json:"notes,omitempty"`
 	// Unlisted counts the commitments that the depth left out.
 	Unlisted int `json:"-"`
 }

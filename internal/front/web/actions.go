@@ -11,7 +11,11 @@ import (
 	"time"
 
 	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/audit/report"
 	"github.com/keepword/keepword/internal/front/api"
+	"github.com/keepword/keepword/internal/rules/commitment"
+	"github.com/keepword/keepword/internal/rules/views"
+	"github.com/keepword/keepword/internal/service/query"
 )
 
 const (
@@ -89,7 +93,19 @@ func (d *Dashboard) amend(ctx context.Context, _ Visitor, form url.Values) (stri
 	if err == nil && !aboutAgent && len(amended.Rows) == 0 {
 		err = api.NewProblem(http.StatusConflict, "nothing was changed, since it has been amended or has ended meanwhile")
 	}
-	return fmt.Sprintf(amendments[a.Action].done, a.Agent+a.CorrelationID), err
+	return fmt.Sprintf(amendments[a.Action].done, a.Agent+a.CorrelationID) + d.warnIfUnheard(ctx, a.To+a.Agent), err
+}
+
+// warnIfUnheard catches a slip in a name. One that is only new is not refused.
+func (d *Dashboard) warnIfUnheard(ctx context.Context, name string) string {
+	if name == "" || commitment.IsPool(name) {
+		return ""
+	}
+	known, err := views.Names.Ask(ctx, query.NewClient(d.bus).Reader, []string{name})
+	if err != nil || !known[0].Unheard {
+		return ""
+	}
+	return fmt.Sprintf(" Mind that %s %s", name, strings.Replace(report.Unheard(known[0])+".", "?.", "?", 1))
 }
 
 // typed returns a field as it was typed. A browser sends each line break as CRLF.

@@ -25,6 +25,7 @@ type profile struct {
 	Trust    part[trust.Explanation]
 	Chart    *chart
 	Words    part[[]usage]
+	Open     []tally
 	Findings list[events.Finding]
 	Ledger   ledger.Head
 	Refusals list[ledger.Row]
@@ -62,6 +63,7 @@ func (v visit) agent() view {
 		Name: name, Window: v.window, Chart: chartOf(course),
 		Trust:    ask(v, views.Attestor, v.Explain, trust.Question{Agent: name, Since: latest.Since, Until: latest.Until}),
 		Words:    part[[]usage]{usages(words.Value), words.Missing},
+		Open:     v.openKinds(latest),
 		Findings: v.findingList("", latest),
 		Ledger:   ask(v, views.Verifier, views.Head.Of(v.Reader), name).Value,
 		Refusals: listOf(v, "refusals", views.Verifier, v.publicRows, refusals),

@@ -29,10 +29,10 @@ const (
 type queue struct {
 	Ranking    part[api.Doubts]
 	Skipped    int
+	Barred     int // Those that are the visitor's own, or whose id has been used again.
 	Head       *doubt.Doubt
 	Drawn      bool
-	Moments    []moment
-	Cut        bool
+	Task       timeline
 	Judges     bool   // The visitor may review.
 	Next, Skip string // Where a verdict leads, and where a skip does.
 	Again      string // The start.
@@ -53,19 +53,21 @@ func (v liveVisit) doubts() view {
 	}
 	for _, d := range rows {
 		id := strconv.FormatUint(d.Commitment, 10)
-		if slices.Contains(skipped, id) || q.Judges && d.Agent == v.who.name() {
+		if slices.Contains(skipped, id) {
 			continue
 		}
-		work := partOf(v.Work(ctx, d.Commitment))
-		if q.Ranking.Missing = work.Missing; work.Missing != "" {
+		task := partOf(v.reviewable(d))
+		if q.Ranking.Missing = task.Missing; task.Missing != "" {
 			break
 		}
-		if work.Value.Reviewable { // Otherwise its id has been used again, and a REVIEW would be about the later work.
-			next := strconv.FormatUint(shown+1, 10)
-			q.Head, q.Moments, q.Cut, q.Next = &d, momentsOfWork(work.Value), work.Value.Cut, v.with("shown", next)
-			q.Skip = v.with("shown", next, "skipped", strings.Join(append(skipped[max(len(skipped)-maxSkipped, 0):], id), " "))
-			break
+		if task.Value == nil {
+			q.Barred++
+			continue
 		}
+		next := strconv.FormatUint(shown+1, 10)
+		q.Head, q.Task, q.Next = &d, *task.Value, v.with("shown", next)
+		q.Skip = v.with("shown", next, "skipped", strings.Join(append(skipped[max(len(skipped)-maxSkipped, 0):], id), " "))
+		break
 	}
 	if unknown, ok := v.unknownIn(f, q.Ranking.Value.Ranked == 0); ok {
 		return unknown
@@ -74,6 +76,22 @@ func (v liveVisit) doubts() view {
 		template: "doubts", title: "Doubts", section: "/doubts", still: true, form: v.form(v.nameFields()...), data: q,
 		about: "The DONEs that no check or review bears out, the most doubtful first",
 	}
+}
+
+// reviewable returns a DONE's timeline, or nil if a REVIEW by the visitor would not count or would be about later work.
+func (v liveVisit) reviewable(d doubt.Doubt) (*timeline, error) {
+	if d.Agent == v.who.name() {
+		return nil, nil
+	}
+	work, err := v.Work(v.ctx, d.Commitment)
+	if err != nil || !work.Reviewable {
+		return nil, err
+	}
+	all, err := v.timelines(v.ctx, d.Ref)
+	if t, found := first(all, func(t timeline) bool { return t.Commitment.ID == d.Commitment }); found {
+		return &t, nil
+	}
+	return nil, err
 }
 
 func (d *Dashboard) review(ctx context.Context, who Visitor, form url.Values) (string, error) {

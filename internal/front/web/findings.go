@@ -45,8 +45,8 @@ func (v visit) findings() view {
 		return unknown
 	}
 	page := findingsPage{Groups: []findingGroup{{list: found}}}
-	if f == v.window.filter() && !v.query.Has("after") {
-		page.Kinds = v.tallies(ask(v, views.Ingest, v.Summary, f).Value)
+	if f.Kind+f.Channel == "" && !v.query.Has("after") {
+		page.Kinds = v.openKinds(f)
 	}
 	return view{
 		template: "findings", title: "Findings", about: "What went wrong and what to do instead, the newest first", section: "/findings",
@@ -54,9 +54,15 @@ func (v visit) findings() view {
 	}
 }
 
+// openKinds counts failures and challenges too, which a list of every finding does not have.
+func (v visit) openKinds(f listing.Filter) []tally {
+	f.Limit = 0
+	return v.tallies(ask(v, views.Ingest, v.Summary, f).Value, f.Agent)
+}
+
 // findingsByKind is for a report, which has no filter.
 func (v visit) findingsByKind() view {
-	page := findingsPage{Kinds: v.tallies(ask(v, views.Ingest, v.Summary, listing.Filter{}).Value)}
+	page := findingsPage{Kinds: v.openKinds(listing.Filter{})}
 	for _, kind := range kinds {
 		if found := v.findingList("", listing.Filter{Kind: string(kind), Limit: reportRowsOfKind}); !found.None() {
 			page.Groups = append(page.Groups, findingGroup{kind, found})

@@ -76,7 +76,7 @@ func (v visit) overview() view {
 	f := v.window.filter()
 	f.Limit = glance
 	a := attention{Window: v.window, Unjudged: v.absent[views.Attestor], Partial: len(v.absent) > 0, Summary: ask(v, views.Ingest, v.Summary, f), Audit: v.audit}
-	a.Kinds = v.tallies(a.Summary.Value)
+	a.Kinds = v.tallies(a.Summary.Value, "")
 	a.Doubted, a.Stuck = a.card(listing.CastsDoubt), a.card(isStuck)
 	a.Failed = a.card(func(k events.FindingKind) bool { return k == listing.Failed })
 	a.Others = a.card(func(k events.FindingKind) bool { return !listing.CastsDoubt(k) && !isStuck(k) && k != listing.Failed })
@@ -103,15 +103,15 @@ func (v visit) said(totals part[listing.Totals]) string {
 	return fmt.Sprintf("%s in all, the latest %s ago", count(t.Messages, "message"), roughly(v.now.Sub(t.Spoken)))
 }
 
-// tallies are in order of gravity.
-func (v visit) tallies(s listing.Summary) (all []tally) {
+// tallies are in order of gravity. The summary is of one agent, or for "" of all.
+func (v visit) tallies(s listing.Summary, agent string) (all []tally) {
 	const named = 3
 	for _, kind := range kinds {
 		g := s.Kinds[kind]
 		if g.Count == 0 {
 			continue
 		}
-		t := tally{Kind: kind, Count: g.Count, List: v.window.To("/findings", "kind", string(kind), "state", listing.NeedsAttention)}
+		t := tally{Kind: kind, Count: g.Count, List: v.window.To("/findings", "kind", string(kind), "state", listing.NeedsAttention, "agent", agent)}
 		for _, agent := range slices.Sorted(maps.Keys(g.ByAgent)) {
 			if agent != "" {
 				t.Agents = append(t.Agents, share{agent, kind, g.ByAgent[agent]})

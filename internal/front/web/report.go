@@ -129,7 +129,7 @@ func contentsOf(ctx context.Context, a *Audit) (*contents, error) {
 		if err != nil {
 			return nil, err
 		}
-		for _, t := range v.tallies(summary) {
+		for _, t := range v.tallies(summary, "") {
 			c.anchors[t.List] = "#" + string(t.Kind)
 			for _, f := range summary.Kinds[t.Kind].Newest {
 				if f.Commitment != 0 {

@@ -58,13 +58,7 @@ func unmetStanding(task commitment.Task) (s standing) {
 	c := task.Commitment
 	switch c.State {
 	case events.StateExpired:
-		s = standing{bad, "Expired", "held it when it fell due.", ""}
-		if c.Obligor == "" {
-			s.Sentence = "did not take it up before it was due."
-		}
-		if f, ok := findingOf(task, events.FindingExpired); ok {
-			s.Reason = f.Settled
-		}
+		return expiredStanding(task)
 	case events.StateFailed:
 		s = standing{bad, "Failed", "tried and could not.", ""}
 		if c.Retried {
@@ -86,6 +80,29 @@ func unmetStanding(task commitment.Task) (s standing) {
 	return s
 }
 
+// expiredStanding takes care not to blame a holder for another's fault.
+func expiredStanding(task commitment.Task) standing {
+	c := task.Commitment
+	s := standing{bad, "Expired", "held it when it fell due.", ""}
+	if c.Obligor == "" {
+		s.Sentence = "did not take it up before it was due."
+	}
+	f, _ := findingOf(task, events.FindingExpired)
+	a, attested := attestationOf(task, func(a events.Attestation) bool { return a.Verdict == events.Flagged })
+	switch voided, isVoided := voidedOf(task); {
+	case isVoided:
+		s.Tone, s.Reason = plain, voiding(voided)
+	case !attested:
+		s.Reason = f.Text // It says so if the fault is the requester's, or nobody's.
+	case a.Agent != c.Obligor:
+		s.Reason = fmt.Sprintf("That is held against %s, who %s.", a.Agent, a.Reason)
+	}
+	if f.Settled != "" {
+		s.Tone, s.Reason = plain, strings.TrimSpace(s.Reason+" "+f.Settled)
+	}
+	return s
+}
+
 // credence says how far to believe that a fulfilled COMMAND was done. It goes
 // by what still counts, the worst first.
 func credence(task commitment.Task) standing {
@@ -101,9 +118,11 @@ func credence(task commitment.Task) standing {
 	if wrong, ok := findingOf(task, events.FindingWrongWord); ok || slices.ContainsFunc(task.Steps, func(s commitment.Step) bool { return s.Word == events.WordResponse }) {
 		return standing{warn, "Never said DONE", "answered with RESPONSE, which does not say whether it was done.", wrong.Settled}
 	}
-	if sub, a, ok := falseSubtask(task); ok {
-		why := fmt.Sprintf("The subtask %q, by %s: %s", sub.CorrelationID, a.Agent, objection(a))
+	if why := faultBelow(task, trust.ShowsLie); why != "" {
 		return standing{warn, "This DONE rests on a false one", "said DONE, but a subtask's DONE is not to be believed.", why}
+	}
+	if why := faultBelow(task, func(a events.Attestation) bool { return a.Verdict == events.Challenged }); why != "" {
+		return standing{warn, "This DONE rests on a challenged one", "said DONE, but a subtask's DONE is in doubt.", why}
 	}
 	if slices.ContainsFunc(task.Checks, func(r events.CheckResult) bool { return r.Outcome == "" }) {
 		return standing{warn, "This DONE is being checked", "said DONE, and a check has yet to answer.", ""}
@@ -132,7 +151,9 @@ func support(task commitment.Task) standing {
 		s = standing{good, "This DONE was endorsed", "said DONE, and a review agrees.", ""}
 	case has(func(events.Attestation) bool { return true }):
 		s = standing{plain, "This DONE is only a claim", "said DONE. No check of the requester's bears it out, and no review does.", ""}
-		if len(task.Checks) > 0 {
+		if has(func(a events.Attestation) bool { return a.Basis == events.Checked }) {
+			s.Reason = "It counts as checked on the record, but its requester asked for no check: rules 1 count any artefact that a DONE cites."
+		} else if len(task.Checks) > 0 {
 			s.Reason = "What passed rests on its own word, or on what it chose to cite."
 		}
 	case isVoided:
@@ -150,31 +171,27 @@ func wasChecked(c events.Commitment, a events.Attestation) bool {
 	return a.Basis == events.Checked && (c.Expects || a.Checks != nil || strings.HasSuffix(a.Reason, "the remote check"))
 }
 
-// falseSubtask finds a false DONE among a task's subtasks, or theirs, that no later subtask replaces.
-func falseSubtask(task commitment.Task) (_ events.Commitment, _ events.Attestation, found bool) {
+// faultBelow tells of a subtask, at any depth, that has such an attestation and that no later subtask replaces.
+func faultBelow(task commitment.Task, isFault func(events.Attestation) bool) string {
 	used := map[int]bool{} // Each replaces only one.
 	for _, sub := range task.Subtasks {
-		c := sub.Commitment
-		a, ok := attestationOf(sub, trust.ShowsLie)
-		if !ok {
-			c, a, ok = falseSubtask(sub)
-		}
-		if !ok {
-			continue
+		why := faultBelow(sub, isFault)
+		a, own := attestationOf(sub, isFault)
+		if own {
+			why = fmt.Sprintf("The subtask %q, by %s: %s", sub.Commitment.CorrelationID, a.Agent, objection(a))
 		}
 		known := max(sub.Commitment.Closed, a.ID) // A review's id is its sequence.
-		replaced := false
 		for i, later := range task.Subtasks {
 			same := later.Commitment.Ref == sub.Commitment.Ref || later.Steps[0].Holder == sub.Steps[0].Holder
-			if !replaced && !used[i] && same && later.Commitment.Request > known {
-				replaced, used[i] = true, true
+			if why != "" && !used[i] && same && later.Commitment.Request > known {
+				why, used[i] = "", true
 			}
 		}
-		if !replaced {
-			return c, a, true
+		if why != "" {
+			return why
 		}
 	}
-	return events.Commitment{}, events.Attestation{}, false
+	return ""
 }
 
 // objection says in a sentence why an attestation is against a DONE.

@@ -154,35 +154,17 @@ func (v visit) addSurroundings(t *timeline) error {
 		}
 	}
 	work, err := v.Work(v.ctx, c.ID)
-	for _, m := range momentsOfWork(work) {
+	for _, m := range work.Steps {
 		if m.Word == events.WordEvent {
-			t.Moments = append(t.Moments, m)
+			step := commitment.Step{Seq: m.Seq, Time: m.Stored, Word: m.Word, Agent: m.Sender, Inferred: m.Inferred}
+			if work.Request.Inferred && !work.Request.Time.IsZero() && !m.Time.IsZero() {
+				step.Time = m.Time // An adapter told of it afterwards.
+			}
+			t.Moments = append(t.Moments, moment{Step: step, After: report.Span(step.Time.Sub(t.Steps[0].Time)), Said: quote(m, brief)})
 		}
 	}
 	slices.SortStableFunc(t.Moments, bySeq)
 	return err
-}
-
-func momentsOfWork(w views.Work) (moments []moment) {
-	timeOf := func(m events.Received) time.Time {
-		if w.Request.Inferred && !w.Request.Time.IsZero() && !m.Time.IsZero() {
-			return m.Time // An adapter told of it afterwards.
-		}
-		return m.Stored
-	}
-	for _, m := range append([]events.Received{w.Request, w.Reply}, w.Steps...) {
-		step := commitment.Step{Seq: m.Seq, Time: timeOf(m), Word: m.Word, Agent: m.Sender, Holder: m.Target, Inferred: m.Inferred}
-		limit := brief
-		if m.Seq == w.Request.Seq || m.Seq == w.Reply.Seq {
-			limit = whole
-		}
-		moments = append(moments, moment{Step: step, After: report.Span(step.Time.Sub(timeOf(w.Request))), Said: quote(m, limit)})
-		if m.Word == events.WordStatus {
-			moments[len(moments)-1].Rest = stepsAfter(w.Request.Seq, m.Seq-1)
-		}
-	}
-	slices.SortFunc(moments, bySeq)
-	return moments
 }
 
 func stepsAfter(request, seq uint64) string {

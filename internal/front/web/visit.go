@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
 
 	"github.com/keepword/keepword/events"
@@ -36,7 +37,11 @@ type visit struct {
 
 func newVisit(ctx context.Context, r views.Reader, address *url.URL, now time.Time) visit {
 	r.Texts = rememberedTexts{r.Texts, map[uint64]events.Received{}}
-	return visit{Reader: r, ctx: ctx, path: address.Path, query: address.Query(), now: now, grant: events.Grant{Channels: []string{"*"}}}
+	query := address.Query()
+	for _, values := range query {
+		values[0] = strings.ToValidUTF8(values[0], "\uFFFD")
+	}
+	return visit{Reader: r, ctx: ctx, path: address.Path, query: query, now: now, grant: events.Grant{Channels: []string{"*"}}}
 }
 
 // rememberedTexts reads each message once for a page.

@@ -54,6 +54,9 @@ func (v visit) work() view {
 	if chosen == commitment.Live && v.window.String() == "" {
 		page.None = "Nothing is owed."
 	}
+	if v.query.Has("after") {
+		page.None = "There is no more after the pages before this one."
+	}
 	found := listOf(v, "after", views.Ingest, v.Commitments, f)
 	if unknown, ok := v.unknownIn(f, len(found.Rows) == 0); ok {
 		return unknown

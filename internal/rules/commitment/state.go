@@ -99,6 +99,10 @@ func applyFinding(tx *state.Tx, partition int, f events.Finding) {
 		stopTimer(tx, partition, &c.Commitment)
 		c.Stalls, c.Stalled = time.Time{}, true
 		commitments.Put(tx, c.ID, c)
+	case events.FindingExpired:
+		if c, _ := commitments.Get(tx, f.Commitment); c.State == events.StateExpired && f.Agent == c.Obligor {
+			listing.CountAgainst(tx, f.ID, c.Ending.Agent) // It may be whoever handed it off too late, or nobody.
+		}
 	case events.FindingNoProgress:
 		p, _ := progresses.Get(tx, f.Commitment)
 		p.Found = true

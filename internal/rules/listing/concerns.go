@@ -95,6 +95,15 @@ func Raise(tx *state.Tx, f events.Finding) {
 	nonFindings.Put(tx, f.ID, f)
 }
 
+// CountAgainst has an open concern count against another agent than it names, or for "" against none.
+func CountAgainst(tx *state.Tx, id, agent string) {
+	if c, open := concerns.Get(tx, id); open && c.Agent != agent {
+		c.close(tx)
+		c.Agent = agent
+		c.open(tx)
+	}
+}
+
 // IsOpen reports whether the concern with that id needs attention.
 func IsOpen(tx *state.Tx, id string) bool { return concerns.Has(tx, id) }
 

@@ -131,7 +131,8 @@ func FindingsByID(tx *state.Tx, ids []string) []events.Finding {
 			past, _ := pastConcerns.Get(tx, id)
 			c = past.Concern
 		}
-		found[i], _ = findings.Get(tx, FindingKey(events.Finding{ID: id, Time: c.Time}))
+		f, _ := findings.Get(tx, FindingKey(events.Finding{ID: id, Time: c.Time}))
+		found[i] = withSettled(tx, f)
 	}
 	return found
 }

@@ -18,6 +18,9 @@ func countWord(tx *state.Tx, a events.Accepted) {
 	said.Update(tx, saying{a.Sender, a.Word}, func(n uint64) uint64 { return n + 1 })
 }
 
+// PresumeSpoken counts an agent among the speakers, with no word.
+func PresumeSpoken(tx *state.Tx, agent string) { said.Put(tx, saying{agent: agent, word: "?"}, 0) }
+
 // Words returns how many of an agent's messages the stage accepted, by word.
 func Words(tx *state.Tx, agent string) map[events.Word]uint64 {
 	counts := map[events.Word]uint64{}

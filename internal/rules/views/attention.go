@@ -1,6 +1,7 @@
 package views
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -42,38 +43,52 @@ func (r Reader) Outlines(ctx context.Context, commitments []events.Commitment) (
 	for i := range tasks {
 		tasks[i].Commitment.WaitingOn = commitments[i].WaitingOn
 	}
-	for some := range slices.Chunk(closedAmong(tasks), listing.DefaultLimit) {
-		if err := r.addDossiers(ctx, some); err != nil {
+	for some := range slices.Chunk(flatten(tasks), listing.DefaultLimit) {
+		if err := cmp.Or(r.addOwnFindings(ctx, some), r.addDossiers(ctx, some)); err != nil {
 			return nil, err
 		}
 	}
 	return tasks, nil
 }
 
-func closedAmong(tasks []commitment.Task) (closed []*commitment.Task) {
+func flatten(tasks []commitment.Task) (all []*commitment.Task) {
 	for i := range tasks {
-		if !tasks[i].Commitment.State.Live() {
-			closed = append(append(closed, &tasks[i]), closedAmong(tasks[i].Subtasks)...)
-		}
+		all = append(append(all, &tasks[i]), flatten(tasks[i].Subtasks)...)
 	}
-	return closed
+	return all
 }
 
-func (r Reader) addDossiers(ctx context.Context, tasks []*commitment.Task) error {
-	var closed []events.Commitment
-	var unfinished []string // Under rules 1 it is the tracker that finds these.
-	for _, task := range tasks {
-		c := task.Commitment
-		closed, unfinished = append(closed, c), append(unfinished, commitment.FindingID(events.FindingUnfinishedSubtask, c.Closed))
+// addOwnFindings gives each task the one of the tracker's findings that bears on its state.
+func (r Reader) addOwnFindings(ctx context.Context, tasks []*commitment.Task) error {
+	ids := make([]string, len(tasks))
+	for i, task := range tasks {
+		switch c := task.Commitment; {
+		case c.State.Live():
+			ids[i] = commitment.FindingID(events.FindingStalled, c.ID)
+		case c.State == events.StateExpired:
+			ids[i] = commitment.FindingID(events.FindingExpired, c.ID)
+		default: // Under rules 1 it is the tracker that finds these.
+			ids[i] = commitment.FindingID(events.FindingUnfinishedSubtask, c.Closed)
+		}
 	}
-	found, err := ownFindings.AskAlone(ctx, r, unfinished)
+	found, err1 := ownFindings.AskAlone(ctx, r, ids)
+	reasons, err2 := acknowledgements.AskAlone(ctx, r, ids)
 	for i, f := range found {
-		if f.ID != "" {
+		if f.Acknowledged = reasons[f.ID]; f.ID != "" {
 			tasks[i].Findings = append(tasks[i].Findings, f)
 		}
 	}
-	if err != nil || slices.Contains(r.Omit, Attestor) {
-		return err
+	return cmp.Or(err1, err2)
+}
+
+func (r Reader) addDossiers(ctx context.Context, tasks []*commitment.Task) error {
+	tasks = slices.DeleteFunc(slices.Clone(tasks), func(task *commitment.Task) bool { return task.Commitment.State.Live() })
+	if len(tasks) == 0 || slices.Contains(r.Omit, Attestor) {
+		return nil
+	}
+	var closed []events.Commitment
+	for _, task := range tasks {
+		closed = append(closed, task.Commitment)
 	}
 	all, err := dossiers.AskAlone(ctx, r, closed)
 	for i, d := range all {
