@@ -61,7 +61,10 @@ func TestAReplyInACallCountsAgainstTheRate(t *testing.T) {
 	post := func(path, body string) int {
 		request := must(http.NewRequestWithContext(t.Context(), http.MethodPost, s.URL+path, strings.NewReader(body)))
 		request.Header.Set("Authorization", "Bearer "+token)
-		response := must(http.DefaultClient.Do(request))
+		response, err := http.DefaultClient.Do(request)
+		if err != nil {
+			t.Fatal(err)
+		}
 		_ = response.Body.Close()
 		return response.StatusCode
 	}
