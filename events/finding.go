@@ -90,6 +90,9 @@ type Finding struct {
 	Acknowledged string `json:"acknowledged,omitzero"`
 	// Settled says what has since made it needless to act on. Only answers to queries have it.
 	Settled string `json:"settled,omitzero"`
+	// HeldAgainst is whose fault an expiry is, if that is another than Agent: whoever
+	// handed it off too late, or to nobody. Only answers to queries have it.
+	HeldAgainst string `json:"held_against,omitzero"`
 	// Detail is what the checks that a DONE did not pass expected or said. Only
 	// answers to queries have it, and a list only if asked.
 	Detail string `json:"detail,omitzero"`

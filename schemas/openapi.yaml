@@ -1210,6 +1210,7 @@ components:
         text: {type: string, description: "What happened and what to do instead, in plain sentences."}
         acknowledged: {type: string}
         inferred: {type: boolean, description: An adapter chose the word.}
+        held_against: {type: string, description: "Whose fault an expiry is, if that is whoever handed it off and not its agent."}
         settled: {type: string, description: "What has since made it needless to act on."}
         detail: {type: string, description: "What the checks that it did not pass expected or said."}
     FindingKind:

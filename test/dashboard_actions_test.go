@@ -1,8 +1,10 @@
 package test
 
 import (
+	"fmt"
 	"net/http"
 	"net/http/cookiejar"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -93,17 +95,19 @@ func answerFromAnInbox(b browser) {
 	s := up(b.t, "--require-credentials")
 	token := s.grant(named("grace"), "--person", "--channel", "shop")
 	question := func(m *events.Message) { m.Word, m.Content = events.WordQuery, "Which gate?" }
-	s.publishAll([]events.Message{asks("grace", "refund", saying("Refund 120?")), asks("grace", "which", question), asks("grace", "risky"), asks("grace", "dropped"), asks("welder", "other")})
+	s.publishAll([]events.Message{asks("grace", "refund", saying("Refund 120?")), asks("grace", "which", question), asks("grace", "risky"), asks("grace", "dropped"),
+		asks("welder", "other"), asks("smith", "passed"), says("smith", events.WordHandoff, "passed", saying("It is 9000"), func(m *events.Message) { m.Target = named("grace") })})
 	write := func(id, text string) {
 		b.want(`!([...document.querySelectorAll("li")].find(li => li.innerText.includes(%q)).querySelector("textarea").focus())`, named(id))
 		b.do(chromedp.KeyEvent(text))
 	}
 	b.signIn(s, token)
-	b.see("Refund 120?", "Which gate?")
+	b.see("Refund 120?", "Which gate?", "It is 9000")
 	b.seeNo(named("other"))
 	b.wantSound()
 	b.press("Approve", named("refund"))
 	b.told("Sent DONE")
+	b.want(`!document.querySelector("main .main").dispatchEvent(new MouseEvent("click", {detail: 2, bubbles: true, cancelable: true}))`)
 	write("which", "The north one")
 	b.press("Answer", named("which"))
 	b.told("Sent RESPONSE")
@@ -123,7 +127,8 @@ func answerFromAnInbox(b browser) {
 	for _, c := range r.Commitments {
 		states = append(states, c.State)
 	}
-	if want := []events.State{events.StateFulfilled, events.StateFulfilled, events.StateDeclined, events.StateCancelled, events.StateOpen}; !slices.Equal(states, want) || len(r.Findings) > 0 {
+	if want := []events.State{events.StateFulfilled, events.StateFulfilled, events.StateDeclined, events.StateCancelled,
+		events.StateOpen, events.StateDelegated, events.StateOpen}; !slices.Equal(states, want) || len(r.Findings) > 0 {
 		b.t.Errorf("the states are %s, and the findings %v", states, r.Findings)
 	}
 }
@@ -138,6 +143,9 @@ func reviewByKeyboard(b browser) {
 	b.do(chromedp.KeyEvent("e"))
 	b.told(": endorse.")
 	b.see("It was drawn at random")
+	endorsed := s.report().Attestations[3]
+	again := url.Values{"commitment": {fmt.Sprint(endorsed.Commitment)}, "channel": {"shop"}, "correlation_id": {endorsed.CorrelationID}, "verdict": {"challenge"}}
+	s.wantStatus(409, "already reviewed", http.MethodPost, "/doubts", again.Encode(), "Content-Type", "application/x-www-form-urlencoded", "Authorization", "Bearer "+s.token())
 	b.do(chromedp.KeyEvent("n" + "see the cracks" + kb.Escape + "c"))
 	b.told(": challenge.")
 	b.see("1 DONE with no check")

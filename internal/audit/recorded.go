@@ -115,6 +115,10 @@ func (r *recorded) track(tx *state.Tx, f events.Fact) {
 	case events.Review:
 		body.Commitment = r.renumbered(body.Commitment)
 		f.Body = body
+	case events.Grant:
+		if body.Role == events.RoleAgent {
+			r.meet(body.Name)
+		}
 	case events.Finding:
 		if _, known := commitment.Get(tx, body.Commitment); !known {
 			listing.Apply(tx, f)

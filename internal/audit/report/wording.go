@@ -83,10 +83,18 @@ func Unheard(n listing.Name) string {
 // Told returns a finding's text with its detail, and what has settled it.
 func Told(f events.Finding) string {
 	text := strings.TrimSpace(f.Text + " " + f.Detail)
+	if f.HeldAgainst != "" {
+		text += " " + HeldAgainst(f)
+	}
 	if f.Settled != "" {
 		text += " Settled: " + f.Settled
 	}
 	return text
+}
+
+// HeldAgainst says whose fault an expiry is, for a finding that has that.
+func HeldAgainst(f events.Finding) string {
+	return fmt.Sprintf("It is held against %s, who handed it off too late or to nobody, and not against its holder.", f.HeldAgainst)
 }
 
 // Check says in one line how a check came out.

@@ -34,6 +34,8 @@ func (d *Dashboard) perform(may role, do action) Handler {
 		}
 		ctx, cancel := context.WithTimeout(r.Context(), actionTime)
 		defer cancel()
+		d.acting.Lock()
+		defer d.acting.Unlock()
 		outcome, err := do(ctx, who, r.PostForm)
 		if err != nil {
 			return err

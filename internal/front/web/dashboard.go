@@ -38,11 +38,13 @@ type Dashboard struct {
 	Front
 	bus       *bus.Bus
 	renderers map[role]func() renderer
+	// acting is held from an action's look at the state until its outcome, so that of two at once the second sees the first.
+	acting sync.Mutex
 }
 
 // NewDashboard returns the dashboard of the system on a bus.
 func NewDashboard(b *bus.Bus, front Front) *Dashboard {
-	d := &Dashboard{front, b, map[role]func() renderer{}}
+	d := &Dashboard{Front: front, bus: b, renderers: map[role]func() renderer{}}
 	for _, who := range []role{stranger, member, reviewer, reader, operator} {
 		d.renderers[who] = sync.OnceValue(site{live: true, acts: who == operator, now: time.Now, link: func(address string) string {
 			if !who.sees(address) {

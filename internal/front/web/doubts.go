@@ -96,7 +96,8 @@ func (v liveVisit) reviewable(d doubt.Doubt) (*timeline, error) {
 
 func (d *Dashboard) review(ctx context.Context, who Visitor, form url.Values) (string, error) {
 	id := numberIn(form, "commitment")
-	work, err := query.NewClient(d.bus).Work(ctx, id)
+	client := query.NewClient(d.bus)
+	work, err := client.Work(ctx, id)
 	if err != nil {
 		return "", err
 	}
@@ -106,6 +107,13 @@ func (d *Dashboard) review(ctx context.Context, who Visitor, form url.Values) (s
 	m := events.Message{
 		Word: events.WordReview, Channel: form.Get("channel"), CorrelationID: form.Get("correlation_id"),
 		Verdict: events.Opinion(form.Get("verdict")), Drawn: form.Has("drawn"), Content: typed(form, "text"),
+	}
+	earlier, err := listing.Collect(ctx, listing.Filter{Channel: m.Channel, CorrelationID: m.CorrelationID}, client.Attestations)
+	if err != nil {
+		return "", err
+	}
+	if a, found := first(earlier, func(a events.Attestation) bool { return a.Commitment == id && a.Reviewer == who.name() }); found {
+		return "", api.NewProblem(http.StatusConflict, "you have already reviewed that DONE, as %s, so nothing more was sent", a.Verdict)
 	}
 	findings, err := d.say(ctx, who, id, m)
 	return fmt.Sprintf("Sent your review of %s: %s.%s", m.CorrelationID, m.Verdict, findings), err

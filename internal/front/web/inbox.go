@@ -21,6 +21,7 @@ const inboxRows = 20
 type request struct {
 	events.Commitment
 	Text    part[quotation]
+	Note    quotation // That of the hand-off that brought it, if one did.
 	Replies []reply
 }
 
@@ -43,14 +44,22 @@ func (v liveVisit) inbox() view {
 	requests := list[request]{Next: owed.Next, Missing: owed.Missing}
 	for _, c := range owed.Rows {
 		if v.grant.Allows(c.Channel) {
-			m := partOf(v.Texts.Message(v.ctx, c.Request))
-			requests.Rows = append(requests.Rows, request{c, part[quotation]{quote(m.Value, whole), m.Missing}, replies[c.Kind]})
+			requests.Rows = append(requests.Rows, v.requestOf(c))
 		}
 	}
 	return view{
 		template: "inbox", title: "Inbox", section: "/inbox", form: v.form(), data: requests,
 		about: "What agents have asked of " + f.Agent + ", the oldest first",
 	}
+}
+
+func (v visit) requestOf(c events.Commitment) request {
+	var note events.Received
+	asked, err := v.Texts.Message(v.ctx, c.Request)
+	if err == nil && c.ID != c.Request {
+		note, err = v.Texts.Message(v.ctx, c.ID)
+	}
+	return request{c, partOf(quote(asked, whole), err), quote(note, whole), replies[c.Kind]}
 }
 
 func (d *Dashboard) reply(ctx context.Context, who Visitor, form url.Values) (string, error) {
@@ -64,7 +73,7 @@ func (d *Dashboard) reply(ctx context.Context, who Visitor, form url.Values) (st
 	case c.Obligor != who.name():
 		return "", api.NewProblem(http.StatusNotFound, "%s was never asked that", who.name())
 	case !c.State.Live(): // A reply now would be a finding against its sender.
-		return "", api.NewProblem(http.StatusConflict, "%q has ended %s meanwhile, so nothing was sent", c.CorrelationID, c.State)
+		return "", api.NewProblem(http.StatusConflict, "%q has ended %s meanwhile, so nothing more was sent", c.CorrelationID, c.State)
 	case !slices.ContainsFunc(replies[c.Kind], func(r reply) bool { return r.Word == word }):
 		return "", api.NewProblem(http.StatusBadRequest, "%.20q does not close a %s", word, c.Kind)
 	case text == "" && word != events.WordDone:

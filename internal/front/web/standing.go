@@ -40,6 +40,8 @@ func liveStanding(task commitment.Task) standing {
 	c := task.Commitment
 	stall, _ := findingOf(task, events.FindingStalled)
 	switch silent := commitment.IsSilent(c); {
+	case c.Obligor == "" && stall.Acknowledged != "":
+		return standing{plain, "Unclaimed, and acknowledged", "has yet to take it up.", "Acknowledged: " + stall.Acknowledged}
 	case c.Obligor == "":
 		return standing{warn, "Unclaimed", "has yet to take it up.", c.WaitingOn}
 	case silent && stall.Acknowledged != "":
@@ -91,7 +93,7 @@ func expiredStanding(task commitment.Task) standing {
 	a, attested := attestationOf(task, func(a events.Attestation) bool { return a.Verdict == events.Flagged })
 	switch voided, isVoided := voidedOf(task); {
 	case isVoided:
-		s.Tone, s.Reason = plain, voiding(voided)
+		s.Tone, s.Reason = plain, fmt.Sprintf("It was held against %s. %s", voided.Agent, voiding(voided))
 	case !attested:
 		s.Reason = f.Text // It says so if the fault is the requester's, or nobody's.
 	case a.Agent != c.Obligor:

@@ -29,6 +29,7 @@ var wording = template.FuncMap{
 	"less":        func(a, b float64) float64 { return a - b },
 	"minus":       func(a, b int) int { return a - b },
 	"grounds":     report.Grounds,
+	"heldAgainst": report.HeldAgainst,
 	"unheard":     report.Unheard,
 	"causes":      causes,
 	"hasEvidence": hasEvidence,

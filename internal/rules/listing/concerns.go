@@ -95,12 +95,20 @@ func Raise(tx *state.Tx, f events.Finding) {
 	nonFindings.Put(tx, f.ID, f)
 }
 
-// CountAgainst has an open concern count against another agent than it names, or for "" against none.
+// CountAgainst has an open finding count against another agent than it names, or for "" against none.
 func CountAgainst(tx *state.Tx, id, agent string) {
 	if c, open := concerns.Get(tx, id); open && c.Agent != agent {
 		c.close(tx)
 		c.Agent = agent
 		c.open(tx)
+		if agent != "" {
+			key := FindingKey(events.Finding{ID: id, Time: c.Time})
+			findingsBy.Put(tx, findingsUnder(Filter{Agent: agent})+key, struct{}{})
+			findings.Update(tx, key, func(f events.Finding) events.Finding {
+				f.HeldAgainst = agent
+				return f
+			})
+		}
 	}
 }
 

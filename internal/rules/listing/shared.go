@@ -114,7 +114,7 @@ func Findings(tx *state.Tx, f Filter) Page[events.Finding] {
 		rows = Lookup(findingsBy.Scan(tx, r), state.Name, func(key string) (events.Finding, bool) { return findings.Get(tx, key) })
 	}
 	page := Take(untilPast(rows, f), f, func(v events.Finding) bool {
-		return Allows(f.Agent, v.Agent) && Allows(f.Kind, v.Kind) && f.During(v.Time) && (f.State != NeedsAttention || IsOpen(tx, v.ID))
+		return (Allows(f.Agent, v.Agent) || f.Agent == v.HeldAgainst) && Allows(f.Kind, v.Kind) && f.During(v.Time) && (f.State != NeedsAttention || IsOpen(tx, v.ID))
 	})
 	for i, v := range page.Rows {
 		page.Rows[i] = withSettled(tx, v)

@@ -29,4 +29,7 @@ func TestAnExpiryCountsAgainstWhoeverHandedItOffTooLate(t *testing.T) {
 	if expired.Count != 1 || expired.ByAgent["dumper"] != 1 {
 		t.Errorf("the expiries are %+v", expired)
 	}
+	if found := listing.Findings(stages.States[views.Ingest], listing.Filter{Agent: "dumper"}).Rows; len(found) != 1 || found[0].HeldAgainst != "dumper" {
+		t.Errorf("its findings are %+v", found)
+	}
 }

@@ -89,5 +89,23 @@ addEventListener("keydown", (event) => {
   control.matches("textarea") ? control.focus() : control.click();
 });
 
+// A page sends one action, and none while the server is away, which would lose what was typed.
+let sent = false;
+addEventListener("submit", (event) => {
+  if (event.target.method !== "post") return;
+  if (sent || document.body.classList.contains("stale")) event.preventDefault();
+  else sent = true;
+});
+addEventListener("pageshow", () => {
+  sent = false;
+});
+
+// After an action the next row is under the pointer, and the second half of a double click must not answer it.
+const arrived = performance.now();
+addEventListener("click", (event) => {
+  const tooSoon = document.getElementById("outcome") && event.detail > 0 && performance.now() - arrived < 700;
+  if ((tooSoon || event.detail > 1) && event.target.closest("form[method=post] button")) event.preventDefault();
+});
+
 // Opening an action is asking to type in it.
 addEventListener("toggle", ({ target }) => target.open && target.querySelector("input:not([type=hidden])")?.focus(), true);
