@@ -32,7 +32,16 @@ func (s *system) shares(stage string) (counts []int) {
 
 func (s *system) awaitShares(stage string, want ...int) {
 	s.t.Helper()
-	eventually(s.t, "the partitions are shared out", func() bool { return slices.Equal(s.shares(stage), want) })
+	var got []int
+	defer func() {
+		if !slices.Equal(got, want) {
+			s.t.Logf("the shares are %d, and the status is:\n%s", got, s.run("status").stdout)
+		}
+	}()
+	eventually(s.t, "the partitions are shared out", func() bool {
+		got = s.shares(stage)
+		return slices.Equal(got, want)
+	})
 }
 
 func TestReplicasShareAndTakeOver(t *testing.T) {
