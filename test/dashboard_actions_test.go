@@ -115,6 +115,10 @@ func answerFromAnInbox(b browser) {
 	b.press("Decline", named("risky"))
 	b.told("Sent DECLINE")
 
+	write("passed", "No access")
+	b.press("Could not", named("passed"))
+	b.told("Sent FAILURE")
+
 	write("dropped", "A long answer")
 	s.publishAll([]events.Message{says("planner", events.WordCancel, "dropped")})
 	b.press("Approve", named("dropped"))
@@ -128,7 +132,7 @@ func answerFromAnInbox(b browser) {
 		states = append(states, c.State)
 	}
 	if want := []events.State{events.StateFulfilled, events.StateFulfilled, events.StateDeclined, events.StateCancelled,
-		events.StateOpen, events.StateDelegated, events.StateOpen}; !slices.Equal(states, want) || len(r.Findings) > 0 {
+		events.StateOpen, events.StateDelegated, events.StateFailed}; !slices.Equal(states, want) || len(r.Findings) > 0 {
 		b.t.Errorf("the states are %s, and the findings %v", states, r.Findings)
 	}
 }

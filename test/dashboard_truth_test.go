@@ -23,6 +23,7 @@ func TestABrowserIsToldOnlyWhatIsSo(t *testing.T) {
 		"a verdict follows its task":           showVerdicts,
 		"names are known, sorted and complete": knowNames,
 		"what cannot be known is not green":    admitIgnorance,
+		"a mirror that hangs is retrying":      noticeAHang,
 	})
 }
 
@@ -160,4 +161,13 @@ func admitIgnorance(b browser) {
 	eventually(b.t, "the page is plainly stale", func() bool {
 		return b.holds(`document.body.innerText.includes("Out of date: keepword is not answering") && getComputedStyle(document.querySelector("main")).filter === "grayscale(1)"`)
 	})
+}
+
+func noticeAHang(b browser) {
+	server := cathedraltest.New(b.t, cathedraltest.Newest)
+	s := mirrorRig{server, server.NewAccount(), b.t}.machine().up()
+	b.open(s.URL+"/system", "working")
+	server.SetDelay(time.Hour)
+	s.say(ledgerEntry(named("welder"), "One", false))
+	b.see("retrying", "1 entry waiting.")
 }
