@@ -14,7 +14,6 @@ import (
 	"github.com/keepword/keepword/internal/rules/judge"
 	"github.com/keepword/keepword/internal/rules/ledger"
 	"github.com/keepword/keepword/internal/rules/listing"
-	"github.com/keepword/keepword/internal/rules/pipeline"
 	"github.com/keepword/keepword/internal/rules/proof"
 	"github.com/keepword/keepword/internal/rules/views"
 	"github.com/keepword/keepword/internal/state"
@@ -24,26 +23,19 @@ import (
 // Recorded checks a bundle, and returns the state that its open facts give. It judges
 // nothing anew, since a week's verdicts rest on what came before it.
 func Recorded(ctx context.Context, in io.Reader, keys []string, o Options) (State, replay.Verification, error) {
-	r := &recorded{stores: map[string]memstore.Tx{}, texts: newTexts(o.Texts || o.Runs), requests: map[uint64]uint64{}}
+	r := &recorded{stores: newStores(), texts: newTexts(o.Texts || o.Runs), requests: map[uint64]uint64{}}
 	r.texts.missing = "[not in the bundle]"
-	states := pipeline.States{}
-	for _, service := range views.Services {
-		r.stores[service] = memstore.New()
-		states[service] = r.stores[service].Tx
-	}
 	v, err := replay.Run(ctx, in, replay.Options{Keys: keys, Each: r.take})
 	clock := r.clock
 	if until := v.Selection.Until; !until.IsZero() && until.Before(clock) {
 		clock = until // Ticks are open outside the window too.
 	}
-	reader := states.Reader(clock)
-	reader.Texts = r.texts
-	return State{Reader: reader}, v, cmp.Or(err, r.err)
+	return State{Reader: r.stores.reader(clock, r.texts)}, v, cmp.Or(err, r.err)
 }
 
 // recorded applies a bundle's facts. No timer fires and nothing is decided, so one partition serves for all.
 type recorded struct {
-	stores   map[string]memstore.Tx // By service.
+	stores   stores
 	texts    texts
 	versions bus.Versions
 	// requests has, for one that was made before the bundle's window, the first of its commitments that is known.

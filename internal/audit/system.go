@@ -15,17 +15,39 @@ import (
 type system struct {
 	pipeline.Local // Every stage but the attestor.
 	attestor       *attestor
-	stores         map[string]memstore.Tx // By service.
+	stores         stores
 	record         *record
 	clock          time.Time
 }
 
-func newSystem(o Options) *system {
-	s := &system{Local: pipeline.Local{States: pipeline.States{}}, stores: map[string]memstore.Tx{}}
+// stores are in memory, by service.
+type stores map[string]memstore.Tx
+
+func newStores() stores {
+	s := stores{}
 	for _, service := range views.Services {
-		s.stores[service] = memstore.New()
-		s.States[service] = s.stores[service].Tx
+		s[service] = memstore.New()
 	}
+	return s
+}
+
+func (s stores) states() pipeline.States {
+	states := pipeline.States{}
+	for service, store := range s {
+		states[service] = store.Tx
+	}
+	return states
+}
+
+func (s stores) reader(clock time.Time, t texts) views.Reader {
+	reader := s.states().Reader(clock)
+	reader.Texts = t
+	return reader
+}
+
+func newSystem(o Options) *system {
+	s := &system{stores: newStores()}
+	s.States = s.stores.states()
 	s.record = newRecord(s.States, o)
 	s.Record = s.record
 	o.Settings.Checks = nil // There is no bus to ask on.
@@ -37,13 +59,7 @@ func newSystem(o Options) *system {
 
 // reader returns what answers queries, once the attestor has caught up.
 func (s *system) reader(ctx context.Context) (views.Reader, error) {
-	states := pipeline.States{}
-	for service, store := range s.stores {
-		states[service] = store.Tx
-	}
-	reader := states.Reader(s.clock)
-	reader.Texts = s.record.texts
-	return reader, s.attestor.catchUp(ctx)
+	return s.stores.reader(s.clock, s.record.texts), s.attestor.catchUp(ctx)
 }
 
 // stageOf returns the stage that takes a message, or for nil the tracker.

@@ -1,7 +1,6 @@
 package web
 
 import (
-	"cmp"
 	"fmt"
 	"net/http"
 	"slices"
@@ -72,7 +71,10 @@ func (v visit) unknown(noun, parameter string, names []string) view {
 	for _, other := range near[:min(len(near), maxNear)] {
 		s.Near = append(s.Near, anchor{v.with(parameter, other), other})
 	}
-	section := cmp.Or(map[string]string{"/agent": "/agents"}[v.path], v.path)
+	section := v.path
+	if section == "/agent" {
+		section = "/agents"
+	}
 	return view{template: "mistake", title: "No such " + noun, section: section, status: http.StatusNotFound, data: s}
 }
 

@@ -38,22 +38,15 @@ type toolCall struct {
 func quote(m events.Received, limit int) quotation {
 	q := quotation{Expects: judge.Expectations(m.Expect), Artefacts: m.Artefacts, Verdict: m.Verdict, Redacted: m.Redacted, Cut: m.Cut}
 	show := func(text string) string {
-		text, cut := clip(strings.TrimSpace(text), limit)
-		q.Cut = q.Cut || cut
-		return text
+		text = strings.TrimSpace(text)
+		q.Cut = q.Cut || len(text) > limit
+		return views.Shorten(text, limit)
 	}
 	q.Text, q.Data = show(m.Content), show(readable(views.OtherData(m.Message)))
 	if call := m.Tool; call != nil {
 		q.Tool = &toolCall{call.Name, call.OK, show(readable(jsontext.Value(call.Arguments))), show(readable(jsontext.Value(call.Result)))}
 	}
 	return q
-}
-
-func clip(text string, limit int) (_ string, cut bool) {
-	if len(text) <= limit {
-		return text, false
-	}
-	return strings.ToValidUTF8(text[:limit], "") + "…", true
 }
 
 // readable returns a JSON string's text, and indents any other value that is too long for a line.

@@ -125,6 +125,5 @@ func snippet(m events.Message, wanted string) string {
 	if at > lead {
 		fields = append([]string{"…"}, fields[at-lead:]...)
 	}
-	short, _ := clip(strings.Join(fields, " "), length)
-	return short
+	return views.Shorten(strings.Join(fields, " "), length)
 }

@@ -182,11 +182,15 @@ func faultBelow(task commitment.Task, isFault func(events.Attestation) bool) str
 		if own {
 			why = fmt.Sprintf("The subtask %q, by %s: %s", sub.Commitment.CorrelationID, a.Agent, objection(a))
 		}
+		if why == "" {
+			continue
+		}
 		known := max(sub.Commitment.Closed, a.ID) // A review's id is its sequence.
 		for i, later := range task.Subtasks {
 			same := later.Commitment.Ref == sub.Commitment.Ref || later.Steps[0].Holder == sub.Steps[0].Holder
-			if why != "" && !used[i] && same && later.Commitment.Request > known {
+			if !used[i] && same && later.Commitment.Request > known {
 				why, used[i] = "", true
+				break
 			}
 		}
 		if why != "" {

@@ -46,10 +46,11 @@ func Excerpt(m events.Received, bytes int) string {
 	case m.Tool != nil:
 		text = strings.TrimSuffix("called "+m.Tool.Name+", which failed: "+cmp.Or(text, string(m.Tool.Result)), ": ")
 	}
-	return start(text, bytes)
+	return Shorten(text, bytes)
 }
 
-func start(text string, bytes int) string {
+// Shorten returns a text, or if it has more bytes than that, its start and an ellipsis.
+func Shorten(text string, bytes int) string {
 	if len(text) > bytes {
 		return strings.ToValidUTF8(text[:bytes], "") + "…"
 	}
@@ -81,7 +82,7 @@ func (r Reader) Ruling(ctx context.Context, c events.Commitment) (judge.Ruling, 
 	request, err := r.Texts.Message(ctx, c.Request)
 	expected := map[string]string{}
 	for _, x := range judge.Expectations(request.Expect) {
-		expected[x.Name] = start(x.Value, detailBytes)
+		expected[x.Name] = Shorten(x.Value, detailBytes)
 	}
 	ruled.Checks = slices.Clone(ruled.Checks)
 	for i := range ruled.Checks {
