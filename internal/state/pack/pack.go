@@ -18,6 +18,7 @@ import (
 	"errors"
 	"reflect"
 	"time"
+	"unsafe"
 )
 
 // A Codec packs values of type V. It is safe for concurrent use.
@@ -28,7 +29,7 @@ type Codec[V any] struct{ codec }
 func For[V any]() Codec[V] { return Codec[V]{codecOf(reflect.TypeFor[V]())} }
 
 // Append appends v, packed.
-func (c Codec[V]) Append(b []byte, v *V) []byte { return c.write(b, reflect.ValueOf(v).Elem()) }
+func (c Codec[V]) Append(b []byte, v *V) []byte { return c.write(b, unsafe.Pointer(v)) }
 
 // ErrDamaged says that some bytes are not a packed value of the type.
 var ErrDamaged = errors.New("it is damaged, or in another format")
@@ -42,7 +43,7 @@ func (c Codec[V]) Unpack(b []byte) (v V, _ error) {
 // UnpackTo is [Codec.Unpack] into a zero value, which stays zero after an error.
 func (c Codec[V]) UnpackTo(zero *V, b []byte) error {
 	r := &reader{rest: b}
-	c.read(r, reflect.ValueOf(zero).Elem())
+	c.read(r, unsafe.Pointer(zero))
 	if r.failed || len(r.rest) > 0 {
 		*zero = *new(V)
 		return ErrDamaged
@@ -50,32 +51,37 @@ func (c Codec[V]) UnpackTo(zero *V, b []byte) error {
 	return nil
 }
 
-// A codec is given only values that can be addressed, and reads only into zero values.
+// A codec is given the address of a value of its type, and reads only into zero values.
+// It does not take a reflect.Value, since finding each field of one costs more than packing it.
 type codec struct {
-	write func([]byte, reflect.Value) []byte
-	read  func(*reader, reflect.Value)
+	write func([]byte, unsafe.Pointer) []byte
+	read  func(*reader, unsafe.Pointer)
+}
+
+func isPlainStruct(t reflect.Type) bool {
+	return t.Kind() == reflect.Struct && !t.Implements(reflect.TypeFor[json.Marshaler]())
 }
 
 func codecOf(t reflect.Type) codec {
 	switch kind := t.Kind(); {
 	case t == reflect.TypeFor[time.Time]():
 		return times
-	case kind == reflect.Struct && t.Implements(reflect.TypeFor[json.Marshaler]()):
-		return marshalers
-	case kind == reflect.Struct:
+	case isPlainStruct(t):
 		return structsOf(t)
+	case kind == reflect.Struct:
+		return marshalersOf(t)
 	case kind == reflect.Slice && t.Elem().Kind() == reflect.Uint8:
-		return byteSlices
+		return nilable(byteSlices)
 	case kind == reflect.Slice:
-		return slicesOf(t)
+		return nilable(slicesOf(t))
 	case kind == reflect.Array && t.Elem().Kind() == reflect.Uint8:
-		return byteArrays
+		return byteArrays(t.Len())
 	case kind == reflect.Array:
 		return arraysOf(t)
 	case kind == reflect.Map:
-		return mapsOf(t)
+		return nilable(mapsOf(t))
 	case kind == reflect.Pointer:
-		return pointersTo(t.Elem())
+		return nilable(pointersTo(t.Elem()))
 	}
 	if c, ok := scalars[t.Kind()]; ok {
 		return c

@@ -6,61 +6,65 @@ import (
 	"math"
 	"reflect"
 	"time"
+	"unsafe"
 )
 
 var scalars = map[reflect.Kind]codec{
-	reflect.Int: ints, reflect.Int64: ints,
+	reflect.Int: {
+		func(b []byte, p unsafe.Pointer) []byte { return binary.AppendVarint(b, int64(*(*int)(p))) },
+		func(r *reader, p unsafe.Pointer) { *(*int)(p) = int(r.int()) },
+	},
+	reflect.Int64: {
+		func(b []byte, p unsafe.Pointer) []byte { return binary.AppendVarint(b, *(*int64)(p)) },
+		func(r *reader, p unsafe.Pointer) { *(*int64)(p) = r.int() },
+	},
 	reflect.Uint64: {
-		func(b []byte, v reflect.Value) []byte { return binary.AppendUvarint(b, v.Uint()) },
-		func(r *reader, v reflect.Value) { v.SetUint(r.uint()) },
+		func(b []byte, p unsafe.Pointer) []byte { return binary.AppendUvarint(b, *(*uint64)(p)) },
+		func(r *reader, p unsafe.Pointer) { *(*uint64)(p) = r.uint() },
 	},
 	reflect.Bool: {
-		func(b []byte, v reflect.Value) []byte { return appendBool(b, v.Bool()) },
-		func(r *reader, v reflect.Value) { v.SetBool(r.uint() != 0) },
+		func(b []byte, p unsafe.Pointer) []byte { return appendBool(b, *(*bool)(p)) },
+		func(r *reader, p unsafe.Pointer) { *(*bool)(p) = r.uint() != 0 },
 	},
 	reflect.Float64: {
-		func(b []byte, v reflect.Value) []byte {
-			return binary.BigEndian.AppendUint64(b, math.Float64bits(v.Float()))
+		func(b []byte, p unsafe.Pointer) []byte {
+			return binary.BigEndian.AppendUint64(b, math.Float64bits(*(*float64)(p)))
 		},
-		func(r *reader, v reflect.Value) {
+		func(r *reader, p unsafe.Pointer) {
 			var bits [8]byte
 			copy(bits[:], r.bytes(8))
-			v.SetFloat(math.Float64frombits(binary.BigEndian.Uint64(bits[:])))
+			*(*float64)(p) = math.Float64frombits(binary.BigEndian.Uint64(bits[:]))
 		},
 	},
 	reflect.String: {
-		func(b []byte, v reflect.Value) []byte { return appendText(b, v.String()) },
-		func(r *reader, v reflect.Value) { v.SetString(string(r.bytes(r.uint()))) },
+		func(b []byte, p unsafe.Pointer) []byte { return appendText(b, *(*string)(p)) },
+		func(r *reader, p unsafe.Pointer) { *(*string)(p) = string(r.bytes(r.uint())) },
 	},
-}
-
-var ints = codec{
-	func(b []byte, v reflect.Value) []byte { return binary.AppendVarint(b, v.Int()) },
-	func(r *reader, v reflect.Value) { v.SetInt(r.int()) },
 }
 
 var yearOne = time.Time{}.Unix()
 
 var times = codec{
-	func(b []byte, v reflect.Value) []byte {
-		t := v.Addr().Interface().(*time.Time)
+	func(b []byte, p unsafe.Pointer) []byte {
+		t := (*time.Time)(p)
 		return binary.AppendUvarint(binary.AppendVarint(b, t.Unix()-yearOne), uint64(t.Nanosecond()))
 	},
-	func(r *reader, v reflect.Value) {
-		*v.Addr().Interface().(*time.Time) = time.Unix(r.int()+yearOne, int64(r.uint())).UTC()
+	func(r *reader, p unsafe.Pointer) {
+		*(*time.Time)(p) = time.Unix(r.int()+yearOne, int64(r.uint())).UTC()
 	},
 }
 
-var marshalers = codec{
-	func(b []byte, v reflect.Value) []byte {
-		text, _ := v.Addr().Interface().(json.Marshaler).MarshalJSON() // What fails here fails to be read.
-		return appendText(b, text)
-	},
-	func(r *reader, v reflect.Value) {
-		if v.Addr().Interface().(json.Unmarshaler).UnmarshalJSON(r.bytes(r.uint())) != nil {
-			r.fail()
-		}
-	},
+func marshalersOf(t reflect.Type) codec {
+	return reflected(t,
+		func(b []byte, v reflect.Value) []byte {
+			text, _ := v.Addr().Interface().(json.Marshaler).MarshalJSON() // What fails here fails to be read.
+			return appendText(b, text)
+		},
+		func(r *reader, v reflect.Value) {
+			if v.Addr().Interface().(json.Unmarshaler).UnmarshalJSON(r.bytes(r.uint())) != nil {
+				r.fail()
+			}
+		})
 }
 
 func appendBool(b []byte, v bool) []byte {
@@ -82,11 +86,13 @@ type reader struct {
 
 func (r *reader) fail() { r.rest, r.failed = nil, true }
 
-func (r *reader) uint() uint64 { return number(r, binary.Uvarint) }
-func (r *reader) int() int64   { return number(r, binary.Varint) }
+func (r *reader) int() int64 {
+	n := r.uint()
+	return int64(n>>1) ^ -int64(n&1) // As [binary.Varint] does.
+}
 
-func number[N uint64 | int64](r *reader, parse func([]byte) (N, int)) N {
-	n, size := parse(r.rest)
+func (r *reader) uint() uint64 {
+	n, size := binary.Uvarint(r.rest)
 	if size <= 0 {
 		r.fail()
 		return 0
