@@ -526,6 +526,7 @@ paths:
       operationId: exportRecord
       tags: [audit]
       summary: Export the record as a bundle for replay
+      description: "`keepword replay` asks with `Accept` for a packed form of the same lines, which is private to it."
       security: [{operator: []}]
       parameters:
         - {$ref: "#/components/parameters/full"}

@@ -83,7 +83,7 @@ func replayFrom(cmd *cobra.Command, c api.Client, file string, o replay.Options)
 	if file != "" {
 		in, err = open(cmd, file)
 	} else {
-		in, err = c.Export(cmd.Context(), bundle.Selection{Full: true})
+		in, err = c.ExportPacked(cmd.Context())
 	}
 	if err != nil {
 		return replay.Verification{}, err

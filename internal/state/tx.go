@@ -63,8 +63,8 @@ func (tx *Tx) Err() error { return tx.err }
 func (tx *Tx) Unsaved() int { return tx.changed }
 
 // Save passes each changed row to write, with a nil value for a deletion. The
-// bytes are good until tx is used again, and by then the Backend must show those
-// writes. After an error they must be dropped, and tx too.
+// bytes are good until the next Save, and the Backend must show those writes
+// when it is next read. After an error they must be dropped, and tx too.
 func (tx *Tx) Save(write func(key, value []byte)) error {
 	tx.saveBuffer = tx.saveBuffer[:0]
 	if cap(tx.saveBuffer) > maxKeptBufferBytes {

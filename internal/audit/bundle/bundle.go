@@ -79,8 +79,21 @@ func (s Selection) Opens(e proof.Envelope) bool {
 // header says that the newest records are unsigned, of all of it. A record that
 // is gone is left out, for the reader to notice.
 func (s LeafReader) Write(ctx context.Context, w io.Writer, header Header) error {
+	return s.write(ctx, w, header, false)
+}
+
+// WritePacked is [LeafReader.Write] for a bundle of [PackedType].
+func (s LeafReader) WritePacked(ctx context.Context, w io.Writer, header Header) error {
+	return s.write(ctx, w, header, true)
+}
+
+func (s LeafReader) write(ctx context.Context, w io.Writer, header Header, packed bool) error {
 	out := bufio.NewWriterSize(w, 64<<10)
 	write := func(line Line) error {
+		if packed && line.Record != nil {
+			_, err := out.Write(appendPacked(out.AvailableBuffer(), line.Record))
+			return err
+		}
 		if err := json.MarshalWrite(out, line); err != nil {
 			return err
 		}
@@ -132,8 +145,8 @@ func (s LeafReader) writeCheckpoints(ctx context.Context, write func(Line) error
 	return ends, err
 }
 
-// Read yields a bundle's lines, starting with its header. It may be gzipped. An
-// error ends it, and a bundle that is cut short gives one.
+// Read yields a bundle's lines, starting with its header. It may be gzipped, or
+// of [PackedType]. An error ends it, and a bundle that is cut short gives one.
 func Read(r io.Reader) iter.Seq2[Line, error] {
 	return func(yield func(Line, error) bool) {
 		if err := read(r, func(line Line) bool { return yield(line, nil) }); err != nil {
@@ -148,14 +161,14 @@ func read(r io.Reader, yield func(Line) bool) error {
 		return err
 	}
 	lines := bufio.NewScanner(plain)
-	lines.Buffer(nil, maxLineBytes)
+	lines.Buffer(make([]byte, 64<<10), maxLineBytes)
+	lines.Split(splitPacked)
 	begun, ended := false, false
 	for n := 1; lines.Scan(); n++ {
 		if len(bytes.TrimSpace(lines.Bytes())) == 0 {
 			continue
 		}
-		var line Line
-		err := json.Unmarshal(lines.Bytes(), &line, json.RejectUnknownMembers(begun))
+		line, err := parseLine(lines.Bytes(), begun)
 		switch {
 		case !begun && (err != nil || line.Header == nil):
 			return errors.New("it does not start with a bundle's header; make one with `keepword export`")
@@ -172,4 +185,13 @@ func read(r io.Reader, yield func(Line) bool) error {
 		return errors.New("it is cut short")
 	}
 	return lines.Err()
+}
+
+func parseLine(text []byte, strict bool) (Line, error) {
+	if isPacked(text) {
+		return unpack(text)
+	}
+	var line Line
+	err := json.Unmarshal(text, &line, json.RejectUnknownMembers(strict))
+	return line, err
 }

@@ -41,3 +41,25 @@ func TestTheShortWayToAHeadingAgreesWithJSON(t *testing.T) {
 		}
 	}
 }
+
+// The notary, an export and a replay each read the heading of every fact.
+func BenchmarkHeading(b *testing.B) {
+	text, err := events.Fact{
+		ID: "3-1", Source: "keepword/tracker", Time: time.Unix(1, 0), Cause: events.Cause{Stream: events.StreamMessages, Seq: 70}, Rules: "2",
+		Body: events.Transition{Commitment: events.Commitment{ID: 70, Ref: events.Ref{Channel: "shop", CorrelationID: "k-1"}}},
+	}.Encode()
+	if err != nil {
+		b.Fatal(err)
+	}
+	start, _, _ := bytes.Cut(text, afterChannel)
+	b.Run("usual", func(b *testing.B) {
+		for b.Loop() {
+			readUsualStart(start)
+		}
+	})
+	b.Run("json", func(b *testing.B) {
+		for b.Loop() {
+			_ = json.Unmarshal(append(slices.Clip(start), `"}}`...), new(heading))
+		}
+	})
+}

@@ -15,7 +15,6 @@ import (
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/rules/judge"
 	"github.com/keepword/keepword/internal/rules/pipeline"
-	"github.com/keepword/keepword/internal/rules/proof"
 )
 
 // compare returns the fault in what was recorded for an input, if it has one.
@@ -65,7 +64,7 @@ func (o output) is(f events.Fact) bool {
 		return false
 	}
 	f.ID, f.Source, f.Rules = o.ID, o.Source, o.Rules
-	if reflect.DeepEqual(&o.Fact, &f) {
+	if equal(o.Fact, f) {
 		return true
 	}
 	// Values that differ in memory, as nil and empty do, may still be written alike.
@@ -74,12 +73,19 @@ func (o output) is(f events.Fact) bool {
 	return err1 == nil && err2 == nil && bytes.Equal(got, want)
 }
 
+func equal(a, b events.Fact) bool {
+	if _, ok := a.Body.(events.Transition); ok {
+		return a == b // Not every body can be compared so.
+	}
+	return reflect.DeepEqual(a, b)
+}
+
 // factPrefix is what a fact's type has before the kind of its envelope.
 const factPrefix = "io.keepword."
 
 func kindOf(f events.Fact) string { return "the " + strings.TrimPrefix(f.Type(), factPrefix) }
 
-func describe(leaf proof.Record) string {
+func describe(leaf record) string {
 	about := leaf.Kind
 	if leaf.Link != nil {
 		about = fmt.Sprintf("%s's entry %d", leaf.Link.Agent, leaf.Link.Index+1)

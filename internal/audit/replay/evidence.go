@@ -21,7 +21,7 @@ type evidence struct {
 
 func (e *evidence) Message(_ context.Context, seq uint64) (events.Message, error) {
 	leaf, found := e.run.inputs(pipeline.Tracker).find(seq)
-	if m, _, _ := bundle.Stored(leaf).Decode(e.run.versions[events.StreamMessages].At(seq)); m != nil && leaf.IsOpen() {
+	if m, _, _ := bundle.Stored(leaf.Record).Decode(e.run.versions[events.StreamMessages].At(seq)); m != nil && leaf.IsOpen() {
 		return *m, nil
 	}
 	e.blind = e.blind || found && !leaf.IsOpen()

@@ -40,7 +40,7 @@ func (r *run) load(ctx context.Context, in io.Reader) error {
 		trees[stream] = &tree{run: r, stream: stream}
 	}
 	var untrusted error // Why the newest checkpoint is not trusted.
-	for line, err := range ahead.Of(bundle.Read(in), sizeOf) {
+	for line, err := range ahead.Of(withTransitions(bundle.Read(in)), (*line).size) {
 		switch {
 		case err != nil:
 		case line.Header != nil:
@@ -59,6 +59,7 @@ func (r *run) load(ctx context.Context, in io.Reader) error {
 			line.Record.Time = line.Record.Time.UTC()
 			trees[line.Record.Stream].add(*line.Record)
 			r.addRecord(*line.Record)
+			r.spool(line.spooled())
 			err = r.noteControl(*line.Record)
 		case !line.End:
 			err = errors.New("the bundle has a line that is out of place")
@@ -80,13 +81,6 @@ func (r *run) load(ctx context.Context, in io.Reader) error {
 	}
 	r.checkClosed()
 	return cmp.Or(r.spools.flush(), r.index.Commit())
-}
-
-func sizeOf(line *bundle.Line) int {
-	if line.Record == nil {
-		return 0
-	}
-	return len(line.Record.Text) + len(line.Record.Bytes)
 }
 
 func (r *run) addCheckpoint(c events.Checkpoint, trees map[string]*tree) error {
@@ -125,18 +119,22 @@ func (r *run) addRecord(leaf proof.Record) {
 	if leaf.Time.After(r.Through) {
 		r.Through = leaf.Time
 	}
+	if leaf.Stream == proof.Commitments && (leaf.Kind == "accepted" || leaf.Kind == "transition") && !firstSaid.Has(tx, leaf.Channel) {
+		firstSaid.Put(tx, leaf.Channel, leaf.Input)
+	}
+}
+
+// spool files a record with the inputs of each stage that reads it, and with the outputs of its partition.
+func (r *run) spool(leaf record) {
 	for _, s := range pipeline.Stages {
 		if s.In == leaf.Stream && s.Reads.Has(factPrefix+leaf.Kind) {
 			r.inputs(s).add(&leaf)
 		}
 	}
-	if leaf.Stream == proof.Commitments && (leaf.Kind == "accepted" || leaf.Kind == "transition") && !firstSaid.Has(tx, leaf.Channel) {
-		firstSaid.Put(tx, leaf.Channel, leaf.Input)
-	}
 	if leaf.Stream != events.StreamMessages && (leaf.Stream != events.StreamRefusals || strings.Contains(leaf.Subject, ".refusals.relay.")) {
 		key := partitionKey(leaf.Stream, partitionOf(leaf))
 		r.spools.named(key).add(&leaf)
-		furthest.Update(tx, key, func(input uint64) uint64 { return max(input, leaf.Input) })
+		furthest.Update(r.index.Tx, key, func(input uint64) uint64 { return max(input, leaf.Input) })
 	}
 }
 

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/keepword/keepword/events"
-	"github.com/keepword/keepword/internal/audit/bundle"
 	"github.com/keepword/keepword/internal/bus"
 	"github.com/keepword/keepword/internal/rules/proof"
 	"github.com/keepword/keepword/internal/state"
@@ -15,7 +14,7 @@ import (
 // An output is a recorded fact. Its Body is nil if it is closed or unreadable.
 type output struct {
 	events.Fact
-	leaf proof.Record
+	leaf record
 }
 
 // A queue reads a stage's outputs, which in each partition are in the order of their inputs.
@@ -30,10 +29,10 @@ func (r *run) outputs(stream string) queue {
 }
 
 // of returns the outputs of an input, and the first of any before them that have no input.
-func (q queue) of(in proof.Record) (recorded []output, strays []proof.Record) {
+func (q queue) of(in record) (recorded []output, strays []record) {
 	for h := q[inputPartition(in)]; h.ok && h.leaf.Input <= in.Seq; h.advance() {
 		if h.leaf.Input == in.Seq {
-			recorded = append(recorded, output{factOf(h.leaf), h.leaf})
+			recorded = append(recorded, output{h.leaf.fact(), h.leaf})
 		} else if strays == nil {
 			strays = append(strays, h.leaf)
 		}
@@ -41,12 +40,12 @@ func (q queue) of(in proof.Record) (recorded []output, strays []proof.Record) {
 	return recorded, strays
 }
 
-func stray(leaf proof.Record) *Fault {
+func stray(leaf record) *Fault {
 	return &Fault{Forged, leaf.Stream, leaf.Seq, fmt.Sprintf("%s is from no input: it was forged, or its input removed", describe(leaf))}
 }
 
 // partitionOf returns the partition of a record, from its subject.
-func partitionOf(leaf proof.Record) int {
+func partitionOf(leaf record) int {
 	token := leaf.Subject[strings.LastIndexByte(leaf.Subject, '.')+1:]
 	if leaf.Stream == events.StreamMessages {
 		_, rest, _ := strings.Cut(leaf.Subject, ".")
@@ -59,19 +58,11 @@ func partitionOf(leaf proof.Record) int {
 }
 
 // inputPartition is partitionOf for a record as a stage reads it.
-func inputPartition(in proof.Record) int {
+func inputPartition(in record) int {
 	if in.Stream == events.StreamRefusals {
 		return 0
 	}
 	return partitionOf(in)
-}
-
-// factOf returns the fact that a record holds. It has no body if the record is closed or unreadable.
-func factOf(leaf proof.Record) (f events.Fact) {
-	if leaf.IsOpen() {
-		f, _ = bundle.Stored(leaf).Fact()
-	}
-	return f
 }
 
 func partitionKey(stream string, partition int) string {

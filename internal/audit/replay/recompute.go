@@ -42,7 +42,7 @@ type decision struct {
 
 // replay decides each input again, and compares. The state follows the record
 // and not the new decision, so that one difference does not breed others.
-func (r *run) replay(ctx context.Context, s *pipeline.Stage, tx *store.Tx, tracked pipeline.Tracked) error {
+func (r *run) replay(ctx context.Context, s *pipeline.Stage, tx *store.Scratch, tracked pipeline.Tracked) error {
 	outputs := r.outputs(s.Out)
 	var first *Fault
 	doing := "recomputing " + s.Out + " from " + s.In
@@ -149,13 +149,13 @@ func standIn(recorded []output, want []events.Fact) {
 }
 
 // tooLate reports whether an input is past the time that was asked for.
-func (r *run) tooLate(in proof.Record) bool {
+func (r *run) tooLate(in record) bool {
 	if r.Until.IsZero() {
 		return false
 	}
 	if in.Stream == proof.Commitments && in.IsOpen() {
 		// The tracker's fact is as of its message, however late it was stored.
-		return factOf(in).Time.After(r.Until)
+		return in.fact().Time.After(r.Until)
 	}
 	return in.Time.After(r.Until)
 }

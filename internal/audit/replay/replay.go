@@ -118,8 +118,8 @@ type run struct {
 	Verification
 	dir      string
 	stores   []*store.DB
-	txs      []*store.Tx
-	index    *store.Tx
+	txs      []*store.Scratch
+	index    *store.Scratch
 	spools   *spoolSet
 	salt     []byte
 	versions map[string]bus.Versions // By stream.
@@ -164,19 +164,19 @@ func Run(ctx context.Context, in io.Reader, o Options) (_ Verification, err erro
 }
 
 // open returns a Tx on a new, empty store.
-func (r *run) open(name string) (*store.Tx, error) {
+func (r *run) open(name string) (*store.Scratch, error) {
 	db, err := store.Open(filepath.Join(r.dir, name), zerolog.Nop())
 	if err != nil {
 		return nil, err
 	}
-	tx := db.Begin()
+	tx := db.BeginScratch()
 	r.stores, r.txs = append(r.stores, db), append(r.txs, tx)
 	return tx, nil
 }
 
 // openStates returns a new, empty store for each of some services, and their states.
-func (r *run) openStates(name string, services ...string) (map[string]*store.Tx, pipeline.States, error) {
-	stores, states := map[string]*store.Tx{}, pipeline.States{}
+func (r *run) openStates(name string, services ...string) (map[string]*store.Scratch, pipeline.States, error) {
+	stores, states := map[string]*store.Scratch{}, pipeline.States{}
 	for _, service := range services {
 		tx, err := r.open(name + "-" + service)
 		if err != nil {
@@ -189,14 +189,13 @@ func (r *run) openStates(name string, services ...string) (map[string]*store.Tx,
 
 func (r *run) close() (err error) {
 	for i, db := range r.stores {
-		r.txs[i].Close()
-		err = errors.Join(err, r.txs[i].Err(), db.Close())
+		err = errors.Join(err, r.txs[i].Close(), db.Close())
 	}
 	return errors.Join(err, r.spools.close(), os.RemoveAll(r.dir))
 }
 
 // flushIfLarge saves a Tx that has grown, and fails once ctx is done.
-func flushIfLarge(ctx context.Context, tx *store.Tx) error {
+func flushIfLarge(ctx context.Context, tx *store.Scratch) error {
 	if tx.Unsaved() < store.MaxRows/2 {
 		return nil
 	}

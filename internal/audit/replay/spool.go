@@ -10,7 +10,6 @@ import (
 	"sort"
 	"sync/atomic"
 
-	"github.com/keepword/keepword/internal/rules/proof"
 	"github.com/keepword/keepword/internal/state/pack"
 )
 
@@ -26,7 +25,7 @@ type spoolSet struct {
 	room    []byte // To pack a record in, or find one.
 }
 
-var records = pack.For[proof.Record]()
+var records = pack.For[record]()
 
 // A spool is records that are written once, and then read in order or by place.
 type spool struct {
@@ -81,7 +80,7 @@ func (s *spoolSet) flush() error { return s.each(func(f *spoolFile) error { retu
 
 func (s *spoolSet) close() error { return s.each((*spoolFile).Close) }
 
-func (t *spool) add(leaf *proof.Record) {
+func (t *spool) add(leaf *record) {
 	if t.count == 0 {
 		t.records, t.ends = t.create(), t.create()
 	}
@@ -94,21 +93,21 @@ func (t *spool) add(leaf *proof.Record) {
 }
 
 // readRecord reads one record, into room if it fits.
-func readRecord(in io.Reader, room *[]byte) (proof.Record, error) {
+func readRecord(in io.Reader, room *[]byte) (record, error) {
 	*room = append((*room)[:0], 0, 0, 0, 0)
 	if _, err := io.ReadFull(in, *room); err != nil {
-		return proof.Record{}, err
+		return record{}, err
 	}
 	size := int(binary.BigEndian.Uint32(*room))
 	*room = slices.Grow((*room)[:0], size)[:size]
 	if _, err := io.ReadFull(in, *room); err != nil {
-		return proof.Record{}, err
+		return record{}, err
 	}
 	return records.Unpack(*room)
 }
 
 // at returns the record at a place, from 0.
-func (t *spool) at(place int64) (leaf proof.Record, ok bool) {
+func (t *spool) at(place int64) (leaf record, ok bool) {
 	if place < 0 || place >= t.count || t.err() != nil {
 		return leaf, false
 	}
@@ -124,7 +123,7 @@ func (t *spool) at(place int64) (leaf proof.Record, ok bool) {
 
 // find returns the record with a sequence. It is at its own place, unless
 // records before it are missing.
-func (t *spool) find(seq uint64) (proof.Record, bool) {
+func (t *spool) find(seq uint64) (record, bool) {
 	place := min(int64(seq), t.count) - 1
 	leaf, ok := t.at(place)
 	if leaf.Seq > seq {
@@ -134,7 +133,7 @@ func (t *spool) find(seq uint64) (proof.Record, bool) {
 		})))
 	}
 	if !ok || leaf.Seq != seq {
-		return proof.Record{}, false
+		return record{}, false
 	}
 	return leaf, true
 }
@@ -145,7 +144,7 @@ type spoolReader struct {
 	in   *bufio.Reader
 	room []byte
 	left int64
-	leaf proof.Record
+	leaf record
 	ok   bool
 }
 
@@ -159,7 +158,7 @@ func (t *spool) reader() *spoolReader {
 }
 
 func (h *spoolReader) advance() {
-	h.leaf, h.left = proof.Record{}, h.left-1
+	h.leaf, h.left = record{}, h.left-1
 	if h.left >= 0 {
 		var err error
 		h.leaf, err = readRecord(h.in, &h.room)

@@ -12,10 +12,10 @@ import (
 
 // A step is an input and what was recorded for it, decoded. Making one needs no state.
 type step struct {
-	in       proof.Record
+	in       record
 	input    pipeline.Input
 	recorded []output
-	strays   []proof.Record
+	strays   []record
 }
 
 func (s *step) size() int {
@@ -48,7 +48,7 @@ func (r *run) steps(s *pipeline.Stage, outputs queue) iter.Seq2[step, error] {
 // checkMessage holds the input to its envelope, if it is an open record of MESSAGES.
 func (r *run) checkMessage(s *step) {
 	if d, open := s.input.Stored.(*decoded); open && s.in.Stream == events.StreamMessages {
-		r.checkEnvelope(s.in, bundle.DecodedEnvelope(s.in.Stream, d.Record, d.message))
+		r.checkEnvelope(s.in.Record, bundle.DecodedEnvelope(s.in.Stream, d.Record, d.message))
 	}
 }
 
@@ -60,11 +60,14 @@ func (r *run) checkMessages() {
 }
 
 // inputOf returns a record as a stage takes it. One that is closed still moves the clock.
-func inputOf(leaf proof.Record) pipeline.Input {
+func inputOf(leaf record) pipeline.Input {
 	in := pipeline.Input{Partition: inputPartition(leaf), Seq: leaf.Seq, Time: leaf.Time}
-	if leaf.IsOpen() {
-		in.Stored = bundle.Stored(leaf)
-	} else {
+	switch {
+	case leaf.Transition != nil:
+		in.Fact = leaf.fact()
+	case leaf.IsOpen():
+		in.Stored = bundle.Stored(leaf.Record)
+	default:
 		in.Fact.Body = events.Tick{}
 	}
 	return in

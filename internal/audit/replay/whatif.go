@@ -50,10 +50,10 @@ func (r *run) otherSettings(recorded events.Settings) events.Settings {
 	return s
 }
 
-func (r *run) judgeAfresh(ctx context.Context, local *pipeline.Local, leaf proof.Record, recorded []output) error {
+func (r *run) judgeAfresh(ctx context.Context, local *pipeline.Local, leaf record, recorded []output) error {
 	in := inputOf(leaf)
 	if leaf.Kind == "settings" {
-		then, _ := factOf(leaf).Body.(events.Settings)
+		then, _ := leaf.fact().Body.(events.Settings)
 		in.Stored, in.Fact.Body = nil, r.otherSettings(then)
 	}
 	err := local.Feed(ctx, pipeline.Tracker, in)

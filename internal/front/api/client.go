@@ -24,6 +24,8 @@ type Client struct {
 	// Waiting, if set, makes the client try again while a service is catching
 	// up, and hears why each time.
 	Waiting func(why string)
+
+	accept string // The media type to ask for, if any.
 }
 
 // Path joins the parts of a route, each after the first spelt so that it stays
@@ -54,6 +56,9 @@ func (c Client) send(ctx context.Context, method, path, contentType string, body
 	}
 	if c.Token != "" {
 		request.Header.Set("Authorization", "Bearer "+c.Token)
+	}
+	if c.accept != "" {
+		request.Header.Set("Accept", c.accept)
 	}
 	if contentType != "" {
 		request.Header.Set("Content-Type", contentType)

@@ -77,6 +77,12 @@ func (c Client) Export(ctx context.Context, s bundle.Selection) (io.ReadCloser, 
 	return c.Stream(ctx, http.MethodGet, "/v1/export?"+parameters.Encode(), "", nil)
 }
 
+// ExportPacked returns the whole record, as [bundle.PackedType] if the server knows that.
+func (c Client) ExportPacked(ctx context.Context) (io.ReadCloser, error) {
+	c.accept = bundle.PackedType
+	return c.Export(ctx, bundle.Selection{Full: true})
+}
+
 // Entries returns a page of an agent's entries.
 func (c Client) Entries(ctx context.Context, v ledger.View) (listing.Page[ledger.Row], error) {
 	parameters := Parameters(v.Filter)

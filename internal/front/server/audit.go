@@ -113,7 +113,11 @@ func (s *server) export(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	header := bundle.Header{Selection: bundle.Selection{Full: full, Channel: f.Channel, Since: f.Since, Until: f.Until}, Unsigned: signed.Stale}
-	s.stream(w, "application/jsonl", func(w io.Writer) error { return source.Write(r.Context(), w, header) })
+	contentType, write := "application/jsonl", source.Write
+	if r.Header.Get("Accept") == bundle.PackedType {
+		contentType, write = bundle.PackedType, source.WritePacked
+	}
+	s.stream(w, contentType, func(w io.Writer) error { return write(r.Context(), w, header) })
 	return nil
 }
 
