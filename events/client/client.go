@@ -75,7 +75,7 @@ func Connect(c Config) (*Agent, error) {
 		name: c.Name, channel: cmp.Or(c.Channel, events.DefaultChannel), prefix: cmp.Or(c.Prefix, events.DefaultPrefix),
 		version: c.Version, httpURL: c.httpURL(), token: c.Password, conn: conn, js: js,
 	}
-	a.shared = group.New(group.MaxBatch, a.publishTogether)
+	a.shared = group.NewLingering(a.publishTogether)
 	return a, nil
 }
 

@@ -80,7 +80,7 @@ func Open(ctx context.Context, conn *nats.Conn, opts Options) (*Bus, error) {
 		return nil, Permanent(fmt.Errorf(`the prefix %q must be up to 32 of a-z, 0-9 and -, start with a letter, and not be "msg"`, b.Prefix))
 	}
 	b.replies.conn, b.replies.closed = conn, make(chan struct{})
-	b.shared = group.New(group.MaxBatch, b.publishTogether)
+	b.shared = group.NewLingering(b.publishTogether)
 	var err error
 	if b.JS, err = jetstream.New(conn); err != nil {
 		return nil, err

@@ -1,7 +1,7 @@
 // Package group lets concurrent callers share one slow step, such as a sync to disk.
 //
-// A caller who finds nothing under way starts a step at once. Those who come
-// meanwhile make up the next, so no step begins before the calls that it serves.
+// A caller who finds nothing under way starts a step: at once, unless the group lingers. Those
+// who come meanwhile make up the next, so no step begins before the calls that it serves.
 package group
 
 import (
@@ -26,12 +26,15 @@ type Call[In, Out any] struct {
 
 // A Group gathers calls into steps. It is safe for concurrent use.
 type Group[In, Out any] struct {
-	most int
-	step func([]*Call[In, Out])
+	most    int
+	step    func([]*Call[In, Out])
+	lingers bool
 
 	mu      sync.Mutex
 	waiting []*Call[In, Out]
 	busy    bool // Some step has the turn.
+	last    lastStep
+	arrived chan struct{} // While a step lingers, it is closed by the last call that is expected.
 }
 
 // New returns a group that gives step at most so many calls, in the order that they
@@ -49,6 +52,10 @@ func (g *Group[In, Out]) Do(ctx context.Context, in In) (none Out, _ error) {
 		g.busy = true
 		go g.run()
 	}
+	if g.arrived != nil && len(g.waiting) >= g.last.callers {
+		close(g.arrived)
+		g.arrived = nil
+	}
 	g.mu.Unlock()
 	select {
 	case <-call.done:
@@ -61,9 +68,10 @@ func (g *Group[In, Out]) Do(ctx context.Context, in In) (none Out, _ error) {
 // run has the turn, and takes steps until no call waits or one step is slow.
 func (g *Group[In, Out]) run() {
 	for calls := g.take(); len(calls) > 0; calls = g.take() {
-		passOn := time.AfterFunc(longestTurn, g.run)
+		began, passOn := time.Now(), time.AfterFunc(longestTurn, g.run)
 		g.step(calls)
 		kept := passOn.Stop()
+		g.noteStep(len(calls), began)
 		for _, call := range calls {
 			close(call.done)
 		}
@@ -75,6 +83,7 @@ func (g *Group[In, Out]) run() {
 
 // take returns the calls of the next step, and gives up the turn if there are none.
 func (g *Group[In, Out]) take() []*Call[In, Out] {
+	g.linger()
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	waiting := slices.DeleteFunc(g.waiting, func(call *Call[In, Out]) bool { return call.ctx.Err() != nil })

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"reflect"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -57,6 +58,36 @@ func TestAStepThatHangsHoldsUpOnlyItsOwnCallers(t *testing.T) {
 		defer cancel()
 		if _, err := g.Do(ctx, ends); err != nil {
 			t.Error(err)
+		}
+	})
+}
+
+func TestCallersWhoComeBackShareOneStep(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var sizes []int
+		g := group.NewLingering(func(calls []*group.Call[int, int]) {
+			sizes = append(sizes, len(calls))
+			time.Sleep(3 * time.Millisecond)
+		})
+		const callers = 10
+		var calling sync.WaitGroup
+		for n := range callers {
+			calling.Go(func() {
+				for range 5 {
+					time.Sleep(time.Duration(n+1) * 100 * time.Microsecond)
+					_, _ = g.Do(t.Context(), n)
+				}
+			})
+		}
+		calling.Wait()
+		// The first to come finds nobody to wait for, and at the end the rest give up on it.
+		if want := []int{1, callers, callers, callers, callers, callers - 1}; !reflect.DeepEqual(sizes, want) {
+			t.Errorf("the steps had %v calls, want %v", sizes, want)
+		}
+		time.Sleep(time.Second)
+		began := time.Now() // This clock is simulated.
+		if _, _ = g.Do(t.Context(), 0); time.Since(began) != 3*time.Millisecond {
+			t.Errorf("a lone call after a pause takes %s", time.Since(began))
 		}
 	})
 }
