@@ -21,6 +21,7 @@ const MaxBatch = 1000
 const (
 	publishTimeout = 10 * time.Second
 	maxBatchBytes  = 4 << 20
+	shortBatch     = 64
 )
 
 // DoneHeader is on every output of a stage. It holds the sequence of the last
@@ -68,7 +69,8 @@ func (b *Bus) publish(ctx context.Context, msgs []*nats.Msg) (last uint64, err e
 		}
 		return ack.Sequence, nil
 	}
-	ack, err := jetstreamext.PublishMsgBatch(ctx, b.JS, msgs)
+	// The server's word that it takes a batch spares sending a long one in vain. A short one is sent while the server opens it.
+	ack, err := jetstreamext.PublishMsgBatch(ctx, b.JS, msgs, jetstreamext.BatchFlowControl{AckFirst: len(msgs) > shortBatch, AckTimeout: b.JS.Options().DefaultTimeout})
 	if err != nil {
 		return 0, publishError(err)
 	}
@@ -114,6 +116,13 @@ func publishError(err error) error {
 		return fmt.Errorf("%w (%s)", ErrFull, api.Description)
 	}
 	return fmt.Errorf("store in JetStream: %w", err)
+}
+
+// NextOfWrite is [Reader.NextStored], and also waits for the rest of last's batch, which
+// the server may begin to deliver before it has counted it. The reader must have no filter.
+func (r *Reader) NextOfWrite(last Record) (next Record, ok bool) {
+	last.more = last.more || !last.EndsBatch()
+	return r.NextStored(last)
 }
 
 // EndsBatch reports whether nothing more was stored in one write with r.

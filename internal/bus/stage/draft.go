@@ -3,6 +3,7 @@ package stage
 import (
 	"context"
 	"fmt"
+	"math"
 	"net/http"
 	"slices"
 	"time"
@@ -19,15 +20,19 @@ import (
 // publish, it can gather outputs into fewer and larger batches.
 
 const (
-	// gatherTime is how long a stage with a draft goes on deciding before it records and commits.
-	gatherTime = 40 * time.Millisecond
-	// quietTime with no input ends that sooner.
+	// gatherTime is how long a stage with a draft goes on deciding before it records and commits,
+	// and unawaitedTime how long if nobody waits for that.
+	gatherTime    = 40 * time.Millisecond
+	unawaitedTime = roundTime
+	// quietTime with no input ends either sooner.
 	quietTime = 10 * time.Millisecond
 
 	// So many outputs that pile up behind a publish may be a crowd, and so many in a gathering are one.
 	crowdSign, crowdSize = 3, 16
 	// calmTime is how long a sign is ignored after one that was false, since each costs a quietTime.
 	calmTime = 250 * time.Millisecond
+	// crowdPace is how many outputs a crowd has in calmTime. Fewer pile up only behind a slow write, and must not wait again.
+	crowdPace = 100
 )
 
 // Peek calls read with the draft, which never goes back. The stage waits meanwhile, so read
@@ -120,62 +125,75 @@ func (l *loop) showDraft() bool {
 	return true
 }
 
-// gather leaves what is decided for a later flush, if the stage has a draft and nothing is due.
+// gather starts a flush, or leaves that until the one before has ended or a crowd has been gathered.
 func (l *loop) gather(ctx context.Context) error {
-	nothingToRecord := l.publishing == nil && len(l.round.msgs) == 0
-	if l.stage.Drafted == nil || nothingToRecord || l.txIsFull() || l.parked.count > 0 || time.Since(l.uncommittedSince) >= gatherTime {
+	if l.parked.count > 0 || ctx.Err() != nil {
 		return l.flush(ctx)
 	}
-	l.gathering = true
-	if l.publishing == nil && !l.crowd.present {
-		return l.startPublish(ctx)
+	forCrowd := l.crowd.present && len(l.round.msgs) > 0 && time.Since(l.uncommittedSince) < l.timeToGather()
+	if l.mustCommit() || l.publishing == nil && !forCrowd {
+		return l.startFlush(ctx)
 	}
+	l.gathering = true
 	return nil
+}
+
+func (l *loop) timeToGather() time.Duration {
+	if l.awaiting.Load() > 0 || l.stage.Awaited != nil && l.stage.Awaited() {
+		return gatherTime
+	}
+	return unawaitedTime
 }
 
 // A crowd is inputs that come so fast that their outputs are worth gathering into batches.
 type crowd struct {
 	present, proven bool
 	calmUntil       time.Time
+	pace            float64 // The outputs up to notedAt, of which each counts for less as it ages.
+	notedAt         time.Time
 }
 
 // note judges from the size of a round that is about to be published.
 func (c *crowd) note(outputs int) {
+	now := time.Now()
+	c.pace, c.notedAt = c.pace*math.Exp(-float64(now.Sub(c.notedAt))/float64(calmTime))+float64(outputs), now
 	switch {
+	case c.pace < crowdPace:
+		c.present, c.proven = false, false
 	case outputs >= crowdSize:
 		c.present, c.proven = true, true
 	case !c.present:
-		c.present = outputs >= crowdSign && time.Now().After(c.calmUntil)
+		c.present = outputs >= crowdSign && now.After(c.calmUntil)
 	case c.proven:
-		*c = crowd{}
+		c.proven = false // One lull does not end it.
 	default:
-		*c = crowd{calmUntil: time.Now().Add(calmTime)}
+		c.present, c.calmUntil = false, now.Add(calmTime)
 	}
 }
 
-// gatheringEnds returns what a loop that is gathering waits for, beside inputs.
+// gatheringEnds returns what the loop waits for to go on with a flush, beside inputs.
 func (l *loop) gatheringEnds() (published <-chan struct{}, quiet <-chan time.Time) {
 	switch {
-	case !l.gathering:
-		return nil, nil
 	case l.publishing != nil:
 		return l.publishing.done, nil
+	case l.gathering:
+		return nil, time.After(quietTime)
 	}
-	return nil, time.After(quietTime)
+	return nil, nil
 }
 
 // gatherOn follows a publish that has ended.
 func (l *loop) gatherOn(ctx context.Context) error {
-	if err := l.awaitPublish(); err != nil {
+	if err := l.awaitPublish(); err != nil || !l.gathering {
 		return err
 	}
 	return l.gather(ctx)
 }
 
-// endGathering flushes whatever was left for later.
+// endGathering returns once all that is decided is recorded and committed.
 func (l *loop) endGathering(ctx context.Context) error {
 	if !l.gathering {
-		return nil
+		return l.awaitPublish()
 	}
 	return l.flush(ctx)
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/keepword/keepword/internal/bus/group"
 	"github.com/keepword/keepword/internal/state"
+	"github.com/keepword/keepword/internal/state/store"
 )
 
 // A drafting is a stage with a draft, whose publishes wait to be told how they end.
@@ -86,6 +87,48 @@ func TestADraftIsAheadOfTheRecordAndNeverGoesBack(t *testing.T) {
 	})
 }
 
+func TestACommitHasNothingThatWasDecidedBehindIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := startDrafting(t)
+		defer close(d.outcomes)
+		d.feed(t, 1)
+		d.feed(t, 1) // While the first is being published.
+		for recorded := range 3 {
+			synctest.Wait()
+			stored, err := store.View(d.db, d.s.contents)
+			if err != nil || len(stored.Applied[0]) != recorded || stored.Cursors[0].Written != uint64(recorded) || d.Positions()[0] != uint64(recorded) {
+				t.Errorf("with %d outputs recorded, the position is %d and the store has %+v, %v", recorded, d.Positions()[0], stored, err)
+			}
+			if recorded < 2 {
+				d.outcomes <- nil
+			}
+		}
+	})
+}
+
+func TestACrowdIsGatheredForLongerIfNobodyWaits(t *testing.T) {
+	for _, awaited := range []bool{false, true} {
+		synctest.Test(t, func(t *testing.T) {
+			d := startDrafting(t)
+			close(d.outcomes)
+			const inputs = 1000
+			want := int(unawaitedTime / time.Millisecond)
+			if awaited {
+				want = int(gatherTime / time.Millisecond)
+				go d.Await(t.Context(), inputs) //nolint:errcheck // Only its waiting matters.
+			}
+			d.feed(t, MaxOutputs)
+			for range inputs {
+				time.Sleep(time.Millisecond)
+				d.feed(t, 1)
+			}
+			if _, err := d.Sync(t.Context()); err != nil || d.sizes[2] < want || d.sizes[2] > want+1 {
+				t.Errorf("awaited: %t. The publishes had the sizes %v, and the error is %v", awaited, d.sizes, err)
+			}
+		})
+	}
+}
+
 func TestACrowdLastsWhileItFillsRounds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var c crowd
@@ -94,8 +137,9 @@ func TestACrowdLastsWhileItFillsRounds(t *testing.T) {
 			outputs int
 			want    bool
 		}{
-			{0, 1, false}, {0, crowdSign, true}, {0, crowdSize, true}, {0, crowdSign, false},
-			{0, crowdSign, true}, {0, crowdSign, false}, {0, crowdSign, false}, {2 * calmTime, crowdSign, true},
+			{0, crowdSign, false}, {0, crowdSize, false}, {0, 10 * crowdPace, true}, {0, 1, true}, {0, crowdSize, true},
+			{0, crowdSign, true}, {0, crowdSign, false}, {0, crowdSign, false}, {2 * calmTime, 1, false}, {0, crowdSign, true},
+			{0, crowdSign, false}, {10 * calmTime, crowdSize, false},
 		} {
 			time.Sleep(round.after)
 			c.note(round.outputs)

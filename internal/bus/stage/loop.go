@@ -3,18 +3,11 @@ package stage
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/keepword/keepword/internal/bus"
 	"github.com/keepword/keepword/internal/state/store"
-)
-
-// Under load a commit covers several rounds, up to any of these.
-const (
-	commitBytes = 1 << 20 // Of outputs.
-	commitTime  = 400 * time.Millisecond
 )
 
 // A loop holds the state of one attempt to run a stage. After an error it is
@@ -28,7 +21,7 @@ type loop struct {
 	parked parked
 
 	round      round
-	publishing *publication // The previous round, until its outcome is known.
+	publishing *publication // The previous round and any commit behind it, until its outcome is known.
 	gathering  bool         // It waits for inputs with a flush yet to come.
 	crowd      crowd
 
@@ -42,6 +35,7 @@ var errNewShare = errors.New("the partitions have been shared out anew")
 func (l *loop) run(ctx context.Context) error {
 	l.tx = l.db.Begin()
 	defer l.tx.Close()
+	defer func() { <-l.publishing.ended() }() // The next loop must find whatever this one commits.
 	if err := l.catchUp(ctx); err != nil {
 		return err
 	}
@@ -91,6 +85,7 @@ func (l *loop) step(ctx context.Context, inputs, outputs *bus.Reader) error {
 		select {
 		case <-resume:
 		case <-quiet:
+			next, gathers = func() error { return l.startFlush(ctx) }, true
 		case <-published:
 			next, gathers = func() error { return l.gatherOn(ctx) }, true
 		case <-ctx.Done():
@@ -135,7 +130,7 @@ func (l *loop) decideWaiting(ctx context.Context, in bus.Record, inputs *bus.Rea
 	if !l.gathering {
 		l.uncommittedSince = time.Now()
 	}
-	for more := true; more; in, more = inputs.NextStored(in) {
+	for more := true; more; in, more = inputs.NextOfWrite(in) {
 		if err := l.decide(ctx, in); err != nil {
 			return err
 		}
@@ -150,14 +145,6 @@ func (l *loop) decideWaiting(ctx context.Context, in bus.Record, inputs *bus.Rea
 		}
 	}
 	return l.gather(ctx)
-}
-
-func (l *loop) txIsFull() bool {
-	return l.tx.Unsaved() >= store.MaxRows || l.uncommittedBytes >= commitBytes
-}
-
-func (l *loop) mustCommit() bool {
-	return l.txIsFull() || time.Since(l.uncommittedSince) >= commitTime
 }
 
 // decide decides the next input, or parks it.
@@ -211,48 +198,4 @@ func (l *loop) decideIn(ctx context.Context, partition int, in bus.Record) (whol
 		}
 	}
 	return true, nil
-}
-
-// flush publishes what is decided and then commits it. If the process dies
-// between the two, the next finds the outputs in the stream and applies them.
-func (l *loop) flush(ctx context.Context) error {
-	l.gathering = false
-	err := l.startPublish(ctx)
-	if err == nil {
-		err = l.awaitPublish()
-	}
-	if err == nil {
-		err = l.commit()
-	}
-	return err
-}
-
-// commit saves, and then tells the stage, the other replicas and waiting callers.
-func (l *loop) commit() error {
-	if err := l.save(); err != nil {
-		return err
-	}
-	if l.stage.Committed != nil {
-		l.stage.Committed(l.tx.Tx)
-	}
-	l.roster.Report(l.cursor.done(), l.cursor.marks(l.share))
-	l.setPosition(&l.cursor)
-	return nil
-}
-
-// save writes the state and the cursor in one transaction.
-func (l *loop) save() error {
-	l.uncommittedSince, l.uncommittedBytes = time.Now(), 0
-	cursors.Put(l.tx.Tx, l.stage.Name, l.cursor)
-	if err := l.commitTx(l.tx); err != nil {
-		return l.storeError(err)
-	}
-	return nil
-}
-
-func (l *loop) storeError(err error) error {
-	if errors.Is(err, bus.ErrFull) {
-		return err
-	}
-	return bus.Permanent(fmt.Errorf("the store in %s failed (if the disk is sound, delete that folder to rebuild it): %w", l.db.Dir, err))
 }

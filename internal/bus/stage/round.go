@@ -38,8 +38,6 @@ func (l *loop) roundIsReady() bool {
 	switch n := len(l.round.msgs); {
 	case n == 0:
 		return false
-	case n == 1 && l.publishing.isDone() && !l.crowd.present:
-		return true // A batch costs the server more than one message does.
 	case time.Since(l.batchRefusedAt) < avoidBatchesFor:
 		return true // An input with one output then needs no batch.
 	default:
@@ -66,6 +64,7 @@ func (l *loop) addOutput(partition int, out events.Fact) error {
 // A publication is a round that is being published.
 type publication struct {
 	round
+	commit *laterCommit  // Nil unless one follows it.
 	done   chan struct{} // Closed once the rest is set.
 	cursor cursor        // Its Written and Read move past what is stored.
 	err    error
@@ -101,16 +100,14 @@ func (p *publication) send(ctx context.Context, publish func(context.Context, ..
 	return nil
 }
 
-func (p *publication) isDone() bool {
+// ended returns a channel that is closed once p has, or at once if there is none.
+func (p *publication) ended() <-chan struct{} {
 	if p == nil {
-		return true
+		none := make(chan struct{})
+		close(none)
+		return none
 	}
-	select {
-	case <-p.done:
-		return true
-	default:
-		return false
-	}
+	return p.done
 }
 
 // startPublish starts to publish the round, so that the next can be decided meanwhile.
@@ -122,22 +119,47 @@ func (l *loop) startPublish(ctx context.Context) error {
 	if err := l.tx.Err(); err != nil {
 		return l.storeError(err) // What was decided rests on a failed read.
 	}
-	if len(l.round.msgs) == 0 {
-		return nil
+	if len(l.round.msgs) > 0 {
+		l.publishRound(ctx, nil)
 	}
-	if l.stage.Drafted != nil {
-		l.crowd.note(len(l.round.msgs))
-	}
-	p := &publication{round: l.round, cursor: l.cursor, done: make(chan struct{})}
-	l.publishing, l.round = p, round{}
-	go func() {
-		defer close(p.done)
-		p.err = p.send(context.WithoutCancel(ctx), l.publish)
-	}()
 	return nil
 }
 
-// awaitPublish waits for the round being published, and moves the cursor past it.
+// publishRound publishes the round, and then makes a commit if there is one, in another goroutine.
+func (l *loop) publishRound(ctx context.Context, commit *laterCommit) {
+	if l.stage.Drafted != nil && len(l.round.msgs) > 0 {
+		l.crowd.note(len(l.round.msgs))
+	}
+	p := &publication{round: l.round, commit: commit, cursor: l.cursor, done: make(chan struct{})}
+	l.publishing, l.round = p, round{}
+	go func() {
+		defer close(p.done)
+		p.err = l.record(context.WithoutCancel(ctx), p)
+	}()
+}
+
+func (r *Runner) record(ctx context.Context, p *publication) error {
+	if p.commit != nil {
+		defer p.commit.tx.Close()
+	}
+	if err := p.send(ctx, r.publish); err != nil {
+		return err
+	}
+	if len(p.facts) > 0 {
+		r.steps.Add(1)
+		metrics.Recorded(r.stage.Name, p.facts)
+	}
+	if p.commit == nil {
+		return nil
+	}
+	if err := r.write(p.commit.tx, p.cursor); err != nil {
+		return err
+	}
+	p.commit.committed(&p.cursor)
+	return nil
+}
+
+// awaitPublish waits for the round being published and any commit behind it, and moves the cursor past it.
 func (l *loop) awaitPublish() error {
 	p := l.publishing
 	if p == nil {
@@ -151,8 +173,9 @@ func (l *loop) awaitPublish() error {
 		}
 		return p.err
 	}
-	l.steps.Add(1)
-	metrics.Recorded(l.stage.Name, p.facts)
+	if p.commit != nil {
+		l.tx.Refresh()
+	}
 	l.cursor.Read = p.cursor.Read
 	for partition, at := range p.cursor.Partitions {
 		l.cursor.Partitions[partition].Written = at.Written

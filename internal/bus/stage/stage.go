@@ -2,8 +2,8 @@
 // recorded exactly once, in order, even if a process dies at any point.
 //
 // One loop reads the inputs that are waiting, decides, publishes the outputs as
-// one atomic batch, and commits state and cursor in one transaction. Under load
-// it decides the next batch while one is published, and commits several at once.
+// one atomic batch, and commits state and cursor in one transaction. It decides the
+// next batch while one is published and committed, and under load commits several at once.
 // A batch's first output for each partition names the sequence that it must
 // follow, so a writer that is behind is refused. After any error the loop drops
 // what it has not committed, applies the outputs that were recorded, and resumes
@@ -51,11 +51,14 @@ type Stage struct {
 
 	// SlowestDecision is how long Decide may rightly take, if that is more than a moment.
 	SlowestDecision time.Duration
-	// Committed, if set, sees the state after each commit. It must not block.
-	Committed func(tx *state.Tx)
+	// Committing, if set, sees the state that each commit has. What it returns is called once
+	// that commit is made, perhaps in another goroutine, and before the next. Neither may block.
+	Committing func(tx *state.Tx) (committed func())
 	// Drafted, if set, sees the draft before [Runner.Peek] does. It must not block. Set it
 	// only if Decide rests on nothing but the stored inputs.
 	Drafted func(tx *state.Tx)
+	// Awaited, if set, reports whether someone waits for the next commit other than in [Runner.Await].
+	Awaited func() bool
 }
 
 // MaxOutputs is the most outputs of one decision.
@@ -75,6 +78,8 @@ type Runner struct {
 
 	steps atomic.Uint64 // Counts its progress, of whatever kind.
 	gaps  chan error    // Tells the loop that a stream has lost records.
+
+	awaiting atomic.Int64 // Counts the calls of Await.
 
 	lent chan *state.Tx // Holds the draft while neither the loop nor a reader is using it.
 
@@ -149,6 +154,8 @@ func (r *Runner) Sync(ctx context.Context) (bus.End, error) {
 // Await returns once every input up to seq is decided and committed. It does not
 // wait for a stage that is held up, but returns a [*bus.StatusError] that says why.
 func (r *Runner) Await(ctx context.Context, seq uint64) error {
+	r.awaiting.Add(1)
+	defer r.awaiting.Add(-1)
 	for {
 		r.mu.Lock()
 		position, loaded, moved, heldUp := r.position, r.loaded, r.moved, r.heldUp

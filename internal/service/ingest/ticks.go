@@ -37,19 +37,21 @@ func newTickSender(b *bus.Bus, log zerolog.Logger) *tickSender {
 	return &tickSender{bus: b, log: log, latest: make(chan timers, 1)}
 }
 
-// set is called by the tracker after each commit.
-func (a *tickSender) set(tx *state.Tx) {
+// committing is called by the tracker with each commit.
+func (a *tickSender) committing(tx *state.Tx) (committed func()) {
 	var next timers
 	for partition := range next {
 		if a.owns(partition) {
 			next[partition], _ = commitment.NextTimer(tx, partition)
 		}
 	}
-	select {
-	case <-a.latest:
-	default:
+	return func() {
+		select {
+		case <-a.latest:
+		default:
+		}
+		a.latest <- next
 	}
-	a.latest <- next
 }
 
 func (a *tickSender) run(ctx context.Context) error {

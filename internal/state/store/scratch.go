@@ -19,7 +19,7 @@ type Scratch struct {
 
 // BeginScratch returns a Scratch, which the caller must close.
 func (s *DB) BeginScratch() *Scratch {
-	b := &scratchBackend{db: s, snap: snapshot{s.snapshot(), s.damaged}, written: keyFilter{maphash.MakeSeed(), make([]uint64, filterWords)}}
+	b := &scratchBackend{db: s, snap: snapshot{txn: s.snapshot(), damaged: s.damaged}, written: keyFilter{maphash.MakeSeed(), make([]uint64, filterWords)}}
 	return &Scratch{state.NewCaching(b, scratchCacheBytes), b}
 }
 

@@ -23,6 +23,7 @@ type triplet struct {
 	bare   *state.Tx
 	memory memstore.Tx
 	saved  *store.Tx
+	later  *store.Tx // Detached from saved, and yet to be committed.
 }
 
 func (w *triplet) each(do func(*state.Tx)) {
@@ -31,7 +32,29 @@ func (w *triplet) each(do func(*state.Tx)) {
 	do(w.saved.Tx)
 }
 
+// settle commits what was detached.
+func (w *triplet) settle(t *rapid.T) {
+	if w.later == nil {
+		return
+	}
+	defer w.later.Close()
+	if err := w.later.Commit(); err != nil {
+		t.Fatal(err)
+	}
+	w.later = nil
+	w.saved.Refresh()
+}
+
+func (w *triplet) detach(t *rapid.T) {
+	w.settle(t)
+	var err error
+	if w.later, err = w.saved.Detach(); err != nil {
+		t.Fatal(err)
+	}
+}
+
 func (w *triplet) commit(t *rapid.T) {
+	w.settle(t)
 	if err := errors.Join(w.saved.Commit(), w.memory.Commit()); err != nil {
 		t.Fatal(err)
 	}
@@ -46,10 +69,10 @@ func holds(t *testing.T, actions func(*triplet) map[string]func(*rapid.T)) {
 	db, run := open(t, t.TempDir()), uint64(0)
 	testenv.Property(t, func(t *rapid.T) {
 		run++
-		w := &triplet{state.Num(run), db, state.New(nil), memstore.New(), db.Begin()}
-		defer func() { w.saved.Close() }()
+		w := &triplet{state.Num(run), db, state.New(nil), memstore.New(), db.Begin(), nil}
+		defer func() { w.settle(t); w.saved.Close() }()
 		all := actions(w)
-		all["commit"] = w.commit
+		all["commit"], all["detach"], all["settle"] = w.commit, w.detach, w.settle
 		t.Repeat(all)
 	})
 }

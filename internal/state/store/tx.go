@@ -18,25 +18,39 @@ type Tx struct {
 	*state.Tx
 	db   *DB
 	snap *snapshot
+
+	inherited []change // From the Tx that it was detached from.
 }
 
 // Begin returns a Tx, which the caller must close.
 func (s *DB) Begin() *Tx {
-	snap := &snapshot{s.snapshot(), s.damaged}
+	snap := &snapshot{txn: s.snapshot(), damaged: s.damaged}
 	return &Tx{Tx: state.New(snap), db: s, snap: snap}
 }
 
 // Commit saves the changes, all or none, and moves tx on to a snapshot that has
 // them. After an error tx is good only for closing.
 func (tx *Tx) Commit() error {
-	changes := make([]change, 0, tx.Unsaved())
-	err := tx.Save(func(key, value []byte) { changes = append(changes, change{key, value}) })
+	changes, err := tx.save(tx.inherited)
 	if err == nil {
 		err = tx.db.write(changes)
 	}
-	tx.snap.txn.Discard()
-	tx.snap.txn = tx.db.snapshot()
+	tx.inherited = nil
+	tx.Refresh()
 	return err
+}
+
+// save appends the changes, which are good until tx is used again.
+func (tx *Tx) save(changes []change) ([]change, error) {
+	changes = slices.Grow(changes, tx.Unsaved())
+	err := tx.Save(func(key, value []byte) { changes = append(changes, change{key, value}) })
+	return changes, err
+}
+
+// Refresh moves tx on to a snapshot that has what was detached from it and committed.
+func (tx *Tx) Refresh() {
+	tx.snap.txn.Discard()
+	tx.snap.txn, tx.snap.detached = tx.db.snapshot(), detached{}
 }
 
 // A change with no value is a deletion.
@@ -94,9 +108,14 @@ func (tx *Tx) Close() { tx.snap.txn.Discard() }
 type snapshot struct {
 	txn     *badger.Txn
 	damaged context.Context // Once it is done, every read fails.
+
+	detached detached
 }
 
 func (s *snapshot) Get(key []byte) ([]byte, error) {
+	if value, changed := s.detached.index()[string(key)]; changed {
+		return value, context.Cause(s.damaged)
+	}
 	item, err := s.txn.Get(key)
 	if errors.Is(err, badger.ErrKeyNotFound) {
 		return nil, context.Cause(s.damaged)
@@ -108,7 +127,7 @@ func (s *snapshot) Get(key []byte) ([]byte, error) {
 	return value, cmp.Or(context.Cause(s.damaged), err)
 }
 
-func (s *snapshot) Scan(r state.Range, yield func(key string, value []byte) bool) error {
+func (s *snapshot) scanSaved(r state.Range, yield func(key string, value []byte) bool) error {
 	it := s.txn.NewIterator(badger.IteratorOptions{Prefix: []byte(r.Prefix), Reverse: r.Reverse})
 	defer it.Close()
 	var value []byte

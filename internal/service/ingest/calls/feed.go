@@ -2,6 +2,7 @@ package calls
 
 import (
 	"maps"
+	"slices"
 	"sync/atomic"
 
 	"github.com/keepword/keepword/events"
@@ -43,9 +44,10 @@ func NewFeed(tracker *stage.Stage) *Feed {
 		f.dispatcher.update(tx, f.moved)
 		clear(f.moved)
 	}
-	tracker.Committed = func(tx *state.Tx) {
-		f.committed(tx)
-		inner.Committed(tx)
+	tracker.Awaited = func() bool { return len(f.notified) > 0 }
+	tracker.Committing = func(tx *state.Tx) func() {
+		own, others := f.committing(tx), inner.Committing(tx)
+		return func() { own(); others() }
 	}
 	return f
 }
@@ -69,16 +71,19 @@ func (f *Feed) note(fact events.Fact, to []inbox.Address) {
 	f.notifier.addHeard(f.notified, to, noticed)
 }
 
-func (f *Feed) committed(tx *state.Tx) {
+func (f *Feed) committing(tx *state.Tx) (committed func()) {
 	var firing uint32
 	for partition := range bus.Partitions {
 		if commitment.Overdue(tx, terms.Input{Partition: partition}) {
 			firing |= 1 << partition
 		}
 	}
-	f.firing.Store(firing)
-	f.notifier.notify(maps.Keys(f.notified))
+	notified := slices.Collect(maps.Keys(f.notified))
 	clear(f.notified)
+	return func() {
+		f.firing.Store(firing)
+		f.notifier.notify(slices.Values(notified))
+	}
 }
 
 func (f *Feed) firingPartitions() inbox.Partitions { return inbox.Partitions(f.firing.Load()) }
