@@ -3,6 +3,7 @@ package test
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -132,6 +133,36 @@ func TestAReplyAfterTheLeaseDoesNotClaimItsOwnTask(t *testing.T) {
 		t.Errorf("the reply is told %+v", answer)
 	}
 	wantRows(t, findings(s.report()))
+}
+
+// After a restart no request is in memory, so those of a long line are read ahead.
+func TestALongLineIsOfferedInOrderAndWithoutWhatIsRedacted(t *testing.T) {
+	t.Parallel()
+	s := up(t)
+	const tasks, secret = 200, 30
+	for n := range tasks {
+		s.say(command("role:repairs", fmt.Sprint(n), func(m *events.Message) { m.Content = fmt.Sprint("Repair gate ", n) }))
+	}
+	s.report()
+	s.stop()
+	welder := s.up().agent("welder")
+	listing := events.TasksRequest{Pools: takeTask("w").Pools, Limit: tasks}
+	var want []string
+	for n := range tasks {
+		want = append(want, fmt.Sprint("Repair gate ", n))
+	}
+	list := func() []events.Task {
+		t.Helper()
+		offered := must(welder.Tasks(t.Context(), listing)).Tasks
+		if !slices.EqualFunc(offered, want, func(task events.Task, content string) bool { return task.Request.Content == content }) {
+			t.Fatalf("%d tasks are offered, and not the %d that were asked in order: %+v", len(offered), len(want), offered)
+		}
+		return offered
+	}
+	list()
+	s.run("redact", "--message", fmt.Sprint(list()[secret].Request.Seq), "--reason", "private").want(t, 0)
+	want = slices.Delete(want, secret, secret+1)
+	list()
 }
 
 func TestAWorkerThatDiesWhileWaitingLosesNothing(t *testing.T) {

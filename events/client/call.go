@@ -10,6 +10,8 @@ import (
 	"net/http"
 	"time"
 
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/nats-io/nats.go"
 
 	"github.com/keepword/keepword/events"
@@ -22,6 +24,9 @@ const (
 	firstPause = 50 * time.Millisecond
 	lastPause  = 2 * time.Second
 )
+
+// lenient reads an answer whatever the data that it hands on may hold.
+var lenient = jsonv2.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 
 // A statusError is the answer to a call that keepword understood and did not answer.
 type statusError struct {
@@ -49,7 +54,7 @@ func callOrRepeat[Answer any](ctx context.Context, a *Agent, c events.Call, requ
 		})
 	}
 	if err == nil {
-		err = json.Unmarshal(reply, &answer)
+		err = jsonv2.Unmarshal(reply, &answer, lenient)
 	}
 	if err != nil {
 		return answer, fmt.Errorf("keepword: %s: %w", c, err)
@@ -67,7 +72,7 @@ func callOnce[Answer any](ctx context.Context, a *Agent, c events.Call, request 
 	if err := a.once(ctx, answerTime, func(ctx context.Context) (err error) { reply, err = a.ask(ctx, c, body); return err }); err != nil {
 		return answer, err
 	}
-	err = json.Unmarshal(reply, &answer)
+	err = jsonv2.Unmarshal(reply, &answer, lenient)
 	return answer, err
 }
 

@@ -27,6 +27,7 @@ type Server struct {
 	ctx    context.Context // Ends the requests in hand.
 	cancel context.CancelFunc
 	inHand sync.RWMutex // Held for reading by each request in hand.
+	idle   chan func()  // Goroutines that have answered a request wait here for the next.
 }
 
 // A Limit bounds one kind of request, so that it cannot crowd out another.
@@ -46,7 +47,7 @@ func (b *Bus) Serve(name string) (*Server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("serve requests: %w", err)
 	}
-	s := &Server{bus: b, name: name, service: service, queries: NewLimit(maxQueries, QueryTimeout)}
+	s := &Server{bus: b, name: name, service: service, queries: NewLimit(maxQueries, QueryTimeout), idle: make(chan func())}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	return s, nil
 }
@@ -97,19 +98,42 @@ func (s *Server) start(limit Limit, work func(context.Context)) bool {
 	if s.ctx.Err() == nil {
 		select {
 		case limit.slots <- struct{}{}:
-			go func() {
+			s.inGoroutine(func() {
 				defer s.inHand.RUnlock()
 				defer func() { <-limit.slots }()
 				ctx, cancel := context.WithTimeout(s.ctx, limit.timeout)
 				defer cancel()
 				work(ctx)
-			}()
+			})
 			return true
 		case <-s.ctx.Done():
 		}
 	}
 	s.inHand.RUnlock()
 	return false
+}
+
+// idleTime is how long a goroutine waits for another request.
+const idleTime = 100 * time.Millisecond
+
+// inGoroutine prefers one that is idle. A new one's stack must grow several times, which costs as much as a small request.
+func (s *Server) inGoroutine(work func()) {
+	select {
+	case s.idle <- work:
+		return
+	default:
+	}
+	go func() {
+		for idle := time.NewTimer(idleTime); ; {
+			work()
+			idle.Reset(idleTime)
+			select {
+			case work = <-s.idle:
+			case <-idle.C:
+				return
+			}
+		}
+	}()
 }
 
 // statusOf returns what to tell the asker of a handler's error.

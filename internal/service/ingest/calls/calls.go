@@ -39,6 +39,8 @@ type server struct {
 
 	loading sync.Mutex  // Held while the dispatcher is loaded.
 	loaded  atomic.Bool // It has been.
+
+	readingAhead atomic.Bool
 }
 
 // mayRead returns whether a channel is covered by both the agent's grant and its relay's, as a
@@ -56,9 +58,9 @@ func (s *server) readable(c bus.Caller, at reach) (func(channel string) bool, er
 	return store.View(s.store, func(tx *state.Tx) func(string) bool { return mayRead(tx, c, at.current()) })
 }
 
-// enterChannel catches up with a channel, and refuses one that is not the caller's to read.
-func (s *server) enterChannel(ctx context.Context, from bus.Caller, channel string) (reach, error) {
-	at, err := s.catchUp(ctx, s.stored, partitionOf(channel))
+// enterChannel waits for the store to have a channel up to a sequence, and refuses one that is not the caller's to read.
+func (s *server) enterChannel(ctx context.Context, from bus.Caller, channel string, through uint64) (reach, error) {
+	at, err := s.await(ctx, s.stored, through, partitionOf(channel))
 	if err != nil {
 		return at, err
 	}

@@ -3,6 +3,7 @@ package calls
 import (
 	"context"
 	"math/bits"
+	"slices"
 	"time"
 
 	"github.com/keepword/keepword/internal/bus"
@@ -46,6 +47,9 @@ func (s *server) catchUp(ctx context.Context, in source, needed inbox.Partitions
 
 // await returns once a source has every record up to seq, except perhaps in partitions that are not needed.
 func (s *server) await(ctx context.Context, in source, seq uint64, needed inbox.Partitions) (reach, error) {
+	if positions := in.positions(); seq > 0 && slices.Min(positions[:]) >= seq {
+		return reach{end: seq, whole: seq}, nil
+	}
 	for wait := timersTime; ; wait = timersTime / 4 {
 		waiting, cancel := context.WithTimeout(ctx, wait)
 		err := in.await(waiting, seq)

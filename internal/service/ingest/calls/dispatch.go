@@ -228,6 +228,20 @@ func (d *dispatcher) next(w *waiter, after uint64, evenIfHanded bool) (oldest ui
 	return oldest, from
 }
 
+// following returns the oldest tasks past an id in whichever of a waiter's lines has that one next, up to a number.
+func (d *dispatcher) following(w *waiter, after uint64, most int) (ids []uint64) {
+	_, from := d.next(w, after, true)
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if l := d.lines[from]; l != nil && l.tasks.Len() >= leastRun {
+		l.tasks.Ascend(after+1, func(id uint64) bool {
+			ids = append(ids, id)
+			return len(ids) < most
+		})
+	}
+	return ids
+}
+
 // hand keeps a task from other calls for a time, and reports false if another has it.
 // A task is kept only once, so that dead workers cannot hold it up one after another.
 func (d *dispatcher) hand(id uint64, from inbox.Address) bool {

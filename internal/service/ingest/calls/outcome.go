@@ -30,12 +30,24 @@ func (s *server) outcome(ctx context.Context, from bus.Caller, r events.OutcomeR
 	if r.Progress {
 		addresses = append(addresses, progressOf(r.Ref))
 	}
-	var request uint64
-	err := s.feed.notifier.poll(ctx, from, r.Wait, make(chan struct{}, 1), addresses, func(bool) (_ bool, again time.Time, err error) {
-		if request == 0 {
-			if request, err = s.requestOf(ctx, from, r); err != nil {
-				return false, again, err
+	var request, end uint64
+	err := s.feed.notifier.poll(ctx, from, r.Wait, make(chan struct{}, 1), addresses, func(last bool) (_ bool, again time.Time, err error) {
+		if end == 0 {
+			stored, err := s.services.Bus.Messages.End(ctx)
+			if end = stored.Seq; err == nil && !last && !r.Progress {
+				request, err = s.liveRequest(ctx, from, r, end)
 			}
+			if request != 0 || err != nil {
+				return false, again, err // Its end will be notified.
+			}
+		}
+		if request == 0 {
+			request, err = s.requestOf(ctx, from, r, end)
+		} else {
+			_, err = s.await(ctx, s.stored, end, partitionOf(r.Channel))
+		}
+		if err != nil {
+			return false, again, err
 		}
 		o, err = s.resolve(ctx, request, &r)
 		if o.Judgement == events.JudgementPending {
@@ -63,6 +75,36 @@ func (s *server) inHand(ctx context.Context, from bus.Caller, ref events.Ref) (c
 		})
 	}
 	return c, c.State == events.StateAcknowledged, err
+}
+
+// liveRequest is [server.requestOf] from the draft, for the usual case: the newest request under
+// its correlation id, still live, which the caller may read. For any other it returns 0.
+func (s *server) liveRequest(ctx context.Context, from bus.Caller, r events.OutcomeRequest, through uint64) (uint64, error) {
+	var newest events.Commitment
+	at, err := s.await(ctx, s.draft, through, partitionOf(r.Channel))
+	if err == nil {
+		err = s.tracker.Peek(ctx, func(tx *state.Tx) {
+			if mayRead(tx, from, at.current())(r.Channel) {
+				newest = commitment.Newest(tx, r.Ref)
+			}
+		})
+	}
+	if err != nil || !newest.State.Live() {
+		return 0, err
+	}
+	if is, err := s.isAbout(ctx, from, r, newest); !is {
+		return 0, err
+	}
+	return newest.Request, nil
+}
+
+// isAbout reports whether r is about the newest commitment under its correlation id.
+func (s *server) isAbout(ctx context.Context, from bus.Caller, r events.OutcomeRequest, newest events.Commitment) (bool, error) {
+	if r.MessageID == "" || newest.Requester != from.Name {
+		return r.MessageID == "", nil
+	}
+	m, err := s.message(ctx, newest.Request)
+	return err == nil && m.ID == r.MessageID, err
 }
 
 // resolve says what a request has come to so far. Progress comes first, with no
@@ -130,9 +172,9 @@ func (s *server) progress(ctx context.Context, request uint64, after *uint64) (s
 	return said, nil
 }
 
-// requestOf catches up, and returns the sequence of the COMMAND or QUERY that r is about.
-func (s *server) requestOf(ctx context.Context, from bus.Caller, r events.OutcomeRequest) (uint64, error) {
-	if _, err := s.enterChannel(ctx, from, r.Channel); err != nil {
+// requestOf waits for the store to reach a sequence, and returns the sequence of the COMMAND or QUERY that r is about.
+func (s *server) requestOf(ctx context.Context, from bus.Caller, r events.OutcomeRequest, through uint64) (uint64, error) {
+	if _, err := s.enterChannel(ctx, from, r.Channel, through); err != nil {
 		return 0, err
 	}
 	newest, err := store.View(s.store, func(tx *state.Tx) events.Commitment { return commitment.Newest(tx, r.Ref) })
@@ -142,12 +184,9 @@ func (s *server) requestOf(ctx context.Context, from bus.Caller, r events.Outcom
 	case newest.ID == 0:
 		return 0, bus.Errorf(http.StatusNotFound, "nothing was asked under %q in the channel %q; "+
 			"if a request was rejected, as for a limit, its sender's inbox says why", r.CorrelationID, r.Channel)
-	case r.MessageID == "":
-		return newest.Request, nil
-	case newest.Requester == from.Name:
-		if m, err := s.message(ctx, newest.Request); err != nil || m.ID == r.MessageID {
-			return newest.Request, err
-		}
+	}
+	if is, err := s.isAbout(ctx, from, r, newest); is || err != nil {
+		return newest.Request, err
 	}
 	return s.requestByID(ctx, from, r)
 }

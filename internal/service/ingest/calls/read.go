@@ -110,7 +110,11 @@ func (r *reader) catchUpToRead(ctx context.Context) (reach, error) {
 	if r.channel == "" {
 		return r.catchUp(ctx, r.stored, r.cursor.Needs())
 	}
-	at, err := r.enterChannel(ctx, r.from, r.channel)
+	end, err := r.services.Bus.Messages.End(ctx)
+	if err != nil {
+		return reach{}, err
+	}
+	at, err := r.enterChannel(ctx, r.from, r.channel, end.Seq)
 	at.whole = at.end // No other partition files anything for it.
 	return at, err
 }

@@ -140,6 +140,7 @@ func (s *server) offer(ctx context.Context, from bus.Caller, r events.TasksReque
 		if found == nil {
 			continue
 		}
+		s.readAhead(w, found.ID)
 		task, err := s.describe(ctx, *found)
 		switch {
 		case err != nil:
