@@ -1,6 +1,8 @@
 package state
 
 import (
+	"encoding/binary"
+	"encoding/hex"
 	"strconv"
 	"strings"
 )
@@ -15,9 +17,7 @@ func Name[S ~string](name S) string { return string(name) }
 // Num spells a number so that keys sort as the numbers do.
 func Num(n uint64) string {
 	var digits [16]byte
-	for i := range digits {
-		digits[15-i] = "0123456789abcdef"[n>>(4*i)&15]
-	}
+	hex.Encode(digits[:], binary.BigEndian.AppendUint64(make([]byte, 0, 8), n))
 	return string(digits[:])
 }
 

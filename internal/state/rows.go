@@ -14,6 +14,7 @@ const maxSpareRows = 1024
 type rows[K comparable, V any] struct {
 	Table[K, V]
 	tx      *Tx
+	flat    map[K]V                        // If it is not nil it has every row, and the rest is unused: see [NewResident].
 	held    map[K]*row[K, V]               // Each is changed, or cached, or both.
 	changed []*row[K, V]                   // Since the last save; with no Backend, that is every row.
 	order   *btree.Map[string, *row[K, V]] // Those by the spelling of their keys, from the first scan on.
@@ -113,6 +114,10 @@ func (t *rows[K, V]) markChanged(r *row[K, V]) {
 }
 
 func (t *rows[K, V]) remove(key K) {
+	if t.flat != nil {
+		delete(t.flat, key)
+		return
+	}
 	r := t.change(key)
 	r.value, r.present = *new(V), false
 	if !r.inserted && t.tx.backend != nil {
@@ -156,6 +161,7 @@ func (t *rows[K, V]) save(write func(key, value []byte)) {
 // changes returns a function that gives the next changed row of r, and nil after the last.
 func (t *rows[K, V]) changes(r Range) func() (string, *row[K, V]) {
 	if t.order == nil {
+		t.unflatten()
 		t.sort()
 	}
 	it := t.order.Iter()

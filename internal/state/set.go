@@ -63,7 +63,7 @@ func (s Set[V]) load(tx *Tx) *members[V] {
 
 // note records a change, or takes back the opposite one.
 func (m *members[V]) note(v V, added bool) {
-	if m.tx.backend == nil {
+	if m.tx.backend == nil || m.tx.resident {
 		return
 	}
 	if _, undoes := m.changed[v]; undoes {

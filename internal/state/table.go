@@ -1,6 +1,9 @@
 package state
 
-import "iter"
+import (
+	"iter"
+	"reflect"
+)
 
 // A Table names rows of type V under keys of type K.
 type Table[K comparable, V any] struct {
@@ -22,28 +25,46 @@ func Numbered[V any](name string) Table[uint64, V] { return NewTable[V](name, Nu
 
 // Get returns the row under key, or the zero value and false.
 func (t Table[K, V]) Get(tx *Tx, key K) (v V, ok bool) {
-	if r := t.in(tx).get(key); r != nil {
+	held := t.in(tx)
+	if held.flat != nil {
+		v, ok = held.flat[key]
+	} else if r := held.get(key); r != nil {
 		return r.value, r.present
 	}
-	return v, false
+	return v, ok
 }
 
 // Has reports whether there is a row under key.
 func (t Table[K, V]) Has(tx *Tx, key K) bool {
-	r := t.in(tx).get(key)
+	held := t.in(tx)
+	if held.flat != nil {
+		_, ok := held.flat[key]
+		return ok
+	}
+	r := held.get(key)
 	return r != nil && r.present
 }
 
 // Put sets the row under key.
 func (t Table[K, V]) Put(tx *Tx, key K, v V) {
-	r := t.in(tx).change(key)
+	held := t.in(tx)
+	if held.flat != nil {
+		held.flat[key] = v
+		return
+	}
+	r := held.change(key)
 	r.value, r.present = v, true
 }
 
 // Insert is Put for a key that has never had a row. If the row is deleted before
 // it is saved, nothing is written.
 func (t Table[K, V]) Insert(tx *Tx, key K, v V) {
-	r := t.in(tx).change(key)
+	held := t.in(tx)
+	if held.flat != nil {
+		held.flat[key] = v
+		return
+	}
+	r := held.change(key)
 	r.value, r.present, r.inserted = v, true, true
 }
 
@@ -104,5 +125,11 @@ func (t Table[K, V]) Scan(tx *Tx, r Range) iter.Seq2[string, V] {
 }
 
 func (t Table[K, V]) in(tx *Tx) *rows[K, V] {
-	return partOf(tx, t.slot, func() *rows[K, V] { return &rows[K, V]{Table: t, tx: tx, held: map[K]*row[K, V]{}} })
+	return partOf(tx, t.slot, func() *rows[K, V] {
+		held := &rows[K, V]{Table: t, tx: tx, held: map[K]*row[K, V]{}}
+		if tx.resident && isFlat(reflect.TypeFor[K]()) && isFlat(reflect.TypeFor[V]()) {
+			held.flat = map[K]V{}
+		}
+		return held
+	})
 }

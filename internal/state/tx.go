@@ -27,6 +27,7 @@ type Tx struct {
 	backend    Backend
 	parts      []part // By slot; nil until it is used.
 	changed    int
+	resident   bool   // See [NewResident].
 	cacheBytes int    // Of each table.
 	key        []byte // A buffer for one key.
 	saveBuffer []byte // Holds the packed rows of a save.

@@ -25,7 +25,7 @@ type Tx struct {
 // New returns a Tx that has no rows.
 func New() Tx {
 	t := tables{}
-	return Tx{state.NewCaching(t, cacheBytes), t}
+	return Tx{state.NewResident(t, cacheBytes), t}
 }
 
 // FlushIfLarge packs the changes away once there are many.
@@ -38,7 +38,7 @@ func (tx Tx) FlushIfLarge() error {
 
 // Commit packs the changes away.
 func (tx Tx) Commit() error {
-	return tx.Save(func(key, value []byte) { tx.tables.of(key).append(key, value) })
+	return tx.Save(func(key, value []byte) { tx.tables.of(key).add(key, value) })
 }
 
 // tables implements [state.Backend]. A key starts with its table's name and a slash.

@@ -20,17 +20,25 @@ func (s slot) address() address { return address(s & addressMask) }
 // when the table is read, which many an index never is.
 type table struct {
 	log
-	seed    maphash.Seed
-	slots   []slot // A power of two, at most half of them in use.
-	used    int
-	indexed position // The rows from here on have no slot yet.
+	seed     maphash.Seed
+	slots    []slot // A power of two, at most half of them in use.
+	used     int
+	indexed  position // The rows from here on have no slot yet.
+	greatest []byte   // Of the keys.
 
-	// order has the address of each key's first row, from the first scan on.
+	// order has the address of one of each key's rows, from the first scan on.
 	order   *btree.BTreeG[address]
 	seekKey []byte // The key that address 0 stands for in order.
 }
 
 func newTable() *table { return &table{seed: maphash.MakeSeed(), slots: make([]slot, 16)} }
+
+func (t *table) add(key, value []byte) {
+	t.append(key, value)
+	if bytes.Compare(key, t.greatest) > 0 {
+		t.greatest = append(t.greatest[:0], key...)
+	}
+}
 
 // find returns the slot that a key has or would get, and the bits of its hash.
 func (t *table) find(key []byte) (*slot, slot) {
@@ -45,6 +53,9 @@ func (t *table) find(key []byte) (*slot, slot) {
 
 // get returns nil for a key that is absent or deleted.
 func (t *table) get(key []byte) (value []byte) {
+	if bytes.Compare(key, t.greatest) > 0 {
+		return nil // Keys are mostly sequences, and those that are absent are mostly new.
+	}
 	t.index()
 	if s, _ := t.find(key); *s != 0 {
 		_, value = t.row(s.address())
@@ -110,17 +121,23 @@ func (t *table) from(start []byte, reverse bool, yield func(key, value []byte) b
 }
 
 func (t *table) sort() {
-	compare := func(a, b address) int { return bytes.Compare(t.key(a), t.key(b)) }
-	places := make([]address, 0, t.used)
-	for _, s := range t.slots {
-		if s != 0 {
-			places = append(places, s.address())
-		}
+	type place struct {
+		key []byte
+		at  address
 	}
-	slices.Sort(places) // Rows were mostly written in the order of their keys.
-	slices.SortFunc(places, compare)
-	t.order = btree.NewBTreeGOptions(func(a, b address) bool { return compare(a, b) < 0 }, btree.Options{NoLocks: true})
-	for _, at := range places {
-		t.order.Load(at)
+	// They are read in the order of the log, which is mostly that of their keys too.
+	places := make([]place, 0, t.used)
+	for p := (position{}); ; {
+		at, key := t.next(&p)
+		if at == 0 {
+			break
+		}
+		places = append(places, place{key, at})
+	}
+	slices.SortFunc(places, func(a, b place) int { return bytes.Compare(a.key, b.key) })
+	less := func(a, b address) bool { return bytes.Compare(t.key(a), t.key(b)) < 0 }
+	t.order = btree.NewBTreeGOptions(less, btree.Options{NoLocks: true})
+	for _, p := range slices.CompactFunc(places, func(a, b place) bool { return bytes.Equal(a.key, b.key) }) {
+		t.order.Load(p.at)
 	}
 }

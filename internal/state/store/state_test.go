@@ -118,6 +118,49 @@ func TestATableIsASortedMap(t *testing.T) {
 	})
 }
 
+// In memory such a table is held in another way until its first scan.
+func TestATableOfNumbersIsAMapBeforeAndAfterAScan(t *testing.T) {
+	keys := rapid.Uint64Range(0, 6)
+	holds(t, func(w *triplet) map[string]func(*rapid.T) {
+		table, model, used := state.Numbered[int](w.name), map[uint64]int{}, map[uint64]bool{}
+		return map[string]func(*rapid.T){
+			"put": func(t *rapid.T) {
+				key, v, put := keys.Draw(t, "key"), rapid.Int().Draw(t, "value"), table.Put
+				if !used[key] && rapid.Bool().Draw(t, "insert") {
+					put = table.Insert
+				}
+				model[key], used[key] = v, true
+				w.each(func(tx *state.Tx) { put(tx, key, v) })
+			},
+			"delete": func(t *rapid.T) {
+				key := keys.Draw(t, "key")
+				delete(model, key)
+				w.each(func(tx *state.Tx) { table.Delete(tx, key) })
+			},
+			"scan": func(t *rapid.T) {
+				w.each(func(tx *state.Tx) {
+					got := map[uint64]int{}
+					for key, v := range table.Scan(tx, state.Range{}) {
+						got[state.ParseNum(key)] = v
+					}
+					if !maps.Equal(got, model) {
+						t.Fatalf("got %v, want %v", got, model)
+					}
+				})
+			},
+			"": func(t *rapid.T) {
+				key := keys.Draw(t, "key")
+				want, has := model[key]
+				w.each(func(tx *state.Tx) {
+					if got, ok := table.Get(tx, key); got != want || ok != has || table.Has(tx, key) != has {
+						t.Fatalf("got %d, %t; want %d, %t", got, ok, want, has)
+					}
+				})
+			},
+		}
+	})
+}
+
 func inRange(model map[string]string, r state.Range) []string {
 	keys := slices.DeleteFunc(slices.Sorted(maps.Keys(model)), func(key string) bool {
 		from := r.Prefix + r.After
