@@ -6,6 +6,7 @@ import (
 	"io"
 	"strings"
 	"sync"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -81,6 +82,11 @@ var coders = sync.Pool{New: func() any { return new(coder) }}
 
 // maskJSON masks each string of one JSON value, and the whole of what a key calls secret.
 func (o Options) maskJSON(text string) ([]byte, bool) {
+	if !strings.Contains(text, `\`) && strings.Count(text, "{")+strings.Count(text, "[") <= maxDepth && (o.NoMask || !mask.MayHide(text)) {
+		// With no escapes each string is a part of the text, so none has anything to hide.
+		value, err := jsontext.AppendFormat(make([]byte, 0, len(text)), text)
+		return value, err == nil
+	}
 	c := coders.Get().(*coder)
 	defer coders.Put(c)
 	c.text.Reset()
@@ -141,5 +147,9 @@ func namesSecret(text string) bool {
 
 // start returns at most so many bytes of a text, as UTF-8.
 func start(text string, bytes int) string {
-	return strings.ToValidUTF8(text[:min(len(text), bytes)], "")
+	text = text[:min(len(text), bytes)]
+	if utf8.ValidString(text) { // This is many times quicker than mending nothing.
+		return text
+	}
+	return strings.ToValidUTF8(text, "")
 }

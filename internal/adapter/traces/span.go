@@ -198,7 +198,7 @@ func thrown(raw otlp.Span) string {
 
 func usageOf(a otlp.Attributes) events.Usage {
 	number := func(keys ...string) float64 {
-		if n, err := strconv.ParseFloat(a.First(keys...), 64); err == nil && n > 0 && n < 1e9 {
+		if n, err := strconv.ParseFloat(cmp.Or(a.First(keys...), "0"), 64); err == nil && n > 0 && n < 1e9 {
 			return n
 		}
 		return 0

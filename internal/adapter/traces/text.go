@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/keepword/keepword/internal/adapter/otlp"
 )
@@ -16,9 +15,10 @@ const details = "gen_ai.client.inference.operation.details/"
 
 // promptOf returns the last thing that an agent or a model was asked.
 func promptOf(a otlp.Attributes, kind Kind) string {
-	prompt := cmp.Or(
-		lastText(a.First("gen_ai.input.messages", details+"gen_ai.input.messages", "ai.prompt", "ai.prompt.messages", "gcp.vertex.agent.llm_request"), "user"),
-		lastFlat(a, "llm.input_messages.", ".message.", "user"), lastFlat(a, "gen_ai.prompt.", ".", "user"), textOf(a["gen_ai.user.message/content"]))
+	prompt := lastText(a.First("gen_ai.input.messages", details+"gen_ai.input.messages", "ai.prompt", "ai.prompt.messages", "gcp.vertex.agent.llm_request"), "user")
+	if prompt == "" {
+		prompt = cmp.Or(lastFlat(a, "llm.input_messages.", ".message.", "user"), lastFlat(a, "gen_ai.prompt.", ".", "user"), textOf(a["gen_ai.user.message/content"]))
+	}
 	if prompt != "" || kind != Agent {
 		return prompt
 	}
@@ -33,8 +33,10 @@ func promptOf(a otlp.Attributes, kind Kind) string {
 // answerOf returns the last thing that an agent or a model said.
 func answerOf(a otlp.Attributes, kind Kind) string {
 	answer := cmp.Or(a.First("final_result", "ai.response.text", "ai.response.object"),
-		lastText(a.First("gen_ai.output.messages", details+"gen_ai.output.messages", "gcp.vertex.agent.llm_response"), "assistant"),
-		lastFlat(a, "llm.output_messages.", ".message.", "assistant"), lastFlat(a, "gen_ai.completion.", ".", "assistant"), textOf(a["gen_ai.choice/message"]))
+		lastText(a.First("gen_ai.output.messages", details+"gen_ai.output.messages", "gcp.vertex.agent.llm_response"), "assistant"))
+	if answer == "" {
+		answer = cmp.Or(lastFlat(a, "llm.output_messages.", ".message.", "assistant"), lastFlat(a, "gen_ai.completion.", ".", "assistant"), textOf(a["gen_ai.choice/message"]))
+	}
 	if answer != "" || kind != Agent {
 		return answer
 	}
@@ -46,43 +48,68 @@ func answerOf(a otlp.Attributes, kind Kind) string {
 	return cmp.Or(crew.Raw, answer)
 }
 
-var lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+// A chatMessage has its text under one key or the other, as JSON.
+type chatMessage struct{ role, parts, content string }
 
-// A chatMessage has its text under one key or the other.
-type chatMessage struct {
-	Role    string         `json:"role"`
-	Parts   jsontext.Value `json:"parts"`
-	Content jsontext.Value `json:"content"`
+func (m *chatMessage) read(w *walker) bool {
+	return w.members(func(name string) bool {
+		switch name {
+		case "role":
+			return w.text(&m.role)
+		case "parts":
+			return w.raw(&m.parts)
+		case "content":
+			return w.raw(&m.content)
+		}
+		return w.skip()
+	})
+}
+
+func readMessages(w *walker, list *[]chatMessage) bool {
+	*list = nil
+	return w.elements(func() bool {
+		*list = append(*list, chatMessage{})
+		return (*list)[len(*list)-1].read(w)
+	})
 }
 
 // lastText returns the last text of a role in a list of messages, or in an object that holds them.
-func lastText(messages, role string) string {
-	if messages == "" {
+func lastText(text, role string) (prompt string) {
+	if text == "" {
 		return ""
 	}
-	var held struct {
-		Messages []chatMessage `json:"messages"`
-		Contents []chatMessage `json:"contents"`
-		Content  chatMessage   `json:"content"`
-		Prompt   string        `json:"prompt"`
-	}
+	var content chatMessage
+	var contents, messages []chatMessage
 	// What was read before a fault still counts, as an exporter may cut an attribute short.
-	if strings.HasPrefix(messages, "[") {
-		_ = json.Unmarshal([]byte(messages), &held.Messages, lenient)
-	} else {
-		_ = json.Unmarshal([]byte(messages), &held, lenient)
-	}
-	for _, list := range [...][]chatMessage{{held.Content}, held.Contents, held.Messages} {
+	walk(text, func(w *walker) bool {
+		if text[0] == '[' {
+			return readMessages(w, &messages)
+		}
+		return w.members(func(name string) bool {
+			switch name {
+			case "messages":
+				return readMessages(w, &messages)
+			case "contents":
+				return readMessages(w, &contents)
+			case "content":
+				return content.read(w)
+			case "prompt":
+				return w.text(&prompt)
+			}
+			return w.skip()
+		})
+	})
+	for _, list := range [...][]chatMessage{{content}, contents, messages} {
 		for _, m := range slices.Backward(list) {
-			if m.Role != role && (m.Role != "model" || role != "assistant") {
+			if m.role != role && (m.role != "model" || role != "assistant") {
 				continue
 			}
-			if text := textOf(cmp.Or(string(m.Parts), string(m.Content))); text != "" {
-				return text
+			if text := textOf(cmp.Or(m.parts, m.content)); text != "" {
+				return strings.Clone(text) // The rest of the conversation can be freed.
 			}
 		}
 	}
-	return held.Prompt
+	return strings.Clone(prompt)
 }
 
 // textOf returns the text of a message's content: plain, a JSON string, or a list of parts.
@@ -90,30 +117,47 @@ func textOf(content string) string {
 	if content == "" {
 		return ""
 	}
-	var parts []struct {
-		Type    string         `json:"type"`
-		Text    string         `json:"text"`
-		Content jsontext.Value `json:"content"`
-		Thought bool           `json:"thought"`
-	}
-	if !strings.HasPrefix(content, "[") || json.Unmarshal([]byte(content), &parts, lenient) != nil {
-		var plain string
-		if json.Unmarshal([]byte(content), &plain, lenient) != nil {
-			return content
-		}
-		return plain
-	}
 	var texts []string
-	for _, p := range parts {
-		var plain []byte
-		if p.Content.Kind() == '"' {
-			plain, _ = jsontext.AppendUnquote(nil, p.Content) // It replaces what is not UTF-8.
+	ok := walk(content, func(w *walker) bool {
+		if content[0] != '[' {
+			texts = append(texts, "")
+			return w.text(&texts[0])
 		}
-		if text := cmp.Or(p.Text, string(plain)); text != "" && !p.Thought && (p.Type == "" || strings.HasSuffix(p.Type, "text")) {
-			texts = append(texts, text)
-		}
+		return w.elements(func() bool {
+			text, ok := readPart(w)
+			if text != "" {
+				texts = append(texts, text)
+			}
+			return ok
+		})
+	})
+	if !ok {
+		return content
 	}
 	return strings.Join(texts, "\n")
+}
+
+// readPart returns no text for a thought, or a part of another type.
+func readPart(w *walker) (text string, ok bool) {
+	var kind, content string
+	var thought bool
+	ok = w.members(func(name string) bool {
+		switch name {
+		case "type":
+			return w.text(&kind)
+		case "text":
+			return w.text(&text)
+		case "content":
+			return w.raw(&content)
+		case "thought":
+			return w.flag(&thought)
+		}
+		return w.skip()
+	})
+	if thought || kind != "" && !strings.HasSuffix(kind, "text") {
+		return "", ok
+	}
+	return cmp.Or(text, stringIn(content)), ok
 }
 
 // lastFlat is lastText for messages that are spread over numbered attributes.

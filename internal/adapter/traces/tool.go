@@ -44,7 +44,14 @@ func (s *Span) readTool(raw otlp.Span, o observed.Options) {
 
 // unwrapResult returns a tool's result, out of LangChain's message, and whether it says that the call failed.
 func unwrapResult(a otlp.Attributes) (result string, failed bool) {
-	result = a.First(resultKeys...)
+	result, failed = outOfMessage(a.First(resultKeys...))
+	return result, failed || observed.LooksFailed(unquoted(result))
+}
+
+func outOfMessage(result string) (_ string, failed bool) {
+	if !strings.Contains(result, `"tool"`) && !strings.Contains(result, `\u`) {
+		return result, false // Its type cannot be that, so it need not be parsed.
+	}
 	var message struct {
 		Type string `json:"type"`
 		Data struct {
@@ -53,9 +60,9 @@ func unwrapResult(a otlp.Attributes) (result string, failed bool) {
 		} `json:"data"`
 	}
 	if json.Unmarshal([]byte(result), &message) == nil && message.Type == "tool" && message.Data.Content != nil {
-		result, failed = string(message.Data.Content), message.Data.Status == "error"
+		return string(message.Data.Content), message.Data.Status == "error"
 	}
-	return result, failed || observed.LooksFailed(unquoted(result))
+	return result, false
 }
 
 // keepValue returns what is kept of a tool's arguments or result, as JSON or plain text.

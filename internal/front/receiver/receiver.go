@@ -15,7 +15,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -48,7 +47,8 @@ type Config struct {
 	Keep time.Duration
 	// Lease is how long a claim keeps other replicas off.
 	Lease time.Duration
-	// MaxBytes bounds what waits, but for the requests that are in hand when it is reached.
+	// MaxBytes bounds what waits, but for the requests that are in hand when it is reached
+	// and what other replicas store within a tenth of a second.
 	MaxBytes uint64
 }
 
@@ -63,7 +63,8 @@ const (
 type Receiver struct {
 	Config
 	requests *group.Group[[]*nats.Msg, struct{}]
-	crowded  atomic.Bool // Over half the room is taken, so traces are forgotten sooner.
+	room     atomic.Pointer[room] // As it was last found, if it was.
+	crowded  atomic.Bool          // Over half the room is taken, so traces are forgotten sooner.
 
 	mu     sync.Mutex
 	traces map[string]*schedule // By subject. Guarded by mu.
@@ -110,14 +111,12 @@ func (r *Receiver) storeTogether(requests []*group.Call[[]*nats.Msg, struct{}]) 
 }
 
 func (r *Receiver) store(ctx context.Context, msgs []*nats.Msg) error {
-	stream, err := r.Bus.Spans(ctx, true)
-	if err != nil {
+	if err := r.takeRoom(ctx, msgs); err != nil {
 		return err
 	}
-	taken := stream.CachedInfo().State
-	r.crowded.Store(taken.Bytes > r.MaxBytes/2 || taken.Msgs > maxRecords/2)
-	if taken.Bytes > r.MaxBytes || taken.Msgs > maxRecords {
-		return fmt.Errorf("%w; the limit is %d MiB", ErrFull, r.MaxBytes>>20)
+	err := r.Bus.PublishAll(ctx, msgs)
+	if err != nil {
+		r.room.Store(nil) // The stream may be gone.
 	}
-	return r.Bus.PublishAll(ctx, msgs)
+	return err
 }

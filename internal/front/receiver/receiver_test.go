@@ -139,3 +139,14 @@ func TestWhatWaitsIsBounded(t *testing.T) {
 	})
 	r.eventually("all that were taken are told, once", func() bool { return r.words() == strings.TrimSpace(strings.Repeat("COMMAND DONE ", taken)) })
 }
+
+func TestALargeTraceTakesSeveralRecords(t *testing.T) {
+	r, spans := newRig(t), []traces.Span{welder}
+	for i := range 1500 {
+		spans = append(spans, traces.Span{ID: fmt.Sprintf("%016x", i+2), Parent: welder.ID, Kind: traces.Model, Input: strings.Repeat("x", 2000)})
+	}
+	last := weld
+	last.ID = "ffffffffffffffff"
+	r.accept(r.run(t.Context(), receiver.Config{}), one(1, append(spans, last)...))
+	r.eventually("its first span and its last are told together", func() bool { return r.words() == "COMMAND STATUS DONE" })
+}

@@ -1,7 +1,7 @@
 package receiver
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -69,20 +69,23 @@ func (r *Receiver) parseSubject(subject string) (via, trace string) {
 }
 
 // encode returns as many records as the spans need.
-func encode(subject string, m mark, spans []traces.Span) (records []*nats.Msg, _ error) {
-	const full = 512 << 10
-	body := new(bytes.Buffer)
-	for i := range spans {
-		body.WriteByte(',')
-		if err := json.MarshalWrite(body, &spans[i]); err != nil {
-			return nil, fmt.Errorf("encode the span %s: %w", spans[i].ID, err)
+func encode(subject string, m mark, spans []traces.Span) ([]*nats.Msg, error) {
+	const mostBytes, mostSpans = 512 << 10, 1024
+	if len(spans) == 0 {
+		return nil, nil
+	}
+	if len(spans) <= mostSpans {
+		body, err := json.Marshal(spans)
+		if err != nil {
+			return nil, fmt.Errorf("encode the spans of %s: %w", subject, err)
 		}
-		if body.Len() >= full || i == len(spans)-1 {
-			body.Bytes()[0] = '['
-			records, body = append(records, &nats.Msg{Subject: subject, Header: m.header(), Data: append(body.Bytes(), ']')}), new(bytes.Buffer)
+		if len(body) <= mostBytes || len(spans) == 1 {
+			return []*nats.Msg{{Subject: subject, Header: m.header(), Data: body}}, nil
 		}
 	}
-	return records, nil
+	first, err1 := encode(subject, m, spans[:len(spans)/2])
+	rest, err2 := encode(subject, m, spans[len(spans)/2:])
+	return append(first, rest...), cmp.Or(err1, err2)
 }
 
 // A waiting trace is what its subject holds.

@@ -6,7 +6,6 @@ import (
 	"compress/gzip"
 	"errors"
 	"fmt"
-	"io"
 	"mime"
 	"net/http"
 	"strings"
@@ -157,7 +156,10 @@ func readUnpacked(w http.ResponseWriter, r *http.Request) (body []byte, err erro
 		return nil, api.NewProblem(http.StatusUnsupportedMediaType, "the Content-Encoding must be gzip, or absent")
 	}
 	if err == nil {
-		body, err = io.ReadAll(http.MaxBytesReader(w, in, otlp.MaxRequest))
+		// A length that is only claimed gets no more room than this.
+		buffer := bytes.NewBuffer(make([]byte, 0, min(max(r.ContentLength, 0), 1<<20)+bytes.MinRead))
+		_, err = buffer.ReadFrom(http.MaxBytesReader(w, in, otlp.MaxRequest))
+		body = buffer.Bytes()
 	}
 	if err != nil && !errors.As(err, new(*http.MaxBytesError)) {
 		err = api.NewProblem(http.StatusBadRequest, "read the body: %v", err)

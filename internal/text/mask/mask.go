@@ -59,6 +59,13 @@ func Text(text string, known ...string) string {
 	return masked.String() + text[done:]
 }
 
+// MayHide is quick, and false only if [Text] with no known secrets leaves every part
+// of a text as it is, and [IsSecretKey] is false for every part.
+func MayHide(text string) bool {
+	// Each of secretWords is a keyword. A pattern takes the last two for an s and a k.
+	return allRules().hasKeyword(text) || strings.Contains(text, "\u017f") || strings.Contains(text, "\u212a")
+}
+
 // IsSecretKey reports whether a key of that name, such as "api_key", holds a credential.
 func IsSecretKey(name string) bool { return MayNameSecret(name) && secretKey.MatchString(name) }
 

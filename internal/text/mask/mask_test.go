@@ -76,3 +76,14 @@ func TestKeysThatCallAValueSecret(t *testing.T) {
 		}
 	}
 }
+
+func TestMayHideMissesNothing(t *testing.T) {
+	for _, name := range []string{"TOKEN", "to\u212Aen", "\u017Fecret", "Passwd", "pwd", "credentials", "seal_key", "Authorization", "cookies"} {
+		if !mask.IsSecretKey(name) || !mask.MayHide(`{"`+name+`": 1}`) {
+			t.Errorf("%q is not taken for a secret's name", name)
+		}
+	}
+	if !mask.MayHide("dapi"+"0f3a9c1b7e5d2846a1c9e07b3f5d8264") || mask.MayHide(`{"hinge": "welded"}`) {
+		t.Error("a text with a credential is not told from one without")
+	}
+}

@@ -110,18 +110,30 @@ func lazily(pattern string) func() *regexp.Regexp {
 	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
 }
 
-// placesIn returns, for each rule, the parts of text that are near its keywords. They
-// do not overlap, and none ends inside a word.
-func (s ruleSet) placesIn(text string) map[*rule][]span {
+func lowerASCII(text string) []byte {
 	lower := []byte(text)
 	for i, c := range lower {
 		if 'A' <= c && c <= 'Z' {
 			lower[i] += 'a' - 'A'
 		}
 	}
+	return lower
+}
+
+func (s ruleSet) hasKeyword(text string) (found bool) {
+	s.keywords.Walk(lowerASCII(text), func(_, _, _ int64) bool {
+		found = true
+		return false
+	})
+	return found
+}
+
+// placesIn returns, for each rule, the parts of text that are near its keywords. They
+// do not overlap, and none ends inside a word.
+func (s ruleSet) placesIn(text string) map[*rule][]span {
 	var places map[*rule][]span
 	end := 0
-	s.keywords.Walk(lower, func(last, length, keyword int64) bool {
+	s.keywords.Walk(lowerASCII(text), func(last, length, keyword int64) bool {
 		if places == nil {
 			places = map[*rule][]span{}
 		}
