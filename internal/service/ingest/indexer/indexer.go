@@ -1,7 +1,7 @@
 // Package indexer keeps the search index, in a store of its own.
 //
 // Nothing in the pipeline waits for it, and it waits for the pipeline: it reads MESSAGES
-// while the stages keep up, and otherwise only when someone searches.
+// while the stages keep up and no burst of messages is under way, and otherwise only when someone searches.
 package indexer
 
 import (
@@ -29,6 +29,9 @@ const (
 	leastBacklog = 4000
 	// mostLag is how far a stage may be behind, and still count as keeping up.
 	mostLag = 500
+	// So many new records in a turn are a burst, which reading would slow. It is waited out for at most burstTime.
+	burstRecords = 500
+	burstTime    = 30 * time.Second
 )
 
 // A cursor is how far the index has come, in which stream, and how many records were then gone from it.
@@ -77,10 +80,11 @@ func (x indexer) find(ctx context.Context, q search.Query) (found query.Candidat
 }
 
 func (x indexer) follow(ctx context.Context) error {
+	var last burst
 	for pause := time.Duration(0); daemon.Sleep(ctx, pause); {
 		end, backlog, err := x.backlog(ctx)
 		pause = turn
-		if err == nil && backlog >= leastBacklog && x.stagesKeepUp(ctx) {
+		if err == nil && !last.holdsBack(time.Now(), end, backlog) && x.stagesKeepUp(ctx) {
 			pause, err = 0, x.read(ctx, end)
 		}
 		if err != nil && ctx.Err() == nil {
@@ -88,6 +92,26 @@ func (x indexer) follow(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// A burst follows the growth of MESSAGES from one look to the next.
+type burst struct {
+	end   uint64
+	began time.Time // When a backlog was first left for it; zero while there is none.
+}
+
+// holdsBack reports whether to leave a backlog for now.
+func (b *burst) holdsBack(now time.Time, end, backlog uint64) bool {
+	bursting := b.end > 0 && end >= b.end+burstRecords
+	b.end = end
+	if backlog < leastBacklog {
+		b.began = time.Time{}
+		return true
+	}
+	if b.began.IsZero() {
+		b.began = now
+	}
+	return bursting && now.Sub(b.began) < burstTime
 }
 
 // backlog asks for an empty store after a redaction. A hash would let someone confirm
