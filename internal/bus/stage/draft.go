@@ -23,8 +23,8 @@ const (
 	// gatherTime is how long a stage with a draft goes on deciding before it records and commits,
 	// and unawaitedTime how long if nobody waits for that.
 	gatherTime    = 40 * time.Millisecond
-	unawaitedTime = roundTime
-	// quietTime with no input ends either sooner.
+	unawaitedTime = 200 * time.Millisecond
+	// quietTime with no input ends the first sooner.
 	quietTime = 10 * time.Millisecond
 
 	// So many outputs that pile up behind a publish may be a crowd, and so many in a gathering are one.
@@ -139,10 +139,22 @@ func (l *loop) gather(ctx context.Context) error {
 }
 
 func (l *loop) timeToGather() time.Duration {
-	if l.awaiting.Load() > 0 || l.stage.Awaited != nil && l.stage.Awaited() {
+	if l.isAwaited() {
 		return gatherTime
 	}
 	return unawaitedTime
+}
+
+func (l *loop) isAwaited() bool {
+	return l.awaiting.Load() > 0 || l.stage.Awaited != nil && l.stage.Awaited()
+}
+
+// afterQuiet follows a quietTime with no input. A crowd that shares its syncs comes in bursts further apart than that.
+func (l *loop) afterQuiet(ctx context.Context) error {
+	if l.crowd.proven && !l.isAwaited() {
+		return l.gather(ctx)
+	}
+	return l.startFlush(ctx)
 }
 
 // A crowd is inputs that come so fast that their outputs are worth gathering into batches.

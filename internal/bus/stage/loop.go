@@ -85,7 +85,7 @@ func (l *loop) step(ctx context.Context, inputs, outputs *bus.Reader) error {
 		select {
 		case <-resume:
 		case <-quiet:
-			next, gathers = func() error { return l.startFlush(ctx) }, true
+			next, gathers = func() error { return l.afterQuiet(ctx) }, true
 		case <-published:
 			next, gathers = func() error { return l.gatherOn(ctx) }, true
 		case <-ctx.Done():

@@ -15,7 +15,7 @@ import (
 	"github.com/keepword/keepword/internal/bus/metrics"
 )
 
-// A round ends when no input is waiting, or at either of these.
+// A round ends when no input is waiting, or at either of these. A crowd has its own times.
 const (
 	roundOutputs = bus.MaxBatch - MaxOutputs
 	roundTime    = 100 * time.Millisecond
@@ -41,7 +41,7 @@ func (l *loop) roundIsReady() bool {
 	case time.Since(l.batchRefusedAt) < avoidBatchesFor:
 		return true // An input with one output then needs no batch.
 	default:
-		return n >= roundOutputs || time.Since(l.round.began) >= roundTime
+		return n >= roundOutputs || !l.crowd.present && time.Since(l.round.began) >= roundTime
 	}
 }
 

@@ -1,6 +1,7 @@
 package commitment_test
 
 import (
+	"slices"
 	"strconv"
 	"testing"
 	"time"
@@ -106,4 +107,27 @@ func TestAPoolsTaskIsNotOfferedToThoseWhoPassedOnIt(t *testing.T) {
 	f.say("welder", events.WordHandoff, "role:repairs")
 	f.wantOffers("welder", 0)
 	f.wantOffers("fitter", 1)
+}
+
+func TestStandingsAreThoseOfTheLiveCommitments(t *testing.T) {
+	f := newFloor(t)
+	f.say("welder", events.WordStatus, "")
+	for n := range 300 {
+		m := events.Message{ID: strconv.Itoa(n), Word: events.WordCommand, Sender: "planner", Channel: "yard", CorrelationID: strconv.Itoa(n), Target: "welder"}
+		f.store(&m)
+		if n%100 > 5 || n%2 == 1 { // Some are left open near each other, and some far apart.
+			m.Word, m.Sender, m.Target = events.WordDone, "welder", ""
+			f.store(&m)
+		}
+	}
+	var ids []uint64
+	for id, got := range commitment.Standings(f.tx) {
+		ids = append(ids, id)
+		if want := commitment.StandingOf(f.tx, id); got != want {
+			t.Errorf("commitment %d stands as %+v, want %+v", id, got, want)
+		}
+	}
+	if want := slices.Collect(commitment.LiveIDs(f.tx)); len(want) != 10 || !slices.Equal(ids, want) {
+		t.Errorf("the standings are of %v, want %v", ids, want)
+	}
 }

@@ -2,6 +2,7 @@ package commitment
 
 import (
 	"iter"
+	"slices"
 	"time"
 
 	"github.com/keepword/keepword/events"
@@ -38,6 +39,40 @@ type Standing struct {
 func StandingOf(tx *state.Tx, id uint64) Standing {
 	c, _ := Get(tx, id)
 	held, _ := claims.Get(tx, id)
+	return standing(c, held)
+}
+
+// nearBy is how far ahead, in ids, a commitment is reached sooner by reading on than by seeking.
+const nearBy = 32
+
+// Standings yields the standing of each live commitment, oldest first.
+func Standings(tx *state.Tx) iter.Seq2[uint64, Standing] {
+	return func(yield func(uint64, Standing) bool) {
+		held := map[uint64]claim{}
+		for key, c := range claims.Scan(tx, state.Range{}) {
+			held[state.ParseNum(key)] = c
+		}
+		for ids := slices.Collect(LiveIDs(tx)); len(ids) > 0; {
+			left := len(ids)
+			for _, r := range commitments.Scan(tx, state.Range{After: state.Num(ids[0] - 1)}) {
+				if r.ID == ids[0] {
+					if !yield(r.ID, standing(r.Commitment, held[r.ID])) {
+						return
+					}
+					ids = ids[1:]
+				}
+				if len(ids) == 0 || ids[0] < r.ID || ids[0] > r.ID+nearBy {
+					break
+				}
+			}
+			if len(ids) == left {
+				ids = ids[1:] // Its row could not be read.
+			}
+		}
+	}
+}
+
+func standing(c events.Commitment, held claim) Standing {
 	return Standing{c.State.Live(), holder(c), inbox.Pool(c.Pool), held.Worker, held.Until}
 }
 

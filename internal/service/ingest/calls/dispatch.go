@@ -69,8 +69,7 @@ func newDispatcher() *dispatcher {
 
 // load files the live commitments of a snapshot that was taken after inUse was set.
 func (d *dispatcher) load(tx *state.Tx) {
-	for id := range commitment.LiveIDs(tx) {
-		s := commitment.StandingOf(tx, id)
+	for id, s := range commitment.Standings(tx) {
 		d.mu.Lock()
 		if !d.loading[id] {
 			d.file(id, s)
