@@ -64,6 +64,7 @@ linters:
             - github.com/keepword/keepword/internal/service/daemon
             - github.com/keepword/keepword/internal/service/query
             - github.com/keepword/keepword/internal/service/redact
+            - github.com/keepword/keepword/internal/service/retention
             - github.com/keepword/keepword/internal/service/settings
             - github.com/keepword/keepword/internal/audit
             - github.com/keepword/keepword/internal/adapter
@@ -106,6 +107,7 @@ linters:
             - github.com/keepword/keepword/internal/bus/artefact
             - github.com/keepword/keepword/internal/bus/metrics
             - github.com/keepword/keepword/internal/bus/stage
+            - github.com/keepword/keepword/internal/bus/vault
             - github.com/keepword/keepword/internal/bus$
             - github.com/keepword/keepword/internal/state
             - github.com/keepword/keepword/internal/text
@@ -132,6 +134,8 @@ linters:
             - github.com/go-json-experiment/json
             - github.com/nats-io/nats.go
             - github.com/rs/zerolog
+            - github.com/klauspost/compress/zstd
+            - golang.org/x/mod
             - golang.org/x/text
         mirror:
           list-mode: strict
@@ -179,6 +183,7 @@ linters:
             - iter
             - maps
             - math$
+            - math/bits
             - math/rand/v2 # For a generator that is passed in.
             - regexp
             - slices
@@ -213,6 +218,9 @@ linters:
             - github.com/cenkalti/backoff
             - github.com/prometheus/client_golang
             - github.com/synadia-io/orbit.go
+            - github.com/klauspost/compress/zstd
+            - github.com/minio/minio-go
+            - golang.org/x/sync
         state:
           list-mode: strict
           files: ["**/internal/state/**", "!$test"]
@@ -221,6 +229,7 @@ linters:
             - github.com/keepword/keepword/internal/state
             - github.com/rs/zerolog
             - github.com/dgraph-io/badger
+            - github.com/go-json-experiment/json
             - github.com/tidwall/btree
             - golang.org/x/sys
         text:

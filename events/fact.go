@@ -150,7 +150,7 @@ var bodies = byName(
 	Attestation{}, Revocation{}, Abstention{}, CheckPending{}, CheckAnswer{}, CheckOutput{},
 	Tick{}, Outage{}, Upgrade{}, Settings{}, StoredArtefact{}, Amendment{}, Balance{},
 	Salt{}, RelayedRefusal{}, ImportedEntry{}, LedgerEntry{},
-	Checkpoint{}, Redaction{}, Grant{},
+	Checkpoint{}, Redaction{}, Grant{}, Archiving{}, Forgetting{}, Hold{},
 	Showing{}, IdentityVerdict{},
 )
 

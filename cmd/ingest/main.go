@@ -27,6 +27,7 @@ func main() {
 	admission.Flags(cmd.Flags())
 	source.Flags(cmd.Flags())
 	source.ReceiverFlags(cmd.Flags())
+	source.RetentionFlags(cmd.Flags())
 	os.Exit(daemon.Main(cmd))
 }
 

@@ -116,8 +116,8 @@ func (a *audit) take(ctx context.Context, e *eventfile.Entry) error {
 	}
 	if a.clock.IsZero() {
 		a.early = append(a.early, *m)
-		if accepted, repeat := dedupe.Admit(a.waiting, m, events.Cause{}, a.clock); repeat == nil {
-			dedupe.Apply(a.waiting, accepted)
+		if accepted, repeat := dedupe.Admit(a.waiting, m, events.Cause{}, a.clock, dedupe.Always); repeat == nil {
+			dedupe.Apply(a.waiting, accepted, 0)
 		}
 		return nil
 	}

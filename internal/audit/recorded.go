@@ -25,7 +25,7 @@ import (
 func Recorded(ctx context.Context, in io.Reader, keys []string, o Options) (State, replay.Verification, error) {
 	r := &recorded{stores: newStores(), texts: newTexts(o.Texts || o.Runs), requests: map[uint64]uint64{}}
 	r.texts.missing = "[not in the bundle]"
-	v, err := replay.Run(ctx, in, replay.Options{Keys: keys, Each: r.take})
+	v, err := replay.Run(ctx, in, replay.Options{Keys: keys, Each: r.take, Starts: func() { r.partial = true }})
 	clock := r.clock
 	if until := v.Selection.Until; !until.IsZero() && until.Before(clock) {
 		clock = until // Ticks are open outside the window too.

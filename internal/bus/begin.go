@@ -46,7 +46,7 @@ func (b *Bus) admitAgents(ctx context.Context, s *Stream, rules events.Rules, fi
 			return 0, fmt.Errorf("write the first records of %s: %w", s.Name, err)
 		}
 		if versions.Latest() > events.Rules1 {
-			config.Metadata[metaFormat] = upgradedFormat
+			markFormat(upgradedFormat)(&config)
 		}
 		config.Subjects = append(slices.Clone(config.Subjects), s.agents)
 		if _, err := b.JS.UpdateStream(ctx, config); err != nil {

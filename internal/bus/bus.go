@@ -38,6 +38,7 @@ type Bus struct {
 	Refusals     *Stream
 	Ledger       *Stream
 	Checkpoints  *Stream
+	Archive      *Archive
 
 	replicas int
 	dir      string
@@ -55,6 +56,7 @@ type Options struct {
 	Writes   Durability
 	Rules    events.Rules // For a system that Open makes; 0 for the newest.
 	Dir      string       // Where the streams are, if that is on this machine.
+	Folder   string       // The data folder, which may hold the archive.
 	Log      zerolog.Logger
 }
 
@@ -79,6 +81,8 @@ func Open(ctx context.Context, conn *nats.Conn, opts Options) (*Bus, error) {
 	if !prefixForm.MatchString(b.Prefix) || b.Prefix == "msg" {
 		return nil, Permanent(fmt.Errorf(`the prefix %q must be up to 32 of a-z, 0-9 and -, start with a letter, and not be "msg"`, b.Prefix))
 	}
+	b.Archive = &Archive{bus: b, folder: opts.Folder}
+	b.Archive.catalogue.Store(new(Catalogue))
 	b.replies.conn, b.replies.closed = conn, make(chan struct{})
 	b.shared = group.NewLingering(b.publishTogether)
 	var err error
@@ -90,6 +94,9 @@ func Open(ctx context.Context, conn *nats.Conn, opts Options) (*Bus, error) {
 	}
 	return b, nil
 }
+
+// IsInFolder reports whether the streams are in the data folder too.
+func (b *Bus) IsInFolder() bool { return b.dir != "" }
 
 // Subject joins tokens under the prefix.
 func (b *Bus) Subject(tokens ...string) string { return b.Prefix + "." + strings.Join(tokens, ".") }
@@ -138,7 +145,7 @@ type Lane struct {
 // Stream returns a stream by its name under the default prefix, or nil.
 func (b *Bus) Stream(name string) *Stream { return b.OutputLane(name).Stream }
 
-// Streams returns every stream, each after the one that it is derived from.
+// Streams returns every stream of the record, each after the one that it is derived from.
 func (b *Bus) Streams() []*Stream {
 	return []*Stream{b.Messages, b.Commitments, b.Attestations, b.Refusals, b.Ledger, b.Checkpoints}
 }
@@ -154,7 +161,7 @@ func (b *Bus) InputLane(name string) Lane {
 // OutputLane returns what a stage writes of the stream with that name.
 func (b *Bus) OutputLane(name string) Lane {
 	switch name {
-	case events.StreamMessages:
+	case messages:
 		return Lane{b.Messages, b.Subject("log.")}
 	case commitments:
 		return Lane{b.Commitments, b.Subject("commitments.")}
@@ -164,6 +171,8 @@ func (b *Bus) OutputLane(name string) Lane {
 		return Lane{b.Refusals, b.Subject("refusals.relay.")}
 	case ledger:
 		return Lane{b.Ledger, b.Subject("ledger.")}
+	case Checkpoints:
+		return Lane{Stream: b.Checkpoints}
 	}
 	return Lane{}
 }

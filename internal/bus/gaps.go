@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"iter"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -33,24 +35,68 @@ func (b *Bus) RedactionSubject(partition, stream, seq string) string {
 }
 
 // redacted returns the sequences of a stream that a redaction names, in order.
-func (b *Bus) redacted(ctx context.Context, stream string) (seqs []uint64, _ error) {
-	state, err := b.Messages.state(ctx, jetstream.WithSubjectFilter(b.RedactionSubject("*", stream, "*")))
+func (b *Bus) redacted(ctx context.Context, stream string) ([]uint64, error) {
+	filter := b.RedactionSubject("*", stream, "*")
+	recent, err1 := b.Messages.subjectsByNumber(ctx, filter)
+	copied, err2 := b.Archive.Stream.subjectsByNumber(ctx, b.Archive.standingSubject(filter))
+	maps.Copy(recent, copied)
+	return slices.Sorted(maps.Keys(recent)), cmp.Or(err1, err2)
+}
+
+// subjectsByNumber returns the subjects in JetStream that match filter, by the number that ends each.
+func (s *Stream) subjectsByNumber(ctx context.Context, filter string) (map[uint64]string, error) {
+	state, err := s.state(ctx, jetstream.WithSubjectFilter(filter))
+	subjects := map[uint64]string{}
 	for subject := range state.Subjects {
 		seq, _ := strconv.ParseUint(subject[strings.LastIndexByte(subject, '.')+1:], 10, 64)
-		seqs = append(seqs, seq)
+		subjects[seq] = subject
 	}
-	slices.Sort(seqs)
-	return slices.Compact(seqs), err
+	return subjects, err
 }
 
-// Erased returns how many of the stream's records are gone.
-func (s *Stream) Erased(ctx context.Context) (uint64, error) {
+// gone yields the sequences that neither JetStream nor the archive has a place for.
+func (s *Stream) gone(ctx context.Context, state jetstream.StreamState) (iter.Seq[uint64], *Catalogue, error) {
+	// A record is archived before it leaves, so the catalogue is read after the state.
+	c, err := s.catalogue(ctx)
+	archived := c.Archived(s.role)
+	return func(yield func(uint64) bool) {
+		for seq := archived + 1; seq < state.FirstSeq; seq++ {
+			if !yield(seq) {
+				return
+			}
+		}
+		for _, seq := range state.Deleted {
+			if seq > archived && !yield(seq) {
+				return
+			}
+		}
+	}, c, err
+}
+
+// Erased returns how many of the stream's records are redacted, forgotten or lost.
+func (s *Stream) Erased(ctx context.Context) (count uint64, _ error) {
 	state, err := retryDuringElection(ctx, s, func(ctx context.Context) (jetstream.StreamState, error) { return s.state(ctx) })
-	return state.LastSeq - state.Msgs, err
+	if err == nil && state.NumDeleted > 0 {
+		state, err = s.state(ctx, jetstream.WithDeletedDetails(true))
+	}
+	if err != nil {
+		return 0, err
+	}
+	gone, c, err := s.gone(ctx, state)
+	if err != nil {
+		return 0, err
+	}
+	for range gone {
+		count++
+	}
+	for _, part := range c.Segments[s.role] {
+		count += part.Last + 1 - part.First - part.Count
+	}
+	return count, nil
 }
 
-// CheckWhole returns a [*GapError] if the stream has lost a record. While no more
-// have gone since the last call, it costs what [Stream.End] does.
+// CheckWhole returns a [*GapError] if JetStream has lost a record that is not archived.
+// While no more have gone since the last call, it costs what [Stream.End] does.
 func (s *Stream) CheckWhole(ctx context.Context) error {
 	state, err := retryDuringElection(ctx, s, func(ctx context.Context) (jetstream.StreamState, error) { return s.state(ctx) })
 	if err != nil || state.LastSeq-state.Msgs == s.accounted.Load() {
@@ -59,24 +105,20 @@ func (s *Stream) CheckWhole(ctx context.Context) error {
 	if state, err = s.state(ctx, jetstream.WithDeletedDetails(true)); err != nil {
 		return err
 	}
+	gone, _, err := s.gone(ctx, state)
 	// A redaction is stored before its record is erased, so these are read second.
 	var redacted []uint64
-	if s.redacted != nil {
-		if redacted, err = s.redacted(ctx); err != nil {
-			return err
-		}
+	if err == nil && s.redacted != nil {
+		redacted, err = s.redacted(ctx)
+	}
+	if err != nil {
+		return err
 	}
 	gap := &GapError{Stream: s.Name}
-	note := func(seq uint64) {
+	for seq := range gone {
 		if _, ok := slices.BinarySearch(redacted, seq); !ok {
 			gap.First, gap.Count = cmp.Or(gap.First, seq), gap.Count+1
 		}
-	}
-	for seq := uint64(1); seq < state.FirstSeq; seq++ {
-		note(seq)
-	}
-	for _, seq := range state.Deleted {
-		note(seq)
 	}
 	if gap.Count > 0 {
 		return gap

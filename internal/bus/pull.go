@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"strconv"
 	"strings"
 	"time"
@@ -32,6 +33,12 @@ type puller struct {
 	inbox    string
 	incoming chan *nats.Msg
 	maxBytes int // Of one request.
+
+	// The server passes over what is purged without a word. So after a gap in the
+	// sequences, or a silence, the puller asks whether next is in the archive.
+	next             uint64
+	checkNotArchived func(context.Context, uint64) error
+	delivered        uint64 // How many records the consumer has sent.
 
 	see     func(Record)
 	records chan<- Record
@@ -82,7 +89,7 @@ func (p *puller) pull(ctx context.Context, replyTo string) error {
 			}
 		case m.Subject != replyTo || status == "100": // The end of an earlier request, or a heartbeat.
 		case status == "408":
-			return nil
+			return p.checkNotArchived(ctx, p.next)
 		case strings.Contains(why, "Exceeds MaxBytes"):
 			if records == 0 {
 				p.maxBytes *= 2 // The next record is larger than that by itself.
@@ -95,18 +102,41 @@ func (p *puller) pull(ctx context.Context, replyTo string) error {
 	return nil
 }
 
-// pass hands a record on, once those that wait to be taken leave room for it.
+// pass hands on a record that the consumer has sent.
 func (p *puller) pass(ctx context.Context, m *nats.Msg) error {
 	meta, err := m.Metadata()
-	if err != nil || meta.Sequence.Consumer != p.count+1 {
+	if p.delivered++; err != nil || meta.Sequence.Consumer != p.delivered {
 		return errors.New("a record was lost on the way")
 	}
+	if meta.Sequence.Stream > p.next {
+		if err := p.checkNotArchived(ctx, p.next); err != nil {
+			return err
+		}
+	}
+	p.next = meta.Sequence.Stream + 1
+	return p.hand(ctx, Record{meta.Sequence.Stream, meta.Timestamp.UTC(), m.Subject, m.Header, m.Data, meta.NumPending > 0}, m.Size())
+}
+
+// passAll hands on records that come from elsewhere.
+func (p *puller) passAll(ctx context.Context, records iter.Seq2[Record, error]) error {
+	for r, err := range records {
+		if err == nil {
+			err = p.hand(ctx, r, len(r.Data))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// hand hands a record on, once those that wait to be taken leave room for it.
+func (p *puller) hand(ctx context.Context, record Record, bytes int) error {
 	bytesAt := func(count uint64) *int { return &p.bytesAt[count%uint64(len(p.bytesAt))] }
 	passed := *bytesAt(p.count)
 	for ctx.Err() == nil && passed-*bytesAt(p.count - uint64(len(p.records))) > readAheadBytes {
 		time.Sleep(5 * time.Millisecond)
 	}
-	record := Record{meta.Sequence.Stream, meta.Timestamp.UTC(), m.Subject, m.Header, m.Data, meta.NumPending > 0}
 	p.see(record)
 	select {
 	case p.records <- record:
@@ -114,6 +144,6 @@ func (p *puller) pass(ctx context.Context, m *nats.Msg) error {
 		return ctx.Err()
 	}
 	p.count++
-	*bytesAt(p.count) = passed + m.Size()
+	*bytesAt(p.count) = passed + bytes
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"sort"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -30,7 +31,7 @@ type Reader struct {
 }
 
 // Follow reads from sequence from on, through a consumer of its own that no
-// other reader can disturb. With no filter it reads every subject.
+// other reader can disturb. It takes at most one filter, and with none reads every subject.
 func (s *Stream) Follow(ctx context.Context, from uint64, filters ...string) (*Reader, error) {
 	return s.FollowSeeing(ctx, from, func(Record) {}, filters...)
 }
@@ -38,37 +39,63 @@ func (s *Stream) Follow(ctx context.Context, from uint64, filters ...string) (*R
 // FollowSeeing is [Stream.Follow], and shows each record to see as it arrives, which
 // may be well before it is taken. The reader waits for see.
 func (s *Stream) FollowSeeing(ctx context.Context, from uint64, see func(Record), filters ...string) (*Reader, error) {
-	consumer, err := retryDuringElection(ctx, s, func(ctx context.Context) (jetstream.Consumer, error) {
-		return s.js.CreateConsumer(ctx, s.Name, jetstream.ConsumerConfig{
-			DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: max(from, 1), FilterSubjects: filters,
-			AckPolicy: jetstream.AckNonePolicy, MemoryStorage: true, Replicas: 1, InactiveThreshold: time.Minute,
-		})
-	})
+	c, err := s.catalogue(ctx)
 	if err != nil {
-		return nil, fmt.Errorf("follow stream %s: %w", s.Name, err)
+		return nil, err
 	}
-	arrived := see
+	conn, records, from := s.js.Conn(), make(chan Record, readAhead), max(from, 1)
+	p := &puller{
+		conn: conn, inbox: conn.NewInbox(), incoming: make(chan *nats.Msg, readAhead+16), maxBytes: readAheadBytes,
+		records: records, see: see, next: max(from, c.Archived(s.role)+1), checkNotArchived: s.checkNotArchived,
+	}
+	var consumer string
+	if p.next == from {
+		if consumer, err = s.newConsumer(ctx, from, filters); err != nil {
+			return nil, err
+		}
+	}
 	if filters == nil {
 		keep := s.delivered.newReader()
-		arrived = func(r Record) {
+		p.see = func(r Record) {
 			keep(r)
 			see(r)
 		}
 	}
 	ctx, stop := context.WithCancel(context.WithoutCancel(ctx))
-	conn, name, records := s.js.Conn(), s.Name+"."+consumer.CachedInfo().Name, make(chan Record, readAhead)
-	p := &puller{
-		conn: conn, subject: jetstream.DefaultAPIPrefix + "CONSUMER.MSG.NEXT." + name, inbox: conn.NewInbox(),
-		incoming: make(chan *nats.Msg, readAhead+16), maxBytes: readAheadBytes, records: records, see: arrived,
+	follow := func() (err error) {
+		if consumer == "" {
+			if err := p.passAll(ctx, s.readArchived(ctx, c, append(filters, ">")[0], from, p.next-1)); err != nil {
+				return err
+			}
+			if consumer, err = s.newConsumer(ctx, p.next, filters); err != nil {
+				return err
+			}
+		}
+		// Nothing waits for the answer, since the server also drops idle consumers.
+		defer conn.Publish(jetstream.DefaultAPIPrefix+"CONSUMER.DELETE."+consumer, nil) //nolint:errcheck // As above.
+		p.subject = jetstream.DefaultAPIPrefix + "CONSUMER.MSG.NEXT." + consumer
+		return p.run(ctx)
 	}
 	r := &Reader{Records: records, Stop: stop}
 	go func() {
 		defer close(records)
-		r.err = fmt.Errorf("follow stream %s: %w", s.Name, p.run(ctx))
-		// Nothing waits for the answer, since the server also drops idle consumers.
-		_ = conn.Publish(jetstream.DefaultAPIPrefix+"CONSUMER.DELETE."+name, nil)
+		r.err = fmt.Errorf("follow stream %s: %w", s.Name, follow())
 	}()
 	return r, nil
+}
+
+// newConsumer returns its name after that of its stream.
+func (s *Stream) newConsumer(ctx context.Context, from uint64, filters []string) (string, error) {
+	consumer, err := retryDuringElection(ctx, s, func(ctx context.Context) (jetstream.Consumer, error) {
+		return s.js.CreateConsumer(ctx, s.Name, jetstream.ConsumerConfig{
+			DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: from, FilterSubjects: filters,
+			AckPolicy: jetstream.AckNonePolicy, MemoryStorage: true, Replicas: 1, InactiveThreshold: time.Minute,
+		})
+	})
+	if err != nil {
+		return "", fmt.Errorf("follow stream %s: %w", s.Name, err)
+	}
+	return s.Name + "." + consumer.CachedInfo().Name, nil
 }
 
 // NextStored returns the record after last, if it was stored by the time that last
@@ -91,21 +118,42 @@ func (r *Reader) NextStored(last Record) (next Record, ok bool) {
 // Err says why Records was closed. It must not be called before that.
 func (r *Reader) Err() error { return r.err }
 
-// Read yields the records that match filter, from sequence from to the last
-// such record stored at the time of the call. An error ends it.
+// Read yields the records that match filter, from sequence from to the last such
+// record stored at the time of the call. An error ends it. From a sequence that is
+// forgotten it fails with [ErrForgotten], and from 0 it yields all that is left.
 func (s *Stream) Read(ctx context.Context, filter string, from uint64) iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
-		last, err := s.Last(ctx, filter)
-		if errors.Is(err, ErrNoRecord) || err == nil && last.Seq < from {
-			return
-		}
-		if err == nil {
-			err = s.readTo(ctx, filter, from, last.Seq, func(r Record) bool { return yield(r, nil) })
-		}
-		if err != nil {
+		if err := s.read(ctx, filter, from, func(r Record) bool { return yield(r, nil) }); err != nil {
 			yield(Record{}, err)
 		}
 	}
+}
+
+func (s *Stream) read(ctx context.Context, filter string, from uint64, yield func(Record) bool) error {
+	last, err := s.ask(ctx, getRequest{LastFor: filter})
+	if err == nil && last.Seq < from {
+		return nil
+	}
+	if err != nil && !errors.Is(err, ErrNoRecord) {
+		return err
+	}
+	// This is read second, so it has whatever left JetStream before the first answer.
+	c, err := s.catalogue(ctx)
+	if err != nil {
+		return err
+	}
+	if archived := c.Archived(s.role); max(from, 1) <= archived {
+		for r, err := range s.readArchived(ctx, c, filter, from, min(archived, cmp.Or(last.Seq, archived))) {
+			if err != nil || !yield(r) {
+				return err
+			}
+		}
+		from = archived + 1
+	}
+	if last.Seq < max(from, 1) {
+		return nil
+	}
+	return s.readTo(ctx, filter, from, last.Seq, yield)
 }
 
 // each passes records to handle, from a reader of its own, until handle returns
@@ -140,7 +188,10 @@ func (s *Stream) readTo(ctx context.Context, filter string, from, last uint64, y
 			from, lost = r.Seq+1, 0
 			return r.Seq <= last && yield(r) && r.Seq < last
 		})
-		if err == nil || s.Copies == 1 && from == began || lost == maxLostReaders {
+		switch {
+		case errors.Is(err, errArchived):
+			continue
+		case err == nil || s.Copies == 1 && from == began || lost == maxLostReaders:
 			return err
 		}
 		if _, err := s.End(ctx); err != nil {
@@ -157,13 +208,45 @@ func (s *Stream) Tail(ctx context.Context, from uint64, handle func(Record) erro
 		if _, err := s.End(ctx); err != nil {
 			return err
 		}
-		var failed error
-		err := s.each(ctx, from, filters, func(r Record) bool {
-			if failed = handle(r); failed == nil {
-				from = r.Seq + 1
+		for {
+			var failed error
+			err := s.each(ctx, from, filters, func(r Record) bool {
+				if failed = handle(r); failed == nil {
+					from = r.Seq + 1
+				}
+				return failed == nil
+			})
+			if !errors.Is(err, errArchived) {
+				return cmp.Or(failed, err)
 			}
-			return failed == nil
-		})
-		return cmp.Or(failed, err)
+		}
 	})
+}
+
+// LastBefore returns the sequence up to which the stream was stored before a time. That
+// is never less than where it is forgotten.
+func (s *Stream) LastBefore(ctx context.Context, t time.Time) (uint64, error) {
+	oldest, err1 := s.Oldest(ctx)
+	end, err2 := s.End(ctx)
+	if err := cmp.Or(err1, err2); err != nil || end.Time.Before(t) {
+		return end.Seq, err
+	}
+	c, err := s.catalogue(ctx)
+	for _, part := range c.Segments[s.role] { // This spares the archive most of the search.
+		if part.Until.Before(t) {
+			oldest = part.Last + 1
+		}
+	}
+	before := sort.Search(int(end.Seq+1-oldest), func(i int) bool {
+		// A record that is redacted goes with the next.
+		for seq := oldest + uint64(i); err == nil && seq <= end.Seq; seq++ {
+			r, unread := s.Get(ctx, seq)
+			if !errors.Is(unread, ErrNoRecord) {
+				err = unread
+				return !r.Time.Before(t)
+			}
+		}
+		return true
+	})
+	return oldest - 1 + uint64(before), err
 }

@@ -30,6 +30,8 @@ type Heartbeat struct {
 	Host    string `json:"host"`
 	// Rules is the newest version that it knows. The first release sends none.
 	Rules events.Rules `json:"rules"`
+	// Archives says that it can read an archive.
+	Archives bool `json:"archives,omitzero"`
 	// Ready says that it has caught up, and so takes its share.
 	Ready bool `json:"ready"`
 	// HeldUp says why it makes no progress, if it makes none.
@@ -78,7 +80,7 @@ func (b *Bus) Roster(role string, whole bool) *Roster {
 	r := &Roster{Heard: make(chan struct{}, 1), bus: b, shares: Partitions, peers: map[string]peer{}}
 	// Names sort by age, so a newcomer does not displace the one that owns the whole.
 	r.self = Heartbeat{
-		Role: role, Rules: events.NewestRules, Replica: fmt.Sprintf("%x-%.4s", time.Now().UnixMilli(), rand.Text()),
+		Role: role, Rules: events.NewestRules, Archives: true, Replica: fmt.Sprintf("%x-%.4s", time.Now().UnixMilli(), rand.Text()),
 		Host: fmt.Sprintf("%s/%d", host, os.Getpid()),
 	}
 	if whole {

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/keepword/keepword/events"
 )
@@ -106,7 +105,7 @@ func (b *Bus) Upgrade(ctx context.Context, rules events.Rules) error {
 			msgs, err = b.upgradeMsgs(s, rules)
 		}
 		if len(msgs) > 0 {
-			if err = s.reconfigure(ctx, markUpgraded); err == nil {
+			if err = s.reconfigure(ctx, markFormat(upgradedFormat)); err == nil {
 				_, err = b.Publish(ctx, msgs...) // In one batch, so that no message falls between two partitions' records.
 			}
 		}
@@ -115,11 +114,6 @@ func (b *Bus) Upgrade(ctx context.Context, rules events.Rules) error {
 		}
 	}
 	return nil
-}
-
-func markUpgraded(config *jetstream.StreamConfig) bool {
-	config.Metadata[metaFormat] = upgradedFormat
-	return true
 }
 
 // upgradeMsgs returns the records that put rules in force in a stream. Rules 1

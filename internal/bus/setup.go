@@ -27,14 +27,20 @@ const (
 	// upgradedFormat is the same layout with rules past 1. The first release would not
 	// stop at the record that says so, but it stops at this.
 	upgradedFormat = "2"
+	// archivedFormat is that of a MESSAGES whose first records may be in the archive.
+	archivedFormat = "3"
 )
 
-// The derived streams, as they are called under the default prefix.
+// The streams, as they are called under the default prefix.
 const (
+	messages     = events.StreamMessages
 	commitments  = "COMMITMENTS"
 	attestations = "ATTESTATIONS"
 	ledger       = "LEDGER"
 )
+
+// Checkpoints is the name of the stream that has them, under the default prefix.
+const Checkpoints = "CHECKPOINTS"
 
 // A layout is one stream as keepword wants it.
 type layout struct {
@@ -46,19 +52,20 @@ type layout struct {
 // layouts lists the streams, each after the one it is derived from. The agents'
 // subjects are added by [Bus.begin].
 func (b *Bus) layouts() []layout {
-	messages := b.config(events.StreamMessages, "What agents said",
+	said := b.config(messages, "What agents said",
 		b.Subject("log", "*", KindRejected), b.ControlSubject("*"), b.ControlSubject("*", ">"))
-	messages.SubjectTransform = &jetstream.SubjectTransformConfig{
+	said.SubjectTransform = &jetstream.SubjectTransformConfig{
 		Source:      b.Subject("msg", "*", "*"),
 		Destination: b.Subject("log", fmt.Sprintf("{{partition(%d,1)}}", Partitions), KindMessage, "{{wildcard(1)}}", "{{wildcard(2)}}"),
 	}
 	return []layout{
-		{&b.Messages, nil, messages},
+		{&b.Messages, nil, said},
 		{&b.Commitments, &b.Messages, b.config(commitments, "What the tracker derived", b.Subject("commitments", "*"))},
 		{&b.Attestations, &b.Commitments, b.config(attestations, "What the attestor derived", b.Subject("attestations", "*"))},
 		{&b.Refusals, &b.Commitments, b.config(events.StreamRefusals, "What agents refused, holdouts included", b.Subject("refusals", ">"))},
 		{&b.Ledger, &b.Refusals, b.config(ledger, "Each agent's hash chain, holdouts included", b.Subject("ledger", "*"))},
-		{&b.Checkpoints, &b.Messages, b.config("CHECKPOINTS", "Signed checkpoints of the other streams", b.Subject("checkpoints", "*"))},
+		{&b.Checkpoints, &b.Messages, b.config(Checkpoints, "Signed checkpoints of the other streams", b.Subject("checkpoints", "*"))},
+		{&b.Archive.Stream, &b.Messages, b.config("ARCHIVE", "What the archive holds, and what new work needs of it", b.Subject("archive", ">"))},
 	}
 }
 
@@ -73,7 +80,7 @@ func (b *Bus) config(name, description string, subjects ...string) jetstream.Str
 		// The window is stream-wide, so one agent's Nats-Msg-Id could swallow
 		// another's. This is the shortest that the server allows.
 		Duplicates:         100 * time.Millisecond,
-		DenyPurge:          true,
+		DenyPurge:          !slices.Contains(Archivable(), name),
 		AllowRollup:        false,
 		AllowDirect:        false, // A follower's answer may be stale.
 		AllowAtomicPublish: true,
@@ -110,6 +117,9 @@ func (b *Bus) setUp(ctx context.Context, rules events.Rules) error {
 	}
 	for _, name := range []string{events.StreamMessages, events.StreamRefusals, ledger} {
 		b.Stream(name).redacted = func(ctx context.Context) ([]uint64, error) { return b.redacted(ctx, name) }
+	}
+	for _, name := range Archivable() {
+		b.Stream(name).role, b.Stream(name).archive = name, b.Archive
 	}
 	b.Messages.agents, b.Refusals.agents = b.Subject("msg", "*", "*"), b.Subject("refusal", "*")
 	b.Messages.upgrades, b.Refusals.upgrades = b.ControlSubject("*", upgradeToken), b.Subject("refusals", upgradeToken)
@@ -155,7 +165,7 @@ func checkConfig(got, want jetstream.StreamConfig) error {
 	switch {
 	case got.Metadata[metaID] == "":
 		return errors.New("was not made by keepword; if the name is taken, choose another --prefix")
-	case got.Metadata[metaFormat] != streamFormat && got.Metadata[metaFormat] != upgradedFormat:
+	case !slices.Contains([]string{streamFormat, upgradedFormat, archivedFormat}, got.Metadata[metaFormat]):
 		return fmt.Errorf("is in format %s, which needs a newer keepword", strconv.Quote(got.Metadata[metaFormat]))
 	case got.Metadata[metaInput] != want.Metadata[metaInput]:
 		return errors.New("was derived from a stream that has since been deleted and made again; restore both from one backup")
@@ -202,4 +212,13 @@ func (s *Stream) reconfigure(ctx context.Context, change func(*jetstream.StreamC
 		_, err = s.js.UpdateStream(ctx, found.CachedInfo().Config)
 	}
 	return err
+}
+
+// markFormat returns the change that raises a stream's format.
+func markFormat(format string) func(*jetstream.StreamConfig) bool {
+	return func(config *jetstream.StreamConfig) bool {
+		raised := config.Metadata[metaFormat] < format
+		config.Metadata[metaFormat] = max(config.Metadata[metaFormat], format)
+		return raised
+	}
 }

@@ -30,8 +30,11 @@ type Stream struct {
 
 	delivered delivered
 
+	archive *Archive // Nil if none of its records can go there.
+	role    string   // Its name in the archive.
+
 	redacted  func(context.Context) ([]uint64, error) // Nil if none of its records can be.
-	accounted atomic.Uint64                           // How many records were gone when it was last found whole.
+	accounted atomic.Uint64                           // How many records JetStream lacked when it was last found whole.
 
 	agents   string // The subject that agents write to, if they do.
 	upgrades string // The filter for its upgrades; empty if agents do not write to it.
@@ -150,14 +153,29 @@ func (s *Stream) state(ctx context.Context, details ...jetstream.StreamInfoOpt) 
 	return info.State, s.checkAnswer(info.Config.Metadata, info.Config.Replicas > 1 && (info.Cluster == nil || info.Cluster.Leader == ""))
 }
 
-// Get returns the record at seq.
+// Get returns the record at seq, from JetStream or the archive. For one that is
+// forgotten its error is both [ErrNoRecord] and [ErrForgotten].
 func (s *Stream) Get(ctx context.Context, seq uint64) (Record, error) {
-	return retryDuringElection(ctx, s, getRequest{stream: s, Seq: seq}.send)
+	r, err := s.ask(ctx, getRequest{Seq: seq})
+	if s.archive != nil && errors.Is(err, ErrNoRecord) {
+		return s.getArchived(ctx, seq)
+	}
+	return r, err
 }
 
-// Last returns the last record whose subject matches filter.
+// Last returns the last record whose subject matches filter. Of those that are archived it
+// finds only standing controls. A stream's own last record is never archived.
 func (s *Stream) Last(ctx context.Context, filter string) (Record, error) {
-	return retryDuringElection(ctx, s, getRequest{stream: s, LastFor: filter}.send)
+	r, err := s.ask(ctx, getRequest{LastFor: filter})
+	if s.archive != nil && errors.Is(err, ErrNoRecord) && isStanding(filter) {
+		return s.archive.lastCopy(ctx, s.archive.standingSubject(filter))
+	}
+	return r, err
+}
+
+func (s *Stream) ask(ctx context.Context, g getRequest) (Record, error) {
+	g.stream = s
+	return retryDuringElection(ctx, s, g.send)
 }
 
 // A getRequest asks the server for one record. nats.go's own call fails for a record
@@ -200,10 +218,11 @@ func (g getRequest) send(ctx context.Context) (Record, error) {
 	return Record{Seq: m.Seq, Time: m.Time.UTC(), Subject: m.Subject, Header: header, Data: m.Data}, nil
 }
 
-// Erase overwrites a record on disk and removes it. One that is gone is no error.
+// Erase overwrites a record in JetStream and removes it. One that is gone is no error.
+// [Claim.Erase] also reaches the archive.
 func (s *Stream) Erase(ctx context.Context, seq uint64) error {
 	err := s.handle.SecureDeleteMsg(ctx, seq)
-	if _, gone := s.Get(ctx, seq); errors.Is(gone, ErrNoRecord) {
+	if _, gone := s.ask(ctx, getRequest{Seq: seq}); errors.Is(gone, ErrNoRecord) {
 		return nil
 	}
 	return fmt.Errorf("erase record %d of %s: %w", seq, s.Name, cmp.Or(err, errors.New("it is still there")))

@@ -44,7 +44,10 @@ func bundleNotes(v replay.Verification, keyed bool) (notes []string) {
 		checked += fmt.Sprintf(", and %s came out as recorded.", screen.Count(v.Recomputed, "fact"))
 	}
 	notes = append(notes, checked)
-	if v.Midway || v.Selection.Channel != "" {
+	if text := startText(v); text != "" {
+		notes = append(notes, text)
+	}
+	if v.Midway || v.Hashed > 0 || v.Selection.Channel != "" {
 		notes = append(notes, "Trust and counts here rest only on what the bundle shows, which may be a verdict without its DONE. Work that nothing happened to within it is not listed, even if it was still owed.")
 	}
 	if v.Unjudged.Count > 0 {

@@ -25,36 +25,35 @@ func exportCommand() *cobra.Command {
 	var s bundle.Selection
 	cmd.Flags().BoolVar(&s.Full, "full", false, "show holdouts and rejected messages too")
 	cmd.Flags().StringVar(&s.Channel, "channel", "", "show the text of this channel only")
-	cmd.Flags().Var(timeFlag{t: &s.Since, past: true}, "since", "show the text of what was stored from this time on")
+	cmd.Flags().Var(timeFlag{t: &s.Since, past: true}, "since", "only what was stored from this time on")
 	cmd.Flags().Var(timeFlag{t: &s.Until}, "until", "show the text of what was stored before this time")
 	withOutput(cmd) // A bundle is JSON Lines either way.
 	return withRemote(cmd, func(c api.Client, _ []string) error {
 		if screen.IsTerminal(cmd.OutOrStdout()) {
 			return fmt.Errorf("a bundle is for a file: %s > record.jsonl", cmd.CommandPath())
 		}
-		body, err := c.Export(cmd.Context(), s)
+		body, err := c.Export(cmd.Context(), s, false)
 		if err != nil {
 			return err
 		}
 		defer body.Close()
-		if _, err = io.Copy(cmd.OutOrStdout(), body); err != nil {
-			return fmt.Errorf("the bundle is cut short: %w", err)
-		}
-		return nil
+		return bundle.Copy(cmd.OutOrStdout(), body)
 	})
 }
 
 func replayCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "replay", Short: "Recompute everything from the messages, and compare it with the record", Args: arguments(0, 0),
-		Example: "  keepword replay\n  keepword replay --until 2026-03-02T09:00:00Z\n  keepword replay --settings stricter.toml\n" +
+		Example: "  keepword replay\n  keepword replay --from\n  keepword replay --until 2026-03-02T09:00:00Z\n  keepword replay --settings stricter.toml\n" +
 			"  keepword replay --bundle record.jsonl.gz --key keepword.pub",
 	}
 	var o replay.Options
 	file := cmd.Flags().String("bundle", "", "check this bundle, with no server; needs --key")
+	from := cmd.Flags().Bool("from", false, "start from the newest snapshot, and check only what came after it")
 	witnessed := cmd.Flags().StringArray("checkpoint", nil, "also hold the record to this checkpoint, kept elsewhere")
 	other := cmd.Flags().String("settings", "", "also show what trust would be under this settings file")
 	cmd.Flags().Var(timeFlag{t: &o.Until}, "until", "replay up to this time, and show the state then")
+	cmd.MarkFlagsMutuallyExclusive("from", "bundle")
 	readKeys, out := withKeys(cmd), withOutput(cmd)
 	return withRemote(cmd, func(c api.Client, _ []string) (err error) {
 		if o.Keys, err = readKeys(*file != ""); err != nil {
@@ -72,18 +71,18 @@ func replayCommand() *cobra.Command {
 				return err
 			}
 		}
-		result, err := replayFrom(cmd, c, *file, o)
+		result, err := replayFrom(cmd, c, *file, *from, o)
 		return show(out, result, cmp.Or(err, against(len(result.Faults) > 0)), func(p *screen.Printer, r replay.Verification) { printReplay(p, r, len(o.Keys) > 0) })
 	})
 }
 
-func replayFrom(cmd *cobra.Command, c api.Client, file string, o replay.Options) (replay.Verification, error) {
+func replayFrom(cmd *cobra.Command, c api.Client, file string, fromSnapshot bool, o replay.Options) (replay.Verification, error) {
 	var in io.ReadCloser
 	var err error
 	if file != "" {
 		in, err = open(cmd, file)
 	} else {
-		in, err = c.ExportPacked(cmd.Context())
+		in, err = c.ExportPacked(cmd.Context(), fromSnapshot)
 	}
 	if err != nil {
 		return replay.Verification{}, err
@@ -108,6 +107,10 @@ func printReplay(p *screen.Printer, r replay.Verification, keyed bool) {
 	for _, f := range r.Faults {
 		p.Line("  %s: %s", f.Kind, f.Detail)
 	}
+	if r.BrokenOff {
+		p.Line("The replay could go no further, so there may be more.")
+		return
+	}
 	p.Heading("Checked")
 	p.Line("  %d of %s match a signed checkpoint. The newest is of %s, and nothing here tells of later ones.",
 		r.Signed, screen.Count(r.Records, "record"), report.When(r.Through))
@@ -121,6 +124,12 @@ func printReplay(p *screen.Printer, r replay.Verification, keyed bool) {
 		p.Line("  %s came out as recorded.", screen.Count(r.Recomputed, "fact"))
 	} else {
 		p.Line("  No fact was recomputed, since the rules cannot start in the middle of the record.")
+	}
+	if r.Snapshots > 0 {
+		p.Line("  So did the newest snapshot.")
+	}
+	if text := startText(r); text != "" {
+		p.Line("  %s", text)
 	}
 	if r.Closed > 0 {
 		p.Line("  %s outside the bundle's selection (%s) show only envelope and digest.", screen.Count(r.Closed, "record"), selectionText(r.Selection))
@@ -144,6 +153,22 @@ func printReplay(p *screen.Printer, r replay.Verification, keyed bool) {
 	if len(r.WhatIf) > 0 && r.Unseen.Count > 0 {
 		p.Line("  Warning: a DONE whose text is redacted or closed cannot be checked again, so it counts for nothing here. Part of the change may be that.")
 	}
+}
+
+// startText says what a replay took on the signer's word, if it began after the record does.
+func startText(r replay.Verification) string {
+	switch {
+	case r.Hashed == 0:
+		return ""
+	case r.From == nil || r.From.Through == 0:
+		return fmt.Sprintf("%s outside it are there only as hashes.", screen.Count(r.Hashed, "record"))
+	}
+	why := ""
+	if r.From.Forgotten {
+		why = ", up to which the record is forgotten"
+	}
+	return fmt.Sprintf("It starts after #%d of %s%s. The state there stands on a signed snapshot, and %s outside it are there only as hashes.",
+		r.From.Through, report.When(r.From.Time), why, screen.Count(r.Hashed, "record"))
 }
 
 func selectionText(s bundle.Selection) string {

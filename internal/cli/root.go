@@ -32,7 +32,8 @@ func New() *cobra.Command {
 		{"Run", []*cobra.Command{upCommand(), auditCommand(), publishCommand(), convertCommand(), artefactCommand(), examCommand(), agentCommand(), checksCommand(), statusCommand(), upgradeCommand()}},
 		{"Speak as an agent", []*cobra.Command{sendCommand(), watchCommand(), mcpCommand(), a2aCommand(), hookCommand()}},
 		{"Look", []*cobra.Command{reportCommand(), commitmentsCommand(), findingsCommand(), attestationsCommand(), activityCommand(), traceCommand(), trustCommand(), doubtsCommand(), reviewCommand(), spansCommand()}},
-		{"Correct", []*cobra.Command{amendCommand(), redactCommand(), backupCommand(), restoreCommand()}},
+		{"Correct", []*cobra.Command{amendCommand(), redactCommand()}},
+		{"Keep", []*cobra.Command{archiveCommand(), forgetCommand(), holdCommand(), backupCommand(), restoreCommand()}},
 		{"Prove", []*cobra.Command{replayCommand(), exportCommand(), proveCommand(), checkCommand(), checkpointCommand(), witnessCommand(), keyCommand()}},
 		{"Refusals and identity", append(identityCommands(), mirrorCommand())},
 	} {

@@ -26,7 +26,8 @@ func statusCommand() *cobra.Command {
 		for i, r := range status.Replicas {
 			status.Replicas[i].Rules = max(r.Rules, events.Rules1)
 		}
-		return status, cmp.Or(err, against(status.Refusing != "" || status.NotSigning != "" || len(status.Missing) > 0 || slices.ContainsFunc(status.Replicas, isHeldUp)))
+		return status, cmp.Or(err, against(status.Refusing != "" || status.NotSigning != "" || status.Archive.Fault+status.Archive.Failing != "" ||
+			len(status.Missing) > 0 || slices.ContainsFunc(status.Replicas, isHeldUp)))
 	})
 }
 
@@ -42,6 +43,7 @@ func printStatus(p *screen.Printer, s api.Status) {
 	} else {
 		p.Line("Rules %s are in force.", s.InForce)
 	}
+	printArchive(p, s.Archive)
 	if s.Refusing != "" {
 		p.Line("NO MESSAGE IS TAKEN: %s.", s.Refusing)
 	}

@@ -69,6 +69,7 @@ func upCommand() *cobra.Command {
 	o.Admission.Flags(flags)
 	source.Flags(flags)
 	source.ReceiverFlags(flags)
+	source.RetentionFlags(flags)
 	source.IdentityFlags(flags)
 	return cmd
 }

@@ -9,16 +9,23 @@ import (
 
 // A keyspace is where rows of type V are kept: under a prefix in a Backend, and in a slot of a Tx.
 type keyspace[V any] struct {
-	prefix string
-	slot   int
-	codec  pack.Codec[V]
+	name, prefix string
+	slot         int
+	codec        pack.Codec[V]
+	portable     portable
 }
 
 var slots atomic.Int32
 
-func newKeyspace[V any](name string) *keyspace[V] {
-	return &keyspace[V]{name + "/", int(slots.Add(1)) - 1, pack.For[V]()}
+// newKeyspace declares one, whose rows are made portable by what as returns.
+func newKeyspace[V any](name string, as func(*keyspace[V]) portable) *keyspace[V] {
+	p := &keyspace[V]{name: name, prefix: name + "/", slot: int(slots.Add(1)) - 1, codec: pack.For[V]()}
+	p.portable = as(p)
+	declare(name, p.portable)
+	return p
 }
+
+func oneByOne[V any](p *keyspace[V]) portable { return p }
 
 func (p *keyspace[V]) fail(tx *Tx, err error) {
 	if err != nil && tx.err == nil {
@@ -31,6 +38,9 @@ func (p *keyspace[V]) read(tx *Tx, key string) []byte {
 	tx.key = append(append(tx.key[:0], p.prefix...), key...)
 	saved, err := tx.backend.Get(tx.key)
 	p.fail(tx, err)
+	if saved != nil {
+		p.noteRead(tx, key)
+	}
 	return saved
 }
 
@@ -38,7 +48,10 @@ func (p *keyspace[V]) read(tx *Tx, key string) []byte {
 func (p *keyspace[V]) scan(tx *Tx, r Range, yield func(key string, saved []byte) bool) {
 	if tx.backend != nil {
 		r.Prefix = p.prefix + r.Prefix
-		p.fail(tx, tx.backend.Scan(r, func(key string, saved []byte) bool { return yield(key[len(p.prefix):], saved) }))
+		p.fail(tx, tx.backend.Scan(r, func(key string, saved []byte) bool {
+			p.noteRead(tx, key[len(p.prefix):])
+			return yield(key[len(p.prefix):], saved)
+		}))
 	}
 }
 

@@ -21,7 +21,7 @@ type Series[K comparable, V any] struct {
 
 // NewSeries returns the series of that name.
 func NewSeries[V any, K comparable](name string, spell func(K) string) Series[K, V] {
-	return Series[K, V]{newKeyspace[[]entry[V]](name), spell}
+	return Series[K, V]{newKeyspace(name, func(p *keyspace[[]entry[V]]) portable { return Series[K, V]{p, spell} }), spell}
 }
 
 type entry[V any] struct {

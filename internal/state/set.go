@@ -12,7 +12,7 @@ type Set[V comparable] struct {
 
 // NewSet returns the set of that name. Different values must be spelt differently.
 func NewSet[V comparable](name string, spell func(V) string, less func(a, b V) bool) Set[V] {
-	return Set[V]{newKeyspace[V](name), spell, less}
+	return Set[V]{newKeyspace(name, oneByOne[V]), spell, less}
 }
 
 // Add adds v, unless the set has it.

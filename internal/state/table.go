@@ -14,7 +14,7 @@ type Table[K comparable, V any] struct {
 // NewTable returns the table of that name. Its rows are saved, and sorted, under
 // the text that spell gives their keys, which must differ for different keys.
 func NewTable[V any, K comparable](name string, spell func(K) string) Table[K, V] {
-	return Table[K, V]{newKeyspace[V](name), spell}
+	return Table[K, V]{newKeyspace(name, oneByOne[V]), spell}
 }
 
 // Named returns a table whose keys are text.

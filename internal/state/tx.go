@@ -27,10 +27,12 @@ type Tx struct {
 	backend    Backend
 	parts      []part // By slot; nil until it is used.
 	changed    int
-	resident   bool   // See [NewResident].
-	cacheBytes int    // Of each table.
-	key        []byte // A buffer for one key.
-	saveBuffer []byte // Holds the packed rows of a save.
+	resident   bool     // See [NewResident].
+	cacheBytes int      // Of each table.
+	key        []byte   // A buffer for one key.
+	saveBuffer []byte   // Holds the packed rows of a save.
+	raw        []rawRow // Loaded or swept since the last save.
+	reads      *Reads   // Nil unless it is watched.
 	err        error
 }
 
@@ -76,6 +78,7 @@ func (tx *Tx) Save(write func(key, value []byte)) error {
 			p.save(write)
 		}
 	}
+	tx.saveRaw(write)
 	tx.changed = 0
 	return tx.err
 }

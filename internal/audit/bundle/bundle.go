@@ -3,8 +3,6 @@ package bundle
 import (
 	"bufio"
 	"bytes"
-	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -15,7 +13,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/keepword/keepword/events"
-	"github.com/keepword/keepword/internal/bus"
+	"github.com/keepword/keepword/internal/audit/snapshot"
 	"github.com/keepword/keepword/internal/rules/listing"
 	"github.com/keepword/keepword/internal/rules/proof"
 	"github.com/keepword/keepword/internal/text/textfile"
@@ -25,26 +23,51 @@ const (
 	format = "keepword bundle 1"
 	// upgradedFormat is the same with rules past 1, which the first release would call forged.
 	upgradedFormat = "keepword bundle 2"
+	// archivedFormat may also have snapshots, hashes in place of records, and the facts of archiving.
+	archivedFormat = "keepword bundle 3"
 	maxLineBytes   = 16 << 20
 )
 
-// A Line is one line of a bundle, with one field set. A bundle is a header,
-// every checkpoint, each stream's records in the order of [proof.Streams], and
+// A Line is one line of a bundle, with one field set. A bundle is a header, every
+// checkpoint, any snapshots, each stream's records in the order of [proof.Streams], and
 // an end.
 type Line struct {
 	Header     *Header            `json:"header,omitzero"`
 	Checkpoint *events.Checkpoint `json:"checkpoint,omitzero"`
+	Snapshot   *Snapshot          `json:"snapshot,omitzero"`
+	State      *snapshot.Line     `json:"state,omitzero"` // Of the snapshot before it.
 	Record     *proof.Record      `json:"record,omitzero"`
+	Hashes     *Hashes            `json:"hashes,omitzero"`
+	Unreadable *Unreadable        `json:"unreadable,omitzero"` // In place of all the rest.
 	End        bool               `json:"end,omitzero"`
 }
 
 func (l Line) fields() (n int) {
-	for _, set := range []bool{l.Header != nil, l.Checkpoint != nil, l.Record != nil, l.End} {
+	for _, set := range []bool{l.Header != nil, l.Checkpoint != nil, l.Snapshot != nil, l.State != nil, l.Record != nil, l.Hashes != nil, l.Unreadable != nil, l.End} {
 		if set {
 			n++
 		}
 	}
 	return n
+}
+
+// A Snapshot begins one. Unless the bundle starts from it, it is there to be checked.
+type Snapshot struct {
+	proof.Statement
+	Start bool `json:"start,omitzero"`
+}
+
+// Hashes stands for some records that the bundle leaves out.
+type Hashes struct {
+	Stream string `json:"stream"`
+	proof.Subtree
+}
+
+// Unreadable says why the archive could not be read. If nothing is missing or damaged, it was not reached.
+type Unreadable struct {
+	Missing bool   `json:"missing,omitzero"`
+	Damaged bool   `json:"damaged,omitzero"`
+	Detail  string `json:"detail"`
 }
 
 // A Header says what a bundle claims to hold.
@@ -66,83 +89,13 @@ type Selection struct {
 // Opens reports whether a record is selected.
 func (s Selection) Opens(e proof.Envelope) bool {
 	switch {
-	case slices.Contains([]string{"upgrade", "settings", "grant", "tick", "outage", "redaction"}, e.Kind):
+	case slices.Contains([]string{"upgrade", "settings", "grant", "tick", "outage", "redaction", "archiving", "forgetting"}, e.Kind):
 		return true // The rest cannot be understood without them.
 	case e.Kind == "ledger.salt":
 		// It would unblind every record that is closed.
 		return s == Selection{Full: true}
 	}
 	return (s.Full || !e.Private) && listing.Allows(s.Channel, e.Channel) && listing.Filter{Since: s.Since, Until: s.Until}.During(e.Time)
-}
-
-// Write streams a bundle of the record up to the newest checkpoint; or, if the
-// header says that the newest records are unsigned, of all of it. A record that
-// is gone is left out, for the reader to notice.
-func (s LeafReader) Write(ctx context.Context, w io.Writer, header Header) error {
-	return s.write(ctx, w, header, false)
-}
-
-// WritePacked is [LeafReader.Write] for a bundle of [PackedType].
-func (s LeafReader) WritePacked(ctx context.Context, w io.Writer, header Header) error {
-	return s.write(ctx, w, header, true)
-}
-
-func (s LeafReader) write(ctx context.Context, w io.Writer, header Header, packed bool) error {
-	out := bufio.NewWriterSize(w, 64<<10)
-	write := func(line Line) error {
-		if packed && line.Record != nil {
-			_, err := out.Write(appendPacked(out.AvailableBuffer(), line.Record))
-			return err
-		}
-		if err := json.MarshalWrite(out, line); err != nil {
-			return err
-		}
-		return out.WriteByte('\n')
-	}
-	versions, err := s.Bus.Refusals.Versions(ctx) // An upgrade starts there.
-	header.Format = format
-	if versions.Latest() > events.Rules1 {
-		header.Format = upgradedFormat
-	}
-	if err := cmp.Or(err, write(Line{Header: &header})); err != nil {
-		return err
-	}
-	ends, err := s.writeCheckpoints(ctx, write)
-	if err == nil && header.Unsigned != "" {
-		ends, err = s.Ends(ctx)
-	}
-	if err != nil {
-		return err
-	}
-	for _, stream := range proof.Streams {
-		for leaf, err := range s.Leaves(ctx, stream, 1, ends[stream]) {
-			if err == nil && !header.Opens(leaf.Envelope) {
-				leaf = leaf.Closed()
-			}
-			if err == nil {
-				err = write(Line{Record: &leaf})
-			}
-			if err != nil && !errors.Is(err, bus.ErrNoRecord) {
-				return err
-			}
-		}
-	}
-	return errors.Join(write(Line{End: true}), out.Flush())
-}
-
-// writeCheckpoints returns how far the last of them reaches in each stream.
-func (s LeafReader) writeCheckpoints(ctx context.Context, write func(Line) error) (map[string]uint64, error) {
-	var last events.Checkpoint
-	err := s.Bus.Checkpoints.Facts(ctx, ">", 1, func(_ uint64, f events.Fact) {
-		last, _ = f.Body.(events.Checkpoint)
-		_ = write(Line{Checkpoint: &last}) // The buffer keeps its failure for the next write.
-	})
-	heads, _ := proof.Open(last, last.Key) // If it is not valid, the reader will say so.
-	ends := map[string]uint64{}
-	for stream, head := range heads {
-		ends[stream] = uint64(head.Size)
-	}
-	return ends, err
 }
 
 // Read yields a bundle's lines, starting with its header. It may be gzipped, or
@@ -172,7 +125,7 @@ func read(r io.Reader, yield func(Line) bool) error {
 		switch {
 		case !begun && (err != nil || line.Header == nil):
 			return errors.New("it does not start with a bundle's header; make one with `keepword export`")
-		case !begun && line.Header.Format != format && line.Header.Format != upgradedFormat:
+		case !begun && !slices.Contains([]string{format, upgradedFormat, archivedFormat}, line.Header.Format):
 			return fmt.Errorf("its format is %.40q, which needs a newer keepword", line.Header.Format)
 		case err != nil || ended || begun && line.Header != nil || line.fields() != 1:
 			return fmt.Errorf("line %d is damaged, cut short or out of place", n)
@@ -194,4 +147,28 @@ func parseLine(text []byte, strict bool) (Line, error) {
 	var line Line
 	err := json.Unmarshal(text, &line, json.RejectUnknownMembers(strict))
 	return line, err
+}
+
+// Copy copies a bundle as it comes. If that is cut short, its last line may give the cause.
+func Copy(w io.Writer, r io.Reader) error {
+	var end tail
+	_, err := io.Copy(w, io.TeeReader(r, &end))
+	if err == nil {
+		return nil
+	}
+	var last Line
+	if json.Unmarshal(end[bytes.LastIndexByte(bytes.TrimSuffix(end, []byte("\n")), '\n')+1:], &last) == nil && last.Unreadable != nil {
+		err = errors.New(last.Unreadable.Detail)
+	}
+	return fmt.Errorf("the bundle is cut short: %w", err)
+}
+
+// A tail keeps the last few kilobytes that are written to it.
+type tail []byte
+
+func (t *tail) Write(p []byte) (int, error) {
+	const kept = 4 << 10
+	*t = append(*t, p[max(len(p)-kept, 0):]...)
+	*t = slices.Delete(*t, 0, max(len(*t)-kept, 0))
+	return len(p), nil
 }

@@ -47,7 +47,7 @@ func (s LeafReader) Get(ctx context.Context, stream string, seq uint64) (proof.R
 		rules, err := s.Bus.Stream(stream).RulesAt(ctx, seq)
 		return Leaf(stream, r, rules, proof.NewBlinder(s.Salt)), err
 	}
-	if errors.Is(err, bus.ErrNoRecord) {
+	if errors.Is(err, bus.ErrNoRecord) && !errors.Is(err, bus.ErrForgotten) {
 		r, err = s.Bus.Messages.Last(ctx, s.Bus.RedactionSubject("*", stream, fmt.Sprint(seq)))
 	}
 	if err != nil {
@@ -61,6 +61,11 @@ func (s LeafReader) Get(ctx context.Context, stream string, seq uint64) (proof.R
 // Leaves yields a leaf for each sequence from one to another, which must be stored
 // already. It goes on after a [bus.ErrNoRecord], and ends after any other error.
 func (s LeafReader) Leaves(ctx context.Context, stream string, from, to uint64) iter.Seq2[proof.Record, error] {
+	return s.LeavesOf(ctx, stream, s.Bus.Stream(stream).Read(ctx, ">", from), from, to)
+}
+
+// LeavesOf is [LeafReader.Leaves] for records that are read in some other way.
+func (s LeafReader) LeavesOf(ctx context.Context, stream string, records iter.Seq2[bus.Record, error], from, to uint64) iter.Seq2[proof.Record, error] {
 	return func(yield func(proof.Record, error) bool) {
 		next, blinder := from, proof.NewBlinder(s.Salt)
 		// fill yields what the stream lacks, up to a sequence.
@@ -81,7 +86,7 @@ func (s LeafReader) Leaves(ctx context.Context, stream string, from, to uint64) 
 			yield(proof.Record{}, err)
 			return
 		}
-		for r, err := range s.Bus.Stream(stream).Read(ctx, ">", from) {
+		for r, err := range records {
 			if err != nil {
 				yield(proof.Record{}, err)
 				return

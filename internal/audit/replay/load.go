@@ -23,8 +23,8 @@ import (
 var (
 	signed    = state.Named[proof.Head]("signed") // By stream, size and root.
 	closed    = state.Named[proof.Envelope]("closed")
-	firstSaid = state.Named[uint64]("first") // Each channel's first accepted message, closed or not.
-	artefacts = state.Named[artefact]("artefact")
+	firstSaid = state.Named[uint64]("replay.first") // Each channel's first accepted message, closed or not.
+	artefacts = state.Named[artefact]("replay.artefact")
 	furthest  = state.Named[uint64]("furthest") // The last input with an output, by subject.
 )
 
@@ -50,11 +50,19 @@ func (r *run) load(ctx context.Context, in io.Reader) error {
 					return fmt.Errorf("the witnessed checkpoint: %w", err)
 				}
 			}
-		case line.Checkpoint != nil && r.Records == 0:
+		case line.Checkpoint != nil && r.Records+r.Hashed == 0:
 			r.Key, untrusted = line.Checkpoint.Key, r.addCheckpoint(*line.Checkpoint, trees)
 			if untrusted != nil && !errors.Is(untrusted, proof.ErrOtherKey) {
 				r.fault(Fault{Kind: Altered, Detail: "a checkpoint is damaged: " + untrusted.Error()})
 			}
+		case line.Snapshot != nil && r.Records+r.Hashed == 0:
+			err = r.beginSnapshot(*line.Snapshot)
+		case line.State != nil:
+			err = r.addState(*line.State)
+		case line.Hashes != nil && trees[line.Hashes.Stream] != nil && line.Hashes.WellFormed():
+			trees[line.Hashes.Stream].addHashes(line.Hashes.Subtree)
+		case line.Unreadable != nil:
+			err = r.noteUnreadable(*line.Unreadable)
 		case line.Record != nil && trees[line.Record.Stream] != nil && line.Record.WellFormed():
 			line.Record.Time = line.Record.Time.UTC()
 			trees[line.Record.Stream].add(*line.Record)
@@ -62,7 +70,7 @@ func (r *run) load(ctx context.Context, in io.Reader) error {
 			r.spool(line.spooled())
 			err = r.noteControl(*line.Record)
 		case !line.End:
-			err = errors.New("the bundle has a line that is out of place")
+			err = errOutOfPlace
 		}
 		if err = cmp.Or(err, flushIfLarge(ctx, r.index)); err != nil {
 			return err
@@ -70,6 +78,9 @@ func (r *run) load(ctx context.Context, in io.Reader) error {
 	}
 	for _, stream := range proof.Streams {
 		trees[stream].finish()
+	}
+	if err := cmp.Or(r.endSnapshots(trees[events.StreamMessages].id), r.checkWitnessed(trees)); err != nil {
+		return err
 	}
 	switch {
 	case untrusted != nil:
@@ -81,6 +92,28 @@ func (r *run) load(ctx context.Context, in io.Reader) error {
 	}
 	r.checkClosed()
 	return cmp.Or(r.spools.flush(), r.index.Commit())
+}
+
+func (r *run) noteUnreadable(u bundle.Unreadable) error {
+	switch {
+	case u.Missing:
+		return r.breakOff(Missing, u.Detail)
+	case u.Damaged:
+		return r.breakOff(Altered, u.Detail)
+	}
+	return errors.New(u.Detail)
+}
+
+// checkWitnessed fails if the bundle cannot be held to a checkpoint that was kept elsewhere.
+func (r *run) checkWitnessed(trees map[string]*tree) error {
+	for _, c := range r.Witnessed {
+		for stream, size := range proof.Sizes(c) {
+			if slices.Contains(trees[stream].passedOver, int64(size)) && len(r.Faults) == 0 {
+				return fmt.Errorf("the witnessed checkpoint ends among records of %s that the bundle has only hashes for, so nothing was held to it; `keepword witness` can do that", stream)
+			}
+		}
+	}
+	return nil
 }
 
 func (r *run) addCheckpoint(c events.Checkpoint, trees map[string]*tree) error {
@@ -114,7 +147,7 @@ func (r *run) addRecord(leaf proof.Record) {
 		closed.Put(tx, state.Key(leaf.Stream, state.Num(leaf.Seq)), leaf.Envelope) // Its redaction may come later.
 	default:
 		r.Closed++
-		r.Midway = r.Midway || leaf.Time.Before(r.Selection.Since) && leaf.Stream == events.StreamMessages
+		r.Midway = r.Midway || r.start == nil && leaf.Time.Before(r.Selection.Since) && leaf.Stream == events.StreamMessages
 	}
 	if leaf.Time.After(r.Through) {
 		r.Through = leaf.Time
@@ -128,7 +161,7 @@ func (r *run) addRecord(leaf proof.Record) {
 func (r *run) spool(leaf record) {
 	for _, s := range pipeline.Stages {
 		if s.In == leaf.Stream && s.Reads.Has(factPrefix+leaf.Kind) {
-			r.inputs(s).add(&leaf)
+			r.inputSpool(s, leaf).add(&leaf)
 		}
 	}
 	if leaf.Stream != events.StreamMessages && (leaf.Stream != events.StreamRefusals || strings.Contains(leaf.Subject, ".refusals.relay.")) {
@@ -137,9 +170,6 @@ func (r *run) spool(leaf record) {
 		furthest.Update(r.index.Tx, key, func(input uint64) uint64 { return max(input, leaf.Input) })
 	}
 }
-
-// inputs returns the spool of what a stage reads.
-func (r *run) inputs(s *pipeline.Stage) *spool { return r.spools.named(s.Name) }
 
 // checkEnvelope holds an open record's envelope to the one that its text gives.
 func (r *run) checkEnvelope(leaf proof.Record, e proof.Envelope) {

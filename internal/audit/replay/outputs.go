@@ -7,6 +7,7 @@ import (
 
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/bus"
+	"github.com/keepword/keepword/internal/rules/pipeline"
 	"github.com/keepword/keepword/internal/rules/proof"
 	"github.com/keepword/keepword/internal/state"
 )
@@ -17,15 +18,40 @@ type output struct {
 	leaf record
 }
 
-// A queue reads a stage's outputs, which in each partition are in the order of their inputs.
+// A queue reads a stage's inputs or outputs. In each partition, outputs are in the order of their inputs.
 type queue []*spoolReader // By partition.
 
-func (r *run) outputs(stream string) queue {
-	var q queue
+func (r *run) outputs(stream string) (q queue) {
 	for partition := range bus.Partitions {
 		q = append(q, r.spools.named(state.Key(stream, strconv.Itoa(partition))).reader())
 	}
 	return q
+}
+
+// inputSpool returns where a stage's input goes. The tracker's facts are kept by partition, so that
+// they can be taken in the order of their messages, however replicas overtook each other.
+func (r *run) inputSpool(s *pipeline.Stage, in record) *spool {
+	if s.In == proof.Commitments {
+		return r.spools.named(state.Key(s.Name, strconv.Itoa(partitionOf(in))))
+	}
+	return r.spools.named(s.Name)
+}
+
+func (r *run) inputs(s *pipeline.Stage) queue {
+	if s.In == proof.Commitments {
+		return r.outputs(s.Name)
+	}
+	return queue{r.spools.named(s.Name).reader()}
+}
+
+// earliest returns the reader of the next input, or nil after the last.
+func (q queue) earliest() (first *spoolReader) {
+	for _, h := range q {
+		if h.ok && (first == nil || h.leaf.Input < first.leaf.Input) {
+			first = h
+		}
+	}
+	return first
 }
 
 // of returns the outputs of an input, and the first of any before them that have no input.

@@ -15,24 +15,56 @@ import (
 	"github.com/keepword/keepword/internal/rules/terms"
 	"github.com/keepword/keepword/internal/rules/views"
 	"github.com/keepword/keepword/internal/state"
-	"github.com/keepword/keepword/internal/state/store"
 )
 
-// recompute replays the stages in turn, and returns the state that the record gives.
+// recompute replays the stages in turn from one stop to the next, and returns the state that the record gives.
 func (r *run) recompute(ctx context.Context) (views.Reader, error) {
-	stores, states, err := r.openStates("recorded", views.Services...)
+	states := statesOf(r.recorded)
 	tracked := pipeline.Tracked{Reader: states.Reader(r.Until)}
+	var passes []*pass
 	for _, s := range pipeline.Stages {
-		if err == nil {
-			err = r.replay(ctx, s, stores[s.Service], tracked)
+		passes = append(passes, r.newPass(s))
+	}
+	for _, stop := range r.stops() {
+		for _, p := range passes {
+			if err := r.replay(ctx, p, stop, tracked); err != nil {
+				return views.Reader{}, err
+			}
+			if p.stage == pipeline.Relay && stop.Reached != nil {
+				stop.Refusals = min(stop.Refusals, p.waiting()) // No later message's DECLINE is behind the cut.
+			}
+		}
+		if stop.Reached != nil {
+			at := Reached{Cut: r.cut(passes), State: r.recorded, Cull: cmp.Or(r.start, new(carried)).preface.Cull, SoFar: r.Verification}
+			at.SoFar.Faults = append(slices.Clip(r.Faults), faultsOf(passes)...)
+			if err := stop.Reached(ctx, at); err != nil {
+				return views.Reader{}, err
+			}
 		}
 	}
-	return states.Reader(cmp.Or(r.Until, r.clock)), err
+	for _, p := range passes {
+		for _, h := range p.outputs {
+			if h.ok && (r.start == nil || r.start.End == nil) {
+				p.fault = cmp.Or(p.fault, stray(h.leaf))
+			}
+		}
+	}
+	r.Faults = append(r.Faults, faultsOf(passes)...)
+	return states.Reader(cmp.Or(r.Until, r.clock)), nil
+}
+
+func faultsOf(passes []*pass) (faults []Fault) {
+	for _, p := range passes {
+		if p.fault != nil {
+			faults = append(faults, *p.fault)
+		}
+	}
+	return faults
 }
 
 // A decision is what one input should have given, beside what was recorded for it.
 type decision struct {
-	stage *pipeline.Stage
+	*pass
 	step
 	rules events.Rules // In force at the input.
 	want  []events.Fact
@@ -42,39 +74,29 @@ type decision struct {
 
 // replay decides each input again, and compares. The state follows the record
 // and not the new decision, so that one difference does not breed others.
-func (r *run) replay(ctx context.Context, s *pipeline.Stage, tx *store.Scratch, tracked pipeline.Tracked) error {
-	outputs := r.outputs(s.Out)
-	var first *Fault
-	doing := "recomputing " + s.Out + " from " + s.In
-	for next := range ahead.Of(r.steps(s, outputs), (*step).size) {
+func (r *run) replay(ctx context.Context, p *pass, stop Stop, tracked pipeline.Tracked) error {
+	tx, doing := r.recorded[p.stage.Service], "recomputing "+p.stage.Out+" from "+p.stage.In
+	for next := range ahead.Of(r.steps(p, stop), (*step).size) {
 		r.checkMessage(next)
 		if len(next.strays) > 0 {
-			first = cmp.Or(first, stray(next.strays[0]))
+			p.fault = cmp.Or(p.fault, stray(next.strays[0]))
 		}
 		r.Progress(doing, next.in.Seq)
 		if r.tooLate(next.in) {
 			continue
 		}
-		d := decision{stage: s, step: *next}
+		d := decision{pass: p, step: *next}
 		if err := r.decide(ctx, tx.Tx, tracked, &d); err != nil {
 			return err
 		}
-		first = cmp.Or(first, r.compare(&d))
+		p.fault = cmp.Or(p.fault, r.compare(&d))
 		if !d.blind && !r.Selection.Until.IsZero() {
 			standIn(d.recorded, d.want)
 		}
-		d.applyRecorded(tx.Tx)
+		r.applyRecorded(tx.Tx, &d)
 		if err := flushIfLarge(ctx, tx); err != nil {
 			return err
 		}
-	}
-	for _, h := range outputs {
-		if h.ok {
-			first = cmp.Or(first, stray(h.leaf))
-		}
-	}
-	if first != nil {
-		r.Faults = append(r.Faults, *first)
 	}
 	return tx.Commit()
 }
@@ -94,11 +116,12 @@ func (r *run) decide(ctx context.Context, tx *state.Tx, tracked pipeline.Tracked
 		}
 		d.want = append(d.want, facts...)
 		if !again {
-			d.blind = unreadable || !d.in.IsOpen() || past.blind || slices.ContainsFunc(d.recorded, r.restsOnClosed)
+			d.blind = unreadable || !d.in.IsOpen() || past.blind || slices.ContainsFunc(d.recorded, r.restsOnClosed) ||
+				d.in.Kind == "ledger.imported" && len(d.recorded) == 0 && r.startsLedgersLate() // It may repeat an earlier entry.
 			return nil
 		}
 		for _, f := range facts {
-			d.stage.Apply(tx, in.Partition, f)
+			d.apply(tx, in.Partition, f)
 		}
 		d.fired = len(d.want)
 	}
@@ -110,26 +133,30 @@ func (r *run) restsOnClosed(o output) bool {
 	case proof.Commitments: // An agent's limits count its messages in other channels too.
 		return r.Selection.Channel != "" && o.leaf.Kind == "rejection"
 	case proof.Ledger: // With its first sending closed, a repeat cannot be known for one.
-		return o.leaf.Kind == "duplicate" && o.Body == nil
+		return o.leaf.Kind == "duplicate" && (o.Body == nil || r.startsLedgersLate())
 	}
 	return false
 }
 
 // applyRecorded changes the state by what the record has for the input.
-func (d *decision) applyRecorded(tx *state.Tx) {
+func (r *run) applyRecorded(tx *state.Tx, d *decision) {
 	partition, fired := inputPartition(d.in), d.want[:d.fired]
+	d.taken = d.in.Seq
 	for i, o := range d.recorded {
+		d.written[partition].Written = o.leaf.Seq
+		d.written[partition].Count++
 		switch {
+		case d.stage == pipeline.Ledger && o.leaf.Kind == "redaction" && r.startsLedgersLate(): // Its entry is counted already.
 		case len(fired) > 0 && o.is(fired[0]):
 			fired = fired[1:]
 		case o.Body != nil && d.stage == pipeline.Attestor && !judge.Fits(tx, o.Fact):
 		case o.Body != nil:
-			d.stage.Apply(tx, partition, o.Fact)
+			d.apply(tx, partition, o.Fact)
 		case d.stage != pipeline.Ledger:
 		case o.leaf.Link != nil:
 			ledger.Erase(tx, *o.leaf.Link)
 		case o.leaf.Kind == "accepted" && i < len(d.want):
-			d.stage.Apply(tx, partition, d.want[i]) // It stands in for what is closed.
+			d.apply(tx, partition, d.want[i]) // It stands in for what is closed.
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -19,10 +20,12 @@ import (
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/audit/bundle"
 	"github.com/keepword/keepword/internal/audit/report"
+	"github.com/keepword/keepword/internal/audit/snapshot"
 	"github.com/keepword/keepword/internal/bus"
 	"github.com/keepword/keepword/internal/rules/pipeline"
 	"github.com/keepword/keepword/internal/rules/proof"
 	"github.com/keepword/keepword/internal/rules/trust"
+	"github.com/keepword/keepword/internal/rules/views"
 	"github.com/keepword/keepword/internal/state/store"
 )
 
@@ -39,6 +42,12 @@ type Options struct {
 	Settings *events.Settings
 	// Each, if set, is given every record as it is read, before anything is known of it.
 	Each func(proof.Record)
+	// Starts, if set, is called first if the bundle begins after the record does.
+	Starts func()
+	// Stops are made only in a bundle that can be recomputed.
+	Stops []Stop
+	// Dir is where its temporary folder goes; "" for the system's.
+	Dir string
 	// Progress, if set, is called for each record of each step.
 	Progress func(step string, records uint64)
 }
@@ -80,12 +89,17 @@ type Verification struct {
 	// Faults has the first of each stream's tree and the first of each stage.
 	Faults []Fault `json:"faults"`
 
+	// BrokenOff says that the last of them left the rest unchecked.
+	BrokenOff bool `json:"broken_off,omitzero"`
+
 	Selection bundle.Selection `json:"selection"`
 	Key       string           `json:"key,omitzero"` // That signed the newest checkpoint.
 	Records   uint64           `json:"records"`
 	Through   time.Time        `json:"through,omitzero"` // When the newest record was stored.
 	// Midway says that the first messages are closed, so that no fact was recomputed.
 	Midway   bool   `json:"midway,omitzero"`
+	From     *Start `json:"from,omitzero"`   // The snapshot that it starts from, if any.
+	Hashed   uint64 `json:"hashed,omitzero"` // Records that it has only hashes for. No other count has them.
 	Signed   uint64 `json:"signed"`
 	Closed   uint64 `json:"closed"` // Left out by the selection.
 	Redacted Tally  `json:"redacted"`
@@ -95,6 +109,7 @@ type Verification struct {
 	// Recomputed counts the facts that came out as recorded. The tallies count
 	// the inputs whose facts did not, for a reason that is no fault.
 	Recomputed uint64 `json:"recomputed"`
+	Snapshots  int    `json:"snapshots,omitzero"` // Likewise.
 	ByPolicy   Tally  `json:"by_policy"`
 	Unseen     Tally  `json:"unseen"`   // They rest on text that is closed or redacted.
 	Unjudged   Tally  `json:"unjudged"` // A stage had yet to reach them.
@@ -116,13 +131,16 @@ type Change struct {
 type run struct {
 	Options
 	Verification
-	dir      string
-	stores   []*store.DB
-	txs      []*store.Scratch
-	index    *store.Scratch
-	spools   *spoolSet
-	salt     []byte
-	versions map[string]bus.Versions // By stream.
+	dir    string
+	stores []*store.DB
+	txs    []*store.Scratch
+	index  *store.Scratch
+	spools *spoolSet
+	// recorded follows the record, and other is for other settings.
+	recorded, other snapshot.State
+	start, check    *carried
+	salt            []byte
+	versions        map[string]bus.Versions // By stream.
 	// blindToArtefacts says that some names in the artefact store are closed.
 	blindToArtefacts bool
 	clock            time.Time // When the last message that is replayed was stored.
@@ -134,7 +152,7 @@ func Run(ctx context.Context, in io.Reader, o Options) (_ Verification, err erro
 	if r.Progress == nil {
 		r.Progress = func(string, uint64) {}
 	}
-	if r.dir, err = os.MkdirTemp("", "keepword-replay-"); err != nil {
+	if r.dir, err = os.MkdirTemp(o.Dir, "keepword-replay-"); err != nil {
 		return Verification{}, err
 	}
 	r.spools = &spoolSet{dir: r.dir, byName: map[string]*spool{}}
@@ -142,15 +160,24 @@ func Run(ctx context.Context, in io.Reader, o Options) (_ Verification, err erro
 	if r.index, err = r.open("spool"); err != nil {
 		return Verification{}, err
 	}
-	if err := r.load(ctx, in); err != nil {
-		return Verification{}, err
+	if r.recorded, err = r.openState("recorded", views.Services...); err == nil && o.Settings != nil {
+		r.other, err = r.openState("other", views.Ingest, views.Attestor)
 	}
-	if r.Midway {
+	if err == nil {
+		err = r.load(ctx, in)
+	}
+	switch {
+	case errors.Is(err, errBrokenOff):
+		return r.Verification, nil
+	case err != nil:
+		return Verification{}, err
+	case (!o.Until.IsZero() || o.Settings != nil) && (r.Midway || r.start != nil && r.start.Part && r.start.Through > 0):
+		return r.Verification, errors.New("this bundle leaves out what came before its start, so no state can be worked out from it")
+	case !o.Until.IsZero() && o.Until.Before(r.begins().Time):
+		return r.Verification, fmt.Errorf("the record begins after %s, so it has no state for before then", report.When(r.begins().Time))
+	case r.Midway:
 		r.checkMessages() // The rules cannot start in the middle.
-		if !o.Until.IsZero() || o.Settings != nil {
-			err = errors.New("this bundle leaves out what came before its --since, so no state can be worked out from it")
-		}
-		return r.Verification, err
+		return r.Verification, nil
 	}
 	recorded, err := r.recompute(ctx)
 	if err == nil && !o.Until.IsZero() {
@@ -174,20 +201,37 @@ func (r *run) open(name string) (*store.Scratch, error) {
 	return tx, nil
 }
 
-// openStates returns a new, empty store for each of some services, and their states.
-func (r *run) openStates(name string, services ...string) (map[string]*store.Scratch, pipeline.States, error) {
-	stores, states := map[string]*store.Scratch{}, pipeline.States{}
+// openState returns a new, empty store for each of some services.
+func (r *run) openState(name string, services ...string) (s snapshot.State, err error) {
+	s = snapshot.State{}
 	for _, service := range services {
-		tx, err := r.open(name + "-" + service)
-		if err != nil {
-			return nil, nil, err
+		if s[service], err = r.open(name + "-" + service); err != nil {
+			return nil, err
 		}
-		stores[service], states[service] = tx, tx.Tx
 	}
-	return stores, states, nil
+	return s, nil
+}
+
+func statesOf(s snapshot.State) pipeline.States {
+	states := pipeline.States{}
+	for service, tx := range s {
+		states[service] = tx.Tx
+	}
+	return states
+}
+
+// errBrokenOff ends a replay at a fault that leaves nothing more to check.
+var errBrokenOff = errors.New("the replay was broken off")
+
+func (r *run) breakOff(kind, detail string) error {
+	r.Faults, r.BrokenOff = append(r.Faults, Fault{Kind: kind, Detail: detail}), true
+	return errBrokenOff
 }
 
 func (r *run) close() (err error) {
+	if r.check != nil && r.check.file != nil {
+		err = r.check.file.Close()
+	}
 	for i, db := range r.stores {
 		err = errors.Join(err, r.txs[i].Close(), db.Close())
 	}

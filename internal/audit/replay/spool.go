@@ -166,3 +166,9 @@ func (h *spoolReader) advance() {
 	}
 	h.ok = h.left >= 0 && h.err() == nil
 }
+
+func (h *spoolReader) skipWhile(skip func(record) bool) {
+	for h.ok && skip(h.leaf) {
+		h.advance()
+	}
+}

@@ -2,12 +2,12 @@ package replay
 
 import (
 	"iter"
+	"math"
 
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/audit/bundle"
 	"github.com/keepword/keepword/internal/bus"
 	"github.com/keepword/keepword/internal/rules/pipeline"
-	"github.com/keepword/keepword/internal/rules/proof"
 )
 
 // A step is an input and what was recorded for it, decoded. Making one needs no state.
@@ -26,18 +26,19 @@ func (s *step) size() int {
 	return bytes
 }
 
-// steps yields those of a stage, in any one goroutine. A failure is left with the spools.
-func (r *run) steps(s *pipeline.Stage, outputs queue) iter.Seq2[step, error] {
-	inputs, versions := r.inputs(s).reader(), r.versions[s.In]
+// steps yields those of a pass up to a stop, in any one goroutine. A failure is left with the spools.
+func (r *run) steps(p *pass, stop Stop) iter.Seq2[step, error] {
+	versions := r.versions[p.stage.In]
 	return func(yield func(step, error) bool) {
-		for ; inputs.ok; inputs.advance() {
-			next := step{in: inputs.leaf, input: inputOf(inputs.leaf)}
+		for h := p.inputs.earliest(); h != nil && stop.isBefore(h.leaf); h = p.inputs.earliest() {
+			next := step{in: h.leaf, input: inputOf(h.leaf)}
+			h.advance()
 			if stored, ok := next.input.Stored.(bus.Record); ok {
 				d := &decoded{Record: stored, rules: versions.At(stored.Seq)}
 				d.message, d.fact, d.err = stored.Decode(d.rules)
 				next.input.Stored = d
 			}
-			next.recorded, next.strays = outputs.of(next.in)
+			next.recorded, next.strays = p.outputs.of(next.in)
 			if !yield(next, nil) {
 				return
 			}
@@ -54,7 +55,7 @@ func (r *run) checkMessage(s *step) {
 
 // checkMessages stands in for the tracker's replay, where there can be none.
 func (r *run) checkMessages() {
-	for next := range r.steps(pipeline.Tracker, r.outputs(proof.Commitments)) {
+	for next := range r.steps(r.newPass(pipeline.Tracker), Stop{Through: math.MaxUint64}) {
 		r.checkMessage(&next)
 	}
 }

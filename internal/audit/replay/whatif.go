@@ -10,7 +10,6 @@ import (
 	"github.com/keepword/keepword/internal/bus"
 	"github.com/keepword/keepword/internal/rules/listing"
 	"github.com/keepword/keepword/internal/rules/pipeline"
-	"github.com/keepword/keepword/internal/rules/proof"
 	"github.com/keepword/keepword/internal/rules/trust"
 	"github.com/keepword/keepword/internal/rules/views"
 )
@@ -18,24 +17,21 @@ import (
 // whatIf judges the messages afresh under other settings, and sets the trust
 // that results beside what was recorded.
 func (r *run) whatIf(ctx context.Context, recorded views.Reader) ([]Change, error) {
-	stores, states, err := r.openStates("other", views.Ingest, views.Attestor)
-	if err != nil {
-		return nil, err
-	}
+	states := statesOf(r.other)
 	other := states.Reader(recorded.Local[views.Ingest].Clock)
 	local := &pipeline.Local{
 		States: states, Env: pipeline.Env{Record: &evidence{Tracked: pipeline.Tracked{Reader: other}, run: r}},
-		Passed: func(s *pipeline.Stage, _ events.Fact) error { return flushIfLarge(ctx, stores[s.Service]) },
+		Passed: func(s *pipeline.Stage, _ events.Fact) error { return flushIfLarge(ctx, r.other[s.Service]) },
 	}
 	for partition := range bus.Partitions {
 		local.Begin(partition, r.otherSettings(events.Settings{}))
 	}
-	tracked := r.outputs(proof.Commitments)
-	for in := r.inputs(pipeline.Tracker).reader(); in.ok; in.advance() {
+	tracked := r.newPass(pipeline.Tracker)
+	for in := tracked.inputs[0]; in.ok; in.advance() {
 		if r.tooLate(in.leaf) {
 			break
 		}
-		facts, _ := tracked.of(in.leaf)
+		facts, _ := tracked.outputs.of(in.leaf)
 		if err := r.judgeAfresh(ctx, local, in.leaf, facts); err != nil {
 			return nil, err
 		}

@@ -26,10 +26,11 @@ const MaxSize = 256 << 20
 
 // The errors that are the caller's doing.
 var (
-	ErrNotFound = errors.New("the store has no artefact of that name")
-	ErrTaken    = errors.New("that name already stands for another body, and a name is written once")
-	ErrTooLarge = fmt.Errorf("an artefact is at most %d MiB", MaxSize>>20)
-	ErrName     = errors.New("an artefact's name")
+	ErrNotFound  = errors.New("the store has no artefact of that name")
+	ErrForgotten = errors.New("that artefact's body has been forgotten; only its name and digest are kept")
+	ErrTaken     = errors.New("that name already stands for another body, and a name is written once")
+	ErrTooLarge  = fmt.Errorf("an artefact is at most %d MiB", MaxSize>>20)
+	ErrName      = errors.New("an artefact's name")
 )
 
 // A Store is the artefact store of a bus.
@@ -58,7 +59,7 @@ func (s Store) Find(ctx context.Context, name string) (a events.StoredArtefact, 
 // Open returns the body of a name, to be read and closed. Reading fails at the
 // end if the body does not match its digest.
 func (s Store) Open(ctx context.Context, name string) (events.StoredArtefact, io.ReadCloser, error) {
-	a, _, err := s.Find(ctx, name)
+	a, seq, err := s.Find(ctx, name)
 	if err != nil {
 		return a, nil, err
 	}
@@ -67,6 +68,9 @@ func (s Store) Open(ctx context.Context, name string) (events.StoredArtefact, io
 		return a, nil, err
 	}
 	body, err := bucket.Get(ctx, a.SHA256)
+	if oldest, _ := s.Bus.Messages.Oldest(ctx); errors.Is(err, jetstream.ErrObjectNotFound) && seq < oldest {
+		return a, nil, ErrForgotten
+	}
 	if err != nil {
 		return a, nil, fmt.Errorf("read the body %s: %w", a.SHA256, err)
 	}
@@ -97,14 +101,15 @@ func (s Store) Put(ctx context.Context, name string, body io.Reader) (events.Sto
 		return a, ErrTooLarge
 	}
 	a.SHA256, a.Size = hex.EncodeToString(digest.Sum(nil)), uint64(size)
+	if _, err := s.confirm(ctx, a); err != nil && !errors.Is(err, ErrNotFound) {
+		return a, err
+	}
+	if err := s.putBody(ctx, a, io.NewSectionReader(spool, 0, size)); err != nil {
+		return a, err
+	}
+	// This is asked again, since the fence below does not see a name that has been archived meanwhile.
 	if stored, err := s.confirm(ctx, a); !errors.Is(err, ErrNotFound) {
 		return stored, err
-	}
-	if err := s.Bus.CheckRoom(a.Size); err != nil {
-		return a, err
-	}
-	if err := s.putBody(ctx, a.SHA256, io.NewSectionReader(spool, 0, size)); err != nil {
-		return a, err
 	}
 	msg, err := bus.Control(s.subject(name), a)
 	if err != nil {
@@ -126,13 +131,20 @@ func (s Store) confirm(ctx context.Context, a events.StoredArtefact) (events.Sto
 	return stored, err
 }
 
-func (s Store) putBody(ctx context.Context, digest string, body io.Reader) error {
+// putBody stores a body, or makes one that is there as new, so that it is not forgotten with an older name.
+func (s Store) putBody(ctx context.Context, a events.StoredArtefact, body io.Reader) error {
 	bucket, err := s.Bus.Bucket(ctx)
 	if err != nil {
 		return err
 	}
-	if _, err = bucket.GetInfo(ctx, digest); errors.Is(err, jetstream.ErrObjectNotFound) {
-		_, err = bucket.Put(ctx, jetstream.ObjectMeta{Name: digest}, body)
+	meta := jetstream.ObjectMeta{Name: a.SHA256}
+	if _, err = bucket.GetInfo(ctx, a.SHA256); err == nil {
+		err = bucket.UpdateMeta(ctx, a.SHA256, meta)
+	} else if errors.Is(err, jetstream.ErrObjectNotFound) {
+		if err := s.Bus.CheckRoom(a.Size); err != nil {
+			return err
+		}
+		_, err = bucket.Put(ctx, meta, body)
 	}
 	if err != nil {
 		return fmt.Errorf("store the body: %w", err)

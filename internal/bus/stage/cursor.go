@@ -16,11 +16,11 @@ type cursor struct {
 	Out string
 	// Read is the sequence up to which every output has been applied.
 	Read       uint64
-	Partitions [bus.Partitions]partitionCursor
+	Partitions [bus.Partitions]Progress
 }
 
-// A partitionCursor is how far one partition has come.
-type partitionCursor struct {
+// Progress is how far one partition has come.
+type Progress struct {
 	Done    uint64 // The sequence of the last input wholly decided.
 	Written uint64 // The sequence of the last output, which the next one names as its fence.
 	Count   uint64 // How many outputs there have been.
@@ -90,7 +90,7 @@ func outputID(partition int, n uint64) string {
 }
 
 // cursorAfter returns where a partition stood after a recorded output.
-func cursorAfter(r bus.Record, id string) (m partitionCursor, err error) {
+func cursorAfter(r bus.Record, id string) (m Progress, err error) {
 	_, count, _ := strings.Cut(id, "-")
 	if m.Count, err = strconv.ParseUint(count, 10, 64); err == nil {
 		m.Done, err = strconv.ParseUint(r.Header.Get(bus.DoneHeader), 10, 64)

@@ -11,7 +11,9 @@ import (
 func (l *loop) catchUp(ctx context.Context) error {
 	var found bool
 	if l.cursor, found = cursors.Get(l.tx.Tx, l.stage.Name); !found {
-		l.cursor = cursor{In: l.stage.In.ID, Out: l.stage.Out.ID}
+		if err := l.begin(ctx); err != nil {
+			return err
+		}
 	}
 	if err := l.checkStreams(ctx); err != nil {
 		return err

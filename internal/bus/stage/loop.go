@@ -92,6 +92,8 @@ func (l *loop) step(ctx context.Context, inputs, outputs *bus.Reader) error {
 			next = func() error { return errStopped }
 		case gap := <-l.gaps:
 			next = func() error { return gap }
+		case c := <-l.chores:
+			next = func() error { return l.do(ctx, c) }
 		case <-l.heard:
 			next = l.rosterChanged
 		case in, ok := <-records:

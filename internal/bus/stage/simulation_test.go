@@ -272,7 +272,7 @@ func runUntilSynced(ctx context.Context, runners []*Runner, feed func()) error {
 // A contents is what a store holds of one run, or should hold.
 type contents struct {
 	Applied [partitionsUsed][]output
-	Cursors [partitionsUsed]partitionCursor
+	Cursors [partitionsUsed]Progress
 }
 
 // check compares the output stream and each store with what the inputs call for.

@@ -49,6 +49,9 @@ type Stage struct {
 	// another goroutine and perhaps more than once. It must not block.
 	Prefetch func(ctx context.Context, in bus.Record)
 
+	// Start, if set, returns where an empty store begins.
+	Start func(context.Context) (Start, error)
+
 	// SlowestDecision is how long Decide may rightly take, if that is more than a moment.
 	SlowestDecision time.Duration
 	// Committing, if set, sees the state that each commit has. What it returns is called once
@@ -81,6 +84,8 @@ type Runner struct {
 
 	awaiting atomic.Int64 // Counts the calls of Await.
 
+	chores chan chore
+
 	lent chan *state.Tx // Holds the draft while neither the loop nor a reader is using it.
 
 	mu       sync.Mutex
@@ -105,7 +110,7 @@ func New(stage Stage, b *bus.Bus, db *store.DB, log zerolog.Logger) *Runner {
 			roster: roster, heard: roster.Heard, publish: b.Publish, commitTx: (*store.Tx).Commit,
 		},
 		stage: stage, db: db, log: log.With().Str("stage", stage.Name).Logger(), moved: make(chan struct{}), gaps: make(chan error),
-		lent: make(chan *state.Tx, 1), drafted: make(chan struct{}),
+		chores: make(chan chore), lent: make(chan *state.Tx, 1), drafted: make(chan struct{}),
 	}
 }
 
@@ -126,6 +131,9 @@ func (r *Runner) Run(ctx context.Context) error {
 		for {
 			// Losing a race to another replica is routine, and calls for no pause.
 			if err := (&loop{Runner: r}).run(ctx); !errors.Is(err, bus.ErrConflict) && !errors.Is(err, errNewShare) {
+				if errors.Is(err, bus.ErrForgotten) && !errors.Is(err, bus.ErrNoRecord) {
+					err = bus.Permanent(fmt.Errorf("%w: %w", store.ErrRebuild, err)) // It was away while its next input went.
+				}
 				r.noteFailure(err)
 				return err
 			}

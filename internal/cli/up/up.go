@@ -132,7 +132,7 @@ func Run(ctx context.Context, o Options, beside func(context.Context, System) er
 	}
 	defer broker.Stop()
 	sys.NATSURL = broker.URL()
-	link := daemon.Link{Token: sys.Token, Options: []nats.Option{broker.InProcess()}, Bus: bus.Options{Writes: bus.Synced, Rules: o.Rules, Dir: string(o.Folder)}}
+	link := daemon.Link{Token: sys.Token, Options: []nats.Option{broker.InProcess()}, Bus: bus.Options{Writes: bus.Synced, Rules: o.Rules, Dir: string(o.Folder), Folder: string(o.Folder)}}
 	if o.NoSync {
 		link.Bus.Writes = bus.NotSynced
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/keepword/keepword/internal/rules/listing"
 	"github.com/keepword/keepword/internal/rules/proof"
 	"github.com/keepword/keepword/internal/service/query"
+	"github.com/keepword/keepword/internal/service/retention"
 )
 
 // DefaultAddr is where the front listens unless it is told otherwise.
@@ -48,7 +49,8 @@ type Status struct {
 	// Refusing says why no message is taken, if none is.
 	Refusing string `json:"refusing,omitzero"`
 	// NotSigning says why no checkpoint is signed, if none is.
-	NotSigning string `json:"not_signing,omitzero"`
+	NotSigning string           `json:"not_signing,omitzero"`
+	Archive    retention.Status `json:"archive,omitzero"`
 }
 
 // A Replica is one process's part in one stage.

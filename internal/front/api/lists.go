@@ -71,16 +71,19 @@ func (c Client) Heads(ctx context.Context, f listing.Filter) (listing.Page[ledge
 }
 
 // Export returns a bundle of the record, to be read and closed.
-func (c Client) Export(ctx context.Context, s bundle.Selection) (io.ReadCloser, error) {
+func (c Client) Export(ctx context.Context, s bundle.Selection, fromSnapshot bool) (io.ReadCloser, error) {
 	parameters := Parameters(listing.Filter{Channel: s.Channel, Since: s.Since, Until: s.Until})
 	parameters.Set("full", strconv.FormatBool(s.Full))
+	if fromSnapshot {
+		parameters.Set("from_snapshot", "true")
+	}
 	return c.Stream(ctx, http.MethodGet, "/v1/export?"+parameters.Encode(), "", nil)
 }
 
-// ExportPacked returns the whole record, as [bundle.PackedType] if the server knows that.
-func (c Client) ExportPacked(ctx context.Context) (io.ReadCloser, error) {
+// ExportPacked returns the record with nothing closed, as [bundle.PackedType] if the server knows that.
+func (c Client) ExportPacked(ctx context.Context, fromSnapshot bool) (io.ReadCloser, error) {
 	c.accept = bundle.PackedType
-	return c.Export(ctx, bundle.Selection{Full: true})
+	return c.Export(ctx, bundle.Selection{Full: true}, fromSnapshot)
 }
 
 // Entries returns a page of an agent's entries.

@@ -41,7 +41,7 @@ func (s *server) getArtefact(w http.ResponseWriter, r *http.Request) error {
 
 func artefactProblem(err error) error {
 	for cause, status := range map[error]int{
-		artefact.ErrName: http.StatusBadRequest, artefact.ErrNotFound: http.StatusNotFound,
+		artefact.ErrName: http.StatusBadRequest, artefact.ErrNotFound: http.StatusNotFound, artefact.ErrForgotten: http.StatusGone,
 		artefact.ErrTaken: http.StatusConflict, artefact.ErrTooLarge: http.StatusRequestEntityTooLarge,
 	} {
 		if errors.Is(err, cause) {

@@ -20,6 +20,7 @@ import (
 	"github.com/keepword/keepword/internal/service/backup"
 	"github.com/keepword/keepword/internal/service/query"
 	"github.com/keepword/keepword/internal/service/redact"
+	"github.com/keepword/keepword/internal/service/retention"
 )
 
 // sign returns a checkpoint of everything stored and derived so far. If the
@@ -98,11 +99,15 @@ var exportFilter = filterForm{names: []string{"channel", "since", "until"}}
 
 func (s *server) export(w http.ResponseWriter, r *http.Request) error {
 	parameters := r.URL.Query()
-	full := parameters.Get("full") == "true"
+	full, fromSnapshot := parameters.Get("full") == "true", parameters.Get("from_snapshot") == "true"
 	parameters.Del("full")
+	parameters.Del("from_snapshot")
 	f, err := exportFilter.parse(parameters)
 	if err != nil {
 		return err
+	}
+	if fromSnapshot && (f.Channel != "" || !f.Since.IsZero() || !f.Until.IsZero()) {
+		return badField("from_snapshot", "goes with no channel, since or until")
 	}
 	signed, err := s.sign(r.Context())
 	if err != nil {
@@ -113,18 +118,22 @@ func (s *server) export(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	header := bundle.Header{Selection: bundle.Selection{Full: full, Channel: f.Channel, Since: f.Since, Until: f.Until}, Unsigned: signed.Stale}
-	contentType, write := "application/jsonl", source.Write
-	if r.Header.Get("Accept") == bundle.PackedType {
-		contentType, write = bundle.PackedType, source.WritePacked
-	}
-	s.stream(w, contentType, func(w io.Writer) error { return write(r.Context(), w, header) })
-	return nil
+	return s.keeper.Export(r.Context(), source, retention.ExportRequest{Header: header, Key: signed.Key, FromSnapshot: fromSnapshot}, func(plan bundle.Plan) {
+		contentType := "application/jsonl"
+		if r.Header.Get("Accept") == bundle.PackedType {
+			contentType, plan.Packed = bundle.PackedType, true
+		}
+		s.stream(w, contentType, func(w io.Writer) error { return source.Write(r.Context(), w, plan) })
+	})
 }
 
 func (s *server) backup(w http.ResponseWriter, r *http.Request) error {
 	// A backup with a gap could take the place of the one that would mend it.
 	if err := s.Bus.CheckWhole(r.Context()); err != nil {
 		return err
+	}
+	if status, err := s.keeper.Status(r.Context()); err != nil || status.Fault != "" {
+		return cmp.Or(err, errors.New(status.Fault))
 	}
 	s.stream(w, "application/zip", func(w io.Writer) error { return backup.Write(r.Context(), s.Bus, s.folder, w) })
 	return nil
@@ -136,7 +145,8 @@ func (s *server) stream(w http.ResponseWriter, contentType string, write func(io
 	_ = http.NewResponseController(w).SetReadDeadline(time.Time{})
 	if err := write(patientWriter{w}); err != nil {
 		s.log.Warn().Err(err).Msg("broke off a long answer")
-		panic(http.ErrAbortHandler) // It is too late for a status.
+		_ = http.NewResponseController(w).Flush() // Its last words may say why.
+		panic(http.ErrAbortHandler)               // It is too late for a status.
 	}
 }
 

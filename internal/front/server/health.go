@@ -54,6 +54,8 @@ func (s *server) status(r *http.Request) (answer api.Status, _ error) {
 	rules, err1 := s.rules(r.Context())
 	beats, err2 := b.Heartbeats(r.Context())
 	status := api.Status{Rules: rules, Server: b.Conn.ConnectedServerVersion(), Copies: b.Messages.Copies, Writes: b.Writes}
+	var err3 error
+	status.Archive, err3 = s.keeper.Status(r.Context())
 	status.NotSigning = query.NewClient(b).WhyNotSigning(r.Context())
 	if full := b.CheckRoom(0); full != nil {
 		status.Refusing = full.Error()
@@ -76,5 +78,5 @@ func (s *server) status(r *http.Request) (answer api.Status, _ error) {
 		}
 	}
 	add(query.Persister, query.Persister)
-	return status, cmp.Or(err1, err2)
+	return status, cmp.Or(err1, err2, err3)
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/keepword/keepword/internal/front/receiver"
 	"github.com/keepword/keepword/internal/service/daemon"
 	"github.com/keepword/keepword/internal/service/query"
+	"github.com/keepword/keepword/internal/service/retention"
 	"github.com/keepword/keepword/internal/service/settings"
 )
 
@@ -41,6 +42,7 @@ type server struct {
 	batchesOf    sync.Map            // Each credential's share of those, by name.
 	meter        access.Meter
 	runs         runCache
+	keeper       *retention.Keeper
 	receiver     *receiver.Receiver
 	refusedSpans zerolog.Logger  // It writes one line a minute at most.
 	serving      context.Context // Done once the front begins to close.
@@ -53,10 +55,11 @@ func Serve(ctx context.Context, env daemon.Env, listener net.Listener, admission
 		log: env.Log, folder: env.Folder, Client: query.NewClient(env.Bus), Admission: admission, batches: semaphore.NewWeighted(maxBatches),
 		artefacts: artefact.Store{Bus: env.Bus, Spool: string(env.Folder)}, refusedSpans: env.Log.Sample(&zerolog.BurstSampler{Burst: 1, Period: time.Minute}),
 	}
+	s.keeper = &retention.Keeper{Env: env, Settings: local.Retention}
 	s.receiver = receiver.New(receiver.Config{Bus: env.Bus, Log: env.Log, Options: local.Observed, Quiet: time.Duration(local.TraceQuiet), Allow: s.mayRelay})
 	return daemon.Together(ctx,
 		func(ctx context.Context) error { return admission.Grants.Follow(ctx, env.Bus) },
-		s.receiver.Run,
+		s.receiver.Run, s.keeper.Run,
 		func(ctx context.Context) error { return s.serve(ctx, listener) })
 }
 

@@ -61,7 +61,7 @@ func Decide(tx *state.Tx, in terms.Input) []events.Fact {
 }
 
 func (d *decision) message(m *events.Message) {
-	accepted, repeat := dedupe.Admit(d.tx, m, d.cause(), d.clock)
+	accepted, repeat := dedupe.Admit(d.tx, m, d.cause(), d.clock, func(seq uint64) bool { return d.recallsMessage(m, seq) })
 	if repeat != nil {
 		d.emit(repeat...) // It is a repeat whatever the grants say now, so a retry is never refused.
 		return
@@ -144,10 +144,13 @@ func subjectOfReview(tx *state.Tx, ref events.Ref) (events.Commitment, bool) {
 
 func (d *decision) review(m *events.Message) {
 	c, ok := subjectOfReview(d.tx, refOf(m))
+	if isForgotten(c, terms.HorizonOf(d.tx, d.Partition).Through) {
+		c, ok = events.Commitment{}, false
+	}
 	var fault string
 	switch {
 	case !ok:
-		fault = "no COMMAND under it has been fulfilled for someone else. Send REVIEW after the DONE."
+		fault = "no COMMAND under it has been fulfilled for someone else. Send REVIEW after the DONE." + d.forgottenNote()
 	case c.Obligor == m.Sender:
 		fault = "that is its own work. A REVIEW must come from another agent."
 	case reviewers.Has(d.tx, part{c.ID, m.Sender}):

@@ -64,10 +64,10 @@ func (d *decision) answersEarlier(m *events.Message, newest events.Commitment) b
 	if first, _ := commitments.Get(d.tx, newest.Request); first.Opening.MessageID == id {
 		return false
 	}
-	earlier, ok := superseded.Get(d.tx, requestKey{refOf(m), id})
+	earlier, ok := recalled(d.tx, d.Partition, superseded, requestKey{refOf(m), id})
 	if ok {
 		d.late = true
-		d.find(events.FindingLateReply, earlier, "%s sent %s for an earlier request under %q, which had closed, so the newest one is as it was. "+
+		d.find(events.FindingLateReply, earlier.ID, "%s sent %s for an earlier request under %q, which had closed, so the newest one is as it was. "+
 			"To answer that, give its id as inreplyto.", m.Sender, m.Word, m.CorrelationID)
 	}
 	return ok

@@ -39,7 +39,7 @@ func familyOf(tx *state.Tx, request uint64) family {
 type stopwatch struct {
 	Count   int
 	Changed time.Time
-	Total   time.Duration // Up to Changed.
+	Total   time.Duration `json:",format:nano"` // Up to Changed.
 }
 
 func (s stopwatch) until(t time.Time) time.Duration {

@@ -148,6 +148,8 @@ func Requests(tx *state.Tx, ref events.Ref) (opened []events.Commitment) {
 type Past struct {
 	listing.Filter
 	Before uint64 `json:"before"`
+	// Forgotten leaves out what had closed by that sequence.
+	Forgotten uint64 `json:"forgotten,omitzero"`
 }
 
 // AsOf returns the sequence that the tracker must have reached to answer.
@@ -162,7 +164,9 @@ func History(tx *state.Tx, p Past) listing.Page[attest.Commitment] {
 	page := List(tx, p.Filter)
 	then := listing.Page[attest.Commitment]{Next: page.Next}
 	for _, c := range page.Rows {
-		then.Rows = append(then.Rows, asOf(c, p.Before))
+		if !isForgotten(c, p.Forgotten) {
+			then.Rows = append(then.Rows, asOf(c, p.Before))
+		}
 	}
 	return then
 }
@@ -185,9 +189,18 @@ func asOf(c events.Commitment, before uint64) attest.Commitment {
 
 // Artefacts returns a page of the artefact store's names, in order of name.
 func Artefacts(tx *state.Tx, f listing.Filter) listing.Page[events.StoredArtefact] {
-	return listing.Take(artefacts.Scan(tx, state.Range{After: f.After, Reverse: f.Newest}), f,
-		func(a events.StoredArtefact) bool { return f.During(a.Time) })
+	rows := listing.Map(artefacts.Scan(tx, state.Range{After: f.After, Reverse: f.Newest}), func(_ string, a NamedArtefact) events.StoredArtefact { return a.StoredArtefact })
+	return listing.Take(rows, f, func(a events.StoredArtefact) bool { return f.During(a.Time) })
 }
+
+// A NamedArtefact is an artefact with the sequence of the record that named it.
+type NamedArtefact struct {
+	events.StoredArtefact
+	Seq uint64
+}
+
+// Artefact returns the one of that name.
+func Artefact(tx *state.Tx, name string) (NamedArtefact, bool) { return artefacts.Get(tx, name) }
 
 // Acknowledgements returns the operator's reason for each of these findings
 // that has been set aside.

@@ -24,7 +24,7 @@ func (d *decision) reply(m *events.Message) {
 		// A valid refusal is entered whatever becomes of the commitment.
 		d.emit(events.Decline{Ref: refOf(m), Agent: m.Sender})
 	}
-	c, found := newestUnder(d.tx, refOf(m))
+	c, found := recalled(d.tx, d.Partition, newest, refOf(m))
 	if d.answersEarlier(m, c) || !d.mayReply(m, c, found) {
 		return
 	}
@@ -74,7 +74,7 @@ func (d *decision) mayReply(m *events.Message, c events.Commitment, found bool) 
 	switch {
 	case !found:
 		return refuse(events.FindingOrphanReply, "but nothing in this channel was asked under that id. "+
-			"Reply with the request's channel and correlation id, or use EVENT for what nobody asked for.")
+			"Reply with the request's channel and correlation id, or use EVENT for what nobody asked for."+d.forgottenNote())
 	case c.State == events.StateExpired:
 		return refuse(events.FindingLateReply, "which had expired. Send STATUS before the timeout to buy time.")
 	case !c.State.Live():

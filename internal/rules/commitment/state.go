@@ -28,7 +28,7 @@ var (
 	holders       = state.NewTable[struct{}]("holder", part.key) // Who has handed a request on.
 	newestSubtask = state.Numbered[uint64]("subtask")            // Under rules 1, by its parent's request.
 
-	artefacts    = state.Named[events.StoredArtefact]("artefact")
+	artefacts    = state.Named[NamedArtefact]("artefact")
 	acknowledged = state.Named[string]("acknowledged") // The operator's reason, by finding.
 
 	clocks = state.NewTable[time.Time]("clock", strconv.Itoa) // By partition.
@@ -66,7 +66,7 @@ func Apply(tx *state.Tx, partition int, f events.Fact) {
 	listing.Apply(tx, f)
 	if a, ok := f.Accepted(); ok {
 		listing.Accept(tx, a, f.Time)
-		dedupe.Apply(tx, a)
+		dedupe.Apply(tx, a, f.Cause.Seq)
 		charge(tx, partition, f, a)
 		applyClaim(tx, f, a)
 	}
@@ -81,7 +81,7 @@ func Apply(tx *state.Tx, partition int, f events.Fact) {
 	case events.Grant:
 		grants.Put(tx, name{partition, body.Name}, body)
 	case events.StoredArtefact:
-		artefacts.Put(tx, body.Name, body)
+		artefacts.Put(tx, body.Name, NamedArtefact{body, f.Cause.Seq})
 	case events.Amendment:
 		applySuspension(tx, body)
 		for _, finding := range body.Acknowledge {
@@ -118,7 +118,7 @@ func applyTransition(tx *state.Tx, partition int, f events.Fact, t *events.Trans
 	var before record
 	if c.State == events.StateOpen {
 		before.Opening = openingOf(tx, t, rules)
-		before.Opening.Again = register(tx, c, rules)
+		before.Opening.Again = register(tx, partition, c, rules)
 		countAsked(tx, name{partition, c.Requester}, 1)
 	} else {
 		before, _ = commitments.Get(tx, c.ID)
@@ -158,8 +158,8 @@ func applyTransition(tx *state.Tx, partition int, f events.Fact, t *events.Trans
 }
 
 // register files a commitment that has just opened, and reports whether its correlation id has had another.
-func register(tx *state.Tx, c *events.Commitment, rules events.Rules) (again bool) {
-	earlier, again := newestUnder(tx, c.Ref)
+func register(tx *state.Tx, partition int, c *events.Commitment, rules events.Rules) (again bool) {
+	earlier, again := recalled(tx, partition, newest, c.Ref)
 	if again {
 		commitments.IndexRef(tx, earlier.ID, c.Ref)
 		if canBeReviewed(earlier) {

@@ -16,21 +16,28 @@ import (
 )
 
 // digests holds what each message said, by its identity.
-var digests = state.NewTable[hash]("seen", func(h hash) string { return base64.RawURLEncoding.EncodeToString(h[:]) })
+var digests = state.NewTable[sending]("seen", func(h hash) string { return base64.RawURLEncoding.EncodeToString(h[:]) })
 
 type hash [16]byte
 
+// A sending is the first of a message.
+type sending struct {
+	Digest hash
+	Seq    uint64
+}
+
 // Admit returns what accepts a message. For a repeat it also returns what to record
 // instead: [events.Duplicate], and a finding too if the repeat says something else.
-func Admit(tx *state.Tx, m *events.Message, at events.Cause, clock time.Time) (accepted events.Accepted, repeat []events.Body) {
+// It is no repeat if recalls is false for the sequence of the first.
+func Admit(tx *state.Tx, m *events.Message, at events.Cause, clock time.Time, recalls func(seq uint64) bool) (accepted events.Accepted, repeat []events.Body) {
 	accepted = envelope(m)
 	accepted.Digest = m.Digest()
-	digest, seen := digests.Get(tx, identity(accepted))
-	if !seen {
+	first, seen := digests.Get(tx, identity(accepted))
+	if !seen || !recalls(first.Seq) {
 		return accepted, nil
 	}
 	repeat = []events.Body{events.Duplicate{Ref: accepted.Ref, MessageID: m.ID, Sender: m.Sender}}
-	if digest != digestOf(accepted) {
+	if first.Digest != digestOf(accepted) {
 		repeat = append(repeat, events.Finding{
 			ID:  fmt.Sprintf("%s-%s-%d", events.FindingIDReused, strings.ToLower(at.Stream), at.Seq),
 			Ref: accepted.Ref, Kind: events.FindingIDReused, Agent: m.Sender, Time: clock,
@@ -41,11 +48,21 @@ func Admit(tx *state.Tx, m *events.Message, at events.Cause, clock time.Time) (a
 	return accepted, repeat
 }
 
-// Seen reports whether [Admit] would drop m.
+// Always recalls every message.
+func Always(uint64) bool { return true }
+
+// Seen reports whether m has been accepted before.
 func Seen(tx *state.Tx, m *events.Message) bool { return digests.Has(tx, identity(envelope(m))) }
 
-// Apply remembers an accepted message.
-func Apply(tx *state.Tx, a events.Accepted) { digests.Put(tx, identity(a), digestOf(a)) }
+// Apply remembers a message that was accepted at a sequence.
+func Apply(tx *state.Tx, a events.Accepted, seq uint64) {
+	digests.Put(tx, identity(a), sending{digestOf(a), seq})
+}
+
+// Sweep returns the sweep of the messages at the sequences that drops selects.
+func Sweep(drops func(seq uint64) bool) state.Sweep {
+	return digests.Sweep(func(_ *state.Tx, _ string, first sending) bool { return drops(first.Seq) })
+}
 
 func digestOf(a events.Accepted) (digest hash) {
 	_, _ = hex.Decode(digest[:], []byte(a.Digest[:min(len(a.Digest), 2*len(digest))])) // A forged one will match nothing.

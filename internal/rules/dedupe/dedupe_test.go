@@ -35,11 +35,11 @@ func decode(t *testing.T, event string) *events.Message {
 func after(t *testing.T, first string) *state.Tx {
 	t.Helper()
 	tx := state.New(nil)
-	accepted, repeat := dedupe.Admit(tx, decode(t, first), events.Cause{}, epoch)
+	accepted, repeat := dedupe.Admit(tx, decode(t, first), events.Cause{}, epoch, dedupe.Always)
 	if repeat != nil {
 		t.Fatalf("the first message is a repeat: %v", repeat)
 	}
-	dedupe.Apply(tx, accepted)
+	dedupe.Apply(tx, accepted, 1)
 	return tx
 }
 
@@ -69,7 +69,7 @@ func TestWhatCountsAsARepeat(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			tx, second := after(t, c.first), decode(t, c.second)
-			_, repeat := dedupe.Admit(tx, second, events.Cause{}, epoch.AddDate(10, 0, 0))
+			_, repeat := dedupe.Admit(tx, second, events.Cause{}, epoch.AddDate(10, 0, 0), dedupe.Always)
 			var got []string
 			for _, body := range repeat {
 				got = append(got, events.Fact{Body: body}.Type())
@@ -86,7 +86,7 @@ func TestWhatCountsAsARepeat(t *testing.T) {
 
 func TestOnlyApplyRemembers(t *testing.T) {
 	tx, m := state.New(nil), decode(t, done)
-	dedupe.Admit(tx, m, events.Cause{}, epoch)
+	dedupe.Admit(tx, m, events.Cause{}, epoch, dedupe.Always)
 	if dedupe.Seen(tx, m) {
 		t.Error("a decision that was never recorded makes the retry a repeat")
 	}
@@ -95,7 +95,7 @@ func TestOnlyApplyRemembers(t *testing.T) {
 func TestAReusedIDIsFoundOnceForEachRecordOfEitherStream(t *testing.T) {
 	tx, ids := after(t, done), map[string]bool{}
 	for _, at := range []events.Cause{{Stream: events.StreamMessages, Seq: 2}, {Stream: events.StreamMessages, Seq: 3}, {Stream: events.StreamRefusals, Seq: 2}} {
-		_, repeat := dedupe.Admit(tx, decode(t, edit(done, `"x"`, `"a secret"`)), at, epoch)
+		_, repeat := dedupe.Admit(tx, decode(t, edit(done, `"x"`, `"a secret"`)), at, epoch, dedupe.Always)
 		f := repeat[1].(events.Finding)
 		if f.Kind != events.FindingIDReused || f.Agent != "ann" || f.Channel != "shop" || !f.Time.Equal(epoch) || ids[f.ID] {
 			t.Errorf("at %v: %+v", at, f)

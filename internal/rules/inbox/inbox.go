@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/rules/terms"
 	"github.com/keepword/keepword/internal/state"
 )
 
@@ -170,4 +171,14 @@ func take[K, V any](found []Delivery, span Span, rows iter.Seq2[K, V], deliveryO
 		}
 	}
 	return found
+}
+
+// Sweeps returns those of a stage's box.
+func Sweeps(c terms.Cull) []state.Sweep {
+	return []state.Sweep{
+		notices.Sweep(func(_ *state.Tx, _ string, d Delivery) bool { return d.Seq <= c.Through }),
+		messages.Sweep(func(_ *state.Tx, _ string, seq uint64, m messageRow) bool {
+			return seq <= c.Through && !c.Spares(m.Commitment)
+		}),
+	}
 }

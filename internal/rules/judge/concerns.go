@@ -48,7 +48,7 @@ func attestationsOf(tx *state.Tx, ref events.Ref, id uint64) (all []events.Attes
 	if own, ok := Get(tx, id); ok {
 		all = append(all, own)
 	}
-	if !reviewed.Has(tx, id) {
+	if !lastReviews.Has(tx, id) {
 		return all
 	}
 	later := listing.Filter{Channel: ref.Channel, CorrelationID: ref.CorrelationID, After: state.Num(id), Limit: listing.MaxLimit}

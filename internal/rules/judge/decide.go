@@ -28,6 +28,7 @@ type decision struct {
 	in       events.Fact
 	rules    events.Rules
 	settings events.Settings
+	horizon  terms.Horizon
 	byPolicy bool // A user's policy was asked.
 	inferred bool // An adapter chose the word that is being judged.
 	facts    []events.Fact
@@ -36,7 +37,7 @@ type decision struct {
 // Decide returns what follows from one of the tracker's facts. It fails only
 // when the record could not be read, and may then be tried again.
 func (j Judge) Decide(ctx context.Context, tx *state.Tx, partition int, in events.Fact) ([]events.Fact, error) {
-	d := &decision{tx: tx, in: in, rules: terms.Rules(tx, partition), settings: terms.Settings(tx, partition)}
+	d := &decision{tx: tx, in: in, rules: terms.Rules(tx, partition), settings: terms.Settings(tx, partition), horizon: terms.HorizonOf(tx, partition)}
 	switch body := in.Body.(type) {
 	case events.Transition:
 		d.inferred = body.Inferred
@@ -50,7 +51,7 @@ func (j Judge) Decide(ctx context.Context, tx *state.Tx, partition int, in event
 		d.answer(body)
 	case events.Amendment:
 		d.void(body)
-	case events.Upgrade, events.Settings:
+	case events.Upgrade, events.Settings, events.Archiving, events.Forgetting:
 		d.emit(body)
 	case events.Balance:
 		body.HalfLife = d.settings.HalfLife
@@ -198,7 +199,7 @@ func (d *decision) review(r events.Review) {
 
 func (d *decision) void(amendment events.Amendment) {
 	for _, id := range amendment.Void {
-		if a, ok := Get(d.tx, id); ok && a.Voided == "" && a.Channel == amendment.Channel {
+		if a, ok := Get(d.tx, id); ok && a.Voided == "" && a.Channel == amendment.Channel && !a.Time.Before(d.horizon.Before) {
 			d.emit(events.Revocation{Ref: a.Ref, Attestation: id, Voided: amendment.Reason})
 		}
 	}

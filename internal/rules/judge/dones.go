@@ -13,7 +13,7 @@ import (
 func Dones(tx *state.Tx, f listing.Filter) listing.Page[doubt.Done] {
 	basis, rows := events.Basis(f.State), attestations.Candidates(tx, f)
 	if basis == events.Reviewed {
-		ids := reviewed.Scan(tx, state.Range{After: f.After, Reverse: f.Newest})
+		ids := listing.Map(lastReviews.Scan(tx, state.Range{After: f.After, Reverse: f.Newest}), func(string, uint64) struct{} { return struct{}{} })
 		rows = listing.Lookup(ids, state.Name, func(key string) (events.Attestation, bool) { return Get(tx, state.ParseNum(key)) })
 	}
 	page := listing.Take(rows, f, func(a events.Attestation) bool {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"iter"
 
 	"github.com/keepword/keepword/events"
@@ -37,15 +38,18 @@ var ErrErased = errors.New("one of its messages has been erased")
 // ErrSlow says that the record used up a policy's time. The DONE is judged again.
 var ErrSlow = errors.New("the record was slow to answer")
 
+var errMayBeForgotten = fmt.Errorf("it may have been forgotten, so %w", attest.ErrUnverified)
+
 // evidence implements [attest.WorkEvidence] for one decision. It remembers a failure
 // to read the record, so that a policy cannot turn it into a verdict.
 type evidence struct {
 	Record
-	tx      *state.Tx
-	channel string
-	request uint64
-	before  uint64
-	err     error
+	tx        *state.Tx
+	channel   string
+	request   uint64
+	before    uint64
+	forgotten uint64 // The last sequence that is.
+	err       error
 }
 
 func (e *evidence) note(ctx context.Context, err error) error {
@@ -81,7 +85,10 @@ func (e *evidence) HadMessage(ctx context.Context, channel string) (bool, error)
 
 func (e *evidence) Commitments(ctx context.Context, correlationID string) iter.Seq2[attest.Commitment, error] {
 	return history(ctx, e.channel, correlationID, func(ctx context.Context, f listing.Filter) (listing.Page[attest.Commitment], error) {
-		page, err := e.History(ctx, commitment.Past{Filter: f, Before: e.before})
+		page, err := e.History(ctx, commitment.Past{Filter: f, Before: e.before, Forgotten: e.forgotten})
+		if err == nil && e.forgotten > 0 && correlationID != "" && len(page.Rows) == 0 && f.After == "" {
+			err = errMayBeForgotten
+		}
 		return page, e.note(ctx, err)
 	})
 }

@@ -35,7 +35,7 @@ func HasChecks(t events.Transition) bool { return t.Word == events.WordDone && (
 
 // consult puts a closing word to the policy.
 func (j Judge) consult(ctx context.Context, d *decision, t events.Transition) (ruling, error) {
-	record := &evidence{Record: j.Record, tx: d.tx, channel: t.Channel, request: t.Request, before: d.in.Cause.Seq}
+	record := &evidence{Record: j.Record, tx: d.tx, channel: t.Channel, request: t.Request, before: d.in.Cause.Seq, forgotten: d.horizon.Through}
 	c := attest.CommitmentContext{
 		Channel: t.Channel, CorrelationID: t.CorrelationID, CommitmentID: t.ID, Kind: t.Kind,
 		Requester: t.Requester, Capability: t.Capability, Rules: d.rules, Confidence: new(d.settings.Confidence), Evidence: record,

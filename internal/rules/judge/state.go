@@ -18,7 +18,7 @@ import (
 var (
 	attestations = listing.NewList[events.Attestation]("attestation")
 	challenges   = state.Numbered[struct{}]("challenge")
-	reviewed     = state.Numbered[struct{}]("reviewed")   // By commitment.
+	lastReviews  = state.Numbered[uint64]("reviewed")     // By commitment.
 	falseDones   = state.Numbered[struct{}]("false_done") // By commitment.
 )
 
@@ -36,7 +36,7 @@ func Apply(tx *state.Tx, partition int, f events.Fact) {
 			challenges.Put(tx, body.ID, struct{}{})
 		}
 		if body.Word == events.WordReview {
-			reviewed.Put(tx, body.Commitment, struct{}{})
+			lastReviews.Put(tx, body.Commitment, body.ID)
 		}
 		trust.Add(tx, body)
 		noteFault(tx, f.Cause.Seq, body)

@@ -33,7 +33,7 @@ func Apply(tx *state.Tx, _ int, f events.Fact) {
 	switch body := f.Body.(type) {
 	case events.Accepted:
 		listing.Accept(tx, body, f.Time)
-		dedupe.Apply(tx, body)
+		dedupe.Apply(tx, body, f.Cause.Seq)
 	case events.Showing:
 		applyShowing(tx, body)
 	case events.IdentityVerdict:

@@ -30,6 +30,8 @@ type Stage struct {
 	Decide func(context.Context, Env, *state.Tx, Input) ([]events.Fact, error)
 	// Apply is the only thing that changes state.
 	Apply func(tx *state.Tx, partition int, f events.Fact)
+	// Sweeps, if set, returns those that drop what the stage has forgotten.
+	Sweeps func(terms.Cull) []state.Sweep
 }
 
 // An Env is what a stage needs beside its own state.

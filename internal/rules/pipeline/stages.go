@@ -26,7 +26,7 @@ var Tracker = &Stage{
 	Decide: func(_ context.Context, _ Env, tx *state.Tx, in Input) ([]events.Fact, error) {
 		return commitment.Decide(tx, in.decoded()), nil
 	},
-	Apply: commitment.Apply,
+	Apply: commitment.Apply, Sweeps: commitment.Sweeps,
 }
 
 var outageType = events.Fact{Body: events.Outage{}}.Type()
@@ -50,11 +50,12 @@ func (in *Input) decoded() terms.Input {
 // Attestor says what each closed commitment, review and amendment shows of an agent.
 var Attestor = &Stage{
 	Name: "attestor", Service: views.Attestor, In: proof.Commitments, Out: proof.Attestations,
-	Reads: TypesOf(events.Transition{}, events.Review{}, events.CheckAnswer{}, events.Amendment{}, events.Balance{}, events.Settings{}, events.Upgrade{}),
+	Reads: TypesOf(events.Transition{}, events.Review{}, events.CheckAnswer{}, events.Amendment{}, events.Balance{},
+		events.Settings{}, events.Upgrade{}, events.Archiving{}, events.Forgetting{}),
 	Decide: func(ctx context.Context, env Env, tx *state.Tx, in Input) ([]events.Fact, error) {
 		return judge.Judge{Policy: env.Policy, Record: env.Record}.Decide(ctx, tx, in.Partition, in.Fact)
 	},
-	Apply: judge.Apply,
+	Apply: judge.Apply, Sweeps: judge.Sweeps,
 }
 
 // Relay copies to REFUSALS each DECLINE that belongs in a ledger, and each

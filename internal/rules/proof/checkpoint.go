@@ -53,18 +53,8 @@ type Heads map[string]Head
 // Open returns the heads of a checkpoint that was signed by one of the trusted
 // public keys, or by a key that one of them handed over to.
 func Open(c events.Checkpoint, trusted ...string) (Heads, error) {
-	trusted = slices.Clone(trusted)
-	for _, handover := range c.Handovers {
-		from, to, err := openHandover(handover)
-		if err != nil {
-			return nil, err
-		}
-		if slices.Contains(trusted, from) {
-			trusted = append(trusted, to)
-		}
-	}
-	if !slices.Contains(trusted, c.Key) {
-		return nil, fmt.Errorf("%w: the checkpoint names the key %.100s", ErrOtherKey, c.Key)
+	if err := checkKey(c.Key, c.Handovers, trusted); err != nil {
+		return nil, err
 	}
 	heads := Heads{}
 	for _, signed := range c.Notes {
@@ -79,6 +69,36 @@ func Open(c events.Checkpoint, trusted ...string) (Heads, error) {
 		heads[h.Stream] = h
 	}
 	return heads, nil
+}
+
+// checkKey fails unless a key is trusted, or some handovers lead to it from one that is.
+func checkKey(key string, handovers, trusted []string) error {
+	trusted = slices.Clone(trusted)
+	for _, handover := range handovers {
+		from, to, err := openHandover(handover)
+		if err != nil {
+			return err
+		}
+		if slices.Contains(trusted, from) {
+			trusted = append(trusted, to)
+		}
+	}
+	if !slices.Contains(trusted, key) {
+		return fmt.Errorf("%w: it names the key %.100s", ErrOtherKey, key)
+	}
+	return nil
+}
+
+// Sizes returns how many records of each stream a checkpoint claims to cover. It checks no signature.
+func Sizes(c events.Checkpoint) map[string]uint64 {
+	sizes := map[string]uint64{}
+	for _, signed := range c.Notes {
+		text, _, _ := strings.Cut(signed, "\n\n")
+		if h, err := parseHead(text + "\n"); err == nil {
+			sizes[h.Stream] = uint64(h.Size)
+		}
+	}
+	return sizes
 }
 
 // ErrOtherKey says that a checkpoint is not from a trusted key.

@@ -3,6 +3,7 @@ package proof
 import (
 	"crypto/sha256"
 	"fmt"
+	"math/bits"
 	"slices"
 
 	"golang.org/x/mod/sumdb/tlog"
@@ -18,8 +19,9 @@ const (
 )
 
 var (
-	tiles = state.NewTable[[]byte]("tile", tileID.key)
-	sizes = state.Named[int64]("size") // By stream.
+	tiles      = state.NewTable[[]byte]("tile", tileID.key)
+	sizes      = state.Named[int64]("size")       // By stream.
+	beginnings = state.Named[uint64]("beginning") // Likewise.
 )
 
 type tileID struct {
@@ -36,6 +38,20 @@ func (t tileID) key() string {
 type Tree struct {
 	Tx     *state.Tx
 	Stream string
+	// Forgotten gives the hashes from before where the tree was begun, if that was late.
+	Forgotten Hasher
+}
+
+// Begin makes an empty tree one whose first records are known only to Forgotten.
+func (t Tree) Begin(after uint64) {
+	beginnings.Put(t.Tx, t.Stream, after)
+	sizes.Put(t.Tx, t.Stream, int64(after))
+}
+
+// Beginning returns what [Tree.Begin] was given.
+func (t Tree) Beginning() uint64 {
+	after, _ := beginnings.Get(t.Tx, t.Stream)
+	return after
 }
 
 // Size returns how many leaves the tree has.
@@ -51,6 +67,9 @@ func (t Tree) Append(hash tlog.Hash) {
 	for level := 0; ; level, n = level+1, n/tileWidth {
 		id := tileID{t.Stream, level, n / tileWidth}
 		tile, _ := tiles.Get(t.Tx, id)
+		if tile == nil { // In a tree that was begun late, what this leaves blank is never read.
+			tile = make([]byte, n%tileWidth*tlog.HashSize)
+		}
 		tile = append(tile, hash[:]...)
 		tiles.Put(t.Tx, id, tile)
 		if len(tile) < tileWidth*tlog.HashSize {
@@ -68,14 +87,27 @@ func (t Tree) Append(hash tlog.Hash) {
 func (t Tree) ReadHashes(indexes []int64) ([]tlog.Hash, error) {
 	hashes := make([]tlog.Hash, len(indexes))
 	for i, index := range indexes {
-		tile := tlog.TileForIndex(tileHeight, index)
-		data, _ := tiles.Get(t.Tx, tileID{t.Stream, tile.L, tile.N})
+		level, n := tlog.SplitStoredHashIndex(index)
 		var err error
-		if hashes[i], err = tlog.HashFromTile(tile, data, index); err != nil {
+		if hashes[i], err = t.Hash(uint64(n)<<level+1, 1<<level); err != nil {
 			return nil, fmt.Errorf("read the tree of %s: %w", t.Stream, err)
 		}
 	}
 	return hashes, nil
+}
+
+// Hash is the tree's [Hasher].
+func (t Tree) Hash(first, count uint64) (tlog.Hash, error) {
+	switch after := t.Beginning(); {
+	case first+count-1 <= after:
+		return t.Forgotten(first, count)
+	case first <= after:
+		return Hasher(t.Hash).halves(first, count)
+	}
+	index := tlog.StoredHashIndex(bits.TrailingZeros64(count), int64((first-1)/count))
+	tile := tlog.TileForIndex(tileHeight, index)
+	data, _ := tiles.Get(t.Tx, tileID{t.Stream, tile.L, tile.N})
+	return tlog.HashFromTile(tile, data, index)
 }
 
 // Root returns the hash of the tree as it was at a size.
@@ -91,12 +123,15 @@ type Frontier struct {
 }
 
 // Append adds a leaf.
-func (f *Frontier) Append(hash tlog.Hash) {
-	for n := f.Size; n&1 == 1; n >>= 1 {
+func (f *Frontier) Append(hash tlog.Hash) { f.AppendSubtree(Subtree{Count: 1, Hash: hash}) }
+
+// AppendSubtree adds the leaves of one that begins where the tree ends.
+func (f *Frontier) AppendSubtree(s Subtree) {
+	for n := uint64(f.Size) / s.Count; n&1 == 1; n >>= 1 {
 		last := len(f.hashes) - 1
-		hash, f.hashes = tlog.NodeHash(f.hashes[last], hash), f.hashes[:last]
+		s.Hash, f.hashes = tlog.NodeHash(f.hashes[last], s.Hash), f.hashes[:last]
 	}
-	f.hashes, f.Size = append(f.hashes, hash), f.Size+1
+	f.hashes, f.Size = append(f.hashes, s.Hash), f.Size+int64(s.Count)
 }
 
 // Root returns the hash of the tree so far.

@@ -1,6 +1,6 @@
 // Package terms keeps what a partition's records are judged under: the version
-// of the rules, and the settings. Both are records in the log, so every stage
-// finds the same terms for a record however late it comes to it.
+// of the rules, the settings, and what is forgotten. All are records in the log, so every
+// stage finds the same terms for a record however late it comes to it.
 package terms
 
 import (
@@ -49,6 +49,10 @@ func Apply(tx *state.Tx, partition int, body events.Body) {
 		versions.Put(tx, partition, max(body.Rules, Rules(tx, partition)))
 	case events.Settings:
 		settings.Put(tx, partition, body)
+	case events.Forgetting:
+		if body.Through > HorizonOf(tx, partition).Through {
+			horizons.Put(tx, partition, Horizon{body.Through, body.Before})
+		}
 	}
 }
 

@@ -76,7 +76,7 @@ func (e *Explanation) window(tx *state.Tx, agent string, lookUp func(id uint64) 
 	}
 	for _, entry := range timeline.Scan(tx, r) {
 		a := lookUp(entry.ID)
-		if a.Time.Before(e.Since) {
+		if a.ID == 0 || a.Time.Before(e.Since) { // It is forgotten, or too old.
 			break
 		}
 		if taken == MaxInWindow {

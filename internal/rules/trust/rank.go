@@ -19,7 +19,8 @@ type rank struct {
 }
 
 func rankOf(a events.Attestation) rank {
-	weight := math.Log2(a.Confidence) + float64(a.Time.UnixMicro())/1e6/time.Duration(a.HalfLife).Seconds()
+	// Processors differ in a logarithm's last bits, and a key must not.
+	weight := math.Round(math.Log2(a.Confidence)*1e9)/1e9 + float64(a.Time.UnixMicro())/1e6/time.Duration(a.HalfLife).Seconds()
 	order := math.Float64bits(weight) ^ 1<<63
 	if weight < 0 {
 		order = ^math.Float64bits(weight)

@@ -70,6 +70,7 @@ type trustRequest struct {
 var (
 	Attestations = declare(Attestor, "attestations", judge.List)
 	WorstSubtask = declare(Attestor, "worst_subtask", judge.WorstOf)
+	Pending      = declare(Attestor, "pending", func(tx *state.Tx, _ None) []events.CheckPending { return judge.Pending(tx) })
 	Standings    = declare(Attestor, "standings", trust.Standings)
 
 	scores   = declare(Attestor, "scores", func(tx *state.Tx, r trustRequest) listing.Page[trust.Score] { return trust.List(tx, r.Filter, r.At) })

@@ -159,7 +159,14 @@ func (c *sender) readFindings(ctx context.Context, p *progress, d *digest) (move
 }
 
 func (c *sender) readStream(ctx context.Context, stream *bus.Stream, from, to uint64, d *digest) error {
-	for record, err := range stream.Read(ctx, ">", from) {
+	oldest, err := stream.Oldest(ctx)
+	if err != nil {
+		return err
+	}
+	if from < oldest {
+		c.Log.Warn().Str("stream", stream.Name).Uint64("records", oldest-from).Msg("the webhook was behind, and gets no alerts for what has been forgotten")
+	}
+	for record, err := range stream.Read(ctx, ">", max(from, oldest)) {
 		if err != nil || record.Seq > to {
 			return err
 		}

@@ -40,6 +40,6 @@ func Run(ctx context.Context, env daemon.Env, policy attest.Policy, checks map[s
 		}
 		runner := stage.New(s, env.Bus, db, env.Log)
 		query.State{Store: db, Stages: []*stage.Runner{runner}}.Serve(server, views.Attestor)
-		return []daemon.Task{runner.Run, (&asker{Env: env, local: checks, record: record, db: db, runner: runner}).run}
+		return []daemon.Task{runner.Run, env.Sweep(pipeline.Attestor, runner, db), (&asker{Env: env, local: checks, record: record, db: db, runner: runner}).run}
 	})
 }

@@ -1,9 +1,10 @@
 // Package backup copies a running system into one zip file, and makes a data
 // folder from such a file.
 //
-//	keepword-backup-1        an empty file that names the format
+//	keepword-backup-1        an empty file that names the format; 2 if it has an archive
 //	streams/NAME.json        the stream's settings and state
 //	streams/NAME.snapshot    JetStream's own snapshot of it
+//	archive/NAME             each file of the archive, wherever that is
 //	files/NAME               the data folder's keys and settings
 //
 // Badger's stores are left out, since they are rebuilt from the streams.
@@ -19,6 +20,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -29,7 +31,10 @@ import (
 	"github.com/keepword/keepword/internal/service/daemon"
 )
 
-const formatFile = "keepword-backup-1"
+const (
+	formatFile         = "keepword-backup-1"
+	archivedFormatFile = "keepword-backup-2"
+)
 
 // files are what a restored system needs to be the same one.
 var files = []string{"operator.token", "signing.key", "seal.key", "settings.toml"}
@@ -42,10 +47,19 @@ func Write(ctx context.Context, b *bus.Bus, folder daemon.Folder, w io.Writer) e
 	create := func(name string) (io.Writer, error) {
 		return archive.CreateHeader(&zip.FileHeader{Name: name, Modified: time.Now()})
 	}
-	if _, err := create(formatFile); err != nil {
+	catalogue, release, err := holdStill(ctx, b.Archive)
+	if err != nil {
 		return err
 	}
-	var names []string
+	defer release()
+	format := formatFile
+	if len(catalogue.Places) > 0 {
+		format = archivedFormatFile
+	}
+	if _, err := create(format); err != nil {
+		return err
+	}
+	names := []string{b.Archive.Stream.Name}
 	for _, s := range slices.Backward(b.Streams()) {
 		names = append(names, s.Name)
 	}
@@ -60,6 +74,9 @@ func Write(ctx context.Context, b *bus.Bus, folder daemon.Folder, w io.Writer) e
 		if err != nil {
 			return fmt.Errorf("back up %s: %w", name, err)
 		}
+	}
+	if err := writeArchive(ctx, b.Archive, catalogue, create); err != nil {
+		return err
 	}
 	for _, name := range files {
 		text, err := os.ReadFile(folder.Path(name))
@@ -85,11 +102,13 @@ func put(create func(string) (io.Writer, error), name string, text []byte) error
 type Contents struct {
 	Streams []string `json:"streams"`
 	Files   []string `json:"files"`
+	// Archive lists the archive's files.
+	Archive []string `json:"archive,omitempty"`
 }
 
 // Check reads a whole backup, and returns what it holds unless it is damaged.
 func Check(archive *zip.Reader) (c Contents, _ error) {
-	if _, err := fs.Stat(archive, formatFile); err != nil {
+	if !has(archive, formatFile) && !has(archive, archivedFormatFile) {
 		return c, errors.New("it is not a keepword backup, or it needs a newer keepword")
 	}
 	for _, file := range archive.File {
@@ -105,7 +124,14 @@ func Check(archive *zip.Reader) (c Contents, _ error) {
 			c.Streams = append(c.Streams, stream)
 		} else if folder == "files/" && slices.Contains(files, name) {
 			c.Files = append(c.Files, name)
+		} else if folder == "archive/" && filepath.IsLocal(name) {
+			c.Archive = append(c.Archive, name)
 		}
 	}
 	return c, nil
+}
+
+func has(archive *zip.Reader, name string) bool {
+	_, err := fs.Stat(archive, name)
+	return err == nil
 }

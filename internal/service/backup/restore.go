@@ -13,6 +13,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/keepword/keepword/internal/bus"
 	"github.com/keepword/keepword/internal/service/daemon"
 )
 
@@ -41,7 +42,7 @@ func Restore(ctx context.Context, archive *zip.Reader, folder daemon.Folder, ope
 	if err := errors.Join(undo(folder), os.MkdirAll(folder.Path(staging), 0o700)); err != nil {
 		return c, err
 	}
-	if err := restoreStreams(ctx, archive, c.Streams, folder.Path(staging), open); err != nil {
+	if err := restoreStreams(ctx, archive, c, folder, open); err != nil {
 		return c, err
 	}
 	for _, name := range c.Files {
@@ -66,7 +67,7 @@ func Interrupted(folder daemon.Folder) bool {
 
 // isRestored reports whether a restore writes a file of that name, if only for a moment.
 func isRestored(name string) bool {
-	return name == staging || slices.Contains(files, strings.TrimSuffix(strings.TrimRight(name, "0123456789"), "."))
+	return name == staging || name == bus.OwnPlace || slices.Contains(files, strings.TrimSuffix(strings.TrimRight(name, "0123456789"), "."))
 }
 
 // undo removes what a restore has written, and the sign of it last.
@@ -74,7 +75,7 @@ func undo(folder daemon.Folder) (err error) {
 	entries, _ := os.ReadDir(string(folder))
 	for _, e := range entries {
 		if isRestored(e.Name()) && e.Name() != staging && err == nil {
-			err = os.Remove(folder.Path(e.Name()))
+			err = os.RemoveAll(folder.Path(e.Name()))
 		}
 	}
 	if err != nil {
@@ -83,16 +84,19 @@ func undo(folder daemon.Folder) (err error) {
 	return os.RemoveAll(folder.Path(staging))
 }
 
-func restoreStreams(ctx context.Context, archive *zip.Reader, streams []string, dir string, open Opener) error {
-	conn, stop, err := open(dir)
+func restoreStreams(ctx context.Context, archive *zip.Reader, c Contents, folder daemon.Folder, open Opener) error {
+	conn, stop, err := open(folder.Path(staging))
 	if err != nil {
 		return err
 	}
 	defer stop()
-	for _, name := range streams {
+	for _, name := range c.Streams {
 		if err := restore(ctx, conn, archive, name); err != nil {
 			return fmt.Errorf("restore %s: %w", name, err)
 		}
 	}
-	return nil
+	if len(c.Streams) == 0 || !has(archive, archivedFormatFile) {
+		return nil
+	}
+	return restoreArchive(ctx, conn, archive, c, folder)
 }

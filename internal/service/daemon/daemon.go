@@ -70,6 +70,7 @@ func Command(name, short string, run func(context.Context, Env) error, held ...f
 			if link.Token, err = folder.Token(); err != nil {
 				return err
 			}
+			link.Bus.Folder = string(folder)
 			LimitMemory()
 			h := &health{held: held}
 			stop, err := h.serve(healthAddr, log)

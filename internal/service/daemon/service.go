@@ -8,11 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/bus"
-	"github.com/keepword/keepword/internal/bus/stage"
-	"github.com/keepword/keepword/internal/rules/pipeline"
-	"github.com/keepword/keepword/internal/state"
 	"github.com/keepword/keepword/internal/state/store"
 )
 
@@ -30,14 +26,14 @@ func Together(ctx context.Context, tasks ...Task) error {
 
 // Serve runs a service that has a store of its own. It lets build add queries
 // to the server, and runs the tasks that build returns. If one of them returns
-// [ErrRebuild], or the store is found damaged, it deletes the store and starts over.
+// [store.ErrRebuild], or the store is found damaged, it deletes the store and starts over.
 func (env Env) Serve(ctx context.Context, name string, build func(*store.DB, *bus.Server) []Task) error {
 	env.Started = sync.OnceFunc(env.Started)
 	for {
 		switch err := env.serve(ctx, name, build); {
 		case errors.Is(err, store.ErrDamaged):
 			env.Log.Error().Err(err).Msg("deleting the store, to rebuild it from the streams; check the disk")
-		case errors.Is(err, ErrRebuild):
+		case errors.Is(err, store.ErrRebuild):
 			env.Log.Info().Msg("deleting the store, to rebuild it from the streams")
 		default:
 			return err
@@ -47,9 +43,6 @@ func (env Env) Serve(ctx context.Context, name string, build func(*store.DB, *bu
 		}
 	}
 }
-
-// ErrRebuild asks [Env.Serve] for an empty store.
-var ErrRebuild = errors.New("the store must be rebuilt")
 
 func (env Env) serve(ctx context.Context, name string, build func(*store.DB, *bus.Server) []Task) (err error) {
 	db, err := store.Open(env.Folder.Path(name), env.Log)
@@ -79,15 +72,5 @@ func Sleep(ctx context.Context, d time.Duration) bool {
 		return false
 	case <-time.After(d):
 		return true
-	}
-}
-
-// Stage returns a stage of the pipeline as the runner takes it, on b's streams.
-func Stage(b *bus.Bus, s *pipeline.Stage, env pipeline.Env) stage.Stage {
-	return stage.Stage{
-		Name: s.Name, In: b.InputLane(s.In), Out: b.OutputLane(s.Out), Apply: s.Apply,
-		Decide: func(ctx context.Context, tx *state.Tx, partition int, r bus.Record) ([]events.Fact, bool, error) {
-			return s.Step(ctx, env, tx, pipeline.Input{Partition: partition, Seq: r.Seq, Time: r.Time, Stored: r})
-		},
 	}
 }

@@ -1,6 +1,8 @@
 package query
 
 import (
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/bus"
 	"github.com/keepword/keepword/internal/rules/proof"
@@ -30,12 +32,26 @@ type ProveRequest struct {
 	Private bool `json:"private,omitzero"` // The operator asks.
 }
 
+// A CoverRequest asks for [proof.Hasher.Cover] of a stream's tree.
+type CoverRequest struct {
+	Stream string   `json:"stream"`
+	First  uint64   `json:"first"`
+	Ends   []uint64 `json:"ends"`
+}
+
+// Swept is the query for the sequence of MESSAGES up to which a service has dropped what is forgotten.
+func Swept(service string) bus.Query[views.None, uint64] {
+	return bus.Query[views.None, uint64]{Service: service, Name: "swept"}
+}
+
 // What the notary answers. Sign returns a checkpoint of everything stored
 // before the question, and is refused with 409 if none may be signed.
 var (
-	Sign        = bus.Query[views.None, events.Checkpoint]{Service: Notary, Name: "sign"}
-	Consistency = bus.Query[Growth, proof.Path]{Service: Notary, Name: "consistency"}
-	Prove       = bus.Query[ProveRequest, proof.Receipt]{Service: Notary, Name: "prove"}
+	Sign          = bus.Query[views.None, events.Checkpoint]{Service: Notary, Name: "sign"}
+	Consistency   = bus.Query[Growth, proof.Path]{Service: Notary, Name: "consistency"}
+	Prove         = bus.Query[ProveRequest, proof.Receipt]{Service: Notary, Name: "prove"}
+	Cover         = bus.Query[CoverRequest, []proof.Subtree]{Service: Notary, Name: "cover"}
+	SignStatement = bus.Query[jsontext.Value, proof.Statement]{Service: Notary, Name: "statement"}
 	// NotSigning is answered at once, with what in the record keeps the notary from signing, if anything.
 	NotSigning = bus.Query[views.None, string]{Service: Notary, Name: "not-signing"}
 )

@@ -5,6 +5,7 @@ import (
 
 	"github.com/keepword/keepword/internal/bus"
 	"github.com/keepword/keepword/internal/bus/stage"
+	"github.com/keepword/keepword/internal/rules/terms"
 	"github.com/keepword/keepword/internal/rules/views"
 	"github.com/keepword/keepword/internal/state"
 	"github.com/keepword/keepword/internal/state/store"
@@ -40,6 +41,7 @@ func (s State) Serve(server *bus.Server, service string) {
 		server.After(runner.AwaitUseful)
 	}
 	Lags(service).Answer(server, s.lags)
+	Swept(service).Answer(server, func(context.Context, views.None) (uint64, error) { return store.View(s.Store, terms.Swept) })
 	for name, handle := range views.Handlers[service] {
 		server.HandleQuery(name, func(ctx context.Context, request []byte) (any, error) {
 			var end bus.End

@@ -53,6 +53,14 @@ func Run(ctx context.Context, b *bus.Bus, request Request) (Erasure, error) {
 	if _, err := services.Totals(ctx); err != nil {
 		return Erasure{}, err
 	}
+	// No archiving may copy the text meanwhile.
+	claim := new(bus.Claim)
+	if !request.DryRun {
+		if claim, err = b.Archive.Claim(ctx); err != nil {
+			return Erasure{}, err
+		}
+		defer claim.Release()
+	}
 	s := &search{LeafReader: source}
 	if err := s.find(ctx, request); err != nil {
 		return Erasure{}, err
@@ -77,9 +85,12 @@ func Run(ctx context.Context, b *bus.Bus, request Request) (Erasure, error) {
 	}
 	// Copies go before their sources, since a search follows a source to its copies.
 	for _, leaf := range slices.Backward(s.found) {
-		if err := b.Stream(leaf.Stream).Erase(ctx, leaf.Seq); err != nil {
+		if err := claim.Erase(ctx, b.Stream(leaf.Stream), leaf.Seq); err != nil {
 			return result, err
 		}
+	}
+	if err := claim.Collect(ctx); err != nil {
+		return result, err
 	}
 	return result, awaitScrub(ctx, b)
 }

@@ -31,6 +31,9 @@ func (s *search) find(ctx context.Context, request Request) error {
 	}
 	stream, seq := request.Message.Stream, request.Message.Seq
 	leaf, err := s.Get(ctx, stream, seq)
+	if errors.Is(err, bus.ErrForgotten) {
+		return bus.Errorf(http.StatusGone, "record %d of %s has been forgotten; if a ledger entry quotes it, redact that with --agent and --entry", seq, stream)
+	}
 	if errors.Is(err, bus.ErrNoRecord) {
 		return bus.Errorf(http.StatusNotFound, "%s has no record %d", stream, seq)
 	}
@@ -81,7 +84,7 @@ func repeats(ctx context.Context, stream *bus.Stream, filter string, seq uint64,
 	}
 	var wanted identity
 	seqs := []uint64{seq}
-	err := stream.Facts(ctx, filter, 1, func(_ uint64, f events.Fact) {
+	err := stream.Facts(ctx, filter, 0, func(_ uint64, f events.Fact) {
 		if who, ok := identify(f); ok && f.Cause.Seq == seq {
 			wanted = who
 		}
@@ -89,7 +92,7 @@ func repeats(ctx context.Context, stream *bus.Stream, filter string, seq uint64,
 	if err != nil || wanted == (identity{}) {
 		return seqs, err
 	}
-	err = stream.Facts(ctx, filter, 1, func(_ uint64, f events.Fact) {
+	err = stream.Facts(ctx, filter, 0, func(_ uint64, f events.Fact) {
 		if who, _ := identify(f); who == wanted && f.Cause.Seq != seq {
 			seqs = append(seqs, f.Cause.Seq)
 		}
@@ -106,7 +109,7 @@ func (s *search) message(ctx context.Context, leaf proof.Record) error {
 		return err
 	}
 	var declines, relayed, checked []uint64
-	err = s.Bus.Commitments.Facts(ctx, tracked, 1, func(_ uint64, f events.Fact) {
+	err = s.Bus.Commitments.Facts(ctx, tracked, 0, func(_ uint64, f events.Fact) {
 		switch body := f.Body.(type) {
 		case events.Decline:
 			if slices.Contains(seqs, f.Cause.Seq) || slices.Contains(seqs, body.Request) {
@@ -138,7 +141,7 @@ func (s *search) outputs(ctx context.Context, message proof.Record, commitments 
 		return nil
 	}
 	var seqs []uint64
-	err := s.Bus.Messages.Facts(ctx, s.Bus.LogSubject(bus.PartitionOf(message.Channel), bus.KindControl), message.Seq, func(seq uint64, f events.Fact) {
+	err := s.Bus.Messages.Facts(ctx, s.Bus.LogSubject(bus.PartitionOf(message.Channel), bus.KindControl), 0, func(seq uint64, f events.Fact) {
 		if output, ok := f.Body.(events.CheckOutput); ok && slices.Contains(commitments, output.Commitment) {
 			seqs = append(seqs, seq)
 		}
@@ -193,6 +196,9 @@ func (s *search) source(ctx context.Context, input proof.Record, agent string, n
 		return s.refusal(ctx, input.Seq)
 	case input.Kind == "ledger.relayed":
 		decline, err := s.Bus.Commitments.Get(ctx, input.Input)
+		if errors.Is(err, bus.ErrForgotten) {
+			return s.add(ctx, events.StreamRefusals, input.Seq)
+		}
 		if err != nil {
 			return err
 		}
@@ -201,6 +207,9 @@ func (s *search) source(ctx context.Context, input proof.Record, agent string, n
 			return err
 		}
 		message, err := s.Get(ctx, events.StreamMessages, f.Cause.Seq)
+		if errors.Is(err, bus.ErrForgotten) {
+			return s.add(ctx, events.StreamRefusals, input.Seq)
+		}
 		return cmp.Or(err, s.message(ctx, message), s.add(ctx, events.StreamRefusals, input.Seq))
 	}
 	imports := []uint64{input.Seq}

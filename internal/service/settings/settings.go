@@ -37,6 +37,7 @@ type Settings struct {
 	Observed observed.Options
 	// TraceQuiet is how long after its last span a trace with no root is recorded.
 	TraceQuiet events.Duration
+	Retention  Retention
 }
 
 // Default returns the settings of an operator who has set nothing.
@@ -51,7 +52,7 @@ type key struct {
 }
 
 func (s *Settings) keys() []key {
-	return slices.Concat(ruleKeys(&s.Rules), identityKeys(&s.Identity), observedKeys(&s.Observed), receiverKeys(s))
+	return slices.Concat(ruleKeys(&s.Rules), identityKeys(&s.Identity), observedKeys(&s.Observed), receiverKeys(s), retentionKeys(&s.Retention))
 }
 
 func ruleKeys(s *events.Settings) []key {

@@ -27,7 +27,7 @@ func scrub(b *bus.Bus, db *store.DB) daemon.Task {
 				erased = erased && errors.Is(err, bus.ErrNoRecord)
 			}
 			if erased {
-				return daemon.ErrRebuild
+				return store.ErrRebuild
 			}
 		}
 		return nil

@@ -25,7 +25,7 @@ import (
 
 // format changes whenever a table's keys do, or any field of a row's type, such
 // as one of a commitment.
-const format = 3
+const format = 4
 
 // formatIncomplete takes the place of the format while a commit is being written in parts.
 const formatIncomplete = -1
@@ -36,6 +36,12 @@ const MaxRows = 4000
 var formats = state.Named[int]("format")
 
 const formatKey = "format/" // The one row of formats.
+
+// IsOwn reports whether a table is the store's own, and no part of the state.
+func IsOwn(table string) bool { return table+"/" == formatKey || table+"/" == commitPrefix }
+
+// ErrRebuild asks whoever opened a store to delete it, and start over with an empty one.
+var ErrRebuild = errors.New("the store must be rebuilt")
 
 // A DB is one Badger folder. It is safe for concurrent use.
 type DB struct {

@@ -41,7 +41,7 @@ type cursor struct {
 	Erased uint64
 }
 
-var cursors = state.Named[cursor]("cursor")
+var cursors = state.Named[cursor]("search.cursor")
 
 // Run keeps the index until ctx is done. A failure holds up only search, so it is logged and tried again.
 func Run(ctx context.Context, env daemon.Env) error {
@@ -114,7 +114,7 @@ func (b *burst) holdsBack(now time.Time, end, backlog uint64) bool {
 	return bursting && now.Sub(b.began) < burstTime
 }
 
-// backlog asks for an empty store after a redaction. A hash would let someone confirm
+// backlog asks for an empty store after a redaction or a forgetting. A hash would let someone confirm
 // a guess at a word that was erased, and only deleting Badger's files is sure to remove it.
 func (x indexer) backlog(ctx context.Context) (end, backlog uint64, _ error) {
 	last, err1 := x.Bus.Messages.End(ctx)
@@ -125,12 +125,12 @@ func (x indexer) backlog(ctx context.Context) (end, backlog uint64, _ error) {
 	})
 	err := cmp.Or(err1, err2, err3)
 	if err == nil && at.Seq > 0 && (at.Stream != x.Bus.Messages.ID || at.Erased != erased) {
-		err = daemon.ErrRebuild
+		err = store.ErrRebuild
 	}
 	if err == nil && at.Seq > last.Seq {
 		var reached bool
 		if _, reached, err = x.Bus.Messages.Reaches(ctx, at.Seq); err == nil && !reached {
-			err = daemon.ErrRebuild // The stream was restored from a backup.
+			err = store.ErrRebuild // The stream was restored from a backup.
 		}
 	}
 	return last.Seq, last.Seq - min(at.Seq, last.Seq), err
@@ -165,13 +165,22 @@ func (x indexer) read(ctx context.Context, end uint64) error {
 		}
 		at = cursor{Stream: x.Bus.Messages.ID, Erased: erased}
 	}
+	from := at.Seq + 1
+	if oldest, err := x.Bus.Messages.Oldest(ctx); err != nil {
+		return err
+	} else if from < oldest {
+		from = 0 // What is left of the forgotten comes first.
+	}
 	var chunk search.Builder
 	save := func() error {
 		chunk.Save(tx.Tx)
 		cursors.Put(tx.Tx, "", at)
 		return tx.Commit()
 	}
-	for r, err := range x.Bus.Messages.Read(reading, ">", at.Seq+1) {
+	for r, err := range x.Bus.Messages.Read(reading, ">", from) {
+		if err == nil && r.Seq <= at.Seq {
+			continue
+		}
 		if err == nil {
 			err = x.add(ctx, &chunk, r)
 		}

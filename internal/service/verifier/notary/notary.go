@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"iter"
 	"net/http"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -43,7 +44,7 @@ var (
 	// These find the records of a receipt: the transitions and judgements of a
 	// conversation, and by its place from 1 the sequence of an agent's entry.
 	mentions = state.NewSeries[struct{}]("mention", func(c conversation) string { return state.Key(c.stream, listing.RefKey(c.Ref)) })
-	entries  = state.NewSeries[uint64]("entry", state.Name[string])
+	entries  = state.NewSeries[uint64]("entry.place", state.Name[string])
 )
 
 type conversation struct {
@@ -70,6 +71,9 @@ func Run(ctx context.Context, env daemon.Env) error {
 		query.Sign.Answer(server, func(ctx context.Context, _ views.None) (events.Checkpoint, error) { return n.checkpoint(ctx) })
 		query.Consistency.Answer(server, n.consistency)
 		query.Prove.Answer(server, n.prove)
+		query.Cover.Answer(server, n.cover)
+		query.SignStatement.Answer(server, n.state)
+		query.Swept(query.Notary).Answer(server, n.swept)
 		query.NotSigning.Answer(server, n.notSigning)
 		return []daemon.Task{n.run}
 	})
@@ -92,6 +96,8 @@ func (n *notary) run(ctx context.Context) error {
 	)
 	for look := time.Tick(lookEvery); ; {
 		switch stored := n.stored(ctx); {
+		case n.isOutdated(ctx):
+			return store.ErrRebuild
 		case time.Now().After(due) && (stored != signed || stored == 0 || fault != nil):
 			_, err := n.checkpoint(ctx)
 			if err != nil && ctx.Err() == nil && (fault == nil || err.Error() != fault.Error()) {
@@ -174,6 +180,9 @@ func (n *notary) grow(ctx context.Context, source bundle.LeafReader, stream stri
 	case uint64(tree.Size()) > end:
 		return conflict("%s ends at %d but had %d records: its tail was cut off, or an older backup put back", stream, end, tree.Size())
 	case !ok:
+		if err := n.begin(ctx, source, tree); err != nil {
+			return err
+		}
 		streamIDs.Put(tx.Tx, stream, id)
 	}
 	before := tree.Size()
@@ -213,17 +222,34 @@ func file(tx *state.Tx, e proof.Envelope) {
 	}
 }
 
-func (n *notary) consistency(ctx context.Context, g query.Growth) (path proof.Path, err error) {
-	// A tree that is stuck can still prove what it has.
+// withTree calls use with a stream's tree, grown as far as it can be. One that is stuck can still prove what it has.
+func (n *notary) withTree(ctx context.Context, stream string, use func(proof.Tree) error) error {
+	if !slices.Contains(proof.Streams, stream) {
+		return conflict("%.40s has no tree", stream)
+	}
 	if err := n.exclusively(ctx, func() error { return nil }); err != nil && !errors.As(err, new(*bus.StatusError)) {
-		return nil, err
+		return err
 	}
 	tx := n.db.Begin()
 	defer tx.Close()
-	tree := proof.Tree{Tx: tx.Tx, Stream: g.Stream}
-	if g.From < 1 || g.From > g.To || g.To > tree.Size() {
-		return nil, conflict("the tree of %.40s has %d records, so it cannot show growth from %d to %d", g.Stream, tree.Size(), g.From, g.To)
+	treeOf, err := n.trees(ctx, tx.Tx)
+	if err != nil {
+		return err
 	}
-	hashes, err := tlog.ProveTree(g.To, g.From, tree)
-	return proof.PathOf(hashes), err
+	return use(treeOf(stream))
+}
+
+func (n *notary) consistency(ctx context.Context, g query.Growth) (path proof.Path, _ error) {
+	err := n.withTree(ctx, g.Stream, func(tree proof.Tree) error {
+		if g.From < 1 || g.From > g.To || g.To > tree.Size() {
+			return conflict("the tree of %s has %d records, so it cannot show growth from %d to %d", g.Stream, tree.Size(), g.From, g.To)
+		}
+		hashes, err := tlog.ProveTree(g.To, g.From, tree)
+		if errors.Is(err, proof.ErrTooCoarse) {
+			return conflict("%s is forgotten there, and no checkpoint of it had %d or %d records", g.Stream, g.From, g.To)
+		}
+		path = proof.PathOf(hashes)
+		return err
+	})
+	return path, err
 }

@@ -43,7 +43,11 @@ func (n *notary) prove(ctx context.Context, request query.ProveRequest) (proof.R
 	if err != nil {
 		return proof.Receipt{}, err
 	}
-	receipt, err := proof.NewReceipt(records, c, p.heads, func(stream string) proof.Tree { return proof.Tree{Tx: tx.Tx, Stream: stream} })
+	treeOf, err := n.trees(ctx, tx.Tx)
+	if err != nil {
+		return proof.Receipt{}, err
+	}
+	receipt, err := proof.NewReceipt(records, c, p.heads, treeOf)
 	if err == nil {
 		if err := receipt.Check(c.Key); err != nil {
 			return proof.Receipt{}, conflict("%v; `keepword replay` says more", err)
@@ -122,7 +126,11 @@ func (p prover) commitment(ctx context.Context, request query.ProveRequest) ([]p
 		judged, err := p.judgements(ctx, t.Commitment)
 		return slices.Concat(records, []proof.Record{leaf}, judged), err
 	}
-	return nil, bus.Errorf(http.StatusNotFound, "there is no such commitment under %q in the channel %q", request.CorrelationID, request.Channel)
+	var unless string
+	if (proof.Tree{Tx: p.tx, Stream: proof.Commitments}).Beginning() > 0 {
+		unless = ", or it has been forgotten"
+	}
+	return nil, bus.Errorf(http.StatusNotFound, "there is no such commitment under %q in the channel %q%s", request.CorrelationID, request.Channel, unless)
 }
 
 // judgements leaves out other agents' reviews, of which there may be any number.

@@ -52,7 +52,7 @@ func (n *notary) checkpoint(ctx context.Context) (c events.Checkpoint, _ error) 
 
 // sign returns the checkpoint after last, which is at seq; or last, if nothing has changed.
 func (n *notary) sign(ctx context.Context, last events.Checkpoint, seq uint64) (events.Checkpoint, error) {
-	heads, grown, err := n.headsAfter(last)
+	heads, grown, err := n.headsAfter(ctx, last)
 	if err != nil {
 		return last, err
 	}
@@ -81,7 +81,7 @@ func (n *notary) sign(ctx context.Context, last events.Checkpoint, seq uint64) (
 
 // headsAfter returns the trees' heads, provided that they extend both the last
 // checkpoint and the last one signed from this folder.
-func (n *notary) headsAfter(last events.Checkpoint) (heads []proof.Head, grown bool, err error) {
+func (n *notary) headsAfter(ctx context.Context, last events.Checkpoint) (heads []proof.Head, grown bool, err error) {
 	var ours events.Checkpoint
 	text, err := os.ReadFile(n.Folder.Path(signedFile))
 	if err == nil {
@@ -98,8 +98,12 @@ func (n *notary) headsAfter(last events.Checkpoint) (heads []proof.Head, grown b
 	}
 	tx := n.db.Begin()
 	defer tx.Close()
+	treeOf, err := n.trees(ctx, tx.Tx)
+	if err != nil {
+		return nil, false, err
+	}
 	for _, stream := range proof.Streams {
-		tree := proof.Tree{Tx: tx.Tx, Stream: stream}
+		tree := treeOf(stream)
 		head := proof.Head{Stream: stream, ID: n.Bus.Stream(stream).ID, Size: tree.Size()}
 		if head.Root, err = tree.Root(head.Size); err != nil {
 			return nil, false, err
