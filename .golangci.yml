@@ -52,6 +52,7 @@ linters:
             - github.com/rs/zerolog
             - github.com/gofrs/flock
             - github.com/schollz/progressbar
+            - github.com/dustin/go-humanize
             - github.com/spf13
         front:
           list-mode: strict

@@ -121,6 +121,27 @@ channels:
       seq: {$ref: "#/components/parameters/seq"}
     messages: {redaction: {$ref: "#/components/messages/redaction"}}
     servers: [{$ref: "#/servers/nats"}]
+  archivings:
+    address: "keepword.log.{partition}.control.archiving"
+    description: "Old records are moving to the archive."
+    x-stream: MESSAGES
+    parameters: {partition: {$ref: "#/components/parameters/partition"}}
+    messages: {archiving: {$ref: "#/components/messages/archiving"}}
+    servers: [{$ref: "#/servers/nats"}]
+  forgettings:
+    address: "keepword.log.{partition}.control.forgetting"
+    description: "What is forgotten from here on, by whom and why."
+    x-stream: MESSAGES
+    parameters: {partition: {$ref: "#/components/parameters/partition"}}
+    messages: {forgetting: {$ref: "#/components/messages/forgetting"}}
+    servers: [{$ref: "#/servers/nats"}]
+  holds:
+    address: "keepword.log.{partition}.control.hold"
+    description: "A legal hold, placed or lifted."
+    x-stream: MESSAGES
+    parameters: {partition: {$ref: "#/components/parameters/partition"}}
+    messages: {hold: {$ref: "#/components/messages/hold"}}
+    servers: [{$ref: "#/servers/nats"}]
   commitments:
     address: "keepword.commitments.{partition}"
     description: What the tracker derived.
@@ -142,6 +163,9 @@ channels:
       balance: {$ref: "#/components/messages/balance"}
       redaction: {$ref: "#/components/messages/redaction"}
       grant: {$ref: "#/components/messages/grant"}
+      archiving: {$ref: "#/components/messages/archiving"}
+      forgetting: {$ref: "#/components/messages/forgetting"}
+      hold: {$ref: "#/components/messages/hold"}
     servers: [{$ref: "#/servers/nats"}]
   attestations:
     address: "keepword.attestations.{partition}"
@@ -152,6 +176,8 @@ channels:
       attestation: {$ref: "#/components/messages/attestation"}
       revocation: {$ref: "#/components/messages/revocation"}
       abstention: {$ref: "#/components/messages/abstention"}
+      archiving: {$ref: "#/components/messages/archiving"}
+      forgetting: {$ref: "#/components/messages/forgetting"}
       finding: {$ref: "#/components/messages/finding"}
       check.pending: {$ref: "#/components/messages/check.pending"}
       check.answer: {$ref: "#/components/messages/check.answer"}
@@ -256,6 +282,9 @@ operations:
   grants: {action: send, channel: {$ref: "#/channels/grants"}}
   artefacts: {action: send, channel: {$ref: "#/channels/artefacts"}}
   redactions: {action: send, channel: {$ref: "#/channels/redactions"}}
+  archivings: {action: send, channel: {$ref: "#/channels/archivings"}}
+  forgettings: {action: send, channel: {$ref: "#/channels/forgettings"}}
+  holds: {action: send, channel: {$ref: "#/channels/holds"}}
   commitments: {action: send, channel: {$ref: "#/channels/commitments"}}
   attestations: {action: send, channel: {$ref: "#/channels/attestations"}}
   salt: {action: send, channel: {$ref: "#/channels/salt"}}
@@ -320,6 +349,9 @@ components:
     revocation: {name: io.keepword.revocation, payload: {$ref: "./revocation.json"}}
     settings: {name: io.keepword.settings, payload: {$ref: "./settings.json"}}
     outage: {name: io.keepword.outage, payload: {$ref: "./outage.json"}}
+    archiving: {name: io.keepword.archiving, payload: {$ref: "./archiving.json"}}
+    forgetting: {name: io.keepword.forgetting, payload: {$ref: "./forgetting.json"}}
+    hold: {name: io.keepword.hold, payload: {$ref: "./hold.json"}}
     tick: {name: io.keepword.tick, payload: {$ref: "./tick.json"}}
     transition: {name: io.keepword.transition, payload: {$ref: "./transition.json"}}
     upgrade: {name: io.keepword.upgrade, payload: {$ref: "./upgrade.json"}}

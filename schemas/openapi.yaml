@@ -533,6 +533,7 @@ paths:
         - {$ref: "#/components/parameters/channel"}
         - {$ref: "#/components/parameters/since"}
         - {$ref: "#/components/parameters/until"}
+        - {name: from_snapshot, in: query, schema: {type: boolean}, description: Only what came after the newest snapshot.}
       responses: {"200": {description: OK, content: {application/jsonl: {}}}, default: {$ref: "#/components/responses/Problem"}}
   /v1/backup:
     get:
@@ -550,6 +551,36 @@ paths:
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/RedactRequest"}}}}
       responses:
         "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Redacted"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/archive:
+    post:
+      operationId: archive
+      tags: [audit]
+      summary: Move old records to the archive, and answer when that is done
+      security: [{operator: []}]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/ArchiveRequest"}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Archived"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/forgettings:
+    post:
+      operationId: forget
+      tags: [audit]
+      summary: Delete old records for good, and answer when that is done
+      security: [{operator: []}]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/ForgetRequest"}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Forgotten"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/holds:
+    post:
+      operationId: hold
+      tags: [audit]
+      summary: Place or lift a legal hold
+      security: [{operator: []}]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/HoldRequest"}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/ArchiveStatus"}}}}
         default: {$ref: "#/components/responses/Problem"}
   /v1/mirror:
     get:
@@ -1594,6 +1625,57 @@ components:
     Usage:
       type: object
       properties: {input_tokens: {type: integer}, output_tokens: {type: integer}, cost: {type: number, description: In US dollars.}}
+    ArchiveRequest:
+      type: object
+      required: [before]
+      properties:
+        before: {format: date-time, type: string}
+        to: {type: string, description: "An absolute path, or s3://BUCKET/PREFIX."}
+    Archived:
+      type: object
+      required: [records, status]
+      properties: {records: {type: integer}, status: {$ref: "#/components/schemas/ArchiveStatus"}}
+    ArchiveStatus:
+      type: object
+      properties:
+        place: {type: string, description: Where new files go.}
+        files: {type: integer}
+        bytes: {type: integer}
+        records: {type: integer}
+        archived: {$ref: "#/components/schemas/RecordPoint"}
+        forgotten: {$ref: "#/components/schemas/RecordPoint"}
+        snapshot: {$ref: "#/components/schemas/RecordPoint"}
+        hold:
+          type: object
+          required: [by, reason, since]
+          properties: {by: {type: string}, reason: {type: string}, since: {format: date-time, type: string}}
+        fault: {type: string, description: "A file that is missing, has the wrong size or cannot be reached."}
+        failing: {type: string, description: "Why the last job that the settings asked for failed, if it did."}
+    RecordPoint:
+      type: object
+      required: [through]
+      properties: {through: {type: integer, description: A sequence of MESSAGES.}, time: {format: date-time, type: string}}
+    ForgetRequest:
+      type: object
+      required: [before]
+      properties:
+        before: {format: date-time, type: string}
+        by: {type: string}
+        reason: {type: string, description: "Required, but for a dry run."}
+        dry_run: {type: boolean}
+    Forgotten:
+      type: object
+      required: [messages, through, before, artefacts]
+      properties:
+        messages: {type: integer, description: "Records of MESSAGES. Those of live work are among them, and stay."}
+        through: {type: integer}
+        before: {format: date-time, type: string}
+        artefacts: {type: integer, description: How many bodies.}
+        dry_run: {type: boolean}
+    HoldRequest:
+      type: object
+      required: [reason]
+      properties: {by: {type: string}, reason: {type: string}, lifted: {type: boolean}}
     RedactRequest:
       type: object
       required: [reason]
@@ -1826,6 +1908,7 @@ components:
         missing: {items: {type: string}, type: array}
         refusing: {type: string, description: "Why no message is taken, if none is."}
         not_signing: {type: string, description: "Why no checkpoint is signed, if none is."}
+        archive: {$ref: "#/components/schemas/ArchiveStatus"}
     Step:
       type: object
       required: [seq, time, commitment, state]

@@ -344,6 +344,39 @@ func TestRedactOnAClusterSaysHowToEraseTheRaftLogs(t *testing.T) {
 	s.run("replay").want(t, 0)
 }
 
+func TestAClusterArchivesAndForgetsUnderLoad(t *testing.T) {
+	c := newCluster(t, "ingest", "ingest", "attestor", "attestor", "verifier")
+	first, second, talkers := c.front(0), c.front(1), newTalkers(1, 2)
+	c.settle(first)
+	c.flush(talkers[0], first)
+	c.advertise()
+	stop := c.load(talkers[0], talkers[1])
+	horizon := now()
+	first.archive()
+	resume := c.running("attestor")[1].pause() // Its next inputs leave JetStream meanwhile.
+	c.await("the other has taken over", func() bool { return len(parse[api.Status](t, first.run("status", "--json").stdout).Replicas) == 5 })
+	second.archive()
+	resume()
+	c.add("ingest")
+	c.add("verifier")
+	stop()
+	for _, k := range talkers {
+		c.flush(k, first)
+	}
+	before := c.settle(first)
+	wantAudit(t, before, talkers)
+	first.wantReplay()
+
+	stop = c.load(talkers[0], talkers[1])
+	second.forget(horizon)
+	c.add("attestor")
+	stop()
+	c.settle(first)
+	c.await("every replica has forgotten", func() bool { return cmp.Equal(c.settle(first), c.settle(c.front(2))) })
+	c.await("the replay holds", func() bool { return first.run("replay").status == 0 }) // The other notary may be starting again.
+	first.wantReplay("--from")
+}
+
 func TestAClusterUnderFaults(t *testing.T) {
 	c := newCluster(t, "ingest", "ingest", "attestor", "attestor", "verifier", "verifier", "persister", "persister")
 	talkers := newTalkers(*faultSeed, 2)

@@ -50,7 +50,7 @@ func racing() bool {
 // environment is a user's, less anything that would point at a real system.
 func environment(extra ...string) []string {
 	env := slices.DeleteFunc(os.Environ(), func(v string) bool {
-		return strings.HasPrefix(v, "KEEPWORD_") || strings.HasPrefix(v, "CATHEDRAL_") || strings.HasPrefix(v, "NATS_")
+		return strings.HasPrefix(v, "KEEPWORD_") || strings.HasPrefix(v, "CATHEDRAL_") || strings.HasPrefix(v, "NATS_") || strings.HasPrefix(v, "AWS_")
 	})
 	return slices.Concat(env, []string{"GORACE=halt_on_error=1 atexit_sleep_ms=0"}, extra)
 }

@@ -94,7 +94,7 @@ func TestBundles(t *testing.T) {
 	offline(export("--full")).want(t, 0, "The record holds")
 	offline(channel).want(t, 0, "The record holds", "(evidence-against, without holdouts)")
 	offline(export("--since", "1h")).want(t, 0, "came out as recorded")
-	offline(export("--since", s.report().AsOf.Format(time.RFC3339Nano))).want(t, 0, "No fact was recomputed")
+	offline(export("--since", s.report().AsOf.Format(time.RFC3339Nano))).want(t, 0, "came out as recorded", "stands on a signed snapshot")
 	offline(export("--until", s.report().Commitments[20].Opened.Format(time.RFC3339Nano))).want(t, 0, "The record holds")
 	if strings.Contains(whole, "the holdout") || !strings.Contains(whole, "in the open") || strings.Contains(channel, "It hangs true") || !strings.Contains(channel, "No power") {
 		t.Error("a bundle shows what it should not, or hides what it should show")

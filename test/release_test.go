@@ -111,7 +111,7 @@ func writeRelease(t *testing.T, release string) {
 	}
 	var types []string
 	for name := range schemas(t) {
-		if kind := strings.TrimPrefix(name, "io.keepword."); kind != "common" && kind != "alert" { // Neither is a record.
+		if kind := strings.TrimPrefix(name, "io.keepword."); !slices.Contains([]string{"common", "alert", "archiving", "forgetting", "hold"}, kind) { // Two are no record, and an archive's folder has the rest.
 			types = append(types, kind)
 		}
 	}

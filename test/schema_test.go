@@ -49,10 +49,10 @@ func schemas(t *testing.T) map[string]*jsonschema.Schema {
 func (s *system) wantSchemas(types ...string) {
 	s.t.Helper()
 	conn, _ := s.connect(nats.Token(s.token()))
-	b, byType := must(bus.Open(s.t.Context(), conn, bus.Options{})), schemas(s.t)
+	b, byType := must(bus.Open(s.t.Context(), conn, bus.Options{Folder: s.dir})), schemas(s.t)
 	channels := asyncChannels(s.t)
 	for _, stream := range []*bus.Stream{b.Messages, b.Commitments, b.Attestations, b.Refusals, b.Ledger, b.Checkpoints} {
-		for record, err := range stream.Read(s.t.Context(), ">", 1) {
+		for record, err := range stream.Read(s.t.Context(), ">", 0) {
 			if err != nil {
 				s.t.Fatal(err)
 			}

@@ -2,13 +2,21 @@ package test
 
 import (
 	"bytes"
+	"errors"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/go-json-experiment/json"
+	"github.com/nats-io/nats.go"
+
 	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/audit/snapshot"
+	"github.com/keepword/keepword/internal/bus"
+	"github.com/keepword/keepword/internal/rules/proof"
 	"github.com/keepword/keepword/internal/rules/refusal"
 )
 
@@ -61,14 +69,6 @@ func (w witnessed) copy(t *testing.T) witnessed {
 		}
 	}
 	return w
-}
-
-func (w witnessed) remove(paths ...string) {
-	for _, path := range paths {
-		if err := os.RemoveAll(filepath.Join(w.dir, path)); err != nil {
-			w.t.Fatal(err)
-		}
-	}
 }
 
 // coverTracks deletes every checkpoint, so that the system signs the new history.
@@ -207,6 +207,101 @@ func TestTamperingIsCaughtAndNamed(t *testing.T) {
 				// Whatever else happens, no checkpoint that disagrees is signed.
 				w.witness().want(t, 0)
 			}
+		})
+	}
+}
+
+// forgeSnapshot replaces the newest with one in which a text is changed, and signs that with a private key.
+func (s *system) forgeSnapshot(key, old, with string) {
+	conn, _ := s.connect(nats.Token(s.token()))
+	ctx := s.t.Context()
+	archive := must(bus.Open(ctx, conn, bus.Options{Folder: s.dir})).Archive
+	claim, keys := must(archive.Claim(ctx)), must(proof.ParseKeyring(key))
+	defer claim.Release()
+	header, forged := must(snapshot.Describe(claim.Snapshot)).Header, bus.Snapshot{}
+	forged.File = must(claim.Write(ctx, "forged.snapshot", func(out io.Writer) error {
+		w := snapshot.NewWriter(out)
+		for line, err := range snapshot.Fetch(ctx, archive, claim.Snapshot) {
+			if line.Row != nil {
+				line.Row.Value = bytes.ReplaceAll(line.Row.Value, []byte(old), []byte(with))
+			}
+			if err := errors.Join(err, w.Write(line)); err != nil {
+				return err
+			}
+		}
+		header.SHA256 = w.String()
+		forged.Signed = must(json.Marshal(must(keys.State(events.Checkpoint{Key: keys.Public()}, string(must(json.Marshal(header)))))))
+		return w.Close()
+	}))
+	if err := claim.Commit(ctx, bus.Change{Snapshot: forged}); err != nil {
+		s.t.Fatal(err)
+	}
+}
+
+func TestTamperingWithTheArchiveIsCaughtAndNamed(t *testing.T) {
+	t.Parallel()
+	original := newWitnessed(t)
+	original.up().archive()
+	original.stop()
+	overwrite := func(path string, content []byte) {
+		if err := os.WriteFile(path, content, 0o600); err != nil {
+			t.Error(err)
+		}
+	}
+	for name, c := range map[string]struct {
+		tamper func(witnessed)
+		replay []string
+	}{
+		"a segment changed": {func(w witnessed) {
+			content := must(os.ReadFile(w.archiveFile("MESSAGES-1.segment")))
+			content[100]++
+			overwrite(w.archiveFile("MESSAGES-1.segment"), content)
+		}, []string{"altered", "MESSAGES-1.segment", "is not as it was written"}},
+		"a segment missing": {func(w witnessed) {
+			w.remove("archive/" + filepath.Base(w.archiveFile("ATTESTATIONS-1.segment")))
+		}, []string{"missing", "has lost its file", "ATTESTATIONS-1.segment"}},
+		"segments swapped": {func(w witnessed) {
+			one, other := w.archiveFile("COMMITMENTS-1.segment"), w.archiveFile("ATTESTATIONS-1.segment")
+			first, second := must(os.ReadFile(one)), must(os.ReadFile(other))
+			overwrite(one, second)
+			overwrite(other, first)
+		}, []string{"altered", "COMMITMENTS-1.segment"}},
+		"a segment changed, and the catalogue too": {func(w witnessed) {
+			conn, _ := w.connect(nats.Token(w.token()))
+			ctx := w.t.Context()
+			archive := must(bus.Open(ctx, conn, bus.Options{Folder: w.dir})).Archive
+			claim := must(archive.Claim(ctx))
+			old := claim.Segments["MESSAGES"][0]
+			forged := must(claim.WriteSegment(ctx, old, func(yield func(bus.Record, error) bool) {
+				for r, err := range archive.Records(ctx, old, 1) {
+					r.Data = bytes.Replace(r.Data, []byte("Repair"), []byte("Admire"), 1)
+					yield(r, err)
+				}
+			}))
+			if err := claim.Commit(ctx, bus.Change{Segments: []bus.Segment{forged}}); err != nil {
+				w.t.Fatal(err)
+			}
+		}, []string{"MESSAGES is not what was signed"}},
+		"a snapshot changed": {func(w witnessed) {
+			overwrite(w.archiveFile(".snapshot"), []byte("{}"))
+		}, []string{"altered", ".snapshot", "is not as it was written"}},
+		"a snapshot forged with another key": {func(w witnessed) {
+			w.forgeSnapshot(keepword(w.t, nil, "", "key", "new").stdout, `"FAILED"`, `"FULFILLED"`)
+		}, []string{"forged: a snapshot cannot be trusted"}},
+		"a snapshot forged with the system's key": {func(w witnessed) {
+			w.forgeSnapshot(string(must(os.ReadFile(filepath.Join(w.dir, "signing.key")))), `"FAILED"`, `"FULFILLED"`)
+		}, []string{"forged: the snapshot", "is not what the record gives", "of commitment, in the ingest's state"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := original.copy(t)
+			if err := os.CopyFS(filepath.Join(w.dir, "archive"), os.DirFS(filepath.Join(original.dir, "archive"))); err != nil {
+				t.Fatal(err)
+			}
+			w.up().run("replay", "--key", w.key).want(t, 0)
+			c.tamper(w)
+			w.run("replay", "--key", w.key).want(t, 1, c.replay...)
+			w.witness().want(t, 0)
 		})
 	}
 }

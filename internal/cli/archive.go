@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/keepword/keepword/events"
@@ -54,7 +55,7 @@ func printArchive(p *screen.Printer, s retention.Status) {
 		if !strings.Contains(place, "/") {
 			place = "the data folder"
 		}
-		p.Line("The archive in %s has %s, in %s of %.1f MB in all.", place, screen.Count(s.Records, "record"), screen.Count(s.Files, "file"), float64(s.Bytes)/1e6)
+		p.Line("The archive in %s has %s, in %s of %s in all.", place, screen.Count(s.Records, "record"), screen.Count(s.Files, "file"), humanize.Bytes(uint64(s.Bytes)))
 	}
 	for _, point := range []struct {
 		retention.Point

@@ -48,13 +48,15 @@ func declaredAs(name string) (portable, error) {
 	return p, nil
 }
 
-// ValueType returns the type of the values of a table's rows.
-func ValueType(table string) (reflect.Type, error) {
-	p, err := declaredAs(table)
-	if err != nil {
-		return nil, err
+// Tables returns the type of the values of each table's rows, by name.
+func Tables() map[string]reflect.Type {
+	types := map[string]reflect.Type{}
+	for name, found := range declared.Range {
+		if p, ok := found.(portable); ok {
+			types[name.(string)] = p.valueType()
+		}
 	}
-	return p.valueType(), nil
+	return types
 }
 
 var rowOptions = json.JoinOptions(json.Deterministic(true), json.OmitZeroStructFields(true), json.RejectUnknownMembers(true))

@@ -118,7 +118,7 @@ func (s *server) export(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	header := bundle.Header{Selection: bundle.Selection{Full: full, Channel: f.Channel, Since: f.Since, Until: f.Until}, Unsigned: signed.Stale}
-	return s.keeper.Export(r.Context(), source, retention.ExportRequest{Header: header, Key: signed.Key, FromSnapshot: fromSnapshot}, func(plan bundle.Plan) {
+	return s.keeper.Export(r.Context(), source, retention.ExportRequest{Header: header, Newest: signed.Checkpoint, FromSnapshot: fromSnapshot}, func(plan bundle.Plan) {
 		contentType := "application/jsonl"
 		if r.Header.Get("Accept") == bundle.PackedType {
 			contentType, plan.Packed = bundle.PackedType, true

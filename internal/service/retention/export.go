@@ -6,11 +6,13 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/audit/bundle"
 	"github.com/keepword/keepword/internal/audit/replay"
 	"github.com/keepword/keepword/internal/audit/snapshot"
 	"github.com/keepword/keepword/internal/bus"
 	"github.com/keepword/keepword/internal/rules/commitment"
+	"github.com/keepword/keepword/internal/rules/proof"
 	"github.com/keepword/keepword/internal/rules/terms"
 	"github.com/keepword/keepword/internal/rules/views"
 	"github.com/keepword/keepword/internal/state"
@@ -19,8 +21,8 @@ import (
 // An ExportRequest asks for a bundle.
 type ExportRequest struct {
 	bundle.Header
-	Key          string // That signed the newest checkpoint.
-	FromSnapshot bool   // Only what came after the newest.
+	Newest       events.Checkpoint
+	FromSnapshot bool // Only what came after the newest.
 }
 
 // Export calls write with the plan of a bundle, which is good until that returns.
@@ -45,7 +47,7 @@ func (k *Keeper) Export(ctx context.Context, source bundle.LeafReader, request E
 	}
 	for _, s := range []*bundle.State{plan.Start, plan.Check} {
 		// Trust does not run backwards, so whoever has only today's key needs its word too.
-		if err == nil && s != nil && s.Statement.Key != request.Key && request.Unsigned == "" {
+		if err == nil && s != nil && request.Unsigned == "" && isFormerKey(s.Statement.Key, request.Newest) {
 			s.Signed, err = k.signSnapshot(ctx, s.Header)
 		}
 	}
@@ -53,6 +55,12 @@ func (k *Keeper) Export(ctx context.Context, source bundle.LeafReader, request E
 		write(plan)
 	}
 	return err
+}
+
+// isFormerKey reports whether a key has handed over to that of a checkpoint.
+func isFormerKey(key string, c events.Checkpoint) bool {
+	_, err := proof.Open(c, key)
+	return err == nil && key != c.Key
 }
 
 // exportPart gives a bundle only the rows that a replay of it reads, by trying that out.
