@@ -98,7 +98,7 @@ func TestForgetting(t *testing.T) {
 		command("welder", "after", expecting(events.Expect{Fulfilled: "declined"})), msg("welder", events.WordDone, "after"),
 		command("welder", "cites", expecting(events.Expect{Artefact: "old.txt"})), msg("welder", events.WordDone, "cites"), msg("welder", events.WordDone, "lasting"))
 	got := s.report()
-	if want := []string{"orphan_reply welder last", "unverified welder after", "unfinished_subtask welder lasting"}; !slices.Equal(findings(got), want) || got.Duplicates != 1 {
+	if want := []string{"orphan_reply welder last", "unfinished_subtask welder lasting", "unverified welder after"}; !slices.Equal(findings(got), want) || got.Duplicates != 1 {
 		t.Errorf("found %q and %d duplicates, want %q and the live request's", findings(got), got.Duplicates, want)
 	}
 	s.run("findings").want(t, 0, "is forgotten, so it may be about that", "it may have been forgotten")

@@ -3,6 +3,7 @@ package bus
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"iter"
 	"maps"
@@ -125,6 +126,23 @@ func (s *Stream) CheckWhole(ctx context.Context) error {
 	}
 	s.accounted.Store(state.LastSeq - state.Msgs)
 	return nil
+}
+
+// GetStored is [Stream.Get] for a record that is known to have been stored. It returns
+// [ErrNoRecord] only for one that is redacted or forgotten, and for one that is lost a [*GapError].
+func (s *Stream) GetStored(ctx context.Context, seq uint64) (Record, error) {
+	r, err := s.Get(ctx, seq)
+	if errors.Is(err, ErrNoRecord) && s.Copies > 1 {
+		// The leader may be behind the follower that delivered it.
+		if _, reached, err := s.Reaches(ctx, seq); !reached {
+			return r, cmp.Or(err, fmt.Errorf("read record %d of %s: %w", seq, s.Name, errShort))
+		}
+		r, err = s.Get(ctx, seq)
+	}
+	if errors.Is(err, ErrNoRecord) {
+		err = cmp.Or(s.CheckWhole(ctx), err)
+	}
+	return r, err
 }
 
 // CheckWhole is [Stream.CheckWhole] for every stream.

@@ -1,7 +1,6 @@
 package bus
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -74,10 +73,7 @@ func (r Record) Decode(rules events.Rules) (*events.Message, events.Fact, error)
 // Message reads an accepted message from MESSAGES, the only place that has its
 // text. For one that was redacted it returns [ErrNoRecord], and for one that is lost a [*GapError].
 func (b *Bus) Message(ctx context.Context, seq uint64) (events.Received, error) {
-	r, err := b.Messages.Get(ctx, seq)
-	if errors.Is(err, ErrNoRecord) {
-		err = cmp.Or(b.Messages.CheckWhole(ctx), err)
-	}
+	r, err := b.Messages.GetStored(ctx, seq)
 	if err != nil {
 		return events.Received{}, err
 	}

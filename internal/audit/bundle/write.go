@@ -110,11 +110,14 @@ func (w *writer) format(ctx context.Context) (string, error) {
 
 // writeCheckpoints returns how far the last of them reaches in each stream.
 func (w *writer) writeCheckpoints(ctx context.Context) (ends map[string]uint64, err error) {
-	var from uint64
-	if w.Brief {
-		if from, err = w.Bus.Checkpoints.LastBefore(ctx, w.Start.Time); err != nil {
-			return nil, err
-		}
+	from, err := w.Bus.Checkpoints.Oldest(ctx)
+	if err == nil && w.Brief {
+		var before uint64
+		before, err = w.Bus.Checkpoints.LastBefore(ctx, w.Start.Time)
+		from = max(from, before)
+	}
+	if err != nil {
+		return nil, err
 	}
 	ends = map[string]uint64{}
 	var last events.Checkpoint

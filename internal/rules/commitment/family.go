@@ -39,17 +39,19 @@ func familyOf(tx *state.Tx, request uint64) family {
 type stopwatch struct {
 	Count   int
 	Changed time.Time
-	Total   time.Duration `json:",format:nano"` // Up to Changed.
+	Nanos   int64 // Up to Changed.
 }
 
 func (s stopwatch) until(t time.Time) time.Duration {
 	if s.Count == 0 {
-		return s.Total
+		return time.Duration(s.Nanos)
 	}
-	return s.Total + t.Sub(s.Changed)
+	return time.Duration(s.Nanos) + t.Sub(s.Changed)
 }
 
-func (s stopwatch) add(n int, at time.Time) stopwatch { return stopwatch{s.Count + n, at, s.until(at)} }
+func (s stopwatch) add(n int, at time.Time) stopwatch {
+	return stopwatch{s.Count + n, at, int64(s.until(at))}
+}
 
 // holdsClock reports whether a child, sent to target, is one that its parent may wait
 // for. If the parent has a timeout, the wait must be bounded or be the requester's own.

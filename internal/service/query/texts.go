@@ -21,9 +21,9 @@ func (t texts) Message(ctx context.Context, seq uint64) (events.Received, error)
 }
 
 func (t texts) Output(ctx context.Context, seq uint64) (string, error) {
-	r, err := t.bus.Messages.Get(ctx, seq)
+	r, err := t.bus.Messages.GetStored(ctx, seq)
 	if errors.Is(err, bus.ErrNoRecord) {
-		return views.Redacted, t.bus.Messages.CheckWhole(ctx)
+		return views.Redacted, nil
 	}
 	if err != nil {
 		return "", err
