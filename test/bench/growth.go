@@ -165,23 +165,27 @@ func (b *bench) memoryRows(label string, m memory, limitMiB float64) {
 	b.row("  mapped files", sample{m.mapped})
 }
 
-// restarts kills the system while it has work in hand, and measures from the
+// restart kills the system while it has work in hand, and measures from the
 // start of the next process until every service has caught up and answered.
+func (g grown) restart(ctx context.Context) (float64, error) {
+	if err := g.send(ctx, g.talk(batchSize), batchSize); err != nil {
+		return 0, err
+	}
+	g.end(syscall.SIGKILL)
+	return seconds(func() error {
+		if err := g.start(ctx); err != nil {
+			return err
+		}
+		return g.ask(ctx, "/v1/totals")
+	})
+}
+
 func (b *bench) restarts(ctx context.Context, large grown) error {
 	samples, err := b.inTurn(func() (float64, error) {
 		if err := large.fill(ctx, large.traffic, b.size(20_000)); err != nil {
 			return 0, err
 		}
-		if err := large.send(ctx, large.talk(batchSize), batchSize); err != nil {
-			return 0, err
-		}
-		large.end(syscall.SIGKILL)
-		return seconds(func() error {
-			if err := large.start(ctx); err != nil {
-				return err
-			}
-			return large.ask(ctx, "/v1/totals")
-		})
+		return large.restart(ctx)
 	})
 	if err == nil {
 		err = large.settle(ctx)

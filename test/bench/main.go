@@ -2,7 +2,7 @@
 // docs/performance.md describes. The two sides of a pair run in turn, on
 // loopback, and every process that it starts ends with it.
 //
-//	go run ./test/bench [flags] [roundtrip python backlog timers pipeline latency ledger audit replay spans growth pages attestors]
+//	go run ./test/bench [flags] [roundtrip python backlog timers pipeline latency ledger audit replay spans growth pages archive level attestors]
 package main
 
 import (
@@ -43,6 +43,8 @@ var benchmarks = []benchmark{
 	{"spans", (*bench).spans},
 	{"growth", (*bench).growth},
 	{"pages", (*bench).pages},
+	{"archive", (*bench).archive},
+	{"level", (*bench).level},
 	{"attestors", (*bench).attestors},
 }
 

@@ -65,7 +65,7 @@ func (s *system) start(ctx context.Context) error {
 	}
 	conn, err := nats.Connect(s.natsURL, nats.Token(s.client.Token), nats.NoReconnect())
 	if err == nil {
-		s.bus, err = bus.Open(ctx, conn, bus.Options{})
+		s.bus, err = bus.Open(ctx, conn, bus.Options{Folder: s.dir})
 	}
 	return err
 }
