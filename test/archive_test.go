@@ -15,6 +15,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/go-cmp/cmp"
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/audit/replay"
@@ -93,6 +94,12 @@ func TestTheLogStaysWholeAcrossTheArchive(t *testing.T) {
 	s.say(old, msg("welder", events.WordDone, "old"), command("welder", "leak", saying(secret)), command("welder", "open", expecting(events.Expect{Contains: "welded"})))
 	key, before := s.key(), s.report()
 
+	_, js := s.connect(nats.Token(s.token()))
+	must(js.CreateConsumer(t.Context(), "ATTESTATIONS", jetstream.ConsumerConfig{Durable: "billing"}))
+	s.run("archive", "--before", "0s").want(t, 2, `"billing"`, "let it catch up")
+	if err := js.DeleteConsumer(t.Context(), "ATTESTATIONS", "billing"); err != nil {
+		t.Fatal(err)
+	}
 	s.archive()
 	for _, stream := range []string{"MESSAGES", "COMMITMENTS", "ATTESTATIONS"} {
 		if n := s.inJetStream(stream); n != 16 {
@@ -154,6 +161,7 @@ func TestAnArchiveThatCannotBeReachedHoldsUpNoNewWork(t *testing.T) {
 	s.run("checkpoint").want(t, 0)
 
 	s.run("status").want(t, 1, "OLD RECORDS CANNOT BE READ", disk, "cannot be reached")
+	s.sees("/system", "Old records cannot be read", disk)
 	for _, args := range [][]string{{"trace", "shop", "old"}, {"prove", "shop", "old"}, {"replay"}, {"export"}, {"archive", "--before", "0s"}, {"forget", "--before", "0s", "--reason", "r"}, {"backup", "-"}} {
 		s.run(args...).want(t, 2, disk)
 	}

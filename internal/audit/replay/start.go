@@ -50,7 +50,7 @@ func (r *run) beginSnapshot(line bundle.Snapshot) (err error) {
 		c.kept = snapshot.NewWriter(c.file)
 		return err
 	}
-	r.start, r.From = c, &Start{Through: c.Through, Time: c.Time}
+	r.start, r.From, r.Through = c, &Start{Through: c.Through, Time: c.Time}, c.Time
 	if r.Starts != nil {
 		r.Starts()
 	}

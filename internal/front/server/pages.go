@@ -45,7 +45,7 @@ func (s *server) pages(d *web.Dashboard) map[string]web.Handler {
 
 // addPages routes the dashboard, which decides for itself what each visitor may see and do.
 func (s *server) addPages(mux *http.ServeMux) {
-	d := web.NewDashboard(s.Bus, web.Front{Closed: s.Closed, Amend: s.applyAmendment, Doubts: s.rank, Say: s.say})
+	d := web.NewDashboard(s.Bus, web.Front{Closed: s.Closed, Amend: s.applyAmendment, Doubts: s.rank, Say: s.say, Archive: s.keeper.Status})
 	for pattern, handle := range s.pages(d) {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set("X-Content-Type-Options", "nosniff")

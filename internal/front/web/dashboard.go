@@ -15,6 +15,7 @@ import (
 	"github.com/keepword/keepword/internal/rules/listing"
 	"github.com/keepword/keepword/internal/rules/views"
 	"github.com/keepword/keepword/internal/service/query"
+	"github.com/keepword/keepword/internal/service/retention"
 )
 
 const (
@@ -27,10 +28,11 @@ const (
 
 // A Front is what the dashboard needs of the server that it is part of.
 type Front struct {
-	Closed bool // It requires credentials.
-	Amend  func(context.Context, api.AmendRequest) (api.Amended, error)
-	Doubts func(context.Context, listing.Filter) (api.Doubts, error)
-	Say    func(context.Context, Visitor, events.Message) (events.Receipt, error)
+	Closed  bool // It requires credentials.
+	Amend   func(context.Context, api.AmendRequest) (api.Amended, error)
+	Doubts  func(context.Context, listing.Filter) (api.Doubts, error)
+	Archive func(context.Context) (retention.Status, error)
+	Say     func(context.Context, Visitor, events.Message) (events.Receipt, error)
 }
 
 // A Dashboard shows a running system, and lets each visitor do what their grant allows.

@@ -11,16 +11,15 @@ import (
 	"github.com/keepword/keepword/internal/rules/proof"
 	"github.com/keepword/keepword/internal/rules/views"
 	"github.com/keepword/keepword/internal/service/query"
+	"github.com/keepword/keepword/internal/service/retention"
 )
-
-// maxConsumers bounds the consumers that are looked at on each stream.
-const maxConsumers = 200
 
 // systemPage is how keepword itself is doing.
 type systemPage struct {
 	Pulses     []query.Liveness
 	Consumers  part[[]stage.Lag] // The users' own.
 	Checkpoint part[*checkpoint]
+	Archive    part[retention.Status]
 	Mirror     part[query.MirrorBrief]
 	Webhooks   part[[]query.Webhook]
 }
@@ -41,7 +40,8 @@ type coverage struct {
 func (v liveVisit) system() view {
 	m := systemPage{
 		Pulses: v.pulses, Consumers: partOf(durables(v.ctx, v.client.Bus)), Checkpoint: partOf(lastCheckpoint(v.ctx, v.client.Bus)),
-		Mirror: part[query.MirrorBrief]{Missing: "The persister is not running, so nothing is mirrored."},
+		Archive: partOf(v.Archive(v.ctx)),
+		Mirror:  part[query.MirrorBrief]{Missing: "The persister is not running, so nothing is mirrored."},
 	}
 	if v.client.Running(v.ctx, query.Persister) {
 		m.Mirror = partOf(query.MirrorInBrief.Ask(v.ctx, v.client.Bus, views.None{}))
@@ -80,31 +80,13 @@ func lastCheckpoint(ctx context.Context, b *bus.Bus) (*checkpoint, error) {
 // durables returns the lag of the durable consumers. keepword's own are not durable.
 func durables(ctx context.Context, b *bus.Bus) (lags []stage.Lag, _ error) {
 	for _, s := range b.Streams() {
-		some, err := durablesOf(ctx, b, s.Name)
-		lags = append(lags, some...)
+		consumers, err := s.Durables(ctx)
 		if err != nil {
 			return nil, err
 		}
+		for _, c := range consumers {
+			lags = append(lags, stage.Lag{Consumer: c.Name, Stream: s.Name, Behind: c.Behind})
+		}
 	}
 	return lags, nil
-}
-
-func durablesOf(ctx context.Context, b *bus.Bus, name string) (lags []stage.Lag, _ error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	stream, err := b.JS.Stream(ctx, name)
-	if err != nil {
-		return nil, err
-	}
-	consumers, looked := stream.ListConsumers(ctx), 0
-	for c := range consumers.Info() {
-		if c.Config.Durable != "" {
-			lags = append(lags, stage.Lag{Consumer: c.Name, Stream: name, Behind: c.NumPending + uint64(c.NumAckPending)})
-		}
-		looked++
-		if looked == maxConsumers {
-			return lags, nil
-		}
-	}
-	return lags, consumers.Err()
 }

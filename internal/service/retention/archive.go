@@ -6,6 +6,8 @@ import (
 	"iter"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
+
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/bus"
 	"github.com/keepword/keepword/internal/rules/commitment"
@@ -89,6 +91,9 @@ func (j *job) mark(ctx context.Context, name string, body events.Body) (uint64, 
 
 // archiveThrough archives each stream up to a sequence, which a mark must follow.
 func (j *job) archiveThrough(ctx context.Context, through map[string]uint64) (records uint64, _ error) {
+	if err := j.awaitConsumers(ctx, through); err != nil {
+		return 0, err
+	}
 	needed, err := j.needed(ctx)
 	if err != nil {
 		return 0, err
@@ -116,6 +121,26 @@ func (j *job) archiveThrough(ctx context.Context, through map[string]uint64) (re
 		}
 	}
 	return records, cmp.Or(j.Trim(ctx), j.DropCopies(ctx, needed))
+}
+
+// awaitConsumers gives the users' durable consumers a moment to acknowledge what is to leave
+// JetStream, and fails if one does not. The server would skip those records without a word.
+func (j *job) awaitConsumers(ctx context.Context, through map[string]uint64) error {
+	_, err := backoff.Retry(ctx, func() (none struct{}, _ error) {
+		for stream, last := range through {
+			consumers, err := j.Bus.Stream(stream).Durables(ctx)
+			if err != nil {
+				return none, err
+			}
+			for _, c := range consumers {
+				if c.Behind > 0 && c.Done < last && last > j.Archived(stream) {
+					return none, refusal("the consumer %q of %s is %d records behind, and would lose those that leave; let it catch up, or delete it", c.Name, stream, c.Behind)
+				}
+			}
+		}
+		return none, nil
+	}, backoff.WithBackOff(backoff.NewConstantBackOff(100*time.Millisecond)), backoff.WithMaxElapsedTime(3*time.Second))
+	return err
 }
 
 // needed returns what selects the messages that a worker or a check may yet read.

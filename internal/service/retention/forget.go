@@ -95,6 +95,10 @@ func (j *job) forget(ctx context.Context, f events.Forgetting) error {
 	if err := j.Bus.Archive.Check(ctx, j.Catalogue); err != nil {
 		return err
 	}
+	// Archiving may yet refuse, so it comes before the record that says that this is done.
+	if _, err := j.archiveBefore(ctx, ArchiveRequest{Before: f.Before}); err != nil {
+		return err
+	}
 	// This fails if a hold has been placed meanwhile, since that takes the claim.
 	if err := j.Commit(ctx, bus.Change{}); err != nil {
 		return err

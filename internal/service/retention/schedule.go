@@ -15,6 +15,9 @@ import (
 // what is kept, so this way its cost for each message stays the same.
 const lateShare = 10
 
+// longestPause is between two tries of a job that keeps failing.
+const longestPause = 15 * time.Minute
+
 // Run archives and forgets as the settings ask, until ctx is done. A failure holds up
 // nothing else, so it is logged and shown, and the job is tried again.
 func (k *Keeper) Run(ctx context.Context) error {
@@ -24,12 +27,15 @@ func (k *Keeper) Run(ctx context.Context) error {
 		return nil
 	}
 	shortest := min(cmp.Or(archive, forget), cmp.Or(forget, archive))
-	for daemon.Sleep(ctx, min(max(shortest/lateShare/2, time.Second), time.Minute)) {
+	every := min(max(shortest/lateShare/2, time.Second), time.Minute)
+	for pause := every; daemon.Sleep(ctx, pause); {
 		err := cmp.Or(k.forgetIfDue(ctx, forget), k.archiveIfDue(ctx, archive))
 		why := ""
 		if err != nil && ctx.Err() == nil {
-			why = err.Error()
+			why, pause = err.Error(), min(2*pause, longestPause)
 			k.Log.Error().Err(err).Msg("old records stay where they are for now")
+		} else {
+			pause = every
 		}
 		k.failure.Store(&why)
 	}
