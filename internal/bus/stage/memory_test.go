@@ -182,6 +182,7 @@ func (r *fakeRoster) Report(_ uint64, marks []bus.Mark) {
 
 // NewInMemory returns a runner that is the only replica, over streams in memory.
 func NewInMemory(s Stage, in, out *MemoryStream, db *store.DB) *Runner {
+	s.Start = nil // There is no archive.
 	r, roster := New(s, new(bus.Bus), db, zerolog.Nop()), newFakeRoster()
 	r.in, r.out, r.roster, r.heard = in, out, roster, roster.heard
 	r.publish = func(_ context.Context, msgs ...*nats.Msg) (uint64, error) { return out.Store(time.Now(), msgs...) }
