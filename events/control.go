@@ -85,6 +85,8 @@ type Amendment struct {
 	Void        []uint64 `json:"void,omitempty"`        // Attestations.
 	Acknowledge []string `json:"acknowledge,omitempty"` // Findings.
 	Cancel      []uint64 `json:"cancel,omitempty"`      // Commitments.
+	// Spared is the Through of the last [Forgetting], if Void has attestations from before it that it spared.
+	Spared uint64 `json:"spared,omitzero"`
 	// Reassign is a live commitment under CorrelationID. It is handed to the target To, as its requester could.
 	Reassign      uint64 `json:"reassign,omitzero"`
 	CorrelationID string `json:"correlation_id,omitzero"`

@@ -28,6 +28,8 @@ type Received struct {
 	// Cut says that it was too long to hand on, and has only its envelope, its
 	// target and the start of its content.
 	Cut bool
+	// Unreadable says that it is in an archive that cannot be read now, and only Seq is known.
+	Unreadable bool
 }
 
 var allFields = slices.Concat(extensions, dataFields)
@@ -44,6 +46,7 @@ type receivedJSON struct {
 	Data          jsontext.Value `json:"data,omitzero"` // As sent, where it is not just the fields above.
 	Redacted      bool           `json:"redacted,omitzero"`
 	Cut           bool           `json:"cut,omitzero"`
+	Unreadable    bool           `json:"unreadable,omitzero"`
 }
 
 // MarshalJSON implements [json.Marshaler].
@@ -53,7 +56,7 @@ func (r Received) MarshalJSON() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	flat := receivedJSON{r.Seq, r.Stored, r.ID, r.Word, r.Sender, r.Channel, r.CorrelationID, fields, nil, r.Redacted, r.Cut}
+	flat := receivedJSON{r.Seq, r.Stored, r.ID, r.Word, r.Sender, r.Channel, r.CorrelationID, fields, nil, r.Redacted, r.Cut, r.Unreadable}
 	if len(r.data) > 0 && !bytes.Equal(r.data, r.sortedData()) {
 		flat.Data = r.data
 	}
@@ -84,7 +87,7 @@ func (r *Received) UnmarshalJSON(text []byte) error {
 	if m.data == nil {
 		m.data = m.sortedData()
 	}
-	*r = Received{m, f.Seq, f.Stored, f.Redacted, f.Cut}
+	*r = Received{m, f.Seq, f.Stored, f.Redacted, f.Cut, f.Unreadable}
 	return nil
 }
 

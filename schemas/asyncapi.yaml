@@ -142,6 +142,12 @@ channels:
     parameters: {partition: {$ref: "#/components/parameters/partition"}}
     messages: {hold: {$ref: "#/components/messages/hold"}}
     servers: [{$ref: "#/servers/nats"}]
+  archive:
+    address: "keepword.archive.catalogue"
+    description: "The archive's catalogue. Beside it are copies of archived records that new work needs. Both are private to keepword."
+    x-stream: ARCHIVE
+    messages: {invalid: {$ref: "#/components/messages/invalid"}}
+    servers: [{$ref: "#/servers/nats"}]
   commitments:
     address: "keepword.commitments.{partition}"
     description: What the tracker derived.
@@ -285,6 +291,7 @@ operations:
   archivings: {action: send, channel: {$ref: "#/channels/archivings"}}
   forgettings: {action: send, channel: {$ref: "#/channels/forgettings"}}
   holds: {action: send, channel: {$ref: "#/channels/holds"}}
+  archive: {action: send, channel: {$ref: "#/channels/archive"}}
   commitments: {action: send, channel: {$ref: "#/channels/commitments"}}
   attestations: {action: send, channel: {$ref: "#/channels/attestations"}}
   salt: {action: send, channel: {$ref: "#/channels/salt"}}

@@ -1398,6 +1398,7 @@ components:
         entry_hash: {type: string}
         withheld: {type: boolean}
         redacted: {type: boolean}
+        unreadable: {type: boolean, description: It is in an archive that cannot be read now.}
         entry: {$ref: "#/components/schemas/LedgerEntry"}
     LedgerRowPage:
       type: object
@@ -1645,6 +1646,7 @@ components:
         archived: {$ref: "#/components/schemas/RecordPoint"}
         forgotten: {$ref: "#/components/schemas/RecordPoint"}
         snapshot: {$ref: "#/components/schemas/RecordPoint"}
+        unfinished: {$ref: "#/components/schemas/RecordPoint", description: "A forgetting that the rules go by, though its records are still there."}
         hold:
           type: object
           required: [by, reason, since]

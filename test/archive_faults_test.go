@@ -106,6 +106,7 @@ func TestArchivingAndForgettingLoseNothingAtAnyStep(t *testing.T) {
 			s.say(command("painter", "kept", saying("Paint it")), msg("painter", events.WordFailure, "kept"))
 			key, before, archived := s.key(), s.report(), now()
 
+			unfinished := kills // Whether status has told of a forget that was cut off.
 			for _, job := range [][]string{{"archive", "--before", archived, "--to", "s3://bucket/old"}, {"forget", "--before", horizon, "--reason", "a test"}} {
 				bucket.met = map[string]int{}
 				for attempts := 0; ; attempts++ {
@@ -118,11 +119,12 @@ func TestArchivingAndForgettingLoseNothingAtAnyStep(t *testing.T) {
 					})
 					done := s.run(job...)
 					bucket.set(nil)
-					if victim.hasExited() {
-						s.up()
-					} else if done.status == 0 {
-						t.Logf("%s was harmed %d times: %v", job[0], attempts, bucket.met)
+					if done.status == 0 && !victim.hasExited() {
+						t.Logf("%s was harmed %d times", job[0], attempts)
 						break
+					}
+					if kills {
+						s.up()
 					} else {
 						done.want(t, 2, "s3://bucket/old")
 					}
@@ -130,6 +132,8 @@ func TestArchivingAndForgettingLoseNothingAtAnyStep(t *testing.T) {
 					s.run("trace", "shop", "kept").want(t, 0, "Paint it", "FLAGGED")
 					if job[0] == "archive" {
 						s.run("trace", "shop", "gone").want(t, 0, "SOUND")
+					} else if !kills && !unfinished {
+						unfinished = strings.Contains(s.run("status").stdout, "UNFINISHED")
 					}
 				}
 				for _, step := range []string{"PUT MESSAGES.segment", "PUT ATTESTATIONS.segment", "PUT MESSAGES.snapshot", "DELETE MESSAGES.segment"} {
@@ -142,8 +146,8 @@ func TestArchivingAndForgettingLoseNothingAtAnyStep(t *testing.T) {
 			s.run("trace", "shop", "lasting").want(t, 0, "Take your time")
 			s.run("prove", "shop", "gone").want(t, 2, "forgotten")
 			s.run("replay", "--key", key).want(t, 0, "So did the newest snapshot")
-			if status := s.archiveStatus(); len(bucket.objects) != status.Files {
-				t.Errorf("the bucket has %d files, and the catalogue %d", len(bucket.objects), status.Files)
+			if status := s.archiveStatus(); len(bucket.objects) != status.Files || !unfinished || status.Unfinished.Through > 0 {
+				t.Errorf("the bucket has %d files, status told of a cut: %t, and now says %+v", len(bucket.objects), unfinished, status)
 			}
 		})
 	}

@@ -159,6 +159,8 @@ func TestAnArchiveThatCannotBeReachedHoldsUpNoNewWork(t *testing.T) {
 	s.say(msg("welder", events.WordDone, "open"), command("welder", "new"), msg("welder", events.WordDone, "new"))
 	wantText(t, s.run("attestations").want(t, 0).stdout, "open", "new", "checked")
 	s.run("checkpoint").want(t, 0)
+	_, inbox := s.request(http.MethodPost, "/v1/agents/welder/inbox", "{}")
+	wantText(t, inbox, `"unreadable"`, `"new"`)
 
 	s.run("status").want(t, 1, "OLD RECORDS CANNOT BE READ", disk, "cannot be reached")
 	s.sees("/system", "Old records cannot be read", disk)
@@ -290,7 +292,7 @@ func writeArchive(t *testing.T, dir string) {
 		t.Fatal(err)
 	}
 	s.up().say(command("painter", "forgotten"), msg("painter", events.WordDone, "forgotten"),
-		command("welder", "lasting", saying("Take your time"), expecting(events.Expect{Contains: "welded"}), within(200*365*24*time.Hour)))
+		command("welder", "lasting", saying("Take your time"), expecting(events.Expect{Contains: "welded"}), func(m *events.Message) { m.Deadline = time.Date(9000, 1, 1, 0, 0, 0, 0, time.UTC) }))
 	key := s.key()
 	s.run("witness", "--once", "--key", key, "--state", filepath.Join(dir, "witness.json")).want(t, 0)
 	s.say(msg("welder", events.WordStatus, "lasting"))
@@ -311,4 +313,26 @@ func writeArchive(t *testing.T, dir string) {
 	); err != nil {
 		t.Fatal(err)
 	}
+}
+
+func TestRedactSaysWhatALargeJobLeftOnTheServersDisk(t *testing.T) {
+	t.Parallel()
+	s := up(t)
+	const warning = "oldest file of MESSAGES"
+	s.say(command("welder", "few", saying("the first secret")))
+	s.archive()
+	var many []events.Message
+	for i := range 600 {
+		many = append(many, command("welder", fmt.Sprint("many-", i), saying("the second secret")))
+	}
+	s.say(many...)
+	s.archive()
+	tasks := s.report().Commitments
+	redact := func(c events.Commitment) string {
+		return s.run("redact", "--message", fmt.Sprint(c.ID), "--reason", "a password").want(t, 0).stdout
+	}
+	if said, left := redact(tasks[0]), filesWith(s.dir, "the first secret"); strings.Contains(said, warning) || len(left) > 0 {
+		t.Errorf("a small job left its text in %q, or is said to have:\n%s", left, said)
+	}
+	wantText(t, redact(tasks[1]), warning)
 }

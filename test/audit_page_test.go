@@ -59,7 +59,7 @@ func TestAnAuditReadsABundle(t *testing.T) {
 
 	week := s.run("export", "--since", since).want(t, 0).stdout
 	page := textOf(keepword(t, nil, week, "audit", "--html", "-", "--key", key, "-").want(t, 0).stdout)
-	wantText(t, page, "2 DONEs in doubt", "1 failed", "0 open", "Do not believe this DONE welder", "It will do", "[not in the bundle]", "None was recomputed")
+	wantText(t, page, "2 DONEs in doubt", "1 failed", "0 open", "Do not believe this DONE welder", "It will do", "[not in the bundle]", "came out as recorded", "stands on a signed snapshot")
 	for _, unwanted := range []string{"liar", "never spoken", "No such agent"} {
 		if strings.Contains(page, unwanted) {
 			t.Errorf("the page has %q", unwanted)

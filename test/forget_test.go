@@ -164,3 +164,26 @@ func TestSettingsArchiveAndForgetByThemselves(t *testing.T) {
 	})
 	s.wantTrust(before)
 }
+
+func TestWorkThatOutlivesTheHorizonIsJudgedAsBefore(t *testing.T) {
+	t.Parallel()
+	s := up(t, "--without", "attestor")
+	start(t, []string{"KEEPWORD_TOKEN=" + s.token()}, "attestor", "--data", t.TempDir(), "--nats", s.NATS).await("started") // It must find up's archive.
+	first, cites := command("welder", "j1"), func(m *events.Message) { m.Artefacts = []events.Artefact{{Name: "report.txt"}} }
+	s.run("artefact", "put", writeFile(t, "report.txt", "all is well")).want(t, 0)
+	s.say(first, msg("planner", events.WordCancel, "j1"), command("welder", "j1", expecting(events.Expect{Contains: "welded"})), command("painter", "paint"),
+		msg("welder", events.WordCommand, "part", func(m *events.Message) { m.Target, m.Parent = "smith", "j1" }), msg("smith", events.WordFailure, "part"))
+	horizon := now()
+	s.say(msg("painter", events.WordDone, "paint", cites))
+	s.forget(horizon)
+
+	s.say(msg("welder", events.WordDone, "j1", func(m *events.Message) { m.InReplyTo = first.ID }))
+	if got := findings(s.report()); !slices.Equal(got, []string{"late_reply welder j1"}) {
+		t.Errorf("a late reply to the forgotten request gave %q", got)
+	}
+	s.run("artefact", "get", "report.txt").want(t, 0, "all is well")
+	s.run("amend", "void", "--kind", "failure", "--reason", "it had no coal").want(t, 0, "Voided 1")
+	s.run("attestations", "--json").want(t, 0, "it had no coal")
+	s.archive()
+	s.run("replay").want(t, 0, "So did the newest snapshot")
+}

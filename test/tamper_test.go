@@ -301,6 +301,11 @@ func TestTamperingWithTheArchiveIsCaughtAndNamed(t *testing.T) {
 			w.up().run("replay", "--key", w.key).want(t, 0)
 			c.tamper(w)
 			w.run("replay", "--key", w.key).want(t, 1, c.replay...)
+			if name == "a segment changed" {
+				w.run("backup", "-").want(t, 2, c.replay[1:]...)
+				w.run("forget", "--before", "0s", "--reason", "a test").want(t, 2, c.replay[1:]...)
+				w.run("status").want(t, 0)
+			}
 			w.witness().want(t, 0)
 		})
 	}

@@ -30,7 +30,8 @@ type Archive struct {
 	bus       *Bus
 	folder    string // The data folder.
 	catalogue atomic.Pointer[Catalogue]
-	vaults    sync.Map // By place.
+	vaults    sync.Map // By path.
+	hung      atomic.Pointer[ArchiveError]
 	indexes   lately[segment.Index]
 	frames    lately[[]segment.Record]
 }
@@ -56,10 +57,11 @@ func (e *ArchiveError) Error() string {
 func (e *ArchiveError) Unwrap() error { return e.cause }
 
 // fault returns err as the [*ArchiveError] of a file, or nil.
-func (f File) fault(err error) error {
+func (a *Archive) fault(f File, err error) error {
 	if err == nil {
 		return nil
 	}
+	f.Place = a.Path(f.Place)
 	return &ArchiveError{f, errors.Is(err, vault.ErrMissing), errors.Is(err, segment.ErrDamaged), err}
 }
 
@@ -90,19 +92,34 @@ func (a *Archive) Catalogue(ctx context.Context) (*Catalogue, error) {
 
 // Path returns a place as this process finds it.
 func (a *Archive) Path(place string) string {
-	if place == OwnPlace {
-		return filepath.Join(a.folder, place)
+	if place != OwnPlace {
+		return place
 	}
-	return place
+	own, home := a.ownPath(), a.catalogue.Load().home
+	if home != "" && !a.bus.IsInFolder() && !exists(own) && exists(home) {
+		return home // This program has a data folder of its own.
+	}
+	return own
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+func (a *Archive) ownPath() string {
+	path, _ := filepath.Abs(filepath.Join(a.folder, OwnPlace)) // With no working folder, nothing is found.
+	return path
 }
 
 func (a *Archive) vaultAt(place string) (vault.Vault, error) {
-	if known, ok := a.vaults.Load(place); ok {
+	path := a.Path(place)
+	if known, ok := a.vaults.Load(path); ok {
 		return known.(vault.Vault), nil
 	}
-	v, err := vault.At(a.Path(place))
+	v, err := vault.At(path)
 	if err == nil {
-		a.vaults.Store(place, v)
+		a.vaults.Store(path, v)
 	}
 	return v, err
 }
@@ -129,7 +146,7 @@ func (a *Archive) Copy(ctx context.Context, w io.Writer, f File) error {
 	if err == nil && hex.EncodeToString(digest.Sum(nil)) != f.SHA256 {
 		err = segment.ErrDamaged
 	}
-	return f.fault(err)
+	return a.fault(f, err)
 }
 
 // Open returns a copy of a file that has been checked whole, for the caller to close.
@@ -175,14 +192,24 @@ func (a *Archive) Check(ctx context.Context, c *Catalogue) error {
 				found[f.Place], err = v.List(ctx)
 			}
 			if err != nil {
-				return f.fault(err)
+				return a.fault(f, err)
 			}
 		}
 		switch size, ok := found[f.Place][f.Name]; {
 		case !ok:
-			return f.fault(vault.ErrMissing)
+			return a.fault(f, vault.ErrMissing)
 		case size != f.Size:
-			return f.fault(segment.ErrDamaged)
+			return a.fault(f, segment.ErrDamaged)
+		}
+	}
+	return nil
+}
+
+// Verify reads every file, and returns the fault of the first that is not as it was written.
+func (a *Archive) Verify(ctx context.Context, c *Catalogue) error {
+	for _, f := range c.Files() {
+		if err := a.Copy(ctx, io.Discard, f); err != nil {
+			return err
 		}
 	}
 	return nil

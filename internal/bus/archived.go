@@ -9,6 +9,7 @@ import (
 	"iter"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/keepword/keepword/internal/bus/segment"
 )
@@ -20,6 +21,12 @@ var ErrForgotten = errors.New("it has been forgotten")
 
 // errArchived says that a reader's next record has left JetStream. Another reader finds it.
 var errArchived = errors.New("its next record has been archived")
+
+// findTime bounds the reading of one record. A place that takes longer is not asked for a while,
+// so that a page of old messages fails once and not for each.
+const findTime = 5 * time.Second
+
+var errHung = errors.New("it does not answer")
 
 func recordOf(r segment.Record) Record {
 	return Record{Seq: r.Seq, Time: r.Time, Subject: r.Subject, Header: r.Header, Data: r.Data, more: true}
@@ -40,7 +47,7 @@ func (a *Archive) readIndex(ctx context.Context, s Segment) (x segment.Index, _ 
 	if err == nil {
 		x, err = segment.ReadIndex(s.Index, packed)
 	}
-	return x, s.fault(err)
+	return x, a.fault(s.File, err)
 }
 
 func (a *Archive) readFrame(ctx context.Context, s Segment, frame segment.Frame) (records []segment.Record, _ error) {
@@ -48,7 +55,7 @@ func (a *Archive) readFrame(ctx context.Context, s Segment, frame segment.Frame)
 	if err == nil {
 		records, err = frame.Records(packed)
 	}
-	return records, s.fault(err)
+	return records, a.fault(s.File, err)
 }
 
 // Records yields a segment's, from a sequence on, as its file has them now. An error ends it.
@@ -74,6 +81,11 @@ func (a *Archive) Records(ctx context.Context, s Segment, from uint64) iter.Seq2
 
 // find returns a segment's record at seq.
 func (a *Archive) find(ctx context.Context, s Segment, seq uint64) (Record, error) {
+	if fault := a.hung.Load(); fault != nil && fault.Place == a.Path(s.Place) {
+		return Record{}, fault
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, findTime, errHung)
+	defer cancel()
 	index, err := a.indexes.get(s.Index.SHA256, func() (segment.Index, error) { return a.readIndex(ctx, s) })
 	var records []segment.Record
 	if frames := index.From(seq); len(frames) > 0 {
@@ -81,6 +93,11 @@ func (a *Archive) find(ctx context.Context, s Segment, seq uint64) (Record, erro
 	}
 	i, found := slices.BinarySearchFunc(records, seq, func(r segment.Record, seq uint64) int { return cmp.Compare(r.Seq, seq) })
 	switch {
+	case err != nil && errors.Is(context.Cause(ctx), errHung):
+		fault := &ArchiveError{File: File{Place: a.Path(s.Place)}, cause: errHung}
+		a.hung.Store(fault)
+		time.AfterFunc(2*findTime, func() { a.hung.CompareAndSwap(fault, nil) })
+		return Record{}, fault
 	case err != nil:
 		return Record{}, err
 	case found:

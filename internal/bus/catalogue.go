@@ -27,7 +27,7 @@ type Catalogue struct {
 	// Hashes stand in for what is forgotten, in order.
 	Hashes []Hashes
 
-	claimant string
+	claimant, home string
 }
 
 // A File is one of the archive's.
@@ -81,6 +81,8 @@ type Change struct {
 	Hashes   []Hashes  `json:"hashes,omitempty"`
 	// Claimant is the subject on which the maker of a [Claim] answers.
 	Claimant string `json:"claimant,omitzero"`
+	// Home is where [OwnPlace] is now, for programs that have another data folder.
+	Home string `json:"home,omitzero"`
 }
 
 // Archived returns the sequence up to which a stream is in the archive, or forgotten.
@@ -138,7 +140,7 @@ func (c *Catalogue) clone() *Catalogue {
 
 // apply changes a catalogue that nobody else has yet.
 func (c *Catalogue) apply(seq uint64, change Change) error {
-	c.Revision, c.claimant = seq, cmp.Or(change.Claimant, c.claimant)
+	c.Revision, c.claimant, c.home = seq, cmp.Or(change.Claimant, c.claimant), cmp.Or(change.Home, c.home)
 	if change.Gathered {
 		c.Places = nil
 		c.eachFile(func(f *File) { f.Place = change.Place })

@@ -75,14 +75,25 @@ func (c *Claim) try(ctx context.Context, patient bool) error {
 	if c.Catalogue, err = c.archive.Catalogue(ctx); err != nil {
 		return err
 	}
-	if patient && c.claimant != "" {
-		if _, err := c.archive.bus.Conn.Request(c.claimant, nil, 10*time.Second); err == nil {
-			time.Sleep(100 * time.Millisecond)
-			return cmp.Or(ctx.Err(), errClaimLost)
-		}
+	if patient && c.archive.IsClaimed(c.Catalogue) {
+		time.Sleep(100 * time.Millisecond)
+		return cmp.Or(ctx.Err(), errClaimLost)
+	}
+	change := Change{Claimant: c.alive.Subject}
+	if c.archive.bus.IsInFolder() {
+		change.Home = c.archive.ownPath()
 	}
 	c.fence, c.doubt = end.Seq, nil
-	return c.Commit(ctx, Change{Claimant: c.alive.Subject})
+	return c.Commit(ctx, change)
+}
+
+// IsClaimed reports whether the maker of a catalogue's last claim still holds it, and answers.
+func (a *Archive) IsClaimed(c *Catalogue) bool {
+	if c.claimant == "" {
+		return false
+	}
+	_, err := a.bus.Conn.Request(c.claimant, nil, 10*time.Second)
+	return err == nil
 }
 
 // Release lets the next claim be made at once.
@@ -101,8 +112,8 @@ func (c *Claim) publish(ctx context.Context, msgs ...*nats.Msg) error {
 	return c.doubt
 }
 
-// check fails if a later claim has been made.
-func (c *Claim) check(ctx context.Context) error {
+// Confirm fails if a later claim has been made.
+func (c *Claim) Confirm(ctx context.Context) error {
 	end, err := c.archive.Stream.End(ctx)
 	if err == nil && end.Seq > c.fence {
 		return errClaimLost
@@ -130,7 +141,7 @@ func (c *Claim) MoveTo(ctx context.Context, place string) error {
 		err = v.Make(ctx)
 	}
 	if err != nil {
-		return File{Place: place}.fault(err)
+		return c.archive.fault(File{Place: place}, err)
 	}
 	return c.Commit(ctx, Change{Place: place})
 }
@@ -158,7 +169,7 @@ func (c *Claim) Write(ctx context.Context, label string, write func(io.Writer) e
 		err = v.Put(ctx, f.Name, io.NewSectionReader(spool, 0, f.Size), f.Size)
 	}
 	if err != nil {
-		return f, fmt.Errorf("write to the archive in %s: %w", f.Place, err)
+		return f, fmt.Errorf("write to the archive in %s: %w", c.archive.Path(f.Place), err)
 	}
 	return f, c.archive.Copy(ctx, io.Discard, f)
 }

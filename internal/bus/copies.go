@@ -110,7 +110,7 @@ func (c *Claim) DropCopies(ctx context.Context, needed func(seq uint64) bool) er
 	a := c.archive
 	copies, err1 := a.Stream.subjectsByNumber(ctx, a.neededSubject("*"))
 	redactions, err2 := a.Stream.subjectsByNumber(ctx, a.standingSubject(a.bus.RedactionSubject("*", messages, "*")))
-	if err := cmp.Or(err1, err2, c.check(ctx)); err != nil {
+	if err := cmp.Or(err1, err2, c.Confirm(ctx)); err != nil {
 		return err
 	}
 	maps.DeleteFunc(copies, func(seq uint64, _ string) bool { return needed(seq) })

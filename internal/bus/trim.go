@@ -4,17 +4,25 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
 )
 
 const (
-	// The server deletes a block of 8 MiB once it is empty, and writes it anew if a purge
-	// leaves it under half full. So up to this much of what was removed stays in its files.
-	leftInBlockBytes = 4 << 20
-	deletesAtOnce    = 8
+	// The server keeps a stream in blocks of this size, and deletes one only once it is empty.
+	blockBytes = 8 << 20
+	// To overwrite one record it writes the whole block, with the stream locked. So that is only
+	// for segments of so few messages: a quiet system's, whose block would be the longest in going.
+	maxOverwritten = 500
+	deletesAtOnce  = 8
 )
+
+// isOverwritten reports whether a segment's records leave nothing in the server's files.
+func (s Segment) isOverwritten() bool {
+	return s.Stream == messages && !s.Forgotten && s.Last-s.First < maxOverwritten
+}
 
 // Archivable returns the streams whose old records may leave JetStream, by their
 // names under the default prefix.
@@ -25,8 +33,7 @@ func (b *Bus) MarkArchived(ctx context.Context) error {
 	return b.Messages.reconfigure(ctx, markFormat(archivedFormat))
 }
 
-// Trim removes from JetStream what the catalogue has archived. No message's text is
-// then left in the server's blocks, where a redaction could not reach it.
+// Trim removes from JetStream what the catalogue has archived.
 func (c *Claim) Trim(ctx context.Context) error {
 	trimming, ctx := errgroup.WithContext(ctx)
 	for _, name := range Archivable() {
@@ -41,68 +48,47 @@ func (c *Claim) Trim(ctx context.Context) error {
 }
 
 func (c *Claim) trim(ctx context.Context, s *Stream) error {
-	last, hasText := c.Archived(s.role), s == c.archive.bus.Messages
 	state, err := s.state(ctx)
-	switch {
-	case err != nil || last == 0:
+	if err != nil {
 		return err
-	case s.handle.CachedInfo().Config.DenyPurge: // The server never takes that back.
-		return s.deleteEach(ctx, state.FirstSeq, last, hasText)
-	case hasText && state.FirstSeq <= last:
-		tail, err := c.tailOf(ctx, s)
-		if err == nil {
-			err = s.purgeBefore(ctx, tail)
-		}
-		if err == nil {
-			err = s.deleteEach(ctx, max(tail, state.FirstSeq), last, true)
+	}
+	for _, part := range c.Segments[s.role] {
+		switch first := max(part.First, state.FirstSeq); {
+		case first > part.Last:
+		case part.isOverwritten():
+			err = s.overwriteEach(ctx, first, part.Last)
+		case s.handle.CachedInfo().Config.DenyPurge: // The server never takes that back.
+			err = s.deleteEach(ctx, first, part.Last)
+		default:
+			_, err = retryDuringElection(ctx, s, func(ctx context.Context) (struct{}, error) {
+				return struct{}{}, s.handle.Purge(ctx, jetstream.WithPurgeSequence(part.Last+1))
+			})
 		}
 		if err != nil {
 			return err
 		}
 	}
-	return s.purgeBefore(ctx, last+1)
+	return nil
 }
 
-// tailOf returns where the last [leftInBlockBytes] of a stream's archived records begin.
-func (c *Claim) tailOf(ctx context.Context, s *Stream) (first uint64, _ error) {
-	bytes := 0
-	for _, part := range slices.Backward(c.Segments[s.role]) {
-		if part.Forgotten {
-			break
+// overwriteEach leaves the stream to others for half of the time.
+func (s *Stream) overwriteEach(ctx context.Context, first, last uint64) error {
+	for seq := first; seq <= last; seq++ {
+		began := time.Now()
+		if err := s.Erase(ctx, seq); err != nil {
+			return err
 		}
-		index, err := c.archive.readIndex(ctx, part)
-		if err != nil {
-			return 0, err
-		}
-		for _, frame := range slices.Backward(index.Frames) {
-			if bytes += frame.Bytes; bytes >= leftInBlockBytes {
-				return frame.First, nil
-			}
-		}
+		time.Sleep(time.Since(began))
 	}
-	return 1, nil
+	return nil
 }
 
-func (s *Stream) purgeBefore(ctx context.Context, seq uint64) error {
-	if seq <= 1 {
-		return nil // The server takes that for a purge of everything.
-	}
-	_, err := retryDuringElection(ctx, s, func(ctx context.Context) (struct{}, error) {
-		return struct{}{}, s.handle.Purge(ctx, jetstream.WithPurgeSequence(seq))
-	})
-	return err
-}
-
-func (s *Stream) deleteEach(ctx context.Context, first, last uint64, overwrite bool) error {
-	remove := s.handle.DeleteMsg
-	if overwrite {
-		remove = s.handle.SecureDeleteMsg
-	}
+func (s *Stream) deleteEach(ctx context.Context, first, last uint64) error {
 	deleting, running := errgroup.WithContext(ctx)
 	deleting.SetLimit(deletesAtOnce)
 	for seq := first; seq <= last && running.Err() == nil; seq++ {
 		deleting.Go(func() error {
-			_, err := retryDuringElection(running, s, func(ctx context.Context) (struct{}, error) { return struct{}{}, remove(ctx, seq) })
+			_, err := retryDuringElection(running, s, func(ctx context.Context) (struct{}, error) { return struct{}{}, s.handle.DeleteMsg(ctx, seq) })
 			if err != nil {
 				return s.Erase(running, seq) // It may have been gone already.
 			}
@@ -113,4 +99,32 @@ func (s *Stream) deleteEach(ctx context.Context, first, last uint64, overwrite b
 		return err
 	}
 	return ctx.Err()
+}
+
+// MayLinger reports whether a record of MESSAGES is archived, but not overwritten, and so
+// lately that its bytes may be in the stream's oldest block, where nothing can erase them.
+func (a *Archive) MayLinger(ctx context.Context, seq uint64) (bool, error) {
+	c, err := a.Catalogue(ctx)
+	if err != nil || seq > c.Archived(messages) {
+		return false, err
+	}
+	after := 0
+	for _, part := range slices.Backward(c.Segments[messages]) {
+		if part.Forgotten || part.First <= seq && part.isOverwritten() {
+			return part.Forgotten, nil
+		}
+		index, err := a.readIndex(ctx, part)
+		if err != nil {
+			return false, err
+		}
+		for _, frame := range slices.Backward(index.Frames) {
+			if frame.First <= seq {
+				return true, nil
+			}
+			if after += frame.Bytes; after >= blockBytes {
+				return false, nil
+			}
+		}
+	}
+	return true, nil
 }

@@ -66,7 +66,10 @@ func printArchive(p *screen.Printer, s retention.Status) {
 		}
 	}
 	if h := s.Hold; h != nil {
-		p.Line("Nothing is forgotten, since %s placed a legal hold at %s: %s", h.By, report.When(h.Since), h.Reason)
+		p.Line("Forgetting is stopped by a legal hold that %s placed at %s: %s", h.By, report.When(h.Since), h.Reason)
+	}
+	if u := s.Unfinished; u.Through > 0 {
+		p.Line("A FORGET WAS LEFT UNFINISHED: the rules no longer know what came before %s, but its records are still there. Run it again, once there is no hold.", report.When(u.Time))
 	}
 	if s.Fault != "" {
 		p.Line("OLD RECORDS CANNOT BE READ: %s.", s.Fault)
@@ -116,9 +119,10 @@ func printForgotten(p *screen.Printer, f retention.Forgotten) {
 	}{
 		{"What stays", []string{
 			"trust, grants, the refusal ledgers and identity verdicts, and the names of agents, channels and artefacts",
-			"work that was live at that time, with its parents, its subtasks and their messages",
+			"work that was live at that time, with its parents, its subtasks and their messages; and any artefact that what stays cites",
 			"receipts and checkpoints that were given out, which still verify",
 			"backups, exports, Cathedral, and on a cluster each node's Raft log until later traffic replaces it",
+			"if they were archived over 500 at a time, up to 8 MiB of the newest in a file of the NATS server's, until that much more is archived",
 		}},
 		{"What can no longer be shown", []string{
 			"a task that had closed by then: its trace, receipt, findings and attestations, open or not",

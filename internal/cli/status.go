@@ -26,7 +26,7 @@ func statusCommand() *cobra.Command {
 		for i, r := range status.Replicas {
 			status.Replicas[i].Rules = max(r.Rules, events.Rules1)
 		}
-		return status, cmp.Or(err, against(status.Refusing != "" || status.NotSigning != "" || status.Archive.Fault+status.Archive.Failing != "" ||
+		return status, cmp.Or(err, against(status.Refusing != "" || status.NotSigning != "" || status.Archive.Fault+status.Archive.Failing != "" || status.Archive.Unfinished.Through > 0 ||
 			len(status.Missing) > 0 || slices.ContainsFunc(status.Replicas, isHeldUp)))
 	})
 }

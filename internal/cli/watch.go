@@ -122,6 +122,8 @@ func (w watcher) print(item events.Item) error {
 		p.Line("%s  %s  ! rejected: %s", report.When(r.Time), r.Channel, r.Reason)
 	case m != nil && m.Redacted:
 		p.Line("[message %d was redacted]", m.Seq)
+	case m != nil && m.Unreadable:
+		p.Line("[message %d is in the archive, which cannot be read; `keepword status` says why]", m.Seq)
 	case m != nil:
 		text := strings.TrimSuffix(fmt.Sprintf("%s: %.200s", saying(*m), strings.Join(strings.Fields(m.Content), " ")), ": ")
 		p.Line("%s  %s  %s", report.When(m.Stored), place(m.Channel, m.CorrelationID), text)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"iter"
@@ -84,7 +85,7 @@ func nearlyEqual(a, b jsontext.Value) bool {
 		x, err1 := left.ReadToken()
 		y, err2 := right.ReadToken()
 		if err1 != nil || err2 != nil {
-			return err1 == io.EOF && err2 == io.EOF
+			return errors.Is(err1, io.EOF) && errors.Is(err2, io.EOF)
 		}
 		if x.Kind() != y.Kind() || x.String() != y.String() && (x.Kind() != '0' || !isNear(x, y)) {
 			return false

@@ -15,6 +15,7 @@ import (
 	"github.com/keepword/keepword/internal/bus"
 	"github.com/keepword/keepword/internal/front/api"
 	"github.com/keepword/keepword/internal/rules/listing"
+	"github.com/keepword/keepword/internal/rules/terms"
 )
 
 const (
@@ -37,14 +38,26 @@ func (s *server) applyAmendment(ctx context.Context, request api.AmendRequest) (
 	if err := s.checkRulesAndTarget(ctx, request); err != nil {
 		return answer, err
 	}
-	targets, err := s.selectTargets(ctx, request)
+	cull, err := s.cullFor(ctx, request)
+	if err != nil {
+		return answer, err
+	}
+	targets, err := s.selectTargets(ctx, request, cull)
 	if err == nil {
 		err = s.checkGrantOfTarget(request.To, targets)
 	}
 	if err == nil && !request.DryRun {
-		err = s.record(ctx, request, targets)
+		err = s.record(ctx, request, targets, cull)
 	}
 	return api.Amended{Action: request.Action, DryRun: request.DryRun, Rows: targets}, err
+}
+
+// cullFor returns what was forgotten, if the action depends on it.
+func (s *server) cullFor(ctx context.Context, a api.AmendRequest) (terms.Cull, error) {
+	if a.Action != api.Void {
+		return terms.Cull{}, nil
+	}
+	return s.keeper.Cull(ctx)
 }
 
 func checkAmendment(a api.AmendRequest) error {
@@ -96,7 +109,7 @@ func checkAct(by, reason string) error {
 }
 
 // record stores the amendments, each in the partition of its channel.
-func (s *server) record(ctx context.Context, request api.AmendRequest, targets []api.Target) error {
+func (s *server) record(ctx context.Context, request api.AmendRequest, targets []api.Target, cull terms.Cull) error {
 	atOnce := perAmendment
 	switch act := (events.Amendment{By: cmp.Or(request.By, operatorName), Reason: request.Reason}); request.Action {
 	case api.Suspend:
@@ -115,7 +128,7 @@ func (s *server) record(ctx context.Context, request api.AmendRequest, targets [
 	var msgs []*nats.Msg
 	for _, channel := range slices.Sorted(maps.Keys(byChannel)) {
 		for some := range slices.Chunk(byChannel[channel], atOnce) {
-			msg, err := bus.Control(s.Bus.LogSubject(bus.PartitionOf(channel), bus.KindControl), amendmentOf(request, some))
+			msg, err := bus.Control(s.Bus.LogSubject(bus.PartitionOf(channel), bus.KindControl), amendmentOf(request, some, cull))
 			if err != nil {
 				return err
 			}
@@ -125,13 +138,16 @@ func (s *server) record(ctx context.Context, request api.AmendRequest, targets [
 	return s.Bus.PublishAll(ctx, msgs)
 }
 
-func amendmentOf(a api.AmendRequest, targets []api.Target) events.Amendment {
+func amendmentOf(a api.AmendRequest, targets []api.Target, cull terms.Cull) events.Amendment {
 	amendment := events.Amendment{Channel: targets[0].Channel, By: cmp.Or(a.By, operatorName), Reason: a.Reason}
 	for _, t := range targets {
 		id, _ := strconv.ParseUint(t.ID, 10, 64) // Only a finding's is no number.
 		switch a.Action {
 		case api.Void:
 			amendment.Void = append(amendment.Void, id)
+			if t.Time.Before(cull.Before) {
+				amendment.Spared = cull.Through
+			}
 		case api.Acknowledge:
 			amendment.Acknowledge = append(amendment.Acknowledge, t.ID)
 		case api.Cancel:

@@ -12,14 +12,16 @@ import (
 	"github.com/keepword/keepword/internal/rules/commitment"
 	"github.com/keepword/keepword/internal/rules/judge"
 	"github.com/keepword/keepword/internal/rules/listing"
+	"github.com/keepword/keepword/internal/rules/terms"
 )
 
 // selectTargets returns what a request selects, less what is amended already.
-func (s *server) selectTargets(ctx context.Context, a api.AmendRequest) ([]api.Target, error) {
+func (s *server) selectTargets(ctx context.Context, a api.AmendRequest, cull terms.Cull) ([]api.Target, error) {
 	switch a.Action {
 	case api.Void:
 		return targets(ctx, a, "attestation", attestationFilter, s.Attestations, func(v events.Attestation) (api.Target, bool) {
-			return api.Target{ID: strconv.FormatUint(v.ID, 10), Ref: v.Ref, Agent: v.Agent, Kind: judge.KindOf(v), Time: v.Time}, v.Voided == ""
+			stays := !v.Time.Before(cull.Before) || cull.Spares(v.Commitment)
+			return api.Target{ID: strconv.FormatUint(v.ID, 10), Ref: v.Ref, Agent: v.Agent, Kind: judge.KindOf(v), Time: v.Time}, stays && v.Voided == ""
 		})
 	case api.Acknowledge:
 		return targets(ctx, a, "finding", findingFilter, s.Findings, func(v events.Finding) (api.Target, bool) {

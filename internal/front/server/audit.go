@@ -106,6 +106,9 @@ func (s *server) export(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
+	if !f.Until.IsZero() && !f.Since.Before(f.Until) {
+		return badField("until", "must be after since")
+	}
 	if fromSnapshot && (f.Channel != "" || !f.Since.IsZero() || !f.Until.IsZero()) {
 		return badField("from_snapshot", "goes with no channel, since or until")
 	}
@@ -132,8 +135,8 @@ func (s *server) backup(w http.ResponseWriter, r *http.Request) error {
 	if err := s.Bus.CheckWhole(r.Context()); err != nil {
 		return err
 	}
-	if status, err := s.keeper.Status(r.Context()); err != nil || status.Fault != "" {
-		return cmp.Or(err, errors.New(status.Fault))
+	if err := s.keeper.Verify(r.Context()); err != nil {
+		return err
 	}
 	s.stream(w, "application/zip", func(w io.Writer) error { return backup.Write(r.Context(), s.Bus, s.folder, w) })
 	return nil

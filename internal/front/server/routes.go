@@ -77,7 +77,7 @@ func (s *server) routes() []route {
 		{"GET /v1/receipts/commitments/{channel}/{id}", readers.and(agentInChannel), answers(s.prove)},
 		{"GET /v1/receipts/ledgers/{agent}", readers.and(anyAgent), answers(s.prove)},
 		{"GET /v1/export", operator, s.atLength(s.export)},
-		{"GET /v1/backup", operator, s.backup},
+		{"GET /v1/backup", operator, s.atLength(s.backup)},
 		{"POST /v1/redactions", operator, takes(maxRequestBytes, s.redact)},
 		{"POST /v1/archive", operator, s.atLength(takes(maxRequestBytes, s.archive))},
 		{"POST /v1/forgettings", operator, s.atLength(takes(maxRequestBytes, s.forget))},

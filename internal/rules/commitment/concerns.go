@@ -31,7 +31,7 @@ func followConcerns(tx *state.Tx, before, c *record) {
 		}
 		listing.Settle(tx, FindingID(events.FindingStalled, c.ID), how)
 	}
-	if c.Opening.Again && c.State != events.StateAcknowledged {
+	if c.Opening.Run != 0 && c.State != events.StateAcknowledged {
 		followRetry(tx, c)
 	}
 	switch c.State {

@@ -25,7 +25,7 @@ func (r requestKey) key() string { return state.Key(listing.RefKey(r.Ref), r.mes
 type opening struct {
 	MessageID string // As its digest; only for a request, and from rules 2 on.
 	Inferred  bool
-	Again     bool      // Its correlation id had been used.
+	Run       uint64    // If its correlation id had been used: the first such request since that was last forgotten.
 	Asked     time.Time // When its request was made; only for a hand-off.
 }
 
@@ -54,6 +54,13 @@ func supersede(tx *state.Tx, last events.Commitment) {
 	}
 }
 
+// isInRunOf reports whether an earlier commitment came before a later one under the same id, with no
+// forgetting of that id in between. A late reply to it is known for one for as long as the later is.
+func isInRunOf(tx *state.Tx, earlier, later uint64) bool {
+	r, _ := commitments.Get(tx, later)
+	return r.Opening.Run != 0 && r.Opening.Run <= earlier
+}
+
 // answersEarlier reports whether m replies to an earlier request than that of the
 // newest commitment, and makes the finding if it does.
 func (d *decision) answersEarlier(m *events.Message, newest events.Commitment) bool {
@@ -64,10 +71,10 @@ func (d *decision) answersEarlier(m *events.Message, newest events.Commitment) b
 	if first, _ := commitments.Get(d.tx, newest.Request); first.Opening.MessageID == id {
 		return false
 	}
-	earlier, ok := recalled(d.tx, d.Partition, superseded, requestKey{refOf(m), id})
-	if ok {
+	earlier, ok := superseded.Get(d.tx, requestKey{refOf(m), id})
+	if ok = ok && isInRunOf(d.tx, earlier, newest.ID); ok {
 		d.late = true
-		d.find(events.FindingLateReply, earlier.ID, "%s sent %s for an earlier request under %q, which had closed, so the newest one is as it was. "+
+		d.find(events.FindingLateReply, earlier, "%s sent %s for an earlier request under %q, which had closed, so the newest one is as it was. "+
 			"To answer that, give its id as inreplyto.", m.Sender, m.Word, m.CorrelationID)
 	}
 	return ok

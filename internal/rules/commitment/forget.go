@@ -3,6 +3,7 @@ package commitment
 import (
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/keepword/keepword/events"
@@ -78,7 +79,12 @@ func StopTimersOutside(tx *state.Tx, channel string, partitionOf func(channel st
 func Sweeps(c terms.Cull) []state.Sweep {
 	dropsKey := func(_ *state.Tx, request string, _ uint64, _ struct{}) bool { return c.Drops(state.ParseNum(request)) }
 	return slices.Concat(listing.Sweeps(c), commitments.IndexSweeps(func(_ *state.Tx, id uint64) bool { return c.Drops(id) }), []state.Sweep{
-		terms.ByValue(c, newest), terms.ByValue(c, reviewable), terms.ByValue(c, superseded),
+		superseded.Sweep(func(tx *state.Tx, key string, id uint64) bool {
+			parts := strings.Split(key, state.Key("", ""))
+			later, _ := newest.Get(tx, events.Ref{Channel: parts[0], CorrelationID: parts[1]})
+			return c.Drops(id) && (c.Drops(later) || !isInRunOf(tx, id, later))
+		}),
+		terms.ByValue(c, newest), terms.ByValue(c, reviewable),
 		terms.ByKey(c, failed), terms.ByKey(c, reviewers), terms.ByKey(c, holders), terms.ByKey(c, decliners),
 		terms.ByKey(c, newestSubtask), terms.ByKey(c, subtasks), terms.ByKey(c, families), terms.ByKey(c, parents), terms.ByKey(c, orphans),
 		terms.ByKey(c, handOffs), terms.ByKey(c, lastCalls), terms.ByKey(c, steps), children.Sweep(dropsKey),

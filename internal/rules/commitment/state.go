@@ -6,6 +6,7 @@
 package commitment
 
 import (
+	"cmp"
 	"strconv"
 	"time"
 
@@ -118,7 +119,7 @@ func applyTransition(tx *state.Tx, partition int, f events.Fact, t *events.Trans
 	var before record
 	if c.State == events.StateOpen {
 		before.Opening = openingOf(tx, t, rules)
-		before.Opening.Again = register(tx, partition, c, rules)
+		before.Opening.Run = register(tx, partition, c, rules)
 		countAsked(tx, name{partition, c.Requester}, 1)
 	} else {
 		before, _ = commitments.Get(tx, c.ID)
@@ -157,10 +158,12 @@ func applyTransition(tx *state.Tx, partition int, f events.Fact, t *events.Trans
 	}
 }
 
-// register files a commitment that has just opened, and reports whether its correlation id has had another.
-func register(tx *state.Tx, partition int, c *events.Commitment, rules events.Rules) (again bool) {
+// register files a commitment that has just opened, and returns its [opening.Run].
+func register(tx *state.Tx, partition int, c *events.Commitment, rules events.Rules) (run uint64) {
 	earlier, again := recalled(tx, partition, newest, c.Ref)
 	if again {
+		r, _ := commitments.Get(tx, earlier.ID)
+		run = cmp.Or(r.Opening.Run, earlier.Request)
 		commitments.IndexRef(tx, earlier.ID, c.Ref)
 		if canBeReviewed(earlier) {
 			reviewable.Put(tx, c.Ref, earlier.ID)
@@ -179,7 +182,7 @@ func register(tx *state.Tx, partition int, c *events.Commitment, rules events.Ru
 	if c.Parent != 0 {
 		registerChild(tx, c, rules)
 	}
-	return again
+	return run
 }
 
 func registerChild(tx *state.Tx, c *events.Commitment, rules events.Rules) {

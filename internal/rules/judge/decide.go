@@ -199,7 +199,10 @@ func (d *decision) review(r events.Review) {
 
 func (d *decision) void(amendment events.Amendment) {
 	for _, id := range amendment.Void {
-		if a, ok := Get(d.tx, id); ok && a.Voided == "" && a.Channel == amendment.Channel && !a.Time.Before(d.horizon.Before) {
+		a, ok := Get(d.tx, id)
+		// Whether any other is still there depends on how far the sweep has come.
+		stays := !a.Time.Before(d.horizon.Before) || amendment.Spared == d.horizon.Through
+		if ok && stays && a.Voided == "" && a.Channel == amendment.Channel {
 			d.emit(events.Revocation{Ref: a.Ref, Attestation: id, Voided: amendment.Reason})
 		}
 	}

@@ -66,7 +66,7 @@ func restoreArchive(ctx context.Context, conn *nats.Conn, archive *zip.Reader, c
 		return err
 	}
 	prefix := strings.TrimSuffix(strings.TrimSuffix(c.Streams[0], "ARCHIVE"), "_")
-	b, err := bus.Open(ctx, conn, bus.Options{Prefix: strings.ToLower(prefix)})
+	b, err := bus.Open(ctx, conn, bus.Options{Prefix: strings.ToLower(prefix), Dir: string(folder), Folder: string(folder)})
 	if err != nil {
 		return err
 	}

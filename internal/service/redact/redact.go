@@ -68,7 +68,11 @@ func Run(ctx context.Context, b *bus.Bus, request Request) (Erasure, error) {
 	slices.SortStableFunc(s.found, func(a, b proof.Record) int {
 		return slices.Index(proof.Streams, a.Stream) - slices.Index(proof.Streams, b.Stream)
 	})
-	result := Erasure{DryRun: request.DryRun, Beyond: s.beyond()}
+	beyond, err := s.beyond(ctx)
+	if err != nil {
+		return Erasure{}, err
+	}
+	result := Erasure{DryRun: request.DryRun, Beyond: beyond}
 	for _, leaf := range s.found {
 		result.Erased = append(result.Erased, leaf.Envelope)
 	}

@@ -222,7 +222,7 @@ func (s *search) source(ctx context.Context, input proof.Record, agent string, n
 }
 
 // beyond lists the copies that a redaction cannot reach.
-func (s *search) beyond() []string {
+func (s *search) beyond(ctx context.Context) ([]string, error) {
 	copies := []string{
 		"backups, exports and receipts that were made before now",
 		"agents, remote checks and your own consumers that have read it",
@@ -237,10 +237,22 @@ func (s *search) beyond() []string {
 	if s.Bus.Messages.Copies > 1 {
 		copies = append(copies, "each NATS node's Raft log, until later traffic replaces it. To erase that now, shrink each stream above to one copy, and grow it again once no node's store has the text: "+s.resizeCommands())
 	}
+	for _, r := range s.found {
+		if r.Stream != events.StreamMessages {
+			continue
+		}
+		lingers, err := s.Bus.Archive.MayLinger(ctx, r.Seq)
+		if err != nil {
+			return nil, err
+		}
+		if lingers {
+			copies = append(copies, fmt.Sprintf("the NATS server's oldest file of MESSAGES, since message %d was archived lately. That file goes once 8 MiB more is archived", r.Seq))
+		}
+	}
 	for _, seq := range s.quoted {
 		copies = append(copies, fmt.Sprintf("message %d, the request that the entry quoted; redact it too if the secret is there", seq))
 	}
-	return copies
+	return copies, nil
 }
 
 // resizeCommands returns what makes the servers drop the Raft logs of the streams that had

@@ -74,19 +74,19 @@ func (j *job) archiveBefore(ctx context.Context, request ArchiveRequest) (record
 		return 0, err
 	}
 	// A stage's fence is its last fact in a partition, so each needs one that stays.
-	if _, err := j.mark(ctx, "archiving", events.Archiving{Before: request.Before}); err != nil {
+	if err := j.mark(ctx, "archiving", events.Archiving{Before: request.Before}); err != nil {
 		return 0, err
 	}
 	return j.archiveThrough(ctx, through)
 }
 
-// mark stores a control in every partition, and returns the sequence of the last.
-func (j *job) mark(ctx context.Context, name string, body events.Body) (uint64, error) {
+// mark stores a control in every partition.
+func (j *job) mark(ctx context.Context, name string, body events.Body) error {
 	msgs, err := j.Bus.ForEachPartition(name, body)
-	if err != nil {
-		return 0, err
+	if err == nil {
+		_, err = j.Bus.Publish(ctx, msgs...)
 	}
-	return j.Bus.Publish(ctx, msgs...)
+	return err
 }
 
 // archiveThrough archives each stream up to a sequence, which a mark must follow.

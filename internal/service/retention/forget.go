@@ -78,8 +78,12 @@ func (k *Keeper) scope(ctx context.Context, request ForgetRequest) (f Forgotten,
 		f.Before = end.Time.Add(time.Nanosecond)
 	}
 	through, err3 := k.Bus.Messages.LastBefore(ctx, f.Before)
+	last, err4 := k.lastForgetting(ctx)
+	if last.Through > through { // It was left unfinished, and the rules cannot go back.
+		through, f.Before = last.Through, last.Before
+	}
 	f.Through, f.Messages = through, through+1-oldest
-	return f, cmp.Or(err1, err2, err3)
+	return f, cmp.Or(err1, err2, err3, err4)
 }
 
 func (j *job) forget(ctx context.Context, f events.Forgetting) error {
@@ -92,7 +96,7 @@ func (j *job) forget(ctx context.Context, f events.Forgetting) error {
 			return err
 		}
 	}
-	if err := j.Bus.Archive.Check(ctx, j.Catalogue); err != nil {
+	if err := j.Bus.Archive.Verify(ctx, j.Catalogue); err != nil {
 		return err
 	}
 	// Archiving may yet refuse, so it comes before the record that says that this is done.
@@ -100,10 +104,10 @@ func (j *job) forget(ctx context.Context, f events.Forgetting) error {
 		return err
 	}
 	// This fails if a hold has been placed meanwhile, since that takes the claim.
-	if err := j.Commit(ctx, bus.Change{}); err != nil {
+	if err := j.Confirm(ctx); err != nil {
 		return err
 	}
-	if _, err := j.mark(ctx, "forgetting", f); err != nil {
+	if err := j.mark(ctx, "forgetting", f); err != nil {
 		return err
 	}
 	s, err := j.makeSnapshots(ctx, terms.Horizon{Through: f.Through, Before: f.Before})
@@ -197,10 +201,13 @@ func (j *job) clearAway(ctx context.Context) (artefacts int, _ error) {
 	return artefacts, nil
 }
 
-// dropArtefacts spares the bodies that a message which was spared expects or cites.
+// dropArtefacts spares the bodies that any message which is left expects or cites.
 func (j *job) dropArtefacts(ctx context.Context, cull terms.Cull) (int, error) {
-	wanted := map[string]bool{}
-	for r, err := range j.Bus.Archive.Records(ctx, j.Segments[events.StreamMessages][0], 0) {
+	store, wanted := artefact.Store{Bus: j.Bus}, map[string]bool{}
+	if old, err := store.NamedOnlyThrough(ctx, cull.Through, cull.Before, nil); err != nil || len(old) == 0 {
+		return 0, err
+	}
+	for r, err := range j.Bus.Messages.Read(ctx, ">", 0) {
 		var m events.Received
 		if err == nil {
 			m, err = j.Bus.Received(ctx, r)
@@ -213,12 +220,19 @@ func (j *job) dropArtefacts(ctx context.Context, cull terms.Cull) (int, error) {
 			wanted[a.Name] = true
 		}
 	}
-	store := artefact.Store{Bus: j.Bus}
 	old, err := store.NamedOnlyThrough(ctx, cull.Through, cull.Before, wanted)
-	return len(old), cmp.Or(err, store.DeleteBodies(ctx, old, cull.Before))
+	if err = cmp.Or(err, j.Confirm(ctx)); err != nil {
+		return 0, err
+	}
+	return len(old), store.DeleteBodies(ctx, old, cull.Before)
 }
 
+// sweepTime is how long a job waits for a service to drop its rows, which that goes on with anyway.
+const sweepTime = 10 * time.Minute
+
 func (j *job) awaitSwept(ctx context.Context, service string, through uint64) error {
+	ctx, stop := context.WithTimeout(ctx, sweepTime)
+	defer stop()
 	for {
 		// A question that meets a rebuild goes unanswered, so each gets little time.
 		asking, cancel := context.WithTimeout(ctx, 2*time.Second)

@@ -18,7 +18,7 @@ func (h *Hold) refusal() error {
 	if h == nil {
 		return nil
 	}
-	return refusal("nothing is forgotten, since %s placed a legal hold at %s: %s; `keepword hold lift` ends it", h.By, h.Since.Format(time.RFC3339), h.Reason)
+	return refusal("forgetting is stopped, since %s placed a legal hold at %s: %s; `keepword hold lift` ends it", h.By, h.Since.Format(time.RFC3339), h.Reason)
 }
 
 func (k *Keeper) holdSubject() string { return k.Bus.ControlSubject("0", "hold") }

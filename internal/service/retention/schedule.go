@@ -3,6 +3,7 @@ package retention
 import (
 	"cmp"
 	"context"
+	"errors"
 	"os"
 	"time"
 
@@ -28,8 +29,9 @@ func (k *Keeper) Run(ctx context.Context) error {
 	}
 	shortest := min(cmp.Or(archive, forget), cmp.Or(forget, archive))
 	every := min(max(shortest/lateShare/2, time.Second), time.Minute)
-	for pause := every; daemon.Sleep(ctx, pause); {
-		err := cmp.Or(k.forgetIfDue(ctx, forget), k.archiveIfDue(ctx, archive))
+	for pause, finished := every, false; daemon.Sleep(ctx, pause); {
+		err := errors.Join(k.forgetIfDue(ctx, forget, finished), k.archiveIfDue(ctx, archive))
+		finished = err == nil
 		why := ""
 		if err != nil && ctx.Err() == nil {
 			why, pause = err.Error(), min(2*pause, longestPause)
@@ -73,12 +75,13 @@ func (k *Keeper) archiveIfDue(ctx context.Context, age time.Duration) error {
 	return err
 }
 
-func (k *Keeper) forgetIfDue(ctx context.Context, age time.Duration) error {
+// forgetIfDue also runs a job if the last one is not known to have finished.
+func (k *Keeper) forgetIfDue(ctx context.Context, age time.Duration, finished bool) error {
 	oldest, err := k.Bus.Messages.Oldest(ctx)
-	if err != nil {
+	if err != nil || age == 0 {
 		return err
 	}
-	if due, err := k.isDue(ctx, oldest-1, age); err != nil || !due {
+	if due, err := k.isDue(ctx, oldest-1, age); err != nil || !due && (finished || oldest == 1) {
 		return err
 	}
 	if hold, err := k.hold(ctx); err != nil || hold != nil {

@@ -7,6 +7,8 @@ import (
 
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/audit/snapshot"
+	"github.com/keepword/keepword/internal/bus"
+	"github.com/keepword/keepword/internal/rules/terms"
 )
 
 // checkTime bounds the look at the archive's files.
@@ -23,6 +25,9 @@ type Status struct {
 	Archived  Point `json:"archived,omitzero"`
 	Forgotten Point `json:"forgotten,omitzero"`
 	Snapshot  Point `json:"snapshot,omitzero"`
+
+	// Unfinished is a forgetting that the rules go by, though its records are still there and no job is at work.
+	Unfinished Point `json:"unfinished,omitzero"`
 
 	Hold *Hold `json:"hold,omitzero"`
 	// Fault says that a file is missing, has the wrong size or cannot be reached.
@@ -47,6 +52,11 @@ func (k *Keeper) Status(ctx context.Context) (s Status, _ error) {
 	base, err2 := snapshot.Describe(c.Base)
 	newest, err3 := snapshot.Describe(c.Snapshot)
 	s.Hold, s.Forgotten, s.Snapshot = hold, Point{base.Through, base.Time}, Point{newest.Through, newest.Time}
+	if f, err := k.lastForgetting(ctx); err != nil {
+		return s, err
+	} else if f.Through > base.Through && !k.Bus.Archive.IsClaimed(c) {
+		s.Unfinished = Point{f.Through, f.Before}
+	}
 	s.Failing = *cmp.Or(k.failure.Load(), new(string))
 	for _, place := range c.Places {
 		s.Place = place
@@ -63,11 +73,42 @@ func (k *Keeper) Status(ctx context.Context) (s Status, _ error) {
 	}
 	checking, cancel := context.WithTimeout(ctx, checkTime)
 	defer cancel()
-	if fault := k.Bus.Archive.Check(checking, c); fault != nil {
-		if now, err := k.Bus.Archive.Catalogue(ctx); err == nil && now.Revision != c.Revision {
-			return k.Status(ctx) // A job may have replaced the file meanwhile.
-		}
+	if fault := k.look(checking, k.Bus.Archive.Check); fault != nil {
 		s.Fault = fault.Error()
 	}
 	return s, cmp.Or(err1, err2, err3)
+}
+
+// Verify reads every file of the archive, and returns the fault of the first that has one.
+func (k *Keeper) Verify(ctx context.Context) error { return k.look(ctx, k.Bus.Archive.Verify) }
+
+// look looks again if a job may have replaced the file that a fault is in.
+func (k *Keeper) look(ctx context.Context, at func(context.Context, *bus.Catalogue) error) (fault error) {
+	for revision := uint64(0); ; {
+		c, err := k.Bus.Archive.Catalogue(context.WithoutCancel(ctx))
+		if err != nil || fault != nil && c.Revision == revision {
+			return cmp.Or(fault, err)
+		}
+		if fault, revision = at(ctx, c), c.Revision; fault == nil || ctx.Err() != nil {
+			return fault
+		}
+	}
+}
+
+// lastForgetting returns the one that has come furthest, or a zero one.
+func (k *Keeper) lastForgetting(ctx context.Context) (events.Forgetting, error) {
+	_, fact, err := k.Bus.Messages.LastFact(ctx, k.Bus.ControlSubject("0", "forgetting"))
+	f, _ := fact.Body.(events.Forgetting)
+	return f, err
+}
+
+// Cull returns what the rules have forgotten. While that is unfinished, it spares nothing.
+func (k *Keeper) Cull(ctx context.Context) (terms.Cull, error) {
+	f, err1 := k.lastForgetting(ctx)
+	c, err2 := k.Bus.Archive.Catalogue(ctx)
+	if err := cmp.Or(err1, err2); err != nil || f.Through == 0 || f.Through > c.Forgotten(events.StreamMessages) {
+		return terms.Cull{Horizon: terms.Horizon{Through: f.Through, Before: f.Before}}, err
+	}
+	preface, err := snapshot.PrefaceOf(snapshot.Fetch(ctx, k.Bus.Archive, c.Base))
+	return preface.Cull, err
 }

@@ -3,6 +3,7 @@ package calls
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -180,14 +181,23 @@ func (s *server) item(ctx context.Context, delivery inbox.Delivery) (item events
 	if delivery.Finding != nil || delivery.Rejection != nil {
 		return events.Item{Finding: delivery.Finding, Rejection: delivery.Rejection}, nil
 	}
-	if item.Message, err = s.message(ctx, delivery.Seq); err != nil {
+	if item.Message, err = s.messageOrNote(ctx, delivery.Seq); err != nil {
 		return item, err
 	}
 	item.Commitment, err = s.commitment(delivery.Commitment)
 	if item.Commitment != nil && item.Message.Word == events.WordHandoff {
-		item.Request, err = s.message(ctx, item.Commitment.Request)
+		item.Request, err = s.messageOrNote(ctx, item.Commitment.Request)
 	}
 	return item, err
+}
+
+// messageOrNote says so of a message that the archive cannot give, so that the reader comes to what is new.
+func (s *server) messageOrNote(ctx context.Context, seq uint64) (*events.Received, error) {
+	m, err := s.message(ctx, seq)
+	if errors.As(err, new(*bus.ArchiveError)) {
+		return &events.Received{Seq: seq, Unreadable: true}, nil
+	}
+	return m, err
 }
 
 // commitment returns nil if there is none with that id.
