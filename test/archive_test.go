@@ -148,6 +148,10 @@ func TestAnArchiveThatCannotBeReachedHoldsUpNoNewWork(t *testing.T) {
 	s.run("artefact", "put", writeFile(t, "photo.png", "a photo")).want(t, 0)
 	s.say(command("welder", "old", saying("Repair the gate")), msg("welder", events.WordDone, "old"),
 		command("welder", "open", saying("Paint it"), expecting(events.Expect{Artefact: "photo.png"})))
+	s.run("archive", "--before", "0s", "--to", disk).want(t, 2, "must exist", disk)
+	if err := os.Mkdir(disk, 0o700); err != nil {
+		t.Fatal(err)
+	}
 	s.archive("--to", disk)
 	s.stop()
 	if err := os.Rename(disk, disk+".away"); err != nil {

@@ -55,6 +55,7 @@ func TestForgetting(t *testing.T) {
 	s.run("forget", "--before", "0s", "--dry-run").want(t, 0, "This would forget", "up to 2 artefacts", "counts as new")
 	s.run("hold", "lift", "--reason", "none").want(t, 2, "no hold")
 	s.run("hold", "place", "--reason", "case 114", "--by", "ada").want(t, 0)
+	s.run("hold", "place", "--reason", "case 115").want(t, 2, "one hold at a time", "case 114")
 	s.archive()
 	s.rebuild().run("forget", "--before", "0s", "--reason", "r").want(t, 2, "ada placed a legal hold", "case 114")
 	s.run("status").want(t, 0, "legal hold")

@@ -122,13 +122,15 @@ func printForgotten(p *screen.Printer, f retention.Forgotten) {
 			"work that was live at that time, with its parents, its subtasks and their messages; and any artefact that what stays cites",
 			"receipts and checkpoints that were given out, which still verify",
 			"backups, exports, Cathedral, and on a cluster each node's Raft log until later traffic replaces it",
-			"if they were archived over 500 at a time, up to 8 MiB of the newest in a file of the NATS server's, until that much more is archived",
+			"in the NATS server's files, until they are full and all in them has gone: up to 8 MiB each of facts, and of messages if over 500 were archived at once; and artefacts' bodies",
 		}},
 		{"What can no longer be shown", []string{
 			"a task that had closed by then: its trace, receipt, findings and attestations, open or not",
 			"which of those attestations a score rests on, and nor can they be voided",
 			"that a message repeats one from before then: it counts as new, so a repeated COMMAND is asked again",
 			"that a late reply or a REVIEW is about such a task; and a DONE that expects one to be fulfilled is unverified",
+			"that a reply is to such a task, if its id is used again: it counts for the new one",
+			"that a subtask which stays had been fulfilled, to a REVIEW: that is refused",
 		}},
 	} {
 		p.Heading("%s", list.heading)

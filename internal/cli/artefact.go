@@ -28,7 +28,7 @@ func artefactCommand() *cobra.Command {
 
 func artefactPut() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "put [NAME] FILE", Short: "Store a file, for good, under its own name or another", Args: arguments(1, 2),
+		Use: "put [NAME] FILE", Short: "Store a file, once, under its own name or another", Args: arguments(1, 2),
 		Example: "  keepword artefact put survey.txt\n  make report | keepword artefact put reports/march.md -",
 	}
 	return withAnswer(cmd, printStored, func(c api.Client, args []string) (result events.StoredArtefact, _ error) {

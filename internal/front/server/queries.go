@@ -41,7 +41,7 @@ func (s *server) trace(r *http.Request) (api.Trace, error) {
 	ref := refInPath(r)
 	tasks, err := s.Trace(r.Context(), ref)
 	if err == nil && len(tasks) == 0 {
-		err = api.NewProblem(http.StatusNotFound, "nothing was asked under %q in the channel %q", ref.CorrelationID, ref.Channel)
+		err = api.NewProblem(http.StatusNotFound, "nothing was asked under %q in the channel %q, or it has been forgotten", ref.CorrelationID, ref.Channel)
 	}
 	return api.Trace{Tasks: tasks}, err
 }

@@ -35,10 +35,13 @@ func (k *Keeper) hold(ctx context.Context) (*Hold, error) {
 // SetHold places a hold or lifts it. Once one is placed, no job that is under way forgets anything more.
 func (k *Keeper) SetHold(ctx context.Context, h events.Hold) (Status, error) {
 	inForce, err := k.hold(ctx)
-	if err == nil && h.Lifted && inForce == nil {
+	switch {
+	case err != nil:
+	case h.Lifted && inForce == nil:
 		err = refusal("there is no hold to lift")
-	}
-	if err == nil {
+	case !h.Lifted && inForce != nil && (inForce.By != h.By || inForce.Reason != h.Reason):
+		err = refusal("there can be one hold at a time, since a lift would end both; %v", inForce.refusal())
+	default:
 		_, err = k.admit(ctx)
 	}
 	if err == nil {

@@ -11,6 +11,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"net/http"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -86,10 +87,13 @@ func (j *job) choosePlace(ctx context.Context, to string) error {
 	place := to + ownFolder + strings.ToLower(rand.Text()[:10])
 	switch {
 	case err != nil:
-	case to != "":
-		if !vault.IsBucket(to) && !filepath.IsAbs(to) {
-			err = bus.Errorf(http.StatusBadRequest, "the archive's place must be an absolute path or s3://BUCKET/PREFIX, not %.200q", to)
+	case vault.IsBucket(to):
+	case filepath.IsAbs(to):
+		if _, missing := os.Stat(to); missing != nil { // It may be a disk that is not mounted.
+			err = bus.Errorf(http.StatusBadRequest, "the archive's folder must exist already: %v", missing)
 		}
+	case to != "":
+		err = bus.Errorf(http.StatusBadRequest, "the archive's place must be an absolute path or s3://BUCKET/PREFIX, not %.200q", to)
 	case j.Bus.IsInFolder():
 		place = bus.OwnPlace
 	case len(hosts) > 1:
