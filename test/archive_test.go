@@ -272,11 +272,8 @@ func TestEveryArchiveOpens(t *testing.T) {
 		t.Fatal("there is no archive")
 	}
 	for _, dir := range kept {
-		s, key := newSystem(t), filepath.Join(dir, "keepword.pub")
-		if err := os.CopyFS(s.dir, os.DirFS(filepath.Join(dir, "data"))); err != nil {
-			t.Fatal(err)
-		}
-		want := parse[report.Report](t, string(must(os.ReadFile(filepath.Join(dir, "report.json")))))
+		s, want := fromKept(t, dir)
+		key := filepath.Join(dir, "keepword.pub")
 		if diff := cmp.Diff(want, s.up().report()); diff != "" {
 			t.Errorf("the report of %s differs (-want +got):\n%.4000s", dir, diff)
 		}

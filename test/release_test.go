@@ -34,6 +34,16 @@ var addedSince = map[string]cmp.Options{"release-1": {
 	cmpopts.IgnoreFields(trust.Score{}, "Recent", "Causes", "Name", "Counts.DonesFalse"),
 }}
 
+// fromKept returns a system on a copy of a kept data folder, and the report that was kept with it.
+func fromKept(t *testing.T, dir string) (*system, report.Report) {
+	t.Helper()
+	s := newSystem(t)
+	if err := os.CopyFS(s.dir, os.DirFS(filepath.Join(dir, "data"))); err != nil {
+		t.Fatal(err)
+	}
+	return s, parse[report.Report](t, string(must(os.ReadFile(filepath.Join(dir, "report.json")))))
+}
+
 // Each release leaves a data folder and its report, and neither is ever changed.
 func TestEveryReleasesFolderOpens(t *testing.T) {
 	t.Parallel()
@@ -46,11 +56,7 @@ func TestEveryReleasesFolderOpens(t *testing.T) {
 	}
 	for _, release := range releases {
 		t.Run(filepath.Base(release), func(t *testing.T) {
-			s := newSystem(t)
-			if err := os.CopyFS(s.dir, os.DirFS(filepath.Join(release, "data"))); err != nil {
-				t.Fatal(err)
-			}
-			want := parse[report.Report](t, string(must(os.ReadFile(filepath.Join(release, "report.json")))))
+			s, want := fromKept(t, release)
 			want.Rules = max(want.Rules, events.Rules1) // The first release does not say.
 			wantWhole := func() {
 				got := parse[report.Report](t, s.up().run("report", "--json").want(t, 0).stdout)

@@ -226,12 +226,13 @@ func (s *Stream) Tail(ctx context.Context, from uint64, handle func(Record) erro
 // LastBefore returns the sequence up to which the stream was stored before a time. That
 // is never less than where it is forgotten.
 func (s *Stream) LastBefore(ctx context.Context, t time.Time) (uint64, error) {
-	oldest, err1 := s.Oldest(ctx)
+	c, err1 := s.catalogue(ctx)
 	end, err2 := s.End(ctx)
-	if err := cmp.Or(err1, err2); err != nil || end.Time.Before(t) {
+	err := cmp.Or(err1, err2)
+	if err != nil || end.Time.Before(t) {
 		return end.Seq, err
 	}
-	c, err := s.catalogue(ctx)
+	oldest := c.Forgotten(s.role) + 1
 	for _, part := range c.Segments[s.role] { // This spares the archive most of the search.
 		if part.Until.Before(t) {
 			oldest = part.Last + 1

@@ -68,8 +68,10 @@ func (s Store) Open(ctx context.Context, name string) (events.StoredArtefact, io
 		return a, nil, err
 	}
 	body, err := bucket.Get(ctx, a.SHA256)
-	if oldest, _ := s.Bus.Messages.Oldest(ctx); errors.Is(err, jetstream.ErrObjectNotFound) && seq < oldest {
-		return a, nil, ErrForgotten
+	if errors.Is(err, jetstream.ErrObjectNotFound) {
+		if oldest, _ := s.Bus.Messages.Oldest(ctx); seq < oldest {
+			return a, nil, ErrForgotten
+		}
 	}
 	if err != nil {
 		return a, nil, fmt.Errorf("read the body %s: %w", a.SHA256, err)

@@ -91,10 +91,12 @@ func (j *job) forget(ctx context.Context, f events.Forgetting) error {
 		return err
 	}
 	// Nothing is forgotten before a replay has found that it holds, since that would hide a fault for good.
-	if newest, err := snapshot.Describe(j.Snapshot); err != nil || newest.Through < f.Through {
-		if err = cmp.Or(err, j.snapshot(ctx)); err != nil {
-			return err
-		}
+	newest, err := snapshot.Describe(j.Snapshot)
+	if err == nil && newest.Through < f.Through {
+		err = j.snapshot(ctx)
+	}
+	if err != nil {
+		return err
 	}
 	if err := j.Bus.Archive.Verify(ctx, j.Catalogue); err != nil {
 		return err
@@ -150,10 +152,7 @@ func (j *job) makeSnapshots(ctx context.Context, h terms.Horizon) (s snapshots, 
 	}}
 	end.Reached = func(ctx context.Context, at replay.Reached) (err error) {
 		at.State.Watch() // What the sweep reads is not to count.
-		if err := cmp.Or(checkHolds(at), at.State.Sweep(ctx, cull, nil)); err != nil {
-			return err
-		}
-		if s.newest, err = j.writeSnapshot(ctx, at.Cut, at.State.Lines(cull)); err != nil {
+		if s.newest, err = j.writeSwept(ctx, at, cull); err != nil {
 			return err
 		}
 		return snapshot.Temporary(j.Folder.Path(scratchFolder), whole.lines(), func(base snapshot.State) (err error) {

@@ -77,8 +77,11 @@ func (k *Keeper) archiveIfDue(ctx context.Context, age time.Duration) error {
 
 // forgetIfDue also runs a job if the last one is not known to have finished.
 func (k *Keeper) forgetIfDue(ctx context.Context, age time.Duration, finished bool) error {
+	if age == 0 {
+		return nil
+	}
 	oldest, err := k.Bus.Messages.Oldest(ctx)
-	if err != nil || age == 0 {
+	if err != nil {
 		return err
 	}
 	if due, err := k.isDue(ctx, oldest-1, age); err != nil || !due && (finished || oldest == 1) {

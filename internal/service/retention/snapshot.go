@@ -14,6 +14,7 @@ import (
 	"github.com/keepword/keepword/internal/audit/replay"
 	"github.com/keepword/keepword/internal/audit/snapshot"
 	"github.com/keepword/keepword/internal/bus"
+	"github.com/keepword/keepword/internal/rules/terms"
 	"github.com/keepword/keepword/internal/service/query"
 )
 
@@ -88,10 +89,7 @@ func (j *job) snapshot(ctx context.Context) error {
 		return err
 	}
 	stop.Reached = func(ctx context.Context, at replay.Reached) error {
-		if err := cmp.Or(checkHolds(at), at.State.Sweep(ctx, at.Cull, nil)); err != nil {
-			return err
-		}
-		stored, err := j.writeSnapshot(ctx, at.Cut, at.State.Lines(at.Cull))
+		stored, err := j.writeSwept(ctx, at, at.Cull)
 		if err != nil {
 			return err
 		}
@@ -101,6 +99,17 @@ func (j *job) snapshot(ctx context.Context) error {
 }
 
 var everything = bundle.Header{Selection: bundle.Selection{Full: true}}
+
+// writeSwept writes the state at a stop, less what a cull drops, if the record holds that far.
+func (j *job) writeSwept(ctx context.Context, at replay.Reached, cull terms.Cull) (none bus.Snapshot, _ error) {
+	if err := checkHolds(at); err != nil {
+		return none, err
+	}
+	if err := at.State.Sweep(ctx, cull, nil); err != nil {
+		return none, err
+	}
+	return j.writeSnapshot(ctx, at.Cut, at.State.Lines(cull))
+}
 
 func (j *job) writeSnapshot(ctx context.Context, at snapshot.Cut, lines snapshot.Lines) (stored bus.Snapshot, err error) {
 	stored.File, err = j.Write(ctx, fmt.Sprintf("%s-%d.snapshot", events.StreamMessages, at.Through), func(out io.Writer) error {
