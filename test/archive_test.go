@@ -326,7 +326,9 @@ func TestRedactSaysWhatALargeJobLeftOnTheServersDisk(t *testing.T) {
 	for i := range 600 {
 		many = append(many, command("welder", fmt.Sprint("many-", i), saying("the second secret")))
 	}
-	s.say(many...)
+	s.say(many[:300]...)
+	midway := time.Now().UTC().Format(time.RFC3339Nano)
+	s.say(many[300:]...)
 	s.archive()
 	tasks := s.report().Commitments
 	redact := func(c events.Commitment) string {
@@ -336,4 +338,6 @@ func TestRedactSaysWhatALargeJobLeftOnTheServersDisk(t *testing.T) {
 		t.Errorf("a small job left its text in %q, or is said to have:\n%s", left, said)
 	}
 	wantText(t, redact(tasks[1]), warning)
+	s.forget(midway) // What is left of the large segment is small.
+	wantText(t, redact(tasks[600]), warning)
 }

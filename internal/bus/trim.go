@@ -111,7 +111,9 @@ func (a *Archive) MayLinger(ctx context.Context, seq uint64) (bool, error) {
 	after := 0
 	for _, part := range slices.Backward(c.Segments[messages]) {
 		if part.Forgotten || part.First <= seq && part.isOverwritten() {
-			return part.Forgotten, nil
+			// The one after what is forgotten may be the rest of a larger.
+			forgotten := c.Forgotten(messages)
+			return forgotten > 0 && part.First <= forgotten+1, nil
 		}
 		index, err := a.readIndex(ctx, part)
 		if err != nil {
