@@ -211,15 +211,15 @@ func (c *Claim) Erase(ctx context.Context, stream *Stream, seq uint64) error {
 	if _, err := a.find(ctx, old, seq); errors.Is(err, ErrNoRecord) {
 		return nil
 	}
-	rest, err := c.WriteSegment(ctx, old, Select(a.Records(ctx, old, old.First), func(r Record) bool { return r.Seq != seq }))
+	rest, err := c.WriteSegment(ctx, old, selectRecords(a.Records(ctx, old, old.First), func(r Record) bool { return r.Seq != seq }))
 	if err != nil {
 		return err
 	}
 	return c.Commit(ctx, Change{Segments: []Segment{rest}})
 }
 
-// Select yields the records that keep selects, and any error.
-func Select(records iter.Seq2[Record, error], keep func(Record) bool) iter.Seq2[Record, error] {
+// selectRecords yields the records that keep selects, and any error.
+func selectRecords(records iter.Seq2[Record, error], keep func(Record) bool) iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
 		for r, err := range records {
 			if (err != nil || keep(r)) && !yield(r, err) {
