@@ -90,11 +90,13 @@ func sweep(ctx context.Context, a *bus.Archive, s *pipeline.Stage, runner *stage
 	preface, err := snapshot.PrefaceOf(snapshot.Fetch(ctx, a, catalogue.Base))
 	sweeper := state.Sweeper{Sweeps: s.Sweeps(preface.Cull)}
 	for more := true; more && err == nil; {
-		err = runner.Do(ctx, func(tx *state.Tx) {
-			if more = sweeper.Step(tx); !more {
-				terms.NoteSwept(tx, preface.Cull.Through)
-			}
-		})
+		err = runner.Do(ctx, func(tx *state.Tx) { more = sweeper.Step(tx) })
 	}
-	return err
+	if err == nil {
+		err = db.Compact()
+	}
+	if err != nil {
+		return err
+	}
+	return runner.Do(ctx, func(tx *state.Tx) { terms.NoteSwept(tx, preface.Cull.Through) })
 }

@@ -13,7 +13,6 @@ import (
 	"os"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/dgraph-io/badger/v4"
 	"github.com/dgraph-io/badger/v4/options"
@@ -174,21 +173,3 @@ func (l badgerLog) Warningf(format string, args ...any) {
 }
 func (badgerLog) Infof(string, ...any)  {}
 func (badgerLog) Debugf(string, ...any) {}
-
-const gcInterval = 5 * time.Minute
-
-// CollectGarbage reclaims disk from Badger's value log now and then, until ctx is done.
-func (s *DB) CollectGarbage(ctx context.Context) error {
-	for tick := time.Tick(gcInterval); ; {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-tick:
-			for ctx.Err() == nil && disk.CheckReserve(s.Dir, 0) == nil {
-				if s.db.RunValueLogGC(0.5) != nil {
-					break // Nothing more is worth rewriting.
-				}
-			}
-		}
-	}
-}

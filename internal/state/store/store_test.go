@@ -1,6 +1,9 @@
 package store_test
 
 import (
+	"errors"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -64,5 +67,35 @@ func TestACommitOfAnySize(t *testing.T) {
 	})
 	if count != store.MaxRows || err != nil {
 		t.Errorf("%d rows, %v", count, err)
+	}
+}
+
+func TestCompactFreesWhatDeletedRowsTook(t *testing.T) {
+	dir, rows, long := t.TempDir(), state.Numbered[string]("row"), strings.Repeat("x", 500)
+	// Each round opens the store anew, since closing one writes its memtable as a table.
+	round := func(change func(tx *state.Tx, n uint64)) (bytes int64) {
+		db := open(t, dir)
+		tx := db.Begin()
+		for n := range uint64(store.MaxRows) {
+			change(tx.Tx, n)
+		}
+		err := tx.Commit()
+		tx.Close()
+		if err := errors.Join(err, db.Compact(), db.Close()); err != nil {
+			t.Fatal(err)
+		}
+		tables, _ := filepath.Glob(filepath.Join(dir, "*.sst"))
+		for _, table := range tables {
+			info, _ := os.Stat(table)
+			bytes += info.Size()
+		}
+		return bytes
+	}
+	for range 10 { // Badger leaves the first few tables as they are.
+		round(func(tx *state.Tx, n uint64) { rows.Put(tx, n, long) })
+	}
+	full := round(func(tx *state.Tx, n uint64) { rows.Delete(tx, n) })
+	if left := round(func(*state.Tx, uint64) {}); left > full/10 {
+		t.Errorf("%d bytes are left of %d", left, full)
 	}
 }
