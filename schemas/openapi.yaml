@@ -1647,10 +1647,7 @@ components:
         forgotten: {$ref: "#/components/schemas/RecordPoint"}
         snapshot: {$ref: "#/components/schemas/RecordPoint"}
         unfinished: {$ref: "#/components/schemas/RecordPoint", description: "A forgetting that the rules go by, though its records are still there."}
-        hold:
-          type: object
-          required: [by, reason, since]
-          properties: {by: {type: string}, reason: {type: string}, since: {format: date-time, type: string}}
+        hold: {$ref: "#/components/schemas/Hold"}
         fault: {type: string, description: "A file that is missing, has the wrong size or cannot be reached."}
         failing: {type: string, description: "Why the last job that the settings asked for failed, if it did."}
     RecordPoint:
@@ -1674,6 +1671,12 @@ components:
         before: {format: date-time, type: string}
         artefacts: {type: integer, description: How many bodies.}
         dry_run: {type: boolean}
+        hold: {$ref: "#/components/schemas/Hold"}
+    Hold:
+      description: A legal hold that is in force.
+      type: object
+      required: [by, reason, since]
+      properties: {by: {type: string}, reason: {type: string}, since: {format: date-time, type: string}}
     HoldRequest:
       type: object
       required: [reason]
@@ -1844,6 +1847,7 @@ components:
         drawn: {type: array, items: {$ref: "#/components/schemas/Doubt"}, description: "Taken at random from all that were ranked; none with channel, since or until."}
         ranked: {type: integer}
         cut: {type: boolean, description: "There may be older ones, which were not ranked."}
+        unreadable: {type: integer, description: "How many more were not ranked, since the archive cannot be read now."}
         quality:
           type: object
           required: [true_dones, false_dones, learned, text]

@@ -21,6 +21,7 @@ import (
 	"github.com/keepword/keepword/internal/audit/replay"
 	"github.com/keepword/keepword/internal/audit/report"
 	"github.com/keepword/keepword/internal/front/api"
+	"github.com/keepword/keepword/internal/rules/views"
 	"github.com/keepword/keepword/internal/service/retention"
 )
 
@@ -146,13 +147,17 @@ func TestAnArchiveThatCannotBeReachedHoldsUpNoNewWork(t *testing.T) {
 	s, disk := up(t), filepath.Join(t.TempDir(), "disk")
 	token := s.grant("meter", "--channel", "shop")
 	s.run("artefact", "put", writeFile(t, "photo.png", "a photo")).want(t, 0)
+	s.say(command("welder", "gone"), msg("welder", events.WordDone, "gone"))
+	horizon := now()
 	s.say(command("welder", "old", saying("Repair the gate")), msg("welder", events.WordDone, "old"),
+		command("welder", "false", expecting(events.Expect{Contains: "welded"})), msg("welder", events.WordDone, "false"),
 		command("welder", "open", saying("Paint it"), expecting(events.Expect{Artefact: "photo.png"})))
 	s.run("archive", "--before", "0s", "--to", disk).want(t, 2, "must exist", disk)
 	if err := os.Mkdir(disk, 0o700); err != nil {
 		t.Fatal(err)
 	}
 	s.archive("--to", disk)
+	s.forget(horizon)
 	s.stop()
 	if err := os.Rename(disk, disk+".away"); err != nil {
 		t.Fatal(err)
@@ -165,6 +170,11 @@ func TestAnArchiveThatCannotBeReachedHoldsUpNoNewWork(t *testing.T) {
 	s.run("checkpoint").want(t, 0)
 	_, inbox := s.request(http.MethodPost, "/v1/agents/welder/inbox", "{}")
 	wantText(t, inbox, `"unreadable"`, `"new"`)
+	s.run("findings").want(t, 0, "false_done", views.Unreadable)
+	s.run("report").want(t, 0, "False DONE (1)")
+	s.run("doubts").want(t, 0, "new", "leaves out 1 DONE")
+	s.sees("/doubts", "leaves out 1 DONE")
+	s.run("amend", "void", "--kind", "false_done", "--reason", "the check was wrong").want(t, 0, "Voided 1")
 
 	s.run("status").want(t, 1, "OLD RECORDS CANNOT BE READ", disk, "cannot be reached")
 	s.sees("/system", "Old records cannot be read", disk)

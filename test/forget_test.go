@@ -15,6 +15,7 @@ import (
 
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/audit/report"
+	"github.com/keepword/keepword/internal/front/api"
 	"github.com/keepword/keepword/internal/rules/trust"
 )
 
@@ -59,6 +60,7 @@ func TestForgetting(t *testing.T) {
 	s.archive()
 	s.rebuild().run("forget", "--before", "0s", "--reason", "r").want(t, 2, "ada placed a legal hold", "case 114")
 	s.run("status").want(t, 0, "legal hold")
+	s.run("forget", "--before", "0s", "--dry-run").want(t, 0, "stopped by a legal hold", "This would forget")
 	s.wantReport(before)
 	s.run("hold", "lift", "--reason", "it is closed").want(t, 0, "lifted")
 	s.forget("0s")
@@ -187,4 +189,35 @@ func TestWorkThatOutlivesTheHorizonIsJudgedAsBefore(t *testing.T) {
 	s.run("attestations", "--json").want(t, 0, "it had no coal")
 	s.archive()
 	s.run("replay").want(t, 0, "So did the newest snapshot")
+}
+
+func TestALateAnswerToAForgottenRequestDoesNotCountForANewOne(t *testing.T) {
+	t.Parallel()
+	s := up(t)
+	cancelled, reassigned := command("welder", "j1"), command("welder", "j2")
+	s.say(cancelled, msg("planner", events.WordCancel, "j1"),
+		reassigned, msg("planner", events.WordHandoff, "j2", func(m *events.Message) { m.Target = "smith" }), msg("smith", events.WordDone, "j2"))
+	s.forget(now())
+	s.rebuild().say(command("welder", "j1"), command("welder", "j2"),
+		msg("welder", events.WordDone, "j1", func(m *events.Message) { m.InReplyTo = cancelled.ID }),
+		msg("welder", events.WordFailure, "j2", func(m *events.Message) { m.InReplyTo = reassigned.ID }))
+	if got := findings(s.report()); !slices.Equal(got, []string{"late_reply welder j1", "late_reply welder j2"}) {
+		t.Errorf("the late answers gave %q", got)
+	}
+	wantText(t, s.run("commitments", "--state", "open").want(t, 0).stdout, "j1", "j2")
+	s.run("replay").want(t, 0)
+}
+
+func TestASubtaskThatOutlivesTheHorizonIsNotOfferedForReview(t *testing.T) {
+	t.Parallel()
+	s := up(t)
+	s.say(command("welder", "gate"),
+		msg("welder", events.WordCommand, "hinge", func(m *events.Message) { m.Target, m.Parent = "smith", "gate" }), msg("smith", events.WordDone, "hinge"))
+	doubts := parse[api.Doubts](t, s.run("doubts", "--json").want(t, 0).stdout)
+	work := fmt.Sprint("/v1/work/", doubts.Rows[0].Commitment)
+	_, before := s.request(http.MethodGet, work, "")
+	s.forget(now())
+	_, after := s.request(http.MethodGet, work, "")
+	wantText(t, before, `"reviewable": true`)
+	wantText(t, after, `"reviewable": false`)
 }

@@ -65,9 +65,7 @@ func printArchive(p *screen.Printer, s retention.Status) {
 			p.Line("  %s #%d, of %s.", point.what, point.Through, report.When(point.Time))
 		}
 	}
-	if h := s.Hold; h != nil {
-		p.Line("Forgetting is stopped by a legal hold that %s placed at %s: %s", h.By, report.When(h.Since), h.Reason)
-	}
+	printHold(p, s.Hold)
 	if u := s.Unfinished; u.Through > 0 {
 		p.Line("A FORGET WAS LEFT UNFINISHED: the rules no longer know what came before %s, but its records are still there. Run it again, once there is no hold.", report.When(u.Time))
 	}
@@ -76,6 +74,12 @@ func printArchive(p *screen.Printer, s retention.Status) {
 	}
 	if s.Failing != "" {
 		p.Line("OLD RECORDS ARE NOT BEING ARCHIVED OR FORGOTTEN: %s.", s.Failing)
+	}
+}
+
+func printHold(p *screen.Printer, h *retention.Hold) {
+	if h != nil {
+		p.Line("Forgetting is stopped by a legal hold that %s placed at %s: %s", h.By, report.When(h.Since), h.Reason)
 	}
 }
 
@@ -103,6 +107,7 @@ func actFlags(cmd *cobra.Command, by, reason *string) {
 }
 
 func printForgotten(p *screen.Printer, f retention.Forgotten) {
+	printHold(p, f.Hold)
 	if f.Messages == 0 {
 		p.Line("Nothing that old is left to forget.")
 		return
@@ -119,6 +124,7 @@ func printForgotten(p *screen.Printer, f retention.Forgotten) {
 	}{
 		{"What stays", []string{
 			"trust, grants, the refusal ledgers and identity verdicts, and the names of agents, channels and artefacts",
+			"a digest of each request that expired or was taken from its agent, so that a late answer is known for one",
 			"work that was live at that time, with its parents, its subtasks and their messages; and any artefact that what stays cites",
 			"receipts and checkpoints that were given out, which still verify",
 			"backups, exports, Cathedral, and on a cluster each node's Raft log until later traffic replaces it",
@@ -129,8 +135,8 @@ func printForgotten(p *screen.Printer, f retention.Forgotten) {
 			"which of those attestations a score rests on, and nor can they be voided",
 			"that a message repeats one from before then: it counts as new, so a repeated COMMAND is asked again",
 			"that a late reply or a REVIEW is about such a task; and a DONE that expects one to be fulfilled is unverified",
-			"that a reply is to such a task, if its id is used again: it counts for the new one",
-			"that a subtask which stays had been fulfilled, to a REVIEW: that is refused",
+			"that a second answer is to such a task, if its id is used again: it counts for the new one",
+			"that a subtask which stays was done, if it had closed by then: it can no longer be reviewed",
 		}},
 	} {
 		p.Heading("%s", list.heading)

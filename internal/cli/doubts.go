@@ -36,9 +36,9 @@ func doubtsCommand() *cobra.Command {
 }
 
 func printDoubts(p *screen.Printer, d api.Doubts) {
-	if d.Ranked == 0 {
+	if d.Ranked+d.Unreadable == 0 {
 		p.Line("No DONE was found that lacks both a check and a review.")
-	} else {
+	} else if d.Ranked > 0 {
 		screen.Tabulate(p, "", report.DoubtHeader, d.Rows, report.DoubtRow)
 		p.Line("")
 		p.Line("These are the first %d of %s with no check or review. `keepword review` goes through them.", len(d.Rows), screen.Count(d.Ranked, "DONE"))
@@ -46,5 +46,12 @@ func printDoubts(p *screen.Printer, d api.Doubts) {
 	}
 	if d.Cut {
 		p.Line("There may be older ones, which were not ranked; --until reaches them.")
+	}
+	printUnreadable(p, d)
+}
+
+func printUnreadable(p *screen.Printer, d api.Doubts) {
+	if d.Unreadable > 0 {
+		p.Line("The archive cannot be read now, which leaves out %s with no check or review. `keepword status` says why.", screen.Count(d.Unreadable, "DONE"))
 	}
 }

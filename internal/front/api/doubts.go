@@ -17,10 +17,12 @@ type Doubts struct {
 	Rows []doubt.Doubt `json:"rows"` // The highest first.
 	// Drawn are taken at random from all that were ranked, whatever their doubt. There are
 	// none if a channel or a window was asked for, since that is no fair sample of an agent.
-	Drawn   []doubt.Doubt `json:"drawn"`
-	Ranked  int           `json:"ranked"`
-	Cut     bool          `json:"cut,omitzero"` // There may be older ones, which were not ranked.
-	Quality doubt.Quality `json:"quality"`
+	Drawn  []doubt.Doubt `json:"drawn"`
+	Ranked int           `json:"ranked"`
+	Cut    bool          `json:"cut,omitzero"` // There may be older ones, which were not ranked.
+	// Unreadable is how many more were not ranked, since the archive cannot be read now.
+	Unreadable int           `json:"unreadable,omitzero"`
+	Quality    doubt.Quality `json:"quality"`
 }
 
 // Doubts ranks the newest DONEs that f selects.

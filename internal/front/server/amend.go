@@ -38,26 +38,18 @@ func (s *server) applyAmendment(ctx context.Context, request api.AmendRequest) (
 	if err := s.checkRulesAndTarget(ctx, request); err != nil {
 		return answer, err
 	}
-	cull, err := s.cullFor(ctx, request)
+	horizon, err := s.keeper.Horizon(ctx)
 	if err != nil {
 		return answer, err
 	}
-	targets, err := s.selectTargets(ctx, request, cull)
+	targets, err := s.selectTargets(ctx, request, horizon)
 	if err == nil {
 		err = s.checkGrantOfTarget(request.To, targets)
 	}
 	if err == nil && !request.DryRun {
-		err = s.record(ctx, request, targets, cull)
+		err = s.record(ctx, request, targets, horizon)
 	}
 	return api.Amended{Action: request.Action, DryRun: request.DryRun, Rows: targets}, err
-}
-
-// cullFor returns what was forgotten, if the action depends on it.
-func (s *server) cullFor(ctx context.Context, a api.AmendRequest) (terms.Cull, error) {
-	if a.Action != api.Void {
-		return terms.Cull{}, nil
-	}
-	return s.keeper.Cull(ctx)
 }
 
 func checkAmendment(a api.AmendRequest) error {
@@ -109,7 +101,7 @@ func checkAct(by, reason string) error {
 }
 
 // record stores the amendments, each in the partition of its channel.
-func (s *server) record(ctx context.Context, request api.AmendRequest, targets []api.Target, cull terms.Cull) error {
+func (s *server) record(ctx context.Context, request api.AmendRequest, targets []api.Target, horizon terms.Horizon) error {
 	atOnce := perAmendment
 	switch act := (events.Amendment{By: cmp.Or(request.By, operatorName), Reason: request.Reason}); request.Action {
 	case api.Suspend:
@@ -128,7 +120,7 @@ func (s *server) record(ctx context.Context, request api.AmendRequest, targets [
 	var msgs []*nats.Msg
 	for _, channel := range slices.Sorted(maps.Keys(byChannel)) {
 		for some := range slices.Chunk(byChannel[channel], atOnce) {
-			msg, err := bus.Control(s.Bus.LogSubject(bus.PartitionOf(channel), bus.KindControl), amendmentOf(request, some, cull))
+			msg, err := bus.Control(s.Bus.LogSubject(bus.PartitionOf(channel), bus.KindControl), amendmentOf(request, some, horizon))
 			if err != nil {
 				return err
 			}
@@ -138,15 +130,15 @@ func (s *server) record(ctx context.Context, request api.AmendRequest, targets [
 	return s.Bus.PublishAll(ctx, msgs)
 }
 
-func amendmentOf(a api.AmendRequest, targets []api.Target, cull terms.Cull) events.Amendment {
+func amendmentOf(a api.AmendRequest, targets []api.Target, horizon terms.Horizon) events.Amendment {
 	amendment := events.Amendment{Channel: targets[0].Channel, By: cmp.Or(a.By, operatorName), Reason: a.Reason}
 	for _, t := range targets {
 		id, _ := strconv.ParseUint(t.ID, 10, 64) // Only a finding's is no number.
 		switch a.Action {
 		case api.Void:
 			amendment.Void = append(amendment.Void, id)
-			if t.Time.Before(cull.Before) {
-				amendment.Spared = cull.Through
+			if t.Time.Before(horizon.Before) {
+				amendment.Spared = horizon.Through
 			}
 		case api.Acknowledge:
 			amendment.Acknowledge = append(amendment.Acknowledge, t.ID)

@@ -16,13 +16,10 @@ import (
 )
 
 // selectTargets returns what a request selects, less what is amended already.
-func (s *server) selectTargets(ctx context.Context, a api.AmendRequest, cull terms.Cull) ([]api.Target, error) {
+func (s *server) selectTargets(ctx context.Context, a api.AmendRequest, horizon terms.Horizon) ([]api.Target, error) {
 	switch a.Action {
 	case api.Void:
-		return targets(ctx, a, "attestation", attestationFilter, s.Attestations, func(v events.Attestation) (api.Target, bool) {
-			stays := !v.Time.Before(cull.Before) || cull.Spares(v.Commitment)
-			return api.Target{ID: strconv.FormatUint(v.ID, 10), Ref: v.Ref, Agent: v.Agent, Kind: judge.KindOf(v), Time: v.Time}, stays && v.Voided == ""
-		})
+		return s.selectAttestations(ctx, a, horizon)
 	case api.Acknowledge:
 		return targets(ctx, a, "finding", findingFilter, s.Findings, func(v events.Finding) (api.Target, bool) {
 			return api.Target{ID: v.ID, Ref: v.Ref, Agent: v.Agent, Kind: string(v.Kind), Time: v.Time}, v.Acknowledged == ""
@@ -40,6 +37,22 @@ func (s *server) selectTargets(ctx context.Context, a api.AmendRequest, cull ter
 		})
 	}
 	return nil, badField("action", "must be one of %s", []string{api.Void, api.Acknowledge, api.Cancel, api.Reassign, api.Suspend, api.Resume})
+}
+
+// selectAttestations leaves out those that are forgotten. Only one from behind the horizon needs the archive to tell.
+func (s *server) selectAttestations(ctx context.Context, a api.AmendRequest, horizon terms.Horizon) ([]api.Target, error) {
+	commitments := map[string]uint64{}
+	selected, err := targets(ctx, a, "attestation", attestationFilter, s.Attestations, func(v events.Attestation) (api.Target, bool) {
+		t := api.Target{ID: strconv.FormatUint(v.ID, 10), Ref: v.Ref, Agent: v.Agent, Kind: judge.KindOf(v), Time: v.Time}
+		commitments[t.ID] = v.Commitment
+		return t, v.Voided == ""
+	})
+	isOld := func(t api.Target) bool { return t.Time.Before(horizon.Before) }
+	if err != nil || !slices.ContainsFunc(selected, isOld) {
+		return selected, err
+	}
+	cull, err := s.keeper.Cull(ctx, horizon)
+	return slices.DeleteFunc(selected, func(t api.Target) bool { return isOld(t) && !cull.Spares(commitments[t.ID]) }), err
 }
 
 // targets walks a list, newest first since that is where an outage is. The

@@ -3,13 +3,16 @@ package server
 import (
 	"cmp"
 	"context"
+	"errors"
 	"math/rand/v2"
 	"net/http"
+	"slices"
 	"strconv"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/keepword/keepword/internal/bus"
 	"github.com/keepword/keepword/internal/front/api"
 	"github.com/keepword/keepword/internal/rules/doubt"
 	"github.com/keepword/keepword/internal/rules/listing"
@@ -45,10 +48,17 @@ func (s *server) rank(ctx context.Context, f listing.Filter) (answer api.Doubts,
 	if err != nil {
 		return answer, err
 	}
+	unreadable := 0
+	for _, c := range cases {
+		if c.Asked && c.Run == nil {
+			unreadable++
+		}
+	}
+	cases = slices.DeleteFunc(cases, func(c doubt.Case) bool { return c.Run == nil })
 	adviser := doubt.NewAdviser(cases)
 	all := adviser.Rank(cases)
 	limit := min(listing.PageSize(f.Limit), len(all))
-	answer = api.Doubts{Rows: all[:limit], Ranked: len(all), Cut: cut, Quality: adviser.Quality}
+	answer = api.Doubts{Rows: all[:limit], Ranked: len(all), Cut: cut, Unreadable: unreadable, Quality: adviser.Quality}
 	if f.Channel == "" && f.Since.IsZero() && f.Until.IsZero() {
 		for _, i := range rand.Perm(len(all))[:limit] {
 			answer.Drawn = append(answer.Drawn, all[i])
@@ -57,7 +67,7 @@ func (s *server) rank(ctx context.Context, f listing.Filter) (answer api.Doubts,
 	return answer, nil
 }
 
-// addRuns gives each case its run. What it has read stays in the cache even if it fails.
+// addRuns gives each case its run, unless the archive cannot. What it has read stays in the cache even if it fails.
 func (s *server) addRuns(ctx context.Context, cases []doubt.Case) error {
 	erased, err := s.Bus.Messages.Erased(ctx)
 	if err != nil {
@@ -73,6 +83,9 @@ func (s *server) addRuns(ctx context.Context, cases []doubt.Case) error {
 		if c.Run = s.runs.runs[c.Commitment]; c.Run == nil && ctx.Err() == nil {
 			readers.Go(func() (err error) {
 				c.Run, err = s.Run(ctx, c.Commitment)
+				if errors.As(err, new(*bus.ArchiveError)) {
+					return nil
+				}
 				return err
 			})
 		}

@@ -14,6 +14,11 @@ import (
 // superseded has the last commitment of each request whose correlation id has been used again.
 var superseded = state.NewTable[uint64]("superseded", requestKey.key)
 
+// unanswered has each request that was taken from its obligor, who may answer it at any time
+// after. It is never swept, so that such a reply cannot count for a later request under the
+// same id. Its keys are digests, and tell nothing of what is forgotten.
+var unanswered = state.NewTable[struct{}]("unanswered", func(r requestKey) string { return digest(r.key()) })
+
 type requestKey struct {
 	events.Ref
 	messageID string // As its digest.
@@ -54,6 +59,16 @@ func supersede(tx *state.Tx, last events.Commitment) {
 	}
 }
 
+// noteUnanswered remembers the request of a commitment that has expired, been cancelled or been given to another.
+func noteUnanswered(tx *state.Tx, c *events.Commitment) {
+	if c.State != events.StateExpired && c.State != events.StateCancelled && (c.State != events.StateOpen || !c.Reassigned) {
+		return
+	}
+	if first, _ := commitments.Get(tx, c.Request); first.Opening.MessageID != "" {
+		unanswered.Put(tx, requestKey{c.Ref, first.Opening.MessageID}, struct{}{})
+	}
+}
+
 // isInRunOf reports whether an earlier commitment came before a later one under the same id, with no
 // forgetting of that id in between. A late reply to it is known for one for as long as the later is.
 func isInRunOf(tx *state.Tx, earlier, later uint64) bool {
@@ -71,11 +86,16 @@ func (d *decision) answersEarlier(m *events.Message, newest events.Commitment) b
 	if first, _ := commitments.Get(d.tx, newest.Request); first.Opening.MessageID == id {
 		return false
 	}
-	earlier, ok := superseded.Get(d.tx, requestKey{refOf(m), id})
-	if ok = ok && isInRunOf(d.tx, earlier, newest.ID); ok {
-		d.late = true
-		d.find(events.FindingLateReply, earlier, "%s sent %s for an earlier request under %q, which had closed, so the newest one is as it was. "+
-			"To answer that, give its id as inreplyto.", m.Sender, m.Word, m.CorrelationID)
+	request := requestKey{refOf(m), id}
+	earlier, ok := superseded.Get(d.tx, request)
+	if !ok || !isInRunOf(d.tx, earlier, newest.ID) {
+		if newest.ID == 0 || !unanswered.Has(d.tx, request) {
+			return false
+		}
+		earlier = 0 // It is forgotten.
 	}
-	return ok
+	d.late = true
+	d.find(events.FindingLateReply, earlier, "%s sent %s for an earlier request under %q, which had closed, so the newest one is as it was. "+
+		"To answer that, give its id as inreplyto.", m.Sender, m.Word, m.CorrelationID)
+	return true
 }

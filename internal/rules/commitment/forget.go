@@ -75,7 +75,7 @@ func StopTimersOutside(tx *state.Tx, channel string, partitionOf func(channel st
 	}
 }
 
-// Sweeps returns those of the tracker's state. Names, counts, grants and artefacts' names stay.
+// Sweeps returns those of the tracker's state. Names, counts, grants, artefacts' names and [unanswered] stay.
 func Sweeps(c terms.Cull) []state.Sweep {
 	dropsKey := func(_ *state.Tx, request string, _ uint64, _ struct{}) bool { return c.Drops(state.ParseNum(request)) }
 	return slices.Concat(listing.Sweeps(c), commitments.IndexSweeps(func(_ *state.Tx, id uint64) bool { return c.Drops(id) }), []state.Sweep{

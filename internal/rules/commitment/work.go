@@ -6,6 +6,7 @@ import (
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/rules/doubt"
 	"github.com/keepword/keepword/internal/rules/inbox"
+	"github.com/keepword/keepword/internal/rules/terms"
 	"github.com/keepword/keepword/internal/state"
 )
 
@@ -37,7 +38,8 @@ func WorkOf(tx *state.Tx, q WorkQuery) (w Work) {
 		return w
 	}
 	subject, _ := subjectOfReview(tx, c.Ref)
-	w.Request, w.Reply, w.Reviewable = c.Request, c.Closed, subject.ID == c.ID
+	w.Request, w.Reply = c.Request, c.Closed
+	w.Reviewable = subject.ID == c.ID && !isForgotten(c, terms.HorizonOf(tx, 0).Through) // Every partition gets each horizon.
 	for more := Statuses(tx, c.Request, 0); len(more) > 0 && len(w.Statuses) < doubt.MaxSteps; more = Statuses(tx, c.Request, more[len(more)-1]) {
 		w.Statuses = append(w.Statuses, more...)
 	}

@@ -22,14 +22,18 @@ const (
 	MaxDetailed = 100
 )
 
-// Redacted stands for a text that was erased.
-const Redacted = "[redacted]"
+// These stand for a text that is not to be had.
+const (
+	Redacted   = "[redacted]"
+	Unreadable = "[in an archive that cannot be read now]"
+)
 
 // Texts are kept once, in MESSAGES, and read for whoever asks.
 type Texts interface {
-	// Message returns an accepted message, or one that says that it was redacted.
+	// Message returns an accepted message, or one that says that it was redacted. One that
+	// says that it is unreadable comes with the archive's error, and a list may go on without it.
 	Message(ctx context.Context, seq uint64) (events.Received, error)
-	// Output returns what a check said, or [Redacted].
+	// Output returns what a check said, or [Redacted] or [Unreadable].
 	Output(ctx context.Context, seq uint64) (string, error)
 }
 
@@ -39,6 +43,8 @@ func Excerpt(m events.Received, bytes int) string {
 	switch {
 	case m.Redacted:
 		return Redacted
+	case m.Unreadable:
+		return Unreadable
 	case m.Word == events.WordReview:
 		text = strings.TrimSuffix(string(m.Verdict)+": "+text, ": ")
 	case m.Tool != nil && m.Tool.OK:
@@ -63,7 +69,7 @@ func (r Reader) Activity(ctx context.Context, f listing.Filter) (listing.Page[co
 	for i := range page.Rows {
 		said := &page.Rows[i]
 		m, err := r.Texts.Message(ctx, said.Seq)
-		if err != nil {
+		if err != nil && !m.Unreadable {
 			return page, err
 		}
 		said.Word, said.Channel, said.CorrelationID = m.Word, m.Channel, m.CorrelationID
@@ -80,6 +86,9 @@ func (r Reader) Ruling(ctx context.Context, c events.Commitment) (judge.Ruling, 
 		return ruled, err
 	}
 	request, err := r.Texts.Message(ctx, c.Request)
+	if request.Unreadable {
+		err = nil
+	}
 	expected := map[string]string{}
 	for _, x := range judge.Expectations(request.Expect) {
 		expected[x.Name] = Shorten(x.Value, detailBytes)
@@ -90,8 +99,8 @@ func (r Reader) Ruling(ctx context.Context, c events.Commitment) (judge.Ruling, 
 		case err != nil:
 		case check.Output != 0:
 			check.Detail, err = r.Texts.Output(ctx, check.Output)
-		case !check.Remote && request.Redacted:
-			check.Detail = Redacted
+		case !check.Remote && (request.Redacted || request.Unreadable):
+			check.Detail = Excerpt(request, detailBytes)
 		case !check.Remote:
 			check.Detail = expected[check.Name]
 		}

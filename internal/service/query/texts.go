@@ -14,18 +14,23 @@ type texts struct{ bus *bus.Bus }
 
 func (t texts) Message(ctx context.Context, seq uint64) (events.Received, error) {
 	m, err := t.bus.Message(ctx, seq)
-	if errors.Is(err, bus.ErrNoRecord) {
+	switch {
+	case errors.Is(err, bus.ErrNoRecord):
 		return events.Received{Seq: seq, Redacted: true}, nil
+	case errors.As(err, new(*bus.ArchiveError)):
+		return events.Received{Seq: seq, Unreadable: true}, err
 	}
 	return m, err
 }
 
 func (t texts) Output(ctx context.Context, seq uint64) (string, error) {
 	r, err := t.bus.Messages.GetStored(ctx, seq)
-	if errors.Is(err, bus.ErrNoRecord) {
+	switch {
+	case errors.Is(err, bus.ErrNoRecord):
 		return views.Redacted, nil
-	}
-	if err != nil {
+	case errors.As(err, new(*bus.ArchiveError)):
+		return views.Unreadable, nil
+	case err != nil:
 		return "", err
 	}
 	f, err := r.Fact()

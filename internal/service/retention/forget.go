@@ -38,6 +38,7 @@ type Forgotten struct {
 	Before    time.Time `json:"before"`
 	Artefacts int       `json:"artefacts"` // At most so many bodies, in a dry run.
 	DryRun    bool      `json:"dry_run,omitzero"`
+	Hold      *Hold     `json:"hold,omitzero"` // In a dry run: it would stop all of this.
 }
 
 // Forget deletes old records, and returns once a replica of each service has dropped them too.
@@ -66,19 +67,20 @@ func (k *Keeper) Forget(ctx context.Context, request ForgetRequest) (done Forgot
 	return done, err
 }
 
-// scope returns what a request covers, unless there is a hold.
+// scope returns what a request covers. A hold refuses all but a dry run.
 func (k *Keeper) scope(ctx context.Context, request ForgetRequest) (f Forgotten, _ error) {
-	if hold, err := k.hold(ctx); err != nil || hold != nil {
+	hold, err := k.hold(ctx)
+	if err != nil || hold != nil && !request.DryRun {
 		return f, cmp.Or(err, hold.refusal())
 	}
 	end, err1 := k.Bus.Messages.End(ctx)
 	oldest, err2 := k.Bus.Messages.Oldest(ctx)
-	f.Before, f.DryRun = request.Before, request.DryRun
+	f.Before, f.DryRun, f.Hold = request.Before, request.DryRun, hold
 	if f.Before.After(end.Time) { // Nothing that is stored from now on may fall before it.
 		f.Before = end.Time.Add(time.Nanosecond)
 	}
 	through, err3 := k.Bus.Messages.LastBefore(ctx, f.Before)
-	last, err4 := k.lastForgetting(ctx)
+	last, err4 := k.Horizon(ctx)
 	if last.Through > through { // It was left unfinished, and the rules cannot go back.
 		through, f.Before = last.Through, last.Before
 	}

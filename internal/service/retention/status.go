@@ -52,7 +52,7 @@ func (k *Keeper) Status(ctx context.Context) (s Status, _ error) {
 	base, err2 := snapshot.Describe(c.Base)
 	newest, err3 := snapshot.Describe(c.Snapshot)
 	s.Hold, s.Forgotten, s.Snapshot = hold, Point{base.Through, base.Time}, Point{newest.Through, newest.Time}
-	if f, err := k.lastForgetting(ctx); err != nil {
+	if f, err := k.Horizon(ctx); err != nil {
 		return s, err
 	} else if f.Through > base.Through && !k.Bus.Archive.IsClaimed(c) {
 		s.Unfinished = Point{f.Through, f.Before}
@@ -95,19 +95,18 @@ func (k *Keeper) look(ctx context.Context, at func(context.Context, *bus.Catalog
 	}
 }
 
-// lastForgetting returns the one that has come furthest, or a zero one.
-func (k *Keeper) lastForgetting(ctx context.Context) (events.Forgetting, error) {
+// Horizon returns the one that the rules go by, which is zero if nothing is forgotten.
+func (k *Keeper) Horizon(ctx context.Context) (terms.Horizon, error) {
 	_, fact, err := k.Bus.Messages.LastFact(ctx, k.Bus.ControlSubject("0", "forgetting"))
 	f, _ := fact.Body.(events.Forgetting)
-	return f, err
+	return terms.Horizon{Through: f.Through, Before: f.Before}, err
 }
 
-// Cull returns what the rules have forgotten. While that is unfinished, it spares nothing.
-func (k *Keeper) Cull(ctx context.Context) (terms.Cull, error) {
-	f, err1 := k.lastForgetting(ctx)
-	c, err2 := k.Bus.Archive.Catalogue(ctx)
-	if err := cmp.Or(err1, err2); err != nil || f.Through == 0 || f.Through > c.Forgotten(events.StreamMessages) {
-		return terms.Cull{Horizon: terms.Horizon{Through: f.Through, Before: f.Before}}, err
+// Cull returns what has outlived the newest horizon. While that forgetting is unfinished, it spares nothing.
+func (k *Keeper) Cull(ctx context.Context, h terms.Horizon) (terms.Cull, error) {
+	c, err := k.Bus.Archive.Catalogue(ctx)
+	if err != nil || h.Through > c.Forgotten(events.StreamMessages) {
+		return terms.Cull{Horizon: h}, err
 	}
 	preface, err := snapshot.PrefaceOf(snapshot.Fetch(ctx, k.Bus.Archive, c.Base))
 	return preface.Cull, err
