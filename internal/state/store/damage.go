@@ -15,6 +15,7 @@ import (
 
 	"github.com/dgraph-io/badger/v4"
 	"github.com/dgraph-io/badger/v4/table"
+	"github.com/go-json-experiment/json"
 )
 
 // ErrDamaged says that a store's files are not as they were written. Delete it.
@@ -37,30 +38,67 @@ func (s *DB) WatchForDamage(ctx context.Context) error {
 			return context.Cause(s.damaged)
 		case <-time.After(rest):
 		}
-		began := time.Now()
-		if err := checkTwice(s.Dir); errors.Is(err, ErrDamaged) {
+		var err error
+		if rest, err = checkWhole(s.Dir); errors.Is(err, ErrDamaged) {
 			s.markDamaged(err)
 		}
-		rest = max(checkEvery, checkShare*time.Since(began))
 	}
+}
+
+// A lastCheck is kept in the store's folder, so that a restart need not repeat it.
+type lastCheck struct {
+	Covers time.Time `json:"covers"` // The tables that were written before this.
+	Until  time.Time `json:"until"`  // When a running store would surely have made another.
+}
+
+const lastCheckFile = "checked.json"
+
+// checkWhole checks every table, and returns how soon to do that again.
+func checkWhole(dir string) (rest time.Duration, _ error) {
+	began := time.Now()
+	err := checkTwice(dir, time.Time{})
+	rest = max(checkEvery, checkShare*time.Since(began))
+	if err != nil {
+		_ = os.Remove(filepath.Join(dir, lastCheckFile)) // It may not be there.
+		return rest, err
+	}
+	// A file system's clock is coarse.
+	note, _ := json.Marshal(lastCheck{Covers: began.Add(-2 * time.Second), Until: time.Now().Add(2 * rest)})
+	_ = os.WriteFile(filepath.Join(dir, lastCheckFile), note, 0o600) // Without it, the next Open checks everything.
+	return rest, nil
+}
+
+// checkOnOpen leaves out the tables that would not be due for a check had the store kept running.
+func checkOnOpen(dir string) error {
+	var last lastCheck
+	note, _ := os.ReadFile(filepath.Join(dir, lastCheckFile))
+	if now := time.Now(); json.Unmarshal(note, &last) == nil && now.After(last.Covers) && now.Before(last.Until) {
+		return checkTwice(dir, last.Covers)
+	}
+	_, err := checkWhole(dir)
+	return err
 }
 
 // checkTwice looks again before it calls a store damaged, since the first look may
 // have met the list of tables while it was being written.
-func checkTwice(dir string) error {
-	if checkTables(dir) == nil {
+func checkTwice(dir string, since time.Time) error {
+	if checkTables(dir, since) == nil {
 		return nil
 	}
 	time.Sleep(10 * time.Millisecond)
-	return checkTables(dir)
+	return checkTables(dir, since)
 }
 
-// checkTables holds every table to its checksums. Badger takes a block that fails
-// its own for the end of the table, and so answers "not found" with no error.
-func checkTables(dir string) error {
+// checkTables holds every table that has changed since a time to its checksums. Badger takes
+// a block that fails its own for the end of the table, and so answers "not found" with no error.
+func checkTables(dir string, since time.Time) error {
 	listed, err := listTables(dir)
 	for id := range listed {
-		fault := checkTable(table.NewFilename(id, dir))
+		path := table.NewFilename(id, dir)
+		if info, err := os.Stat(path); err == nil && info.ModTime().Before(since) {
+			continue
+		}
+		fault := checkTable(path)
 		if fault == nil {
 			continue
 		}

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/rs/zerolog"
 
@@ -129,5 +130,38 @@ func TestCommitsLostFromTheMiddleAreNoticed(t *testing.T) {
 	}
 	if _, err := readAll(crashed); !errors.Is(err, store.ErrDamaged) {
 		t.Errorf("with the older log cut short, the error is %v", err)
+	}
+}
+
+func TestOpenRepeatsNoRecentCheck(t *testing.T) {
+	dir := t.TempDir()
+	db := open(t, dir)
+	tx := db.Begin()
+	for row := range uint64(rowsStored) {
+		texts.Put(tx.Tx, row, textOf(row))
+	}
+	err := tx.Commit()
+	tx.Close()
+	if err := errors.Join(err, db.Close()); err != nil {
+		t.Fatal(err)
+	}
+	// The disk spoils an old table, which leaves its time as it was.
+	table, old := filepath.Join(dir, "000001.sst"), time.Now().Add(-time.Hour)
+	data, err := os.ReadFile(table)
+	if err != nil {
+		t.Fatal(err)
+	}
+	data[len(data)/2] ^= 1
+	if err := errors.Join(os.WriteFile(table, data, 0o600), os.Chtimes(table, old, old)); err != nil {
+		t.Fatal(err)
+	}
+	_ = open(t, dir).Close()
+
+	stale := fmt.Sprintf(`{"covers": %q, "until": %q}`, old.Add(time.Minute).Format(time.RFC3339), old.Add(2*time.Minute).Format(time.RFC3339))
+	if err := os.WriteFile(filepath.Join(dir, "checked.json"), []byte(stale), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := readAll(dir); !errors.Is(err, store.ErrDamaged) {
+		t.Errorf("once a check is due, the error is %v", err)
 	}
 }

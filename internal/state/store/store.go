@@ -54,15 +54,15 @@ type DB struct {
 	lastCommit uint64
 }
 
-// Open opens the store in dir, making it if need be. It reads the tables whole, and
-// fails with [ErrDamaged] if one is not as it was written.
+// Open opens the store in dir, making it if need be. It reads the tables that have not
+// been checked lately, and fails with [ErrDamaged] if one is not as it was written.
 func Open(dir string, log zerolog.Logger) (*DB, error) {
 	if err := errors.Join(os.RemoveAll(dir+deletedSuffix), os.MkdirAll(dir, 0o700)); err != nil {
 		return nil, fmt.Errorf("make the store's folder: %w", err)
 	}
 	s := &DB{Dir: dir}
 	s.damaged, s.markDamaged = context.WithCancelCause(context.Background())
-	err := cmp.Or(disk.CheckFloor(dir), checkTwice(dir))
+	err := cmp.Or(disk.CheckFloor(dir), checkOnOpen(dir))
 	if err != nil {
 		return nil, err
 	}
