@@ -1848,6 +1848,7 @@ components:
         ranked: {type: integer}
         cut: {type: boolean, description: "There may be older ones, which were not ranked."}
         unreadable: {type: integer, description: "How many more were not ranked, since the archive cannot be read now."}
+        forgotten: {format: date-time, type: string, description: DONEs from before this are forgotten.}
         quality:
           type: object
           required: [true_dones, false_dones, learned, text]
@@ -2001,6 +2002,7 @@ components:
         commitments: {type: integer}
         clock: {format: date-time, type: string}
         spoken: {format: date-time, type: string, description: When the latest accepted message was stored.}
+        forgotten: {format: date-time, type: string, description: "Work that had closed before this is counted, and in no list."}
     Trace:
       type: object
       required: [tasks]

@@ -351,3 +351,19 @@ func TestRedactSaysWhatALargeJobLeftOnTheServersDisk(t *testing.T) {
 	s.forget(midway) // What is left of the large segment is small.
 	wantText(t, redact(tasks[600]), warning)
 }
+
+func TestNothingIsWrittenWhereTheArchiveShouldBeMounted(t *testing.T) {
+	t.Parallel()
+	s := up(t)
+	s.say(command("welder", "j1"))
+	s.archive()
+	folder := filepath.Join(s.dir, "archive")
+	if err := errors.Join(os.Rename(folder, folder+".away"), os.Mkdir(folder, 0o700)); err != nil {
+		t.Fatal(err)
+	}
+	s.say(command("welder", "j2"))
+	s.run("archive", "--before", "0s").want(t, 2, "none of its files")
+	if written := must(os.ReadDir(folder)); len(written) > 0 {
+		t.Errorf("it wrote %v", written)
+	}
+}

@@ -194,18 +194,40 @@ func TestWorkThatOutlivesTheHorizonIsJudgedAsBefore(t *testing.T) {
 func TestALateAnswerToAForgottenRequestDoesNotCountForANewOne(t *testing.T) {
 	t.Parallel()
 	s := up(t)
-	cancelled, reassigned := command("welder", "j1"), command("welder", "j2")
+	cancelled, reassigned, lapsed := command("welder", "j1"), command("welder", "j2"), command("welder", "j3")
+	s.say(lapsed)
+	for _, worker := range []string{"first", "second"} {
+		eventually(t, worker+" holds the task", func() bool {
+			_, answer := s.request(http.MethodPost, "/v1/agents/welder/tasks", `{"worker": "`+worker+`", "lease": "1s"}`)
+			return parse[events.Tasks](t, answer).Held
+		})
+	}
+	s.say(msg("welder", events.WordDone, "j3"))
 	s.say(cancelled, msg("planner", events.WordCancel, "j1"),
 		reassigned, msg("planner", events.WordHandoff, "j2", func(m *events.Message) { m.Target = "smith" }), msg("smith", events.WordDone, "j2"))
 	s.forget(now())
-	s.rebuild().say(command("welder", "j1"), command("welder", "j2"),
+	s.rebuild().say(command("welder", "j1"), command("welder", "j2"), command("welder", "j3"),
 		msg("welder", events.WordDone, "j1", func(m *events.Message) { m.InReplyTo = cancelled.ID }),
-		msg("welder", events.WordFailure, "j2", func(m *events.Message) { m.InReplyTo = reassigned.ID }))
-	if got := findings(s.report()); !slices.Equal(got, []string{"late_reply welder j1", "late_reply welder j2"}) {
+		msg("welder", events.WordFailure, "j2", func(m *events.Message) { m.InReplyTo = reassigned.ID }),
+		msg("welder", events.WordDone, "j3", func(m *events.Message) { m.InReplyTo = lapsed.ID }))
+	if got := findings(s.report()); !slices.Equal(got, []string{"late_reply welder j1", "late_reply welder j2", "late_reply welder j3"}) {
 		t.Errorf("the late answers gave %q", got)
 	}
-	wantText(t, s.run("commitments", "--state", "open").want(t, 0).stdout, "j1", "j2")
+	wantText(t, s.run("commitments", "--state", "open").want(t, 0).stdout, "j1", "j2", "j3")
 	s.run("replay").want(t, 0)
+}
+
+func TestForgottenFaultsAreNotTakenForNone(t *testing.T) {
+	t.Parallel()
+	s := up(t)
+	s.say(command("welder", "j1", expecting(events.Expect{Contains: "welded"})), msg("welder", events.WordDone, "j1"))
+	s.forget(now())
+	const warning = "is forgotten, so nothing that went wrong with it is shown"
+	s.run("report").want(t, 0, warning)
+	s.run("doubts").want(t, 0, warning)
+	s.sees("/", warning)
+	s.sees("/doubts", "are forgotten")
+	s.run("replay", "--settings", writeFile(t, "other.toml", "[confidence]\ndone = 0.3")).want(t, 0, "counts as it was recorded")
 }
 
 func TestASubtaskThatOutlivesTheHorizonIsNotOfferedForReview(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -203,6 +204,23 @@ func (a *Archive) Check(ctx context.Context, c *Catalogue) error {
 		}
 	}
 	return nil
+}
+
+// CheckPlace fails if a place has none of the files that it should, as a folder does whose disk is not mounted.
+func (a *Archive) CheckPlace(ctx context.Context, c *Catalogue, place string) error {
+	own := slices.DeleteFunc(c.Files(), func(f File) bool { return f.Place != place })
+	if len(own) == 0 {
+		return nil
+	}
+	v, err := a.vaultAt(place)
+	if err != nil {
+		return a.fault(own[0], err)
+	}
+	found, err := v.List(ctx)
+	if err == nil && !slices.ContainsFunc(own, func(f File) bool { return found[f.Name] > 0 }) {
+		err = errors.New("it has none of its files")
+	}
+	return a.fault(own[0], err)
 }
 
 // Verify reads every file, and returns the fault of the first that is not as it was written.

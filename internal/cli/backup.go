@@ -40,6 +40,11 @@ func backupCommand() *cobra.Command {
 			return fmt.Errorf("no backup was made: %w", err)
 		}
 		return out.print(contents, func(p *screen.Printer) {
+			if len(contents.Files) == 0 {
+				p.Line("Backed up %s to %s.", screen.Count(len(contents.Streams), "stream"), args[0])
+				p.Line("It holds every holdout, so guard it. It holds no key, so keep those that the services are given.")
+				return
+			}
 			p.Line("Backed up %s, with %s, to %s.", screen.Count(len(contents.Streams), "stream"), strings.Join(contents.Files, ", "), args[0])
 			p.Line("It holds every holdout and those keys, so guard it as you do the data folder.")
 		})

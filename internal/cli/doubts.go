@@ -47,10 +47,13 @@ func printDoubts(p *screen.Printer, d api.Doubts) {
 	if d.Cut {
 		p.Line("There may be older ones, which were not ranked; --until reaches them.")
 	}
-	printUnreadable(p, d)
+	printLeftOut(p, d)
 }
 
-func printUnreadable(p *screen.Printer, d api.Doubts) {
+func printLeftOut(p *screen.Printer, d api.Doubts) {
+	if !d.Forgotten.IsZero() {
+		p.Line("%s", report.ForgottenText(d.Forgotten))
+	}
 	if d.Unreadable > 0 {
 		p.Line("The archive cannot be read now, which leaves out %s with no check or review. `keepword status` says why.", screen.Count(d.Unreadable, "DONE"))
 	}

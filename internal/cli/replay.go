@@ -150,6 +150,9 @@ func printReplay(p *screen.Printer, r replay.Verification, keyed bool) {
 		r.State.Print(p, false)
 	}
 	printWhatIf(p, r.WhatIf)
+	if len(r.WhatIf) > 0 && r.From != nil && r.From.Through > 0 {
+		p.Line("  Only what came after the snapshot was judged again. What came before counts as it was recorded.")
+	}
 	if len(r.WhatIf) > 0 && r.Unseen.Count > 0 {
 		p.Line("  Warning: a DONE whose text is redacted or closed cannot be checked again, so it counts for nothing here. Part of the change may be that.")
 	}

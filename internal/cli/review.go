@@ -89,7 +89,7 @@ func (r *reviewer) run(ctx context.Context) error {
 			i := slices.IndexFunc(rows, func(d doubt.Doubt) bool { return !r.seen[d.Commitment] && d.Agent != r.Name })
 			if i < 0 {
 				r.p.Heading("Nothing is left for you to review.")
-				printUnreadable(r.p, queue)
+				printLeftOut(r.p, queue)
 				return io.EOF
 			}
 			if err := r.review(ctx, rows[i], draw); err != nil {

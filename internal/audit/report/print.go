@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/rules/ledger"
@@ -33,11 +34,19 @@ func (r Report) Print(p *screen.Printer, all bool) {
 		p.Line("%s", note)
 	}
 	p.Line("%s.", summary)
+	if r.Forgotten.After(r.Since) {
+		p.Line("%s", ForgottenText(r.Forgotten))
+	}
 	w.attention(r)
 	w.doubts(r)
 	w.owed(r)
 	w.trust(r)
 	w.refusals(r)
+}
+
+// ForgottenText keeps a reader from taking a list's silence about old work for good news.
+func ForgottenText(before time.Time) string {
+	return "Work that had closed before " + When(before) + " is forgotten, so nothing that went wrong with it is shown."
 }
 
 type writer struct {

@@ -41,6 +41,8 @@ type Report struct {
 	// refusals are of all time even so.
 	Since time.Time `json:"since,omitzero"`
 	Until time.Time `json:"until,omitzero"`
+	// Forgotten is the time before which closed work and its findings are gone, though the counts and trust have them.
+	Forgotten time.Time `json:"forgotten,omitzero"`
 	// Notes say what a reader of a bundle must know to weigh the rest.
 	Notes []string `json:"notes,omitempty"`
 	// Unlisted counts the commitments that the depth left out.
@@ -91,7 +93,7 @@ func Gather(ctx context.Context, s Lister, depth Depth) (Report, error) {
 func GatherWithin(ctx context.Context, s Lister, depth Depth, since, until time.Time) (Report, error) {
 	window := listing.Filter{Since: since, Until: until}
 	totals, err := s.Totals(ctx)
-	r := Report{AsOf: totals.Clock, Messages: totals.Messages, Duplicates: totals.Duplicates, Since: since, Until: until}
+	r := Report{AsOf: totals.Clock, Messages: totals.Messages, Duplicates: totals.Duplicates, Since: since, Until: until, Forgotten: totals.Forgotten}
 	if err == nil {
 		r.Rules, err = s.Rules(ctx)
 	}

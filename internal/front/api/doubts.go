@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/keepword/keepword/internal/rules/doubt"
 	"github.com/keepword/keepword/internal/rules/listing"
@@ -21,8 +22,10 @@ type Doubts struct {
 	Ranked int           `json:"ranked"`
 	Cut    bool          `json:"cut,omitzero"` // There may be older ones, which were not ranked.
 	// Unreadable is how many more were not ranked, since the archive cannot be read now.
-	Unreadable int           `json:"unreadable,omitzero"`
-	Quality    doubt.Quality `json:"quality"`
+	Unreadable int `json:"unreadable,omitzero"`
+	// Forgotten is the time before which DONEs are.
+	Forgotten time.Time     `json:"forgotten,omitzero"`
+	Quality   doubt.Quality `json:"quality"`
 }
 
 // Doubts ranks the newest DONEs that f selects.

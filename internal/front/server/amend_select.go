@@ -2,9 +2,11 @@ package server
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/audit/report"
@@ -52,7 +54,10 @@ func (s *server) selectAttestations(ctx context.Context, a api.AmendRequest, hor
 		return selected, err
 	}
 	cull, err := s.keeper.Cull(ctx, horizon)
-	return slices.DeleteFunc(selected, func(t api.Target) bool { return isOld(t) && !cull.Spares(commitments[t.ID]) }), err
+	if err != nil {
+		return nil, fmt.Errorf("%w; select only what came since %s, which does not need it", err, report.When(horizon.Before.Add(time.Second)))
+	}
+	return slices.DeleteFunc(selected, func(t api.Target) bool { return isOld(t) && !cull.Spares(commitments[t.ID]) }), nil
 }
 
 // targets walks a list, newest first since that is where an outage is. The

@@ -48,17 +48,24 @@ func (s *server) rank(ctx context.Context, f listing.Filter) (answer api.Doubts,
 	if err != nil {
 		return answer, err
 	}
+	horizon, err := s.keeper.Horizon(ctx)
+	if err != nil {
+		return answer, err
+	}
 	unreadable := 0
 	for _, c := range cases {
 		if c.Asked && c.Run == nil {
 			unreadable++
 		}
 	}
-	cases = slices.DeleteFunc(cases, func(c doubt.Case) bool { return c.Run == nil })
-	adviser := doubt.NewAdviser(cases)
-	all := adviser.Rank(cases)
+	read := slices.DeleteFunc(slices.Clone(cases), func(c doubt.Case) bool { return c.Run == nil })
+	adviser := doubt.NewAdviser(read)
+	if len(read) < len(cases) {
+		adviser.Quality.Text += " That is without the runs in the archive."
+	}
+	all := adviser.Rank(read)
 	limit := min(listing.PageSize(f.Limit), len(all))
-	answer = api.Doubts{Rows: all[:limit], Ranked: len(all), Cut: cut, Unreadable: unreadable, Quality: adviser.Quality}
+	answer = api.Doubts{Rows: all[:limit], Ranked: len(all), Cut: cut, Unreadable: unreadable, Forgotten: horizon.Before, Quality: adviser.Quality}
 	if f.Channel == "" && f.Since.IsZero() && f.Until.IsZero() {
 		for _, i := range rand.Perm(len(all))[:limit] {
 			answer.Drawn = append(answer.Drawn, all[i])

@@ -100,7 +100,11 @@ func (v visit) said(totals part[listing.Totals]) string {
 	case v.audit != nil || t.Spoken.IsZero():
 		return count(t.Messages, "message")
 	}
-	return fmt.Sprintf("%s in all, the latest %s ago", count(t.Messages, "message"), roughly(v.now.Sub(t.Spoken)))
+	said := fmt.Sprintf("%s in all, the latest %s ago", count(t.Messages, "message"), roughly(v.now.Sub(t.Spoken)))
+	if !t.Forgotten.IsZero() {
+		said += ". " + report.ForgottenText(t.Forgotten)
+	}
+	return said
 }
 
 // tallies are in order of gravity. The summary is of one agent, or for "" of all.

@@ -65,6 +65,9 @@ func applyClaim(tx *state.Tx, f events.Fact, a events.Accepted) {
 	}
 	held, _ := claims.Get(tx, c.ID)
 	if b, ok := parseBid(a.MessageID); ok && b.commitment == c.ID && b.previous == held.Seq {
+		if held != (claim{}) && held.Worker != b.worker {
+			noteUnanswered(tx, &c)
+		}
 		claims.Put(tx, c.ID, claim{b.worker, f.Cause.Seq, f.Time.Add(time.Duration(b.lease))})
 	} else if held.Worker == "" {
 		claims.Put(tx, c.ID, claim{Until: f.Time.Add(events.DefaultLease)})

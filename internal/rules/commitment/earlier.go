@@ -14,7 +14,7 @@ import (
 // superseded has the last commitment of each request whose correlation id has been used again.
 var superseded = state.NewTable[uint64]("superseded", requestKey.key)
 
-// unanswered has each request that was taken from its obligor, who may answer it at any time
+// unanswered has each request that was taken from an agent or a worker, who may answer it at any time
 // after. It is never swept, so that such a reply cannot count for a later request under the
 // same id. Its keys are digests, and tell nothing of what is forgotten.
 var unanswered = state.NewTable[struct{}]("unanswered", func(r requestKey) string { return digest(r.key()) })
@@ -59,11 +59,12 @@ func supersede(tx *state.Tx, last events.Commitment) {
 	}
 }
 
-// noteUnanswered remembers the request of a commitment that has expired, been cancelled or been given to another.
+// isTakenAway reports whether a commitment has just expired, been cancelled or been given to another.
+func isTakenAway(c *events.Commitment) bool {
+	return c.State == events.StateExpired || c.State == events.StateCancelled || c.State == events.StateOpen && c.Reassigned
+}
+
 func noteUnanswered(tx *state.Tx, c *events.Commitment) {
-	if c.State != events.StateExpired && c.State != events.StateCancelled && (c.State != events.StateOpen || !c.Reassigned) {
-		return
-	}
 	if first, _ := commitments.Get(tx, c.Request); first.Opening.MessageID != "" {
 		unanswered.Put(tx, requestKey{c.Ref, first.Opening.MessageID}, struct{}{})
 	}

@@ -152,7 +152,9 @@ func applyTransition(tx *state.Tx, partition int, f events.Fact, t *events.Trans
 	moveLoad(tx, &before, &after)
 	followConcerns(tx, &before, &after)
 	if rules >= events.Rules2 {
-		noteUnanswered(tx, c)
+		if isTakenAway(c) {
+			noteUnanswered(tx, c)
+		}
 		countHandOff(tx, t)
 		noteStatus(tx, f.Time, t)
 		followFamily(tx, partition, t, timeOf(f, t))

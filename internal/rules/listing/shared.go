@@ -6,6 +6,7 @@ import (
 
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/rules/inbox"
+	"github.com/keepword/keepword/internal/rules/terms"
 	"github.com/keepword/keepword/internal/state"
 )
 
@@ -15,11 +16,18 @@ var (
 	findings   = state.Named[events.Finding]("finding")
 	findingsBy = state.Named[struct{}]("finding.by") // By a prefix that [findingsUnder] gives, and key.
 	rejections = state.Named[events.Rejection]("rejection")
-	totals     = state.Named[Totals]("totals")
+	totals     = state.Named[Counts]("totals")
 )
 
-// Totals count what has been said.
+// Totals are the counts of all time.
 type Totals struct {
+	Counts
+	// Forgotten is the time before which closed work is counted, and in no list.
+	Forgotten time.Time `json:"forgotten,omitzero"`
+}
+
+// Counts are of what has been said.
+type Counts struct {
 	Messages    uint64 `json:"messages"`
 	Duplicates  uint64 `json:"duplicates"`
 	Rejected    uint64 `json:"rejected"`
@@ -31,11 +39,11 @@ type Totals struct {
 }
 
 // Plus adds a later stage's counts to the tracker's.
-func (t Totals) Plus(u Totals) Totals {
+func (t Counts) Plus(u Counts) Counts {
 	if u.Spoken.After(t.Spoken) {
 		t.Spoken = u.Spoken
 	}
-	return Totals{t.Messages + u.Messages, t.Duplicates + u.Duplicates, t.Rejected + u.Rejected, t.Commitments + u.Commitments, t.Clock, t.Spoken}
+	return Counts{t.Messages + u.Messages, t.Duplicates + u.Duplicates, t.Rejected + u.Rejected, t.Commitments + u.Commitments, t.Clock, t.Spoken}
 }
 
 // Apply keeps the facts that every stage lists in the same way.
@@ -44,12 +52,12 @@ func Apply(tx *state.Tx, f events.Fact) {
 	switch body := f.Body.(type) {
 	case events.Transition:
 		if body.State == events.StateOpen {
-			count(tx, Totals{Commitments: 1})
+			count(tx, Counts{Commitments: 1})
 		}
 	case events.Duplicate:
-		count(tx, Totals{Duplicates: 1})
+		count(tx, Counts{Duplicates: 1})
 	case events.Rejection:
-		count(tx, Totals{Rejected: 1})
+		count(tx, Counts{Rejected: 1})
 		rejections.Put(tx, RejectionKey(body), body)
 	case events.Finding:
 		key := FindingKey(body)
@@ -65,11 +73,11 @@ func Apply(tx *state.Tx, f events.Fact) {
 
 // Accept counts an accepted message.
 func Accept(tx *state.Tx, a events.Accepted, stored time.Time) {
-	count(tx, Totals{Messages: 1, Spoken: stored})
+	count(tx, Counts{Messages: 1, Spoken: stored})
 	countWord(tx, a)
 }
 
-func count(tx *state.Tx, more Totals) { totals.Update(tx, "", more.Plus) }
+func count(tx *state.Tx, more Counts) { totals.Update(tx, "", more.Plus) }
 
 // findingsUnder returns the narrowest index that has all that f selects, or "" for none.
 func findingsUnder(f Filter) string {
@@ -88,8 +96,8 @@ func findingsUnder(f Filter) string {
 
 // Count returns the stage's totals, less the clock.
 func Count(tx *state.Tx) Totals {
-	t, _ := totals.Get(tx, "")
-	return t
+	counts, _ := totals.Get(tx, "")
+	return Totals{counts, terms.HorizonOf(tx, 0).Before}
 }
 
 // FindingKey orders findings by time.

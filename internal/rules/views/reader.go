@@ -49,7 +49,7 @@ func (r Reader) Totals(ctx context.Context) (listing.Totals, error) {
 		}
 		var own listing.Totals
 		own, err = Totals[service].AskAlone(ctx, r, None{})
-		sum = sum.Plus(own)
+		sum.Counts = sum.Plus(own.Counts)
 	}
 	return sum, err
 }

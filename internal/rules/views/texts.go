@@ -129,6 +129,8 @@ func detailOf(checks []events.CheckResult) string {
 				said = "…" + strings.ToValidUTF8(said[len(said)-detailBytes:], "")
 			}
 			sentences = append(sentences, fmt.Sprintf("The check %q said (#%d): %s", check.Name, check.Output, strings.Join(strings.Fields(said), " ")))
+		case check.Name == judge.ExpectContains && (said == Redacted || said == Unreadable):
+			sentences = append(sentences, fmt.Sprintf("The text that it expects is %s.", said))
 		case check.Name == judge.ExpectContains:
 			sentences = append(sentences, fmt.Sprintf("The text that it expects is %q.", said))
 		}

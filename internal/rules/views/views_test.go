@@ -119,7 +119,7 @@ func TestFindingsOfEveryServiceComeInOneOrder(t *testing.T) {
 }
 
 func TestTotalsCountBothStreams(t *testing.T) {
-	want := listing.Totals{Messages: 6, Duplicates: 1, Commitments: 2, Clock: epoch.Add(time.Minute), Spoken: epoch.Add(7 * time.Second)}
+	want := listing.Totals{Counts: listing.Counts{Messages: 6, Duplicates: 1, Commitments: 2, Clock: epoch.Add(time.Minute), Spoken: epoch.Add(7 * time.Second)}}
 	if diff := cmp.Diff(want, must(local(t).Totals(t.Context()))); diff != "" {
 		t.Error(diff)
 	}

@@ -81,7 +81,7 @@ const ownFolder = "/keepword-"
 func (j *job) choosePlace(ctx context.Context, to string) error {
 	to = strings.TrimRight(cmp.Or(to, j.Settings.To), "/")
 	if n := len(j.Places); n > 0 && (to == "" || strings.HasPrefix(j.Places[n-1], to+ownFolder)) {
-		return nil
+		return j.Bus.Archive.CheckPlace(ctx, j.Catalogue, j.Places[n-1])
 	}
 	hosts, err := j.admit(ctx)
 	place := to + ownFolder + strings.ToLower(rand.Text()[:10])

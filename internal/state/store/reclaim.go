@@ -33,7 +33,8 @@ const (
 	compactBesideWrites = 30 * time.Second
 )
 
-// Compact frees the disk that deleted rows take in a small store. It must not run beside itself or Close.
+// Compact frees the disk that deleted rows take in a small store, unless that has only the
+// few tables of level 0. It must not run beside itself or Close.
 func (s *DB) Compact() error {
 	var size int64
 	for _, level := range s.db.Levels() {
