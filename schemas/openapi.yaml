@@ -2003,6 +2003,7 @@ components:
         clock: {format: date-time, type: string}
         spoken: {format: date-time, type: string, description: When the latest accepted message was stored.}
         forgotten: {format: date-time, type: string, description: "Work that had closed before this is counted, and in no list."}
+        waiting_traces: {type: integer, description: "Traces that have been received, and are not among the messages yet."}
     Trace:
       type: object
       required: [tasks]

@@ -229,3 +229,11 @@ func TestTheArtefactStore(t *testing.T) {
 	defer response.Body.Close()
 	wantText(t, response.Status+string(must(io.ReadAll(response.Body))), "413", "256 MiB")
 }
+
+func TestSendSaysThatADoneAwaitsItsCheck(t *testing.T) {
+	t.Parallel()
+	s := up(t, "--settings", writeFile(t, "settings.toml", `checks.deploy = {subject = "checks.deploy", timeout = "10m"}`))
+	s.say(command("welder", "j1", func(m *events.Message) { m.Capability = "deploy" }))
+	s.run("send", "done", "--agent", "welder", "--channel", "shop", "--re", "j1").want(t, 0, "no verdict yet")
+	s.run("doubts", "--agent", "wleder").want(t, 0, "has never spoken")
+}

@@ -100,6 +100,17 @@ func TestATraceWithNoRootIsRecordedWhenQuiet(t *testing.T) {
 	s.wantTold(5, "welder to user: FULFILLED", "planner to user: FULFILLED")
 }
 
+func TestAReportCountsTheTracesThatWait(t *testing.T) {
+	t.Parallel()
+	s := up(t, "--trace-quiet", "10m")
+	s.mustExport(repair(1)...)
+	s.mustExport(repair(2)[:2]...)
+	eventually(t, "only the trace with no root waits", func() bool {
+		r := s.report()
+		return r.Messages == 5 && len(r.Notes) == 1 && strings.Contains(r.Notes[0], "leaves out 1 trace ")
+	})
+}
+
 func TestSpansNeedARelay(t *testing.T) {
 	t.Parallel()
 	s := up(t, "--require-credentials")

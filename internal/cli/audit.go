@@ -99,7 +99,7 @@ func auditCommand() *cobra.Command {
 		if err == nil && page != "" {
 			err = writePage(cmd, page, shown)
 		}
-		if err == nil && page != "-" {
+		if err == nil && page != "-" && (r.Messages+uint64(len(r.Rejected)) > 0 || result.broken) {
 			err = out.show(r)
 		}
 		switch {

@@ -28,6 +28,9 @@ func doubtsCommand() *cobra.Command {
 			f.Limit = listing.MaxLimit
 		}
 		doubts, err := c.Doubts(cmd.Context(), f)
+		if err == nil && f.Agent != "" && doubts.Ranked == 0 {
+			noteIfUnheard(cmd, c, f.Agent)
+		}
 		if err == nil && *out.csv {
 			return screen.CSV(cmd.OutOrStdout(), report.DoubtHeader, doubts.Rows, report.DoubtRow)
 		}

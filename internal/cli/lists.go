@@ -199,8 +199,8 @@ func activityCommand() *cobra.Command {
 	return withRemote(cmd, func(c api.Client, args []string) error {
 		agent, f.Newest = args[0], !*oldest
 		err := printPage(c)
-		if e, _ := c.Explain(cmd.Context(), trust.Question{Agent: agent}); err == nil && e.Unheard {
-			note(cmd, "%s %s", agent, report.Unheard(e.Name))
+		if err == nil {
+			noteIfUnheard(cmd, c, agent)
 		}
 		return err
 	})
@@ -232,4 +232,11 @@ func why(a events.Attestation) string {
 		text += " (voided: " + a.Voided + ")"
 	}
 	return text
+}
+
+// noteIfUnheard keeps an empty list about a misspelt name from being taken for a clean one.
+func noteIfUnheard(cmd *cobra.Command, c api.Client, agent string) {
+	if e, _ := c.Explain(cmd.Context(), trust.Question{Agent: agent}); e.Unheard {
+		note(cmd, "%s %s", agent, report.Unheard(e.Name))
+	}
 }

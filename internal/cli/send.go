@@ -85,8 +85,20 @@ func sendCommand() *cobra.Command {
 			}
 			s.Outcome, err = w.wait(cmd.Context())
 		}
+		if err == nil && m.Word == events.WordDone && s.Commitment != nil && len(s.Findings) == 0 {
+			noteIfPending(cmd, asker, s)
+		}
 		return s, cmp.Or(err, against(len(s.Findings) > 0 || s.Rejection != nil || s.Outcome != nil && !s.Outcome.Kept()))
 	})
+}
+
+// noteIfPending keeps a DONE with no finding so far from being taken for one that passed.
+func noteIfPending(cmd *cobra.Command, asker api.Agent, s sent) {
+	if s.Unjudged {
+		note(cmd, "it has no verdict yet, since the attestor does not answer")
+	} else if o, _ := asker.Outcome(cmd.Context(), events.OutcomeRequest{Ref: s.Ref}); o.Judgement == events.JudgementPending {
+		note(cmd, "it has no verdict yet, and may still prove false. %s", o.Why)
+	}
 }
 
 // checkRulesFor fails if m needs later rules than those in force.

@@ -5,6 +5,7 @@ package report
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/keepword/keepword/internal/rules/ledger"
 	"github.com/keepword/keepword/internal/rules/listing"
 	"github.com/keepword/keepword/internal/rules/trust"
+	"github.com/keepword/keepword/internal/text/screen"
 )
 
 // A Report is the whole state at one time.
@@ -43,7 +45,7 @@ type Report struct {
 	Until time.Time `json:"until,omitzero"`
 	// Forgotten is the time before which closed work and its findings are gone, though the counts and trust have them.
 	Forgotten time.Time `json:"forgotten,omitzero"`
-	// Notes say what a reader of a bundle must know to weigh the rest.
+	// Notes say what a reader must know to weigh the rest.
 	Notes []string `json:"notes,omitempty"`
 	// Unlisted counts the commitments that the depth left out.
 	Unlisted int `json:"-"`
@@ -94,6 +96,9 @@ func GatherWithin(ctx context.Context, s Lister, depth Depth, since, until time.
 	window := listing.Filter{Since: since, Until: until}
 	totals, err := s.Totals(ctx)
 	r := Report{AsOf: totals.Clock, Messages: totals.Messages, Duplicates: totals.Duplicates, Since: since, Until: until, Forgotten: totals.Forgotten}
+	if n := totals.WaitingTraces; n > 0 {
+		r.Notes = []string{fmt.Sprintf("This leaves out %s whose spans may not all have come. Ask again shortly.", screen.Count(n, "trace"))}
+	}
 	if err == nil {
 		r.Rules, err = s.Rules(ctx)
 	}

@@ -139,6 +139,18 @@ func (r *Receiver) due(thin bool) (due []*visit) {
 	return due
 }
 
+// Waiting returns how many traces have spans that are yet to be told.
+func (r *Receiver) Waiting() (n int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, s := range r.traces {
+		if s.due.Before(s.heard.Add(r.Keep)) { // The others are only being kept.
+			n++
+		}
+	}
+	return n
+}
+
 // A visit is one look at a trace.
 type visit struct {
 	subject string

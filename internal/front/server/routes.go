@@ -34,7 +34,7 @@ func (s *server) routes() []route {
 		s.callRoute(events.CallTrust, agentInPath),
 		s.callRoute(events.CallAvailable, agentInPath),
 
-		{"GET /v1/totals", readers, gives(s.Totals)},
+		{"GET /v1/totals", readers, gives(s.totals)},
 		{"GET /v1/commitments", readers.and(agentInFilter), paged(commitmentFilter, s.Commitments)},
 		{"GET /v1/findings", readers.and(agentInFilter), paged(findingFilter, s.Findings)},
 		{"GET /v1/attestations", readers.and(agentInFilter), paged(attestationFilter, s.Attestations)},

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"compress/gzip"
+	"context"
 	"errors"
 	"fmt"
 	"mime"
@@ -15,6 +16,7 @@ import (
 	"github.com/keepword/keepword/internal/adapter/otlp"
 	"github.com/keepword/keepword/internal/adapter/traces"
 	"github.com/keepword/keepword/internal/front/api"
+	"github.com/keepword/keepword/internal/rules/listing"
 )
 
 const (
@@ -178,4 +180,12 @@ func (s *server) writeStatus(w http.ResponseWriter, r *http.Request, err error) 
 	encoding := cmp.Or(encodingOf(r), otlp.JSON)
 	writeProblemHeader(w, p.Status, string(encoding), err)
 	_, _ = w.Write(encoding.Status(p.Detail))
+}
+
+// totals asks the receiver first, so that a trace which is told meanwhile is not missed by both.
+func (s *server) totals(ctx context.Context) (listing.Totals, error) {
+	waiting := s.receiver.Waiting()
+	t, err := s.Totals(ctx)
+	t.WaitingTraces = waiting
+	return t, err
 }

@@ -135,8 +135,11 @@ func (d *decision) attest(a events.Attestation) {
 	if more := len(a.Violations) - shown; more > 0 {
 		against = append(against, fmt.Sprintf("and %d more", more))
 	}
-	d.falseDone(a, "%s said DONE for %s's COMMAND %q against the evidence: %s. If it could not be done, the word is FAILURE.",
-		a.Agent, a.Requester, a.CorrelationID, strings.Join(against, "; "))
+	format := "%s said DONE for %s's COMMAND %q against the evidence: %s. If it could not be done, the word is FAILURE."
+	if d.inferred {
+		format = "%s ended %s's COMMAND %q with no error, but the evidence is against a DONE: %s."
+	}
+	d.falseDone(a, format, a.Agent, a.Requester, a.CorrelationID, strings.Join(against, "; "))
 }
 
 // falseDone makes the finding, unless the commitment has it already.

@@ -24,6 +24,8 @@ type Totals struct {
 	Counts
 	// Forgotten is the time before which closed work is counted, and in no list.
 	Forgotten time.Time `json:"forgotten,omitzero"`
+	// WaitingTraces have been received, and are not among the messages yet. Only the HTTP front knows.
+	WaitingTraces int `json:"waiting_traces,omitzero"`
 }
 
 // Counts are of what has been said.
@@ -97,7 +99,7 @@ func findingsUnder(f Filter) string {
 // Count returns the stage's totals, less the clock.
 func Count(tx *state.Tx) Totals {
 	counts, _ := totals.Get(tx, "")
-	return Totals{counts, terms.HorizonOf(tx, 0).Before}
+	return Totals{Counts: counts, Forgotten: terms.HorizonOf(tx, 0).Before}
 }
 
 // FindingKey orders findings by time.
