@@ -30,53 +30,60 @@ const (
 // WatchForDamage checks the store's files now and then, until ctx is done or it
 // returns [ErrDamaged].
 func (s *DB) WatchForDamage(ctx context.Context) error {
-	for rest := checkEvery; ; {
+	for due := s.checked.Due; ; {
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-s.damaged.Done():
 			return context.Cause(s.damaged)
-		case <-time.After(rest):
+		case <-time.After(time.Until(due)):
 		}
-		var err error
-		if rest, err = checkWhole(s.Dir); errors.Is(err, ErrDamaged) {
-			s.markDamaged(err)
-		}
+		due = s.checkNow().Due
 	}
 }
 
-// A lastCheck is kept in the store's folder, so that a restart need not repeat it.
-type lastCheck struct {
-	Covers time.Time `json:"covers"` // The tables that were written before this.
-	Until  time.Time `json:"until"`  // When a running store would surely have made another.
+// checkNow checks every table of the open store, and marks it if one is damaged.
+func (s *DB) checkNow() check {
+	c, err := checkWhole(s.Dir)
+	if errors.Is(err, ErrDamaged) {
+		s.markDamaged(err)
+	} else if err == nil {
+		c.save(s.Dir)
+	}
+	return c
 }
 
-const lastCheckFile = "checked.json"
+// A check is a look at every table. The last is kept in the store's folder, so that
+// a restart neither repeats it nor puts off the next.
+type check struct {
+	Covers time.Time `json:"covers"` // The tables that were written before this.
+	Due    time.Time `json:"due"`    // The next one.
+}
 
-// checkWhole checks every table, and returns how soon to do that again.
-func checkWhole(dir string) (rest time.Duration, _ error) {
+const checkFile = "checked.json"
+
+func checkWhole(dir string) (check, error) {
 	began := time.Now()
 	err := checkTwice(dir, time.Time{})
-	rest = max(checkEvery, checkShare*time.Since(began))
-	if err != nil {
-		_ = os.Remove(filepath.Join(dir, lastCheckFile)) // It may not be there.
-		return rest, err
-	}
-	// A file system's clock is coarse.
-	note, _ := json.Marshal(lastCheck{Covers: began.Add(-2 * time.Second), Until: time.Now().Add(2 * rest)})
-	_ = os.WriteFile(filepath.Join(dir, lastCheckFile), note, 0o600) // Without it, the next Open checks everything.
-	return rest, nil
+	rest := max(checkEvery, checkShare*time.Since(began))
+	return check{Covers: began.Add(-2 * time.Second), Due: time.Now().Add(rest)}, err // A file system's clock is coarse.
+}
+
+func (c check) save(dir string) {
+	text, _ := json.Marshal(c)
+	_ = os.WriteFile(filepath.Join(dir, checkFile), text, 0o600) // Without it, the next Open checks everything.
 }
 
 // checkOnOpen leaves out the tables that would not be due for a check had the store kept running.
-func checkOnOpen(dir string) error {
-	var last lastCheck
-	note, _ := os.ReadFile(filepath.Join(dir, lastCheckFile))
-	if now := time.Now(); json.Unmarshal(note, &last) == nil && now.After(last.Covers) && now.Before(last.Until) {
-		return checkTwice(dir, last.Covers)
+// It removes the saved check, so that if Badger panics on such a table, the next Open finds it.
+func checkOnOpen(dir string) (last check, _ error) {
+	path := filepath.Join(dir, checkFile)
+	text, err := os.ReadFile(path)
+	err = cmp.Or(err, os.Remove(path), json.Unmarshal(text, &last))
+	if now := time.Now(); err != nil || now.Before(last.Covers) || now.After(last.Due) {
+		return checkWhole(dir)
 	}
-	_, err := checkWhole(dir)
-	return err
+	return last, checkTwice(dir, last.Covers)
 }
 
 // checkTwice looks again before it calls a store damaged, since the first look may

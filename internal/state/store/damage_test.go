@@ -2,6 +2,7 @@ package store_test
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -133,8 +134,9 @@ func TestCommitsLostFromTheMiddleAreNoticed(t *testing.T) {
 	}
 }
 
-func TestOpenRepeatsNoRecentCheck(t *testing.T) {
-	dir := t.TempDir()
+// spoilt returns the folder of a store that was checked just now, after which the disk has flipped a bit of an old table.
+func spoilt(t *testing.T, at func(size int) int) (dir string) {
+	dir = t.TempDir()
 	db := open(t, dir)
 	tx := db.Begin()
 	for row := range uint64(rowsStored) {
@@ -145,23 +147,49 @@ func TestOpenRepeatsNoRecentCheck(t *testing.T) {
 	if err := errors.Join(err, db.Close()); err != nil {
 		t.Fatal(err)
 	}
-	// The disk spoils an old table, which leaves its time as it was.
 	table, old := filepath.Join(dir, "000001.sst"), time.Now().Add(-time.Hour)
 	data, err := os.ReadFile(table)
 	if err != nil {
 		t.Fatal(err)
 	}
-	data[len(data)/2] ^= 1
+	data[at(len(data))] ^= 1
 	if err := errors.Join(os.WriteFile(table, data, 0o600), os.Chtimes(table, old, old)); err != nil {
 		t.Fatal(err)
 	}
-	_ = open(t, dir).Close()
+	return dir
+}
 
-	stale := fmt.Sprintf(`{"covers": %q, "until": %q}`, old.Add(time.Minute).Format(time.RFC3339), old.Add(2*time.Minute).Format(time.RFC3339))
-	if err := os.WriteFile(filepath.Join(dir, "checked.json"), []byte(stale), 0o600); err != nil {
-		t.Fatal(err)
+func inTheMiddle(size int) int { return size / 2 }
+
+func TestARestartNeitherRepeatsACheckNorPutsOffTheNext(t *testing.T) {
+	dueIn := func(d time.Duration) (dir string) {
+		dir = spoilt(t, inTheMiddle)
+		check := fmt.Sprintf(`{"covers": %q, "due": %q}`, time.Now().Add(-time.Minute).Format(time.RFC3339), time.Now().Add(d).Format(time.RFC3339Nano))
+		if err := os.WriteFile(filepath.Join(dir, "checked.json"), []byte(check), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		return dir
 	}
-	if _, err := readAll(dir); !errors.Is(err, store.ErrDamaged) {
+	open(t, dueIn(time.Hour))
+	if _, err := readAll(dueIn(-time.Second)); !errors.Is(err, store.ErrDamaged) {
 		t.Errorf("once a check is due, the error is %v", err)
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second) // Less than the time between two checks.
+	defer cancel()
+	db, err := store.Open(dueIn(time.Second), zerolog.Nop())
+	if err == nil {
+		err = errors.Join(db.WatchForDamage(ctx), db.Close())
+	}
+	if !errors.Is(err, store.ErrDamaged) {
+		t.Errorf("with a check nearly due, the error is %v", err)
+	}
+}
+
+func TestDamageThatBadgerMeetsFirstIsCalledDamage(t *testing.T) {
+	if _, err := readAll(spoilt(t, func(size int) int { return size - 60 })); !errors.Is(err, store.ErrDamaged) {
+		t.Errorf("in a table's index: %v", err)
+	}
+	if err := open(t, spoilt(t, inTheMiddle)).Compact(); !errors.Is(err, store.ErrDamaged) {
+		t.Errorf("before a compaction: %v", err)
 	}
 }

@@ -43,6 +43,10 @@ func (s *DB) Compact() error {
 	if size > maxCompacted || disk.CheckReserve(s.Dir, uint64(size)) != nil {
 		return nil //nolint:nilerr // It needs room before it frees any, and nothing depends on it.
 	}
+	s.checkNow() // Badger would drop what follows a damaged block, and leave no sign of it.
+	if s.damaged.Err() != nil {
+		return context.Cause(s.damaged)
+	}
 	done := make(chan error, 1)
 	go func() { done <- s.db.Flatten(1) }()
 	select {

@@ -6,7 +6,6 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -46,6 +45,7 @@ var ErrRebuild = errors.New("the store must be rebuilt")
 type DB struct {
 	Dir         string
 	db          *badger.DB
+	checked     check           // The last before it opened.
 	damaged     context.Context // Done, with the cause, once damage has been found.
 	markDamaged context.CancelCauseFunc
 	splitCommit sync.RWMutex // Held while a commit is written in parts, to keep new snapshots out.
@@ -62,7 +62,10 @@ func Open(dir string, log zerolog.Logger) (*DB, error) {
 	}
 	s := &DB{Dir: dir}
 	s.damaged, s.markDamaged = context.WithCancelCause(context.Background())
-	err := cmp.Or(disk.CheckFloor(dir), checkOnOpen(dir))
+	err := disk.CheckFloor(dir)
+	if err == nil {
+		s.checked, err = checkOnOpen(dir)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -70,6 +73,9 @@ func Open(dir string, log zerolog.Logger) (*DB, error) {
 		// Badger does not wrap the cause, so only its text tells these apart.
 		if strings.Contains(err.Error(), "Another process is using") {
 			return nil, fmt.Errorf("another process is using the store in %s; give each its own data folder", dir)
+		}
+		if _, fault := checkWhole(dir); fault != nil {
+			return nil, fault
 		}
 		return nil, fmt.Errorf("open the store in %s (delete that folder to rebuild it from the streams): %w", dir, err)
 	}
@@ -79,6 +85,7 @@ func Open(dir string, log zerolog.Logger) (*DB, error) {
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("open the store in %s: %w", dir, err), s.Close())
 	}
+	s.checked.save(dir)
 	return s, nil
 }
 
