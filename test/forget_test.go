@@ -223,8 +223,10 @@ func TestForgottenFaultsAreNotTakenForNone(t *testing.T) {
 	s.say(command("welder", "j1", expecting(events.Expect{Contains: "welded"})), msg("welder", events.WordDone, "j1"))
 	s.forget(now())
 	const warning = "is forgotten, so nothing that went wrong with it is shown"
-	s.run("report").want(t, 0, warning)
-	s.run("doubts").want(t, 0, warning)
+	for _, args := range [][]string{{"report"}, {"doubts"}, {"doubts", "--csv"}, {"findings"}, {"attestations", "--agent", "welder"}, {"activity", "welder"},
+		{"amend", "void", "--agent", "welder", "--reason", "r"}} {
+		s.run(args...).want(t, 0, warning)
+	}
 	s.sees("/", warning)
 	s.sees("/doubts", "are forgotten")
 	s.run("replay", "--settings", writeFile(t, "other.toml", "[confidence]\ndone = 0.3")).want(t, 0, "counts as it was recorded")

@@ -71,7 +71,7 @@ func printCredential(p *screen.Printer, c api.Credential) {
 func agentList() *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Short: "List the grants", Args: arguments(0, 0), Example: "  keepword agent list"}
 	return list[events.Grant]{
-		noun: "grants", header: []string{"NAME", "ROLE", "CHANNELS", "SPEAKS FOR", "RATE", "MAX OPEN"},
+		lasting: true, noun: "grants", header: []string{"NAME", "ROLE", "CHANNELS", "SPEAKS FOR", "RATE", "MAX OPEN"},
 		row: func(g events.Grant) []string {
 			if g.Person {
 				g.Role += ", a person"

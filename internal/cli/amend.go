@@ -50,7 +50,11 @@ func (a action) command() *cobra.Command {
 	return withAnswer(cmd, a.print, func(c api.Client, ids []string) (api.Amended, error) {
 		request.IDs, request.Agent, request.Channel, request.CorrelationID = ids, f.Agent, f.Channel, f.CorrelationID
 		request.Kind, request.Since, request.Until = f.Kind, f.Since, f.Until
-		return api.Call[api.Amended](cmd.Context(), c, http.MethodPost, "/v1/amendments", request)
+		amended, err := api.Call[api.Amended](cmd.Context(), c, http.MethodPost, "/v1/amendments", request)
+		if err == nil && a.name == api.Void && len(ids) == 0 {
+			noteIfForgotten(cmd, c, f.Since)
+		}
+		return amended, err
 	})
 }
 

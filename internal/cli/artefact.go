@@ -87,7 +87,7 @@ func artefactGet() *cobra.Command {
 func artefactList() *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Short: "List the store's names", Args: arguments(0, 0), Example: "  keepword artefact list"}
 	return list[events.StoredArtefact]{
-		noun: "artefacts", header: []string{"NAME", "BYTES", "STORED", "SHA-256"},
+		lasting: true, noun: "artefacts", header: []string{"NAME", "BYTES", "STORED", "SHA-256"},
 		row: func(a events.StoredArtefact) []string {
 			return []string{a.Name, fmt.Sprint(a.Size), report.When(a.Time), a.SHA256}
 		},

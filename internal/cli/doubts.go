@@ -32,6 +32,9 @@ func doubtsCommand() *cobra.Command {
 			noteIfUnheard(cmd, c, f.Agent)
 		}
 		if err == nil && *out.csv {
+			for _, text := range leftOut(doubts) {
+				note(cmd, "%s", text)
+			}
 			return screen.CSV(cmd.OutOrStdout(), report.DoubtHeader, doubts.Rows, report.DoubtRow)
 		}
 		return show(out.output, doubts, err, printDoubts)
@@ -54,10 +57,18 @@ func printDoubts(p *screen.Printer, d api.Doubts) {
 }
 
 func printLeftOut(p *screen.Printer, d api.Doubts) {
+	for _, text := range leftOut(d) {
+		p.Line("%s", text)
+	}
+}
+
+// leftOut says which DONEs a ranking could not see.
+func leftOut(d api.Doubts) (sentences []string) {
 	if !d.Forgotten.IsZero() {
-		p.Line("%s", report.ForgottenText(d.Forgotten))
+		sentences = append(sentences, report.ForgottenText(d.Forgotten))
 	}
 	if d.Unreadable > 0 {
-		p.Line("The archive cannot be read now, which leaves out %s with no check or review. `keepword status` says why.", screen.Count(d.Unreadable, "DONE"))
+		sentences = append(sentences, "The archive cannot be read now, which leaves out "+screen.Count(d.Unreadable, "DONE")+" with no check or review. `keepword status` says why.")
 	}
+	return sentences
 }

@@ -110,7 +110,7 @@ func identityVerdicts() *cobra.Command {
 	cmd.Flags().Var(timeFlag{t: &f.Since, past: true}, "since", "from this time, date or span ago, such as 2h")
 	cmd.PreRun = func(*cobra.Command, []string) { f.Agent = cmd.Flags().Arg(0) }
 	return list[events.IdentityVerdict]{
-		noun: "verdicts", header: []string{"TIME", "AGENT", "VERDICT", "SCORE", "ODDS", "PROBES", "METHOD", "ASKED BY"},
+		lasting: true, noun: "verdicts", header: []string{"TIME", "AGENT", "VERDICT", "SCORE", "ODDS", "PROBES", "METHOD", "ASKED BY"},
 		row: func(v events.IdentityVerdict) []string {
 			evidence := "-"
 			if v.Log10Odds != nil {

@@ -59,7 +59,7 @@ func ledgerShow() *cobra.Command {
 	cmd.Flags().BoolVar(&view.Full, "full", false, "show holdouts and derived entries; needs the operator's token")
 	cmd.Flags().BoolVar(&view.Newest, "newest", false, "newest entries first")
 	showEntries := list[ledger.Row]{
-		noun: "entries", header: []string{"#", "TIME", "KIND", "SITUATION", "REFUSED", "REASON", "TAGS"}, row: entryRow,
+		lasting: true, noun: "entries", header: []string{"#", "TIME", "KIND", "SITUATION", "REFUSED", "REASON", "TAGS"}, row: entryRow,
 		fetch: func(ctx context.Context, c api.Client, f listing.Filter) (listing.Page[ledger.Row], error) {
 			return c.Entries(ctx, ledger.View{Filter: f, Full: view.Full})
 		},

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -26,6 +27,7 @@ type list[V any] struct {
 	header      []string
 	row         func(V) []string
 	state, kind string // The usage of those flags, if the list has them.
+	lasting     bool   // No row of it is ever forgotten.
 }
 
 // A tableOutput is how a command prints rows.
@@ -78,6 +80,9 @@ func (l list[V]) withPaging(cmd *cobra.Command, f *listing.Filter) func(api.Clie
 			*limit = 0 // A spreadsheet has no place to say that there is more.
 		}
 		page, err := l.fill(cmd.Context(), c, *f, int(*limit))
+		if err == nil && len(page.Rows) == 0 && !l.lasting {
+			noteIfForgotten(cmd, c, f.Since)
+		}
 		if err == nil && *out.csv {
 			return screen.CSV(cmd.OutOrStdout(), l.header, page.Rows, l.row)
 		}
@@ -238,5 +243,14 @@ func why(a events.Attestation) string {
 func noteIfUnheard(cmd *cobra.Command, c api.Client, agent string) {
 	if e, _ := c.Explain(cmd.Context(), trust.Question{Agent: agent}); e.Unheard {
 		note(cmd, "%s %s", agent, report.Unheard(e.Name))
+	}
+}
+
+// noteIfForgotten does the same for a selection that reaches back into what is forgotten.
+func noteIfForgotten(cmd *cobra.Command, c api.Client, since time.Time) {
+	ctx, cancel := context.WithTimeout(cmd.Context(), 2*time.Second) // The totals wait for services that the list did not need.
+	defer cancel()
+	if totals, _ := c.Totals(ctx); totals.Forgotten.After(since) {
+		note(cmd, "%s", report.ForgottenText(totals.Forgotten))
 	}
 }
