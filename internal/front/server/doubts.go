@@ -61,7 +61,7 @@ func (s *server) rank(ctx context.Context, f listing.Filter) (answer api.Doubts,
 	read := slices.DeleteFunc(slices.Clone(cases), func(c doubt.Case) bool { return c.Run == nil })
 	adviser := doubt.NewAdviser(read)
 	if len(read) < len(cases) {
-		adviser.Quality.Text += " That is without the runs in the archive."
+		adviser.Text += " That is without the runs in the archive."
 	}
 	all := adviser.Rank(read)
 	limit := min(listing.PageSize(f.Limit), len(all))

@@ -41,7 +41,7 @@ func (s *DB) Compact() error {
 		size += level.Size
 	}
 	if size > maxCompacted || disk.CheckReserve(s.Dir, uint64(size)) != nil {
-		return nil //nolint:nilerr // It needs room before it frees any, and nothing depends on it.
+		return nil // It needs room before it frees any, and nothing depends on it.
 	}
 	s.checkNow() // Badger would drop what follows a damaged block, and leave no sign of it.
 	if s.damaged.Err() != nil {
