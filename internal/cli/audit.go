@@ -99,7 +99,8 @@ func auditCommand() *cobra.Command {
 		if err == nil && page != "" {
 			err = writePage(cmd, page, shown)
 		}
-		if err == nil && page != "-" && (r.Messages+uint64(len(r.Rejected)) > 0 || result.broken) {
+		empty := r.Messages == 0 && len(r.Rejected) == 0 && !result.broken // Its report would read as all being well.
+		if err == nil && page != "-" && (!empty || out.json) {
 			err = out.show(r)
 		}
 		switch {

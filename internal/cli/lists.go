@@ -246,7 +246,7 @@ func noteIfUnheard(cmd *cobra.Command, c api.Client, agent string) {
 	}
 }
 
-// noteIfForgotten does the same for a selection that reaches back into what is forgotten.
+// noteIfForgotten warns of a selection that reaches back into what is forgotten.
 func noteIfForgotten(cmd *cobra.Command, c api.Client, since time.Time) {
 	ctx, cancel := context.WithTimeout(cmd.Context(), 2*time.Second) // The totals wait for services that the list did not need.
 	defer cancel()

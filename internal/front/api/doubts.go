@@ -23,7 +23,7 @@ type Doubts struct {
 	Cut    bool          `json:"cut,omitzero"` // There may be older ones, which were not ranked.
 	// Unreadable is how many more were not ranked, since the archive cannot be read now.
 	Unreadable int `json:"unreadable,omitzero"`
-	// Forgotten is the time before which DONEs are.
+	// DONEs from before this time are forgotten, and so not ranked.
 	Forgotten time.Time     `json:"forgotten,omitzero"`
 	Quality   doubt.Quality `json:"quality"`
 }
