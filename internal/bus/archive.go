@@ -188,13 +188,11 @@ func (a *Archive) Check(ctx context.Context, c *Catalogue) error {
 	found := map[string]map[string]int64{}
 	for _, f := range c.Files() {
 		if found[f.Place] == nil {
-			v, err := a.vaultAt(f.Place)
-			if err == nil {
-				found[f.Place], err = v.List(ctx)
-			}
+			sizes, err := a.list(ctx, f.Place)
 			if err != nil {
 				return a.fault(f, err)
 			}
+			found[f.Place] = sizes
 		}
 		switch size, ok := found[f.Place][f.Name]; {
 		case !ok:
@@ -212,15 +210,20 @@ func (a *Archive) CheckPlace(ctx context.Context, c *Catalogue, place string) er
 	if len(own) == 0 {
 		return nil
 	}
-	v, err := a.vaultAt(place)
-	if err != nil {
-		return a.fault(own[0], err)
-	}
-	found, err := v.List(ctx)
+	found, err := a.list(ctx, place)
 	if err == nil && !slices.ContainsFunc(own, func(f File) bool { return found[f.Name] > 0 }) {
 		err = errors.New("it has none of its files")
 	}
 	return a.fault(own[0], err)
+}
+
+// list returns the size of each file in a place, by name.
+func (a *Archive) list(ctx context.Context, place string) (map[string]int64, error) {
+	v, err := a.vaultAt(place)
+	if err != nil {
+		return nil, err
+	}
+	return v.List(ctx)
 }
 
 // Verify reads every file, and returns the fault of the first that is not as it was written.

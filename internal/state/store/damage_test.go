@@ -42,22 +42,24 @@ func readAll(dir string) (right int, _ error) {
 	})
 }
 
-func TestAFlippedBitIsNeverTakenForAnAnswer(t *testing.T) {
-	sound := t.TempDir()
-	db, err := store.Open(sound, zerolog.Nop())
-	if err != nil {
-		t.Fatal(err)
-	}
+// filled returns the folder of a closed store that has every row.
+func filled(t *testing.T) (dir string) {
+	dir = t.TempDir()
+	db := open(t, dir)
 	tx := db.Begin()
 	for row := range uint64(rowsStored) {
 		texts.Put(tx.Tx, row, textOf(row))
 	}
-	err = tx.Commit()
+	err := tx.Commit()
 	tx.Close()
 	if err := errors.Join(err, db.Close()); err != nil {
 		t.Fatal(err)
 	}
+	return dir
+}
 
+func TestAFlippedBitIsNeverTakenForAnAnswer(t *testing.T) {
+	sound := filled(t)
 	random := rand.New(rand.NewPCG(1, 13))
 	for _, pattern := range []string{"*.sst", "*1.vlog", "MANIFEST"} {
 		noticed := 0
@@ -136,17 +138,7 @@ func TestCommitsLostFromTheMiddleAreNoticed(t *testing.T) {
 
 // spoilt returns the folder of a store that was checked just now, after which the disk has flipped a bit of an old table.
 func spoilt(t *testing.T, at func(size int) int) (dir string) {
-	dir = t.TempDir()
-	db := open(t, dir)
-	tx := db.Begin()
-	for row := range uint64(rowsStored) {
-		texts.Put(tx.Tx, row, textOf(row))
-	}
-	err := tx.Commit()
-	tx.Close()
-	if err := errors.Join(err, db.Close()); err != nil {
-		t.Fatal(err)
-	}
+	dir = filled(t)
 	table, old := filepath.Join(dir, "000001.sst"), time.Now().Add(-time.Hour)
 	data, err := os.ReadFile(table)
 	if err != nil {
