@@ -82,6 +82,13 @@ type factEvent[Data any] struct {
 // Encode returns f as a CloudEvent in structured mode. Equal facts give equal
 // bytes.
 func (f Fact) Encode() ([]byte, error) {
+	if text, ok := f.encodeUsual(); ok {
+		return text, nil
+	}
+	return f.encodeByTags()
+}
+
+func (f Fact) encodeByTags() ([]byte, error) {
 	e := factEvent[Body]{
 		SpecVersion: event.CloudEventsVersionV1, ID: f.ID, Source: f.Source, Type: f.Type(), Time: f.Time,
 		CauseStream: f.Cause.Stream, CauseSeq: f.Cause.Seq, Rules: f.Rules, Format: factFormat,
@@ -99,6 +106,13 @@ func (f Fact) Encode() ([]byte, error) {
 
 // DecodeFact reads what [Fact.Encode] wrote.
 func DecodeFact(body []byte) (Fact, error) {
+	if f, ok := decodeUsual(body); ok {
+		return f, nil
+	}
+	return decodeByTags(body)
+}
+
+func decodeByTags(body []byte) (Fact, error) {
 	var e factEvent[factData]
 	e.Data.typ, e.Data.format = &e.Type, &e.Format
 	err := json.Unmarshal(body, &e)
