@@ -55,12 +55,12 @@ func (r Record) IsRejected() bool {
 func (r Record) Decode(rules events.Rules) (*events.Message, events.Fact, error) {
 	switch {
 	case r.FromAgent():
-		m, err := rules.DecodeNATS(r.Subject, r.Header, r.Data)
+		m, err := r.Message(rules)
 		if why, ok := errors.AsType[*events.InvalidError](err); ok {
 			channel, agent := events.ParseSubject(r.Subject)
 			return nil, events.Fact{Body: events.Rejection{Channel: channel, Agent: agent, Field: why.Field, Reason: why.Error()}}, nil
 		}
-		return &m, events.Fact{}, err
+		return m, events.Fact{}, err
 	case r.IsRejected():
 		field, _ := url.PathUnescape(r.Header.Get(fieldHeader))
 		reason, _ := url.PathUnescape(r.Header.Get(reasonHeader))
@@ -68,6 +68,30 @@ func (r Record) Decode(rules events.Rules) (*events.Message, events.Fact, error)
 	}
 	f, err := r.Fact()
 	return nil, f, err
+}
+
+// decoded is the message that a record holds under some rules.
+type decoded struct {
+	rules   events.Rules
+	message events.Message
+}
+
+// Message is [events.Rules.DecodeNATS] for a record. The readers in a process share the
+// result, so it must not be changed.
+func (r Record) Message(rules events.Rules) (_ *events.Message, err error) {
+	if r.decoded != nil {
+		if d := r.decoded.Load(); d != nil && d.rules == rules {
+			return &d.message, nil
+		}
+	}
+	d := &decoded{rules: rules}
+	if d.message, err = rules.DecodeNATS(r.Subject, r.Header, r.Data); err != nil {
+		return nil, err
+	}
+	if r.decoded != nil {
+		r.decoded.Store(d)
+	}
+	return &d.message, nil
 }
 
 // Message reads an accepted message from MESSAGES, the only place that has its

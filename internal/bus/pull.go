@@ -7,6 +7,7 @@ import (
 	"iter"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -114,7 +115,10 @@ func (p *puller) pass(ctx context.Context, m *nats.Msg) error {
 		}
 	}
 	p.next = meta.Sequence.Stream + 1
-	return p.hand(ctx, Record{meta.Sequence.Stream, meta.Timestamp.UTC(), m.Subject, m.Header, m.Data, meta.NumPending > 0}, m.Size())
+	return p.hand(ctx, Record{
+		Seq: meta.Sequence.Stream, Time: meta.Timestamp.UTC(), Subject: m.Subject, Header: m.Header, Data: m.Data,
+		more: meta.NumPending > 0, decoded: new(atomic.Pointer[decoded]),
+	}, m.Size())
 }
 
 // passAll hands on records that come from elsewhere.

@@ -52,7 +52,8 @@ type Record struct {
 	Header  nats.Header
 	Data    []byte
 
-	more bool // The reader that it came from had more to deliver.
+	more    bool                     // The reader that it came from had more to deliver.
+	decoded *atomic.Pointer[decoded] // Shared by the copies of a record that was delivered; otherwise nil.
 }
 
 // ErrNoRecord says that a stream has no such record, or has it no longer.

@@ -56,9 +56,7 @@ func Stored(leaf proof.Record) bus.Record {
 func EnvelopeOf(stream string, r bus.Record, rules events.Rules) proof.Envelope {
 	var m *events.Message
 	if r.FromAgent() {
-		if decoded, err := rules.DecodeNATS(r.Subject, r.Header, r.Data); err == nil {
-			m = &decoded
-		}
+		m, _ = r.Message(rules) // With none it is rejected.
 	}
 	return DecodedEnvelope(stream, r, m)
 }

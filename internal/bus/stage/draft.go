@@ -131,11 +131,21 @@ func (l *loop) gather(ctx context.Context) error {
 		return l.flush(ctx)
 	}
 	forCrowd := l.crowd.present && len(l.round.msgs) > 0 && time.Since(l.uncommittedSince) < l.timeToGather()
-	if l.mustCommit() || l.publishing == nil && !forCrowd {
+	ready := l.publishing == nil && !forCrowd
+	if l.mustCommit() || ready && !l.commitCanWait() {
 		return l.startFlush(ctx)
 	}
 	l.gathering = true
+	if ready {
+		return l.startPublish(ctx)
+	}
 	return nil
+}
+
+// commitCanWait reports whether to record outputs now, and commit them with those to come.
+// Another replica's callers may wait for a commit unseen.
+func (l *loop) commitCanWait() bool {
+	return l.share.Alone && !l.isAwaited() && time.Since(l.uncommittedSince) < gatherTime
 }
 
 func (l *loop) timeToGather() time.Duration {
@@ -198,6 +208,14 @@ func (l *loop) gatheringEnds() (published <-chan struct{}, quiet <-chan time.Tim
 func (l *loop) gatherOn(ctx context.Context) error {
 	if err := l.awaitPublish(); err != nil || !l.gathering {
 		return err
+	}
+	return l.gather(ctx)
+}
+
+// hurry follows a call that has begun to wait for a commit.
+func (l *loop) hurry(ctx context.Context) error {
+	if !l.gathering {
+		return nil
 	}
 	return l.gather(ctx)
 }

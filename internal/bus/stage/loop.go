@@ -88,6 +88,8 @@ func (l *loop) step(ctx context.Context, inputs, outputs *bus.Reader) error {
 			next, gathers = func() error { return l.afterQuiet(ctx) }, true
 		case <-published:
 			next, gathers = func() error { return l.gatherOn(ctx) }, true
+		case <-l.awaited:
+			next, gathers = func() error { return l.hurry(ctx) }, true
 		case <-ctx.Done():
 			next = func() error { return errStopped }
 		case gap := <-l.gaps:

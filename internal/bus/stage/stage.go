@@ -82,7 +82,8 @@ type Runner struct {
 	steps atomic.Uint64 // Counts its progress, of whatever kind.
 	gaps  chan error    // Tells the loop that a stream has lost records.
 
-	awaiting atomic.Int64 // Counts the calls of Await.
+	awaiting atomic.Int64  // Counts the calls of Await.
+	awaited  chan struct{} // Signalled by one that has to wait.
 
 	chores chan chore
 
@@ -110,7 +111,7 @@ func New(stage Stage, b *bus.Bus, db *store.DB, log zerolog.Logger) *Runner {
 			roster: roster, heard: roster.Heard, publish: b.Publish, commitTx: (*store.Tx).Commit,
 		},
 		stage: stage, db: db, log: log.With().Str("stage", stage.Name).Logger(), moved: make(chan struct{}), gaps: make(chan error),
-		chores: make(chan chore), lent: make(chan *state.Tx, 1), drafted: make(chan struct{}),
+		awaited: make(chan struct{}, 1), chores: make(chan chore), lent: make(chan *state.Tx, 1), drafted: make(chan struct{}),
 	}
 }
 
@@ -173,6 +174,10 @@ func (r *Runner) Await(ctx context.Context, seq uint64) error {
 		}
 		if heldUp != "" {
 			return r.heldUpError(heldUp)
+		}
+		select {
+		case r.awaited <- struct{}{}:
+		default:
 		}
 		select {
 		case <-moved:
