@@ -36,6 +36,9 @@ func newAttestor(store memstore.Tx, r *record) *attestor {
 
 // take is given each of the tracker's facts as soon as it is applied.
 func (a *attestor) take(ctx context.Context, f events.Fact) (err error) {
+	if !judge.MayJudge(f) {
+		return nil
+	}
 	d, whole := dossier{fact: f}, true
 	if t, ok := f.Body.(events.Transition); ok {
 		if t.HasSubtasks {

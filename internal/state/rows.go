@@ -21,6 +21,7 @@ type rows[K comparable, V any] struct {
 	cache   cache[K, V]                    // What the Backend was lately found or made to hold.
 	isRead  bool                           // Until it is, nothing is cached.
 	spare   []*row[K, V]
+	last    *row[K, V] // The one in held that was last looked for. A rule often asks for it again.
 }
 
 type row[K comparable, V any] struct {
@@ -36,9 +37,17 @@ type row[K comparable, V any] struct {
 	value V
 }
 
+// find returns nil for a row that is not held.
+func (t *rows[K, V]) find(key K) *row[K, V] {
+	if t.last == nil || t.last.key != key {
+		t.last = t.held[key]
+	}
+	return t.last
+}
+
 // get returns nil only if there is no Backend. The row is good until t is used again.
 func (t *rows[K, V]) get(key K) *row[K, V] {
-	r := t.held[key]
+	r := t.find(key)
 	if r != nil {
 		r.used = true
 	} else if t.tx.backend != nil {
@@ -65,12 +74,13 @@ func (t *rows[K, V]) hold(key K) (r *row[K, V]) {
 	} else {
 		r = new(row[K, V])
 	}
-	r.key, t.held[key] = key, r
+	r.key, t.held[key], t.last = key, r, r
 	return r
 }
 
 // recycle takes a row that is held no longer.
 func (t *rows[K, V]) recycle(r *row[K, V]) {
+	t.last = nil
 	if len(t.spare) < maxSpareRows {
 		*r = row[K, V]{}
 		t.spare = append(t.spare, r)
@@ -93,7 +103,7 @@ func (t *rows[K, V]) trimCache() {
 
 // change returns the row under key, for the caller to set.
 func (t *rows[K, V]) change(key K) *row[K, V] {
-	r := t.held[key]
+	r := t.find(key)
 	if r == nil {
 		r = t.hold(key)
 	}

@@ -8,7 +8,6 @@ import (
 	"github.com/keepword/keepword/internal/audit/bundle"
 	"github.com/keepword/keepword/internal/bus"
 	"github.com/keepword/keepword/internal/rules/proof"
-	"github.com/keepword/keepword/internal/state/pack"
 )
 
 // A record is a leaf as a spool keeps it. Most facts are transitions, which are the
@@ -27,8 +26,6 @@ type transition struct {
 	Rules, TraceParent string
 	Body               events.Transition
 }
-
-var transitions = pack.For[transition]()
 
 // fact returns the fact that r holds. It has no body if r is closed or unreadable.
 func (r *record) fact() (f events.Fact) {
@@ -64,11 +61,10 @@ func (l *line) spooled() record {
 
 func withTransitions(lines iter.Seq2[bundle.Line, error]) iter.Seq2[line, error] {
 	return func(yield func(line, error) bool) {
-		var room []byte
 		for l, err := range lines {
 			next := line{Line: l}
 			if r := l.Record; r != nil && r.Stream == proof.Commitments && r.Kind == "transition" && r.IsOpen() {
-				next.transition = transitionIn(bundle.Stored(*r), &room)
+				next.transition = transitionIn(bundle.Stored(*r))
 			}
 			if !yield(next, err) {
 				return
@@ -79,16 +75,16 @@ func withTransitions(lines iter.Seq2[bundle.Line, error]) iter.Seq2[line, error]
 
 // transitionIn returns nil for anything that its text is still needed to judge, such as
 // a time in another zone, which packing would hide.
-func transitionIn(stored bus.Record, room *[]byte) *transition {
+func transitionIn(stored bus.Record) *transition {
 	f, _ := stored.Fact()
 	body, ok := f.Body.(events.Transition)
 	if !ok || stored.FromAgent() || stored.IsRejected() {
 		return nil
 	}
-	t := &transition{f.ID, f.Source, f.Time, f.Cause, f.Rules, f.TraceParent, body}
-	*room = transitions.Append((*room)[:0], t)
-	if again, err := transitions.Unpack(*room); err != nil || again != *t {
-		return nil
+	for _, t := range [...]time.Time{f.Time, body.Opened, body.Deadline, body.Due, body.Stalls, body.Ended, body.Asked, body.Resumed} {
+		if t.Location() != time.UTC {
+			return nil
+		}
 	}
-	return t
+	return &transition{f.ID, f.Source, f.Time, f.Cause, f.Rules, f.TraceParent, body}
 }

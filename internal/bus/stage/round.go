@@ -38,7 +38,7 @@ func (l *loop) roundIsReady() bool {
 	switch n := len(l.round.msgs); {
 	case n == 0:
 		return false
-	case time.Since(l.batchRefusedAt) < avoidBatchesFor:
+	case l.round.began.Before(l.batchRefusedAt.Add(avoidBatchesFor)):
 		return true // An input with one output then needs no batch.
 	default:
 		return n >= roundOutputs || !l.crowd.present && time.Since(l.round.began) >= roundTime

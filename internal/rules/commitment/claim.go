@@ -42,13 +42,24 @@ func (b bid) id() string {
 }
 
 func parseBid(id string) (b bid, ok bool) {
+	if !strings.HasPrefix(id, "claim/") {
+		return b, false
+	}
 	parts := strings.SplitN(id, "/", 5)
-	if len(parts) != 5 || parts[0] != "claim" || events.CheckName(parts[4]) != nil {
+	if len(parts) != 5 || events.CheckName(parts[4]) != nil {
 		return b, false
 	}
 	_, err := fmt.Sscan(parts[1]+" "+parts[2], &b.commitment, &b.previous)
 	b.worker = parts[4]
 	return b, err == nil && b.lease.UnmarshalText([]byte(parts[3])) == nil
+}
+
+// claimOn returns the claim on a commitment, which has none before its first STATUS.
+func claimOn(tx *state.Tx, c *events.Commitment) (held claim) {
+	if c.Acknowledged != 0 {
+		held, _ = claims.Get(tx, c.ID)
+	}
+	return held
 }
 
 // applyClaim notes what an accepted message says about who will do a task.
@@ -63,7 +74,7 @@ func applyClaim(tx *state.Tx, f events.Fact, a events.Accepted) {
 	if !mayAnswer(c, a.Sender) {
 		return
 	}
-	held, _ := claims.Get(tx, c.ID)
+	held := claimOn(tx, &c)
 	if b, ok := parseBid(a.MessageID); ok && b.commitment == c.ID && b.previous == held.Seq {
 		if held != (claim{}) && held.Worker != b.worker {
 			noteUnanswered(tx, &c)
@@ -87,7 +98,7 @@ func worthAnswering(c events.Commitment, agent string, now time.Time) bool {
 // not to be had. Once it is on the record, [Holds] says whether it won.
 func Bid(tx *state.Tx, agent string, r events.ClaimRequest, now time.Time) *events.Message {
 	c, _ := Get(tx, r.Commitment)
-	held, _ := claims.Get(tx, c.ID)
+	held := claimOn(tx, &c)
 	if !worthAnswering(c, agent, now) || held.Worker != r.Worker && held.Until.After(now) {
 		return nil
 	}
@@ -98,6 +109,6 @@ func Bid(tx *state.Tx, agent string, r events.ClaimRequest, now time.Time) *even
 // Holds reports whether the claim in force on a live commitment is that worker's.
 func Holds(tx *state.Tx, agent string, r events.ClaimRequest) bool {
 	c, _ := Get(tx, r.Commitment)
-	held, _ := claims.Get(tx, c.ID)
+	held := claimOn(tx, &c)
 	return c.State.Live() && c.Obligor == agent && held.Worker == r.Worker
 }

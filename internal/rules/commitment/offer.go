@@ -38,8 +38,7 @@ type Standing struct {
 // StandingOf returns the standing of the commitment with that id.
 func StandingOf(tx *state.Tx, id uint64) Standing {
 	c, _ := Get(tx, id)
-	held, _ := claims.Get(tx, id)
-	return standing(c, held)
+	return standing(c, claimOn(tx, &c))
 }
 
 // nearBy is how far ahead, in ids, a commitment is reached sooner by reading on than by seeking.
@@ -80,13 +79,12 @@ func standing(c events.Commitment, held claim) Standing {
 // is not offered to an agent that has declined it or handed it on.
 func Offer(tx *state.Tx, id uint64, agent string, now time.Time) (events.Commitment, bool) {
 	c, _ := Get(tx, id)
-	held, _ := claims.Get(tx, id)
-	return c, !held.Until.After(now) && worthAnswering(c, agent, now) && CouldOffer(tx, c, agent)
+	return c, !claimOn(tx, &c).Until.After(now) && worthAnswering(c, agent, now) && CouldOffer(tx, c, agent)
 }
 
 // CouldOffer reports whether an agent may answer c, and has not passed it over.
 func CouldOffer(tx *state.Tx, c events.Commitment, agent string) bool {
-	passedOver := c.Obligor == "" && (decliners.Has(tx, part{c.ID, agent}) || holders.Has(tx, part{c.Request, agent}))
+	passedOver := c.Obligor == "" && (decliners.Has(tx, part{c.ID, agent}) || c.Previous != 0 && holders.Has(tx, part{c.Request, agent}))
 	return mayAnswer(c, agent) && !passedOver
 }
 

@@ -39,7 +39,7 @@ func (d *decision) describeStatus(t *events.Transition, m *events.Message, c eve
 	p, heard := progresses.Get(d.tx, c.ID)
 	t.News = !heard || m.HasData() && d.stamp.Digest != p.Digest
 
-	held, _ := claims.Get(d.tx, c.ID)
+	held := claimOn(d.tx, &c)
 	b, bids := parseBid(m.ID)
 	lapsed := held.Worker != "" && !held.Until.After(d.clock)
 	t.Takeover = lapsed && bids && b.commitment == c.ID && b.previous == held.Seq && b.worker != held.Worker

@@ -11,7 +11,7 @@ import (
 // close. tx goes on meanwhile, and still reads them. Once that commit has succeeded, call
 // [Tx.Refresh] before tx is detached or committed again; if it fails, tx is good only for closing.
 func (tx *Tx) Detach() (*Tx, error) {
-	changes, err := tx.save(nil)
+	changes, err := appendChanges(nil, tx.Tx)
 	if err != nil {
 		return nil, err
 	}

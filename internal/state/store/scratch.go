@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"cmp"
 	"hash/maphash"
 
@@ -11,7 +12,7 @@ const scratchCacheBytes = 1 << 20 // Of each table.
 
 // A Scratch is the only transaction on a new store that nobody will open again. So it
 // need not search for a key that it never wrote, nor wait for a commit that it does
-// not read. It is for one goroutine.
+// not read, nor give Badger a table that it does not read. It is for one goroutine.
 type Scratch struct {
 	*state.Tx
 	backend *scratchBackend
@@ -19,34 +20,41 @@ type Scratch struct {
 
 // BeginScratch returns a Scratch, which the caller must close.
 func (s *DB) BeginScratch() *Scratch {
-	b := &scratchBackend{db: s, snap: snapshot{txn: s.snapshot(), damaged: s.damaged}, written: keyFilter{maphash.MakeSeed(), make([]uint64, filterWords)}}
+	b := &scratchBackend{db: s, snap: snapshot{txn: s.snapshot(), damaged: s.damaged}, unread: map[string]*unreadTable{}}
+	b.written = keyFilter{maphash.MakeSeed(), make([]uint64, filterWords)}
 	return &Scratch{state.NewCaching(b, scratchCacheBytes), b}
 }
 
 // Commit starts to save the changes. If that fails, a later read, Commit or Close says so.
 func (tx *Scratch) Commit() error {
 	b := tx.backend
-	changes := make([]change, 0, tx.Unsaved())
 	if err := b.await(); err != nil {
 		return err
 	}
-	err := tx.Save(func(key, value []byte) {
-		changes = append(changes, change{key, value})
-		b.written.add(key)
-	})
-	if err == nil {
+	changes, err := appendChanges(nil, tx.Tx)
+	if err != nil {
+		return err
+	}
+	if changes, b.err = b.setAside(changes); b.err == nil {
+		b.written.addAll(changes)
 		done := make(chan error, 1)
 		b.writing = done
 		go func() { done <- b.db.write(changes) }()
 	}
-	return err
+	return b.err
 }
 
 // Close drops whatever was not committed, and returns the first failure to read or write.
 func (tx *Scratch) Close() error {
-	err := tx.backend.await()
-	tx.backend.snap.txn.Discard()
-	return cmp.Or(err, tx.Err())
+	b := tx.backend
+	err := cmp.Or(b.await(), tx.Err())
+	b.snap.txn.Discard()
+	for _, t := range b.unread {
+		if t != nil {
+			err = cmp.Or(err, t.remove())
+		}
+	}
+	return err
 }
 
 // A scratchBackend implements [state.Backend].
@@ -54,23 +62,75 @@ type scratchBackend struct {
 	db      *DB
 	snap    snapshot
 	written keyFilter
-	writing chan error // Gives the outcome of the commit under way; nil if there is none.
-	err     error      // Of a commit.
+	unread  map[string]*unreadTable // By name, and nil for a table that has been read.
+	writing chan error              // Gives the outcome of the commit under way; nil if there is none.
+	err     error                   // Of a commit.
 }
 
-// await returns once the snapshot has every commit.
+// tableOf returns the name of the table that a key or a prefix is in.
+func tableOf(key []byte) []byte {
+	name, _, _ := bytes.Cut(key, []byte("/"))
+	return name
+}
+
+// setAside keeps the changes to tables that have not been read, and returns the others.
+func (b *scratchBackend) setAside(changes []change) (others []change, err error) {
+	for _, c := range changes {
+		t, known := b.unread[string(tableOf(c.key))]
+		if !known {
+			if t, err = newUnreadTable(b.db.Dir); err != nil {
+				return nil, err
+			}
+			b.unread[string(tableOf(c.key))] = t
+		}
+		if t != nil {
+			t.add(c)
+		} else {
+			others = append(others, c)
+		}
+	}
+	for _, t := range b.unread {
+		if t != nil {
+			err = cmp.Or(err, t.flush())
+		}
+	}
+	return others, err
+}
+
+// willRead gives Badger what was set aside of a table, and all that follows.
+func (b *scratchBackend) willRead(table []byte) {
+	t, known := b.unread[string(table)]
+	if t != nil && b.await() == nil {
+		b.err = t.drain(func(changes []change) error {
+			b.written.addAll(changes)
+			return b.db.write(changes)
+		})
+		b.refresh()
+		known = false
+	}
+	if !known {
+		b.unread[string(table)] = nil
+	}
+}
+
+// await returns once the snapshot has all that Badger was given.
 func (b *scratchBackend) await() error {
 	if b.writing != nil {
 		b.err, b.writing = <-b.writing, nil
-		b.snap.txn.Discard()
-		b.snap.txn = b.db.snapshot()
+		b.refresh()
 	}
 	return b.err
 }
 
+func (b *scratchBackend) refresh() {
+	b.snap.txn.Discard()
+	b.snap.txn = b.db.snapshot()
+}
+
 func (b *scratchBackend) Get(key []byte) ([]byte, error) {
+	b.willRead(tableOf(key))
 	if !b.written.mayHave(key) {
-		return nil, nil
+		return nil, b.err
 	}
 	if err := b.await(); err != nil {
 		return nil, err
@@ -79,6 +139,12 @@ func (b *scratchBackend) Get(key []byte) ([]byte, error) {
 }
 
 func (b *scratchBackend) Scan(r state.Range, yield func(key string, value []byte) bool) error {
+	if r.Prefix == "" {
+		for name := range b.unread {
+			b.willRead([]byte(name))
+		}
+	}
+	b.willRead(tableOf([]byte(r.Prefix)))
 	if err := b.await(); err != nil {
 		return err
 	}
@@ -99,9 +165,11 @@ func (f keyFilter) place(key []byte) (word *uint64, bits uint64) {
 	return &f.words[(hash>>18)%filterWords], 1<<(hash&63) | 1<<(hash>>6&63) | 1<<(hash>>12&63)
 }
 
-func (f keyFilter) add(key []byte) {
-	word, bits := f.place(key)
-	*word |= bits
+func (f keyFilter) addAll(changes []change) {
+	for _, c := range changes {
+		word, bits := f.place(c.key)
+		*word |= bits
+	}
 }
 
 func (f keyFilter) mayHave(key []byte) bool {

@@ -31,7 +31,7 @@ func (s *DB) Begin() *Tx {
 // Commit saves the changes, all or none, and moves tx on to a snapshot that has
 // them. After an error tx is good only for closing.
 func (tx *Tx) Commit() error {
-	changes, err := tx.save(tx.inherited)
+	changes, err := appendChanges(tx.inherited, tx.Tx)
 	if err == nil {
 		err = tx.db.write(changes)
 	}
@@ -40,8 +40,8 @@ func (tx *Tx) Commit() error {
 	return err
 }
 
-// save appends the changes, which are good until tx is used again.
-func (tx *Tx) save(changes []change) ([]change, error) {
+// appendChanges saves tx. The changes are good until it is saved again.
+func appendChanges(changes []change, tx *state.Tx) ([]change, error) {
 	changes = slices.Grow(changes, tx.Unsaved())
 	err := tx.Save(func(key, value []byte) { changes = append(changes, change{key, value}) })
 	return changes, err

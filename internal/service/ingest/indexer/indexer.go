@@ -81,11 +81,16 @@ func (x indexer) find(ctx context.Context, q search.Query) (found query.Candidat
 
 func (x indexer) follow(ctx context.Context) error {
 	var last burst
+	var behind bool
 	for pause := time.Duration(0); daemon.Sleep(ctx, pause); {
 		end, backlog, err := x.backlog(ctx)
 		pause = turn
-		if err == nil && !last.holdsBack(time.Now(), end, backlog) && x.stagesKeepUp(ctx) {
-			pause, err = 0, x.read(ctx, end)
+		if err == nil && !last.holdsBack(time.Now(), end, backlog) {
+			// Stages that have only just caught up have been too busy to show whether a burst is over.
+			wasBehind := behind
+			if behind = !x.stagesKeepUp(ctx); !behind && !wasBehind {
+				pause, err = 0, x.read(ctx, end)
+			}
 		}
 		if err != nil && ctx.Err() == nil {
 			return err
