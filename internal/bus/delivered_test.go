@@ -7,6 +7,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/rs/zerolog"
 
+	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/bus"
 	"github.com/keepword/keepword/internal/bus/embedded"
 )
@@ -18,12 +19,16 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-func TestWhatWasDeliveredIsTakenOnlyIfTheStreamStillHasIt(t *testing.T) {
+func openBus(t *testing.T) *bus.Bus {
 	server := must(embedded.Start(embedded.Options{Dir: t.TempDir(), Addr: "127.0.0.1:0", Token: "token", NoSync: true, Log: zerolog.Nop()}))
-	defer server.Stop()
+	t.Cleanup(server.Stop)
 	conn := must(nats.Connect(server.URL(), nats.Token("token")))
-	defer conn.Close()
-	ctx, b := t.Context(), must(bus.Open(t.Context(), conn, bus.Options{}))
+	t.Cleanup(conn.Close)
+	return must(bus.Open(t.Context(), conn, bus.Options{}))
+}
+
+func TestWhatWasDeliveredIsTakenOnlyIfTheStreamStillHasIt(t *testing.T) {
+	ctx, b := t.Context(), openBus(t)
 	reader := must(b.Commitments.Follow(ctx, 1))
 	defer reader.Stop()
 	deliver := func(records int) {
@@ -53,4 +58,20 @@ func TestWhatWasDeliveredIsTakenOnlyIfTheStreamStillHasIt(t *testing.T) {
 	expect(6, 7)
 	must(b.Commitments.Follow(ctx, 100)).Stop()
 	expect(8, 8) // An earlier reader may have had another server.
+}
+
+func TestADeliveredMessageIsDecodedOnceUnderEachRules(t *testing.T) {
+	ctx, b := t.Context(), openBus(t)
+	said := events.Message{ID: "1", Word: events.WordEvent, Sender: "ann", AgentVersion: "v7"}
+	seq := must(b.Publish(ctx, &nats.Msg{Subject: said.Subject(b.Prefix), Data: must(said.Encode())}))
+	reader := must(b.Messages.Follow(ctx, seq))
+	defer reader.Stop()
+	r := <-reader.Records
+	copied := r
+	if first, again := must(r.Message(events.Rules2)), must(copied.Message(events.Rules2)); first != again || first.AgentVersion != "v7" {
+		t.Errorf("a record gave %+v, and its copy another message: %t", first, first != again)
+	}
+	if m := must(r.Message(events.Rules1)); m.AgentVersion != "" {
+		t.Errorf("rules 1 read the version %q", m.AgentVersion)
+	}
 }

@@ -57,7 +57,7 @@ type tally struct {
 func read(r observed.Reading, decode func(otlp.File, io.Reader) error) error {
 	var byTrace spool.Sorter
 	defer byTrace.Close()
-	tallies := make([]tally, len(r.Files))
+	tallies, digester := make([]tally, len(r.Files)), Digester{Options: r.Options}
 	for i, file := range r.Files {
 		in, err := file.Open()
 		if err != nil {
@@ -76,7 +76,7 @@ func read(r observed.Reading, decode func(otlp.File, io.Reader) error) error {
 					return nil
 				}
 				count.spans++
-				digest, err := json.Marshal(filed{Digest(raw, r.Options), i}, lenient)
+				digest, err := json.Marshal(filed{digester.Digest(raw), i}, lenient)
 				if err != nil {
 					return err
 				}

@@ -1,6 +1,6 @@
 // Package traces finds agents' work in OpenTelemetry spans, and tells it as messages.
 //
-// [Digest] keeps the little of a span that matters, whichever convention it follows.
+// A [Digester] keeps the little of a span that matters, whichever convention it follows.
 // [Tell] takes the digests of one trace, in any order.
 package traces
 
@@ -63,9 +63,15 @@ type Span struct {
 // redacted is what OpenInference writes for a text that it was told to hide.
 const redacted = "__REDACTED__"
 
+// A Digester digests spans that will be kept together, or not at all. It is for one goroutine.
+type Digester struct {
+	Options observed.Options
+	prompts firstPrompts
+}
+
 // Digest returns what is kept of a span.
-func Digest(raw otlp.Span, o observed.Options) Span {
-	a, kind := raw.Attributes, kindOf(raw)
+func (d *Digester) Digest(raw otlp.Span) Span {
+	o, a, kind := d.Options, raw.Attributes, kindOf(raw)
 	halt := haltOf(raw, kind) // A result that is hidden is still one.
 	for key, value := range a {
 		if value == redacted {
@@ -86,7 +92,7 @@ func Digest(raw otlp.Span, o observed.Options) Span {
 	case Model:
 		s.Version = a.First("gen_ai.agent.version", "gen_ai.response.model", "ai.response.model", "llm.model_name", "gen_ai.request.model", "ai.model.id")
 		answer := answerOf(a, s.Kind)
-		s.Input, s.Output, s.Answered, s.Usage = o.Text(promptOf(a, s.Kind)), o.Answer(answer), answer != "", usageOf(a)
+		s.Input, s.Output, s.Answered, s.Usage = o.Text(d.prompts.of(raw, &s)), o.Answer(answer), answer != "", usageOf(a)
 	case Tool:
 		s.readTool(raw, o)
 	case Handoff:

@@ -53,8 +53,9 @@ func inferenceTool(id, parent int, name string) span {
 }
 
 func digests(o observed.Options, spans ...span) (all []traces.Span) {
+	digester := traces.Digester{Options: o}
 	err := otlp.ReadJSON(strings.NewReader(otlptest.JSON(spans...)), func(s otlp.Span) error {
-		all = append(all, traces.Digest(s, o))
+		all = append(all, digester.Digest(s))
 		return nil
 	})
 	if err != nil {
@@ -386,5 +387,22 @@ func BenchmarkTell(b *testing.B) {
 				b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*n), "ns/span")
 			})
 		}
+	}
+}
+
+func TestOnlyTheFirstPromptOfARunIsKept(t *testing.T) {
+	asked := func(id, parent int, prompt string) span {
+		return model(id, parent, "gen_ai.prompt.0.role", "user", "gen_ai.prompt.0.content", prompt)
+	}
+	// The third of a's calls comes ahead of the second, and the first has no prompt.
+	all := digests(observed.Options{},
+		model(2, 1), asked(4, 1, "Third"), asked(3, 1, "Second"), asked(5, 1, "Fourth"), agent(1, 0, 99, "a"),
+		asked(11, 10, "Other"), agent(10, 0, 199, "b"))
+	if kept := all[3].Input; kept != "" {
+		t.Errorf("a later call keeps the prompt %q", kept)
+	}
+	got := strings.Join(said(traces.Tell(trace, all, observed.Options{}, true).Messages), "; ")
+	if want := "user COMMAND a Second; a DONE (400); user COMMAND b Other; b DONE (100)"; got != want {
+		t.Errorf("got %s, want %s", got, want)
 	}
 }

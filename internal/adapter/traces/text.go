@@ -13,6 +13,34 @@ import (
 
 const details = "gen_ai.client.inference.operation.details/"
 
+// firstPrompts has when the earliest call of a model that had a prompt began, among some
+// siblings. A run needs no other, and each later one repeats the whole conversation.
+type firstPrompts map[siblings]int64
+
+type siblings struct{ trace, parent, owner string }
+
+// maxFirstPrompts bounds what is remembered of a long file.
+const maxFirstPrompts = 10_000
+
+// of is [promptOf], but returns none for a call of a model that follows one with a prompt.
+func (f *firstPrompts) of(raw otlp.Span, s *Span) string {
+	if s.Kind != Model || s.Parent == "" {
+		return promptOf(raw.Attributes, s.Kind)
+	}
+	among := siblings{raw.Trace, s.Parent, s.Owner}
+	if first, ok := (*f)[among]; ok && first < s.Start {
+		return ""
+	}
+	if *f == nil || len(*f) == maxFirstPrompts {
+		*f = firstPrompts{}
+	}
+	prompt := promptOf(raw.Attributes, s.Kind)
+	if prompt != "" {
+		(*f)[among] = s.Start
+	}
+	return prompt
+}
+
 // promptOf returns the last thing that an agent or a model was asked.
 func promptOf(a otlp.Attributes, kind Kind) string {
 	prompt := lastText(a.First("gen_ai.input.messages", details+"gen_ai.input.messages", "ai.prompt", "ai.prompt.messages", "gcp.vertex.agent.llm_request"), "user")

@@ -91,6 +91,8 @@ func TestACommitHasNothingThatWasDecidedBehindIt(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		d := startDrafting(t)
 		defer close(d.outcomes)
+		go d.Await(t.Context(), 2) //nolint:errcheck // Only its waiting matters.
+		synctest.Wait()
 		d.feed(t, 1)
 		d.feed(t, 1) // While the first is being published.
 		for recorded := range 3 {
@@ -103,6 +105,38 @@ func TestACommitHasNothingThatWasDecidedBehindIt(t *testing.T) {
 				d.outcomes <- nil
 			}
 		}
+	})
+}
+
+func TestACommitWaitsOnlyWhileNobodyDoes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := startDrafting(t)
+		close(d.outcomes)
+		expect := func(when string, recorded int, committed uint64) {
+			t.Helper()
+			synctest.Wait()
+			if got := len(d.s.out.Records()); got != recorded || d.Positions()[0] != committed {
+				t.Errorf("%s, %d outputs are recorded and %d inputs committed", when, got, d.Positions()[0])
+			}
+		}
+		d.feed(t, 1)
+		d.feed(t, 1)
+		expect("at first", 2, 0)
+		began := time.Now()
+		if err := d.Await(t.Context(), 2); err != nil || time.Since(began) > 0 {
+			t.Errorf("a caller waited for %s: %v", time.Since(began), err)
+		}
+		d.feed(t, 1)
+		time.Sleep(quietTime)
+		expect("after a pause", 3, 3)
+		const step = quietTime / 2
+		for range gatherTime / step {
+			d.feed(t, 1)
+			time.Sleep(step)
+		}
+		d.feed(t, 1)
+		all := 4 + int(gatherTime/step)
+		expect("with no pause", all, uint64(all))
 	})
 }
 

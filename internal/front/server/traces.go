@@ -122,7 +122,7 @@ func readExport(w http.ResponseWriter, r *http.Request, o observed.Options) (*ex
 	if err != nil {
 		return nil, err
 	}
-	e := &export{byTrace: map[string][]traces.Span{}}
+	e, digester := &export{byTrace: map[string][]traces.Span{}}, traces.Digester{Options: o}
 	errTooMany := api.NewProblem(http.StatusRequestEntityTooLarge, "a request holds at most %d spans; nothing was stored", maxSpans)
 	take := func(span otlp.Span) error {
 		e.spans++
@@ -132,7 +132,7 @@ func readExport(w http.ResponseWriter, r *http.Request, o observed.Options) (*ex
 		case span.Trace == "" || span.ID == "":
 			e.reject(1, "a span must have a trace id of 16 bytes and a span id of 8, neither all zero")
 		default:
-			e.byTrace[span.Trace] = append(e.byTrace[span.Trace], traces.Digest(span, o))
+			e.byTrace[span.Trace] = append(e.byTrace[span.Trace], digester.Digest(span))
 		}
 		return nil
 	}

@@ -1,8 +1,10 @@
 package store_test
 
 import (
+	"errors"
 	"maps"
 	"math/rand/v2"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -42,10 +44,67 @@ func TestAScratchReadsWhatItCommitted(t *testing.T) {
 }
 
 func TestAScratchReportsACommitThatFailed(t *testing.T) {
-	tx := open(t, t.TempDir()).BeginScratch()
-	state.Named[int]("row").Put(tx.Tx, strings.Repeat("k", 1<<17), 1) // Badger takes no such key.
+	rows, tx := state.Named[int]("row"), open(t, t.TempDir()).BeginScratch()
+	rows.Has(tx.Tx, "k")
+	rows.Put(tx.Tx, strings.Repeat("k", 1<<17), 1) // Badger takes no such key.
 	_ = tx.Commit()
 	if next, closed := tx.Commit(), tx.Close(); next == nil || closed == nil {
 		t.Errorf("the next commit gave %v, and closing %v", next, closed)
+	}
+}
+
+func TestAScratchReportsItOnceAnUnreadTableIsRead(t *testing.T) {
+	rows, tx := state.Named[int]("row"), open(t, t.TempDir()).BeginScratch()
+	rows.Put(tx.Tx, strings.Repeat("k", 1<<17), 1)
+	if err := tx.Commit(); err != nil {
+		t.Fatal(err)
+	}
+	rows.Has(tx.Tx, "other")
+	if read, closed := tx.Err(), tx.Close(); read == nil || closed == nil {
+		t.Errorf("reading gave %v, and closing %v", read, closed)
+	}
+}
+
+func TestAScratchHasATableThatIsReadLate(t *testing.T) {
+	marks := state.Numbered[struct{}]("late.mark") // Its values are empty, which is not deleted.
+	for name, count := range map[string]func(tx *state.Tx) int{
+		"by key": func(tx *state.Tx) (n int) {
+			for key := range uint64(10_000) {
+				if marks.Has(tx, key) {
+					n++
+				}
+			}
+			return n
+		},
+		"by range": func(tx *state.Tx) int { return len(marks.Values(tx, state.Range{})) },
+		"with all the others": func(tx *state.Tx) (n int) {
+			for range tx.Rows(func(table string) bool { return table == "late.mark" }) {
+				n++
+			}
+			return n
+		},
+		"never": nil,
+	} {
+		t.Run(name, func(t *testing.T) {
+			dir := t.TempDir()
+			tx := open(t, dir).BeginScratch()
+			var err error
+			for key := range uint64(10_000) {
+				marks.Put(tx.Tx, key, struct{}{})
+				if key%500 == 499 {
+					marks.Delete(tx.Tx, key/2)
+					err = errors.Join(err, tx.Commit())
+				}
+			}
+			if count != nil {
+				if got := count(tx.Tx); got != 9980 {
+					t.Errorf("it has %d rows", got)
+				}
+			}
+			err = errors.Join(err, tx.Close())
+			if left, _ := filepath.Glob(filepath.Join(dir, "unread-*")); err != nil || left != nil {
+				t.Errorf("it left %v, with the error %v", left, err)
+			}
+		})
 	}
 }
