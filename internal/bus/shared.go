@@ -22,6 +22,9 @@ func (b *Bus) PublishShared(ctx context.Context, msgs ...*nats.Msg) (last uint64
 	return b.shared.Do(ctx, msgs)
 }
 
+// IsStoring reports whether [Bus.PublishShared] has messages on their way to MESSAGES.
+func (b *Bus) IsStoring() bool { return b.shared.Busy() }
+
 func (b *Bus) publishEach(ctx context.Context, msgs []*nats.Msg) (last uint64, err error) {
 	for _, msg := range msgs {
 		if last, err = b.Publish(ctx, msg); err != nil {

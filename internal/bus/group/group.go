@@ -65,6 +65,13 @@ func (g *Group[In, Out]) Do(ctx context.Context, in In) (none Out, _ error) {
 	}
 }
 
+// Busy reports whether a step is under way, or about to be.
+func (g *Group[In, Out]) Busy() bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.busy
+}
+
 // run has the turn, and takes steps until no call waits or one step is slow.
 func (g *Group[In, Out]) run() {
 	for calls := g.take(); len(calls) > 0; calls = g.take() {

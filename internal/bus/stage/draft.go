@@ -161,7 +161,7 @@ func (l *loop) isAwaited() bool {
 
 // afterQuiet follows a quietTime with no input. A crowd that shares its syncs comes in bursts further apart than that.
 func (l *loop) afterQuiet(ctx context.Context) error {
-	if l.crowd.proven && !l.isAwaited() {
+	if l.crowd.proven && (!l.isAwaited() || l.stage.Expects != nil && l.stage.Expects()) {
 		return l.gather(ctx)
 	}
 	return l.startFlush(ctx)

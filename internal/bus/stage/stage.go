@@ -62,6 +62,8 @@ type Stage struct {
 	Drafted func(tx *state.Tx)
 	// Awaited, if set, reports whether someone waits for the next commit other than in [Runner.Await].
 	Awaited func() bool
+	// Expects, if set, reports whether more inputs are known to be on their way.
+	Expects func() bool
 }
 
 // MaxOutputs is the most outputs of one decision.
