@@ -8,10 +8,7 @@ import (
 )
 
 // maxDeliveredBytes bounds what a stream keeps for [Stream.TakeDelivered].
-const (
-	maxDeliveredBytes = 16 << 20
-	recordBytes       = 512 // About what a record costs beside its data and headers.
-)
+const maxDeliveredBytes = 24 << 20
 
 // delivered holds what the server has sent to the newest reader of a whole stream, for one
 // other that would otherwise have it all sent again.
@@ -33,7 +30,7 @@ func (d *delivered) newReader() (keep func(Record)) {
 		d.mu.Lock()
 		defer d.mu.Unlock()
 		if d.wanted && d.reader == reader && d.bytes < maxDeliveredBytes {
-			d.records, d.bytes = append(d.records, r), d.bytes+costOf(r)
+			d.records, d.bytes = append(d.records, r), d.bytes+r.Cost()
 		}
 	}
 }
@@ -47,20 +44,10 @@ func (d *delivered) take(from, to uint64) (taken []Record) {
 		if d.records[n].Seq == from+uint64(len(taken)) {
 			taken = append(taken, d.records[n])
 		}
-		d.bytes -= costOf(d.records[n])
+		d.bytes -= d.records[n].Cost()
 	}
 	d.wanted, d.records = true, slices.Clone(d.records[n:])
 	return taken
-}
-
-func costOf(r Record) int {
-	cost := recordBytes + len(r.Data)
-	for name, values := range r.Header {
-		for _, value := range values {
-			cost += len(name) + len(value)
-		}
-	}
-	return cost
 }
 
 // TakeDelivered returns the first of the records from one sequence to another, as far as

@@ -56,6 +56,21 @@ type Record struct {
 	decoded *atomic.Pointer[decoded] // Shared by the copies of a record that was delivered; otherwise nil.
 }
 
+// Cost returns about how many bytes it takes to keep r, and the message that it may be decoded to.
+func (r Record) Cost() int {
+	const overhead = 512
+	cost := overhead + len(r.Data)
+	for name, values := range r.Header {
+		for _, value := range values {
+			cost += len(name) + len(value)
+		}
+	}
+	if r.FromAgent() {
+		cost += overhead + 2*len(r.Data) // Its data, and that as fields.
+	}
+	return cost
+}
+
 // ErrNoRecord says that a stream has no such record, or has it no longer.
 var ErrNoRecord = errors.New("no such record")
 

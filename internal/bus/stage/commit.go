@@ -10,10 +10,11 @@ import (
 	"github.com/keepword/keepword/internal/state/store"
 )
 
-// Under load a commit covers several rounds, up to any of these.
+// A commit is due at any of these, and may cover several rounds.
 const (
-	commitBytes = 1 << 20 // Of outputs.
-	commitTime  = 400 * time.Millisecond
+	roundOutputs = bus.MaxBatch - MaxOutputs // In one round, which the next decision must still fit.
+	commitBytes  = 1 << 20                   // Of outputs.
+	commitTime   = 400 * time.Millisecond
 )
 
 func (l *loop) txIsFull() bool {
@@ -21,7 +22,7 @@ func (l *loop) txIsFull() bool {
 }
 
 func (l *loop) mustCommit() bool {
-	return l.txIsFull() || time.Since(l.uncommittedSince) >= commitTime
+	return l.txIsFull() || len(l.round.msgs) >= roundOutputs || time.Since(l.uncommittedSince) >= commitTime
 }
 
 // flush publishes what is decided and then commits it, and waits for both.

@@ -15,11 +15,8 @@ import (
 	"github.com/keepword/keepword/internal/bus/metrics"
 )
 
-// A round ends when no input is waiting, or at either of these. A crowd has its own times.
-const (
-	roundOutputs = bus.MaxBatch - MaxOutputs
-	roundTime    = 100 * time.Millisecond
-)
+// A round ends when no input is waiting, when a commit is due, or after roundTime. A crowd has its own times.
+const roundTime = 100 * time.Millisecond
 
 // avoidBatchesFor is how long to avoid batches after [bus.ErrTooManyBatches].
 const avoidBatchesFor = 30 * time.Second
@@ -35,13 +32,13 @@ type round struct {
 
 // roundIsReady reports whether to publish the round although inputs are waiting.
 func (l *loop) roundIsReady() bool {
-	switch n := len(l.round.msgs); {
-	case n == 0:
+	switch {
+	case len(l.round.msgs) == 0:
 		return false
 	case l.round.began.Before(l.batchRefusedAt.Add(avoidBatchesFor)):
 		return true // An input with one output then needs no batch.
 	default:
-		return n >= roundOutputs || !l.crowd.present && time.Since(l.round.began) >= roundTime
+		return !l.crowd.present && time.Since(l.round.began) >= roundTime
 	}
 }
 

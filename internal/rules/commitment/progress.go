@@ -30,13 +30,21 @@ type progress struct {
 	Takeovers int
 }
 
+// progressBefore returns what a commitment's STATUS messages had shown before a sequence.
+func progressBefore(tx *state.Tx, c *events.Commitment, seq uint64) (p progress, heard bool) {
+	if c.Acknowledged == 0 || c.Acknowledged == seq {
+		return p, false
+	}
+	return progresses.Get(tx, c.ID)
+}
+
 // describeStatus says in t what the STATUS m shows of c.
 func (d *decision) describeStatus(t *events.Transition, m *events.Message, c events.Commitment) {
 	if d.rules < events.Rules2 {
 		return
 	}
 	// A commitment's messages share a correlation id, so their digests differ as their data does.
-	p, heard := progresses.Get(d.tx, c.ID)
+	p, heard := progressBefore(d.tx, &c, d.Seq)
 	t.News = !heard || m.HasData() && d.stamp.Digest != p.Digest
 
 	held := claimOn(d.tx, &c)
@@ -54,7 +62,7 @@ func (d *decision) checkProgress(t events.Transition) {
 	if d.rules < events.Rules2 {
 		return
 	}
-	p, _ := progresses.Get(d.tx, t.ID)
+	p, _ := progressBefore(d.tx, &t.Commitment, d.Seq)
 	if t.Takeover && p.Takeovers+1 == crashLoop {
 		d.find(events.FindingCrashLoop, t.ID, "%s's workers have let their claim on %q lapse %d times, so the task may be what kills them. "+
 			"Look at their logs, and use FAILURE if it cannot be done, or a longer lease if they are only slow.", t.Obligor, t.CorrelationID, crashLoop)
@@ -73,11 +81,11 @@ func (d *decision) checkProgress(t events.Transition) {
 	}
 }
 
-func noteStatus(tx *state.Tx, now time.Time, t *events.Transition) {
+func noteStatus(tx *state.Tx, f events.Fact, t *events.Transition) {
 	if t.News || t.Takeover {
-		p, _ := progresses.Get(tx, t.ID)
+		p, _ := progressBefore(tx, &t.Commitment, f.Cause.Seq)
 		if t.News {
-			p.News, p.Digest = now, t.Stamp.Digest
+			p.News, p.Digest = f.Time, t.Stamp.Digest
 		}
 		if t.Takeover {
 			p.Takeovers++

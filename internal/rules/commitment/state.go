@@ -156,7 +156,7 @@ func applyTransition(tx *state.Tx, partition int, f events.Fact, t *events.Trans
 			noteUnanswered(tx, c)
 		}
 		countHandOff(tx, t)
-		noteStatus(tx, f.Time, t)
+		noteStatus(tx, f, t)
 		followFamily(tx, partition, t, timeOf(f, t))
 	}
 }

@@ -60,10 +60,11 @@ func (s *server) readRun(seqs []uint64) (kept int) {
 		for len(seqs) > 0 && seqs[0] < r.Seq {
 			seqs = seqs[1:]
 		}
-		if bytes += len(r.Data); err != nil || len(seqs) == 0 || bytes > runBytes {
+		if bytes += r.Cost(); err != nil || len(seqs) == 0 || bytes > runBytes {
 			break
 		}
 		if seqs[0] == r.Seq {
+			_, _ = b.Received(ctx, r) // No call then waits for it to be decoded.
 			s.feed.recent.keep(r)
 			kept++
 		}

@@ -9,10 +9,7 @@ import (
 	"github.com/keepword/keepword/internal/state"
 )
 
-const (
-	generationBytes = 4 << 20
-	recordBytes     = 512 // About what a record costs beside its data.
-)
+const generationBytes = 8 << 20
 
 // recentMessages keeps the records that the tracker read last, which are those that
 // calls hand on. It has two generations: when the newer is full, the older is dropped.
@@ -46,12 +43,7 @@ func (m *recentMessages) keep(r bus.Record) {
 		m.newer, m.older, m.bytes = make(map[uint64]bus.Record, len(m.newer)), m.newer, 0
 	}
 	m.newer[r.Seq] = r
-	m.bytes += recordBytes + len(r.Data)
-	for _, values := range r.Header {
-		for _, value := range values {
-			m.bytes += len(value)
-		}
-	}
+	m.bytes += r.Cost()
 }
 
 func (m *recentMessages) get(seq uint64) (bus.Record, bool) {
