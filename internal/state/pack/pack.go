@@ -42,7 +42,7 @@ func (c Codec[V]) Unpack(b []byte) (v V, _ error) {
 
 // UnpackTo is [Codec.Unpack] into a zero value, which stays zero after an error.
 func (c Codec[V]) UnpackTo(zero *V, b []byte) error {
-	r := &reader{rest: b}
+	r := &reader{rest: b, uncopied: len(b)}
 	c.read(r, unsafe.Pointer(zero))
 	if r.failed || len(r.rest) > 0 {
 		*zero = *new(V)

@@ -38,7 +38,7 @@ var scalars = map[reflect.Kind]codec{
 	},
 	reflect.String: {
 		func(b []byte, p unsafe.Pointer) []byte { return appendText(b, *(*string)(p)) },
-		func(r *reader, p unsafe.Pointer) { *(*string)(p) = string(r.bytes(r.uint())) },
+		func(r *reader, p unsafe.Pointer) { *(*string)(p) = r.text(r.uint()) },
 	},
 }
 
@@ -82,6 +82,10 @@ func appendText[T string | []byte](b []byte, text T) []byte {
 type reader struct {
 	rest   []byte
 	failed bool
+
+	// Strings are cut from a copy of some of the bytes, which is followed by so many more.
+	copied   string
+	uncopied int
 }
 
 func (r *reader) fail() { r.rest, r.failed = nil, true }
@@ -108,4 +112,20 @@ func (r *reader) bytes(n uint64) (b []byte) {
 	}
 	b, r.rest = r.rest[:n], r.rest[n:]
 	return b
+}
+
+// leastCopied bytes at once let several short strings share one allocation.
+const leastCopied = 192
+
+func (r *reader) text(n uint64) string {
+	from := r.rest
+	size := len(r.bytes(n))
+	if size == 0 {
+		return ""
+	}
+	if len(r.rest) < r.uncopied {
+		r.copied = string(from[:min(len(from), max(size, leastCopied))])
+		r.uncopied = len(from) - len(r.copied)
+	}
+	return r.copied[len(r.copied)+r.uncopied-len(from):][:size]
 }
