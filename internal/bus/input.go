@@ -94,6 +94,14 @@ func (r Record) Message(rules events.Rules) (_ *events.Message, err error) {
 	return &d.message, nil
 }
 
+// DecodeAhead lets a reader's goroutine decode a message for whoever takes the record next. It
+// goes by the rules that are known so far, and a wrong guess costs only the time.
+func (s *Stream) DecodeAhead(r Record) {
+	if r.FromAgent() {
+		_, _ = r.Message(s.versions.Load().At(r.Seq))
+	}
+}
+
 // Message reads an accepted message from MESSAGES, the only place that has its
 // text. For one that was redacted it returns [ErrNoRecord], and for one that is lost a [*GapError].
 func (b *Bus) Message(ctx context.Context, seq uint64) (events.Received, error) {

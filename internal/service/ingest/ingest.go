@@ -43,6 +43,7 @@ func track(ctx context.Context, env daemon.Env, local settings.Settings) error {
 	return env.Serve(ctx, views.Ingest, func(db *store.DB, server *bus.Server) []daemon.Task {
 		ticks, s := newTickSender(b, env.Log), daemon.Stage(b, pipeline.Tracker, pipeline.Env{})
 		s.Committing, s.Expects = ticks.committing, b.IsStoring
+		s.Prefetch = func(_ context.Context, in bus.Record) { b.Messages.DecodeAhead(in) }
 		feed := calls.NewFeed(&s)
 		tracker := stage.New(s, b, db, env.Log)
 		ticks.owns = tracker.Owns

@@ -64,7 +64,7 @@ func (s *server) readRun(seqs []uint64) (kept int) {
 			break
 		}
 		if seqs[0] == r.Seq {
-			_, _ = b.Received(ctx, r) // No call then waits for it to be decoded.
+			b.Messages.DecodeAhead(r)
 			s.feed.recent.keep(r)
 			kept++
 		}
