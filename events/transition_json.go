@@ -14,23 +14,23 @@ import (
 // is slow to go through. This file writes and reads the usual ones without it. The
 // structs' tags still define the format, and anything unusual is left to them.
 
-// rooms holds spare buffers to write in.
-var rooms = sync.Pool{New: func() any { return new([]byte) }}
+// buffers holds spare ones to write in.
+var buffers = sync.Pool{New: func() any { return new([]byte) }}
 
-// writeUsual puts in a room what [Fact.Encode] gives for a fact with that body, if it is usual.
-func writeUsual(room *[]byte, f *Fact, t *Transition) (usual bool) {
-	w := walk{out: (*room)[:0]}
+// writeUsual puts in a buffer what [Fact.Encode] gives for a fact with that body, if it is usual.
+func writeUsual(buffer *[]byte, f *Fact, t *Transition) (usual bool) {
+	w := walk{out: (*buffer)[:0]}
 	w.fact(f, t)
-	*room = w.out
+	*buffer = w.out
 	return !w.unusual
 }
 
 // encodeUsual is [Fact.Encode] for a usual transition.
 func (f Fact) encodeUsual() (text []byte, ok bool) {
-	room := rooms.Get().(*[]byte)
-	defer rooms.Put(room)
-	if t, ok := f.Body.(Transition); ok && writeUsual(room, &f, &t) {
-		return bytes.Clone(*room), true
+	buffer := buffers.Get().(*[]byte)
+	defer buffers.Put(buffer)
+	if t, ok := f.Body.(Transition); ok && writeUsual(buffer, &f, &t) {
+		return bytes.Clone(*buffer), true
 	}
 	return nil, false
 }
@@ -45,9 +45,9 @@ func decodeUsual(text []byte) (f Fact, ok bool) {
 	r.fact(&f, &t)
 	f.Body = t
 	// Reading checks nothing, so only writing it again shows that the text says just that.
-	room := rooms.Get().(*[]byte)
-	defer rooms.Put(room)
-	return f, writeUsual(room, &f, &t) && bytes.Equal(*room, text)
+	buffer := buffers.Get().(*[]byte)
+	defer buffers.Put(buffer)
+	return f, writeUsual(buffer, &f, &t) && bytes.Equal(*buffer, text)
 }
 
 const transitionType = `,"type":"` + factTypePrefix + `transition"`
@@ -113,7 +113,7 @@ func (w *walk) commitment(c *Commitment) {
 	w.time(`,"due":`, &c.Due, ifSet)
 	w.time(`,"stalls":`, &c.Stalls, ifSet)
 	w.flag(`,"stalled":true`, &c.Stalled)
-	w.unless(c.MinTrust == 0 && c.Ended.IsZero() && c.Asked.IsZero() && c.Resumed.IsZero() && !c.Retried && c.WaitingOn == "")
+	w.require(c.MinTrust == 0 && c.Ended.IsZero() && c.Asked.IsZero() && c.Resumed.IsZero() && !c.Retried && c.WaitingOn == "")
 }
 
 func (w *walk) step(t *Transition) {
@@ -124,7 +124,7 @@ func (w *walk) step(t *Transition) {
 	w.flag(`,"inferred":true`, &t.Inferred)
 	w.flag(`,"news":true`, &t.News)
 	w.flag(`,"takeover":true`, &t.Takeover)
-	w.unless(t.Tool == ToolOutcome{})
+	w.require(t.Tool == ToolOutcome{})
 	w.flag(`,"has_subtasks":true`, &t.HasSubtasks)
 	w.text(`,"excuse":`, (*string)(&t.Excuse), ifSet)
 	if s := &t.Stamp; w.has(`,"accepted":{`, *s != Stamp{}) {
@@ -136,8 +136,8 @@ func (w *walk) step(t *Transition) {
 	}
 }
 
-// unless marks what is written as unusual, unless something holds.
-func (w *walk) unless(usual bool) { w.unusual = w.unusual || !usual }
+// require marks what is written as unusual, unless something holds.
+func (w *walk) require(usual bool) { w.unusual = w.unusual || !usual }
 
 // has moves past a text if that comes next, or writes it if it is wanted, and reports whether it did.
 func (w *walk) has(text string, wanted bool) bool {
@@ -165,7 +165,7 @@ func (w *walk) text(key string, text *string, evenZero bool) {
 	default:
 		var err error
 		w.out, err = jsontext.AppendQuote(w.out, *text)
-		w.unless(err == nil)
+		w.require(err == nil)
 	}
 }
 
@@ -189,7 +189,7 @@ func (w *walk) time(key string, t *time.Time, evenZero bool) {
 	default:
 		text, err := t.AppendText(append(w.out, '"'))
 		w.out = append(text, '"')
-		w.unless(err == nil && t.Location() == time.UTC)
+		w.require(err == nil && t.Location() == time.UTC)
 	}
 }
 

@@ -215,3 +215,52 @@ func TestConcurrentPostsEachGetTheirOwnSequence(t *testing.T) {
 		}
 	}
 }
+
+// A claim is decided on before it is stored, and meanwhile its task may be cancelled and asked for again.
+func TestAClaimThatCrossesANewRequestLeavesThatOnOffer(t *testing.T) {
+	t.Parallel()
+	for _, rules := range []string{"1", "2"} {
+		s := up(t, "--rules", rules)
+		welder, listing := s.agent("welder"), events.TasksRequest{Pools: takeTask("w").Pools, Wait: events.Duration(20 * time.Second)}
+		for n := range 40 {
+			id := fmt.Sprint(n)
+			s.say(command("role:repairs", id))
+			first := must(welder.Tasks(t.Context(), listing)).Tasks[0].Commitment.ID
+			var claiming sync.WaitGroup
+			claiming.Go(func() {
+				s.request(http.MethodPost, "/v1/agents/welder/claim", fmt.Sprintf(`{"commitment": %d, "worker": "w", "lease": 3600}`, first))
+			})
+			time.Sleep(time.Duration(n%8) * 100 * time.Microsecond) // So that they cross in different ways.
+			s.say(msg("planner", events.WordCancel, id), command("role:repairs", id))
+			claiming.Wait()
+			offered := must(welder.Tasks(t.Context(), listing)).Tasks
+			if len(offered) != 1 || offered[0].Commitment.ID == first || rules != "1" && offered[0].Commitment.State != events.StateOpen {
+				t.Fatalf("under rules %s, after request %d was made again, the offer is %+v", rules, n, offered)
+			}
+			s.say(msg("planner", events.WordCancel, id))
+		}
+	}
+}
+
+func TestAClaimOverTheRateIsRefusedAndNotStored(t *testing.T) {
+	t.Parallel()
+	s := up(t)
+	bearer := []string{"Authorization", "Bearer " + s.grant("welder", "--channel", "shop", "--rate", "1")}
+	s.say(command("welder", "gate"))
+	claim := fmt.Sprintf(`{"commitment": %d, "worker": "w", "lease": 3600}`, s.report().Commitments[0].ID)
+	var claims uint64
+	for status := http.StatusOK; status != http.StatusTooManyRequests; {
+		var answer string
+		if status, answer = s.request(http.MethodPost, "/v1/agents/welder/claim", claim, bearer...); status == http.StatusOK && parse[events.Claim](t, answer).Held {
+			claims++
+		} else if status != http.StatusTooManyRequests {
+			t.Fatalf("a claim gives %d: %s", status, answer)
+		}
+		if claims > 100 {
+			t.Fatal("no claim is refused")
+		}
+	}
+	if r := s.report(); r.Messages != 1+claims || len(r.Rejected) > 0 {
+		t.Errorf("%d claims were held, and the record has %d messages and %+v", claims, r.Messages, r.Rejected)
+	}
+}

@@ -14,11 +14,13 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/nats-io/nats.go"
 	"golang.org/x/mod/sumdb/note"
 
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/audit/replay"
 	"github.com/keepword/keepword/internal/audit/report"
+	"github.com/keepword/keepword/internal/bus"
 	"github.com/keepword/keepword/internal/front/api"
 )
 
@@ -118,6 +120,23 @@ func TestBundles(t *testing.T) {
 	key = strings.TrimSpace(up(t).key())
 	offline(whole).want(t, 1, "not signed by that key")
 	s.runAnonymously("export").want(t, 2, "operator's token")
+}
+
+// No later input of the window shows it up, and the attestor reads no fact of the kind that it names.
+func TestAForgeryAtTheEndOfAWindowIsCaught(t *testing.T) {
+	t.Parallel()
+	s := up(t)
+	elsewhere := func(m *events.Message) { m.Channel = "yard" }
+	s.say(command("welder", "j1"), msg("welder", events.WordDone, "j1"), msg("welder", events.WordEvent, ""))
+	since := s.report().Commitments[0].Opened
+	_, js := s.connect(nats.Token(s.token()))
+	forged := must(must(js.Stream(t.Context(), "ATTESTATIONS")).GetMsg(t.Context(), preamble+1))
+	must(js.PublishMsg(t.Context(), &nats.Msg{Subject: forged.Subject, Header: nats.Header{bus.DoneHeader: {nth("%d", 3)}}, Data: forged.Data}))
+	s.say(command("welder", "j2", elsewhere), msg("welder", events.WordDone, "j2", elsewhere), command("welder", "j3", elsewhere))
+	until := s.report().Commitments[2].Opened
+
+	window := s.run("export", "--since", since.Format(time.RFC3339Nano), "--until", until.Format(time.RFC3339Nano)).want(t, 0).stdout
+	keepword(t, nil, window, "replay", "--bundle", "-", "--key", s.key()).want(t, 1, nth("forged: record %d of ATTESTATIONS", 2))
 }
 
 func TestReplayAnswersQuestions(t *testing.T) {

@@ -14,7 +14,8 @@ import (
 const details = "gen_ai.client.inference.operation.details/"
 
 // firstPrompts has when the earliest call of a model that had a prompt began, among some
-// siblings. A run needs no other, and each later one repeats the whole conversation.
+// siblings. They are one agent's, which needs no other prompt, and each later one repeats the whole
+// conversation. If their parent is lost and they go to different agents, only the first has a prompt.
 type firstPrompts map[siblings]int64
 
 type siblings struct{ trace, parent, owner string }

@@ -159,9 +159,8 @@ func (r *run) addRecord(leaf proof.Record) {
 
 // spool files a record with the inputs of each stage that reads it, and with the outputs of its partition.
 func (r *run) spool(leaf record) {
-	owed := leaf.Transition != nil && leaf.Transition.Body.State.Live() // No stage has anything to say of that.
 	for _, s := range pipeline.Stages {
-		if s.In == leaf.Stream && s.Reads.Has(factPrefix+leaf.Kind) && !owed {
+		if s.In == leaf.Stream && s.Reads.Has(factPrefix+leaf.Kind) {
 			r.inputSpool(s, leaf).add(&leaf)
 		}
 	}

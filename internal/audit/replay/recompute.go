@@ -44,13 +44,24 @@ func (r *run) recompute(ctx context.Context) (views.Reader, error) {
 	}
 	for _, p := range passes {
 		for _, h := range p.outputs {
-			if h.ok && (r.start == nil || r.start.End == nil) {
+			if h.ok && !r.isPastEnd(p, h.leaf) {
 				p.fault = cmp.Or(p.fault, stray(h.leaf))
 			}
 		}
 	}
 	r.Faults = append(r.Faults, faultsOf(passes)...)
 	return states.Reader(cmp.Or(r.Until, r.clock)), nil
+}
+
+// isPastEnd reports whether an output may follow from an input that comes after the end of a window.
+func (r *run) isPastEnd(p *pass, out record) bool {
+	if r.start == nil || r.start.End == nil {
+		return false
+	}
+	if p.stage.In == proof.Commitments {
+		return out.Input > r.start.End.Tracker[partitionOf(out)].Written
+	}
+	return out.Input > r.start.End.Covered[p.stage.In]
 }
 
 func faultsOf(passes []*pass) (faults []Fault) {

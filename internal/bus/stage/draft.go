@@ -20,8 +20,8 @@ import (
 // publish, it can gather outputs into fewer and larger batches.
 
 const (
-	// gatherTime is how long a stage with a draft goes on deciding before it records and commits,
-	// and unawaitedTime how long if nobody waits for that.
+	// gatherTime is how long any stage may leave what it has recorded uncommitted, if nobody waits for it. With
+	// a draft and a crowd, it goes on deciding for so long before it records, or for unawaitedTime if nobody waits.
 	gatherTime    = 40 * time.Millisecond
 	unawaitedTime = 200 * time.Millisecond
 	// quietTime with no input ends the first sooner.

@@ -13,7 +13,7 @@ import (
 // No more inputs are read while either of these is reached.
 const (
 	maxParked      = 10_000
-	maxParkedBytes = 16 << 20
+	maxParkedBytes = 32 << 20
 )
 
 // parked holds the inputs that were read and are not wholly decided, in order.
@@ -24,12 +24,12 @@ type parked struct {
 
 func (p *parked) add(partition int, in bus.Record) {
 	p.inputs[partition] = append(p.inputs[partition], in)
-	p.count, p.bytes = p.count+1, p.bytes+len(in.Data)
+	p.count, p.bytes = p.count+1, p.bytes+in.Cost()
 }
 
 func (p *parked) dropFirst(partition int) {
 	inputs := p.inputs[partition]
-	p.count, p.bytes = p.count-1, p.bytes-len(inputs[0].Data)
+	p.count, p.bytes = p.count-1, p.bytes-inputs[0].Cost()
 	inputs[0], p.inputs[partition] = bus.Record{}, inputs[1:]
 }
 

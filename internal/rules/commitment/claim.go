@@ -102,8 +102,27 @@ func Bid(tx *state.Tx, agent string, r events.ClaimRequest, now time.Time) *even
 	if !worthAnswering(c, agent, now) || held.Worker != r.Worker && held.Until.After(now) {
 		return nil
 	}
-	b := bid{c.ID, held.Seq, cmp.Or(r.Lease, events.Duration(events.DefaultLease)), r.Worker}
-	return &events.Message{ID: b.id(), Word: events.WordStatus, Sender: agent, Channel: c.Channel, CorrelationID: c.CorrelationID}
+	return bid{c.ID, held.Seq, cmp.Or(r.Lease, events.Duration(events.DefaultLease)), r.Worker}.status(agent, c.Ref)
+}
+
+func (b bid) status(agent string, ref events.Ref) *events.Message {
+	return &events.Message{ID: b.id(), Word: events.WordStatus, Sender: agent, Channel: ref.Channel, CorrelationID: ref.CorrelationID}
+}
+
+// ClaimedAt returns the sequence of the claim on a live commitment, or 0 if no worker has made one.
+func ClaimedAt(tx *state.Tx, id uint64) uint64 {
+	c, _ := Get(tx, id)
+	return claimOn(tx, &c).Seq
+}
+
+// Release is for a worker's bid at a sequence that came too late for its commitment. If it was
+// taken for the first STATUS on the next under that id, it returns the bid that frees that one at once.
+func Release(tx *state.Tx, ref events.Ref, worker string, seq uint64) *events.Message {
+	c, _ := newestUnder(tx, ref)
+	if !c.State.Live() || c.Acknowledged != seq || claimOn(tx, &c).Worker != "" {
+		return nil
+	}
+	return bid{c.ID, 0, events.Duration(time.Millisecond), worker}.status(c.Obligor, ref)
 }
 
 // Holds reports whether the claim in force on a live commitment is that worker's.

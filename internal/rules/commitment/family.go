@@ -65,10 +65,9 @@ func liveParent(tx *state.Tx, c events.Commitment) (parent record, ok bool) {
 	if c.Parent == 0 || !parents.Has(tx, c.Request) {
 		return parent, false
 	}
-	if parent, _ = commitments.Get(tx, c.Parent); !parent.State.Live() {
-		id, _ := newest.Get(tx, parent.Ref)
-		parent, _ = commitments.Get(tx, id)
-	}
+	first, _ := Get(tx, c.Parent)
+	id, _ := newest.Get(tx, first.Ref)
+	parent, _ = commitments.Get(tx, id)
 	return parent, parent.Request == c.Parent && parent.State.Live()
 }
 

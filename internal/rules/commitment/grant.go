@@ -52,6 +52,13 @@ func charge(tx *state.Tx, partition int, f events.Fact, a events.Accepted) {
 	}
 }
 
+// IsOverRate reports whether an agent's rate in a partition allows no message at a time, after so many more.
+func IsOverRate(tx *state.Tx, partition int, agent string, at time.Time, more int) bool {
+	g, _ := grants.Get(tx, name{partition, agent})
+	paid, _ := paced.Get(tx, name{partition, agent})
+	return g.Rate > 0 && paid.Add(time.Duration(more)*time.Second/time.Duration(g.Rate)).Sub(at) >= burst
+}
+
 func (d *decision) relays(relay events.Grant, sender string) bool {
 	if d.rules < events.Rules2 {
 		return slices.Contains(relay.Agents, sender)
@@ -77,14 +84,14 @@ func (d *decision) forbidden(m *events.Message) *events.InvalidError {
 	if !ok {
 		return nil
 	}
-	paid, _ := paced.Get(d.tx, key)
+	overRate := IsOverRate(d.tx, d.Partition, m.Sender, d.clock, 0)
 	open, _ := asked.Get(d.tx, key)
 	switch {
 	case g.Revoked || g.Role != events.RoleAgent:
 		return no("source", "%s has no grant to speak", m.Sender)
 	case !g.Allows(m.Channel):
 		return no("subject", "%s has no grant for the channel %q", m.Sender, m.Channel)
-	case g.Rate > 0 && paid.Sub(d.clock) >= burst && !d.settles(m):
+	case overRate && !d.settles(m):
 		return no("source", "%s is over its limit of %d messages a second; send this one again later", m.Sender, g.Rate)
 	case g.MaxOpen > 0 && open >= g.MaxOpen && (m.Word == events.WordCommand || m.Word == events.WordQuery):
 		return no("source", "%s is at its cap of %d open commitments; wait for one to close, or CANCEL one", m.Sender, g.MaxOpen)

@@ -20,8 +20,10 @@ type Scratch struct {
 
 // BeginScratch returns a Scratch, which the caller must close.
 func (s *DB) BeginScratch() *Scratch {
-	b := &scratchBackend{db: s, snap: snapshot{txn: s.snapshot(), damaged: s.damaged}, unread: map[string]*unreadTable{}}
-	b.written = keyFilter{maphash.MakeSeed(), make([]uint64, filterWords)}
+	b := &scratchBackend{
+		db: s, snap: snapshot{txn: s.snapshot(), damaged: s.damaged}, written: keyFilter{maphash.MakeSeed(), make([]uint64, filterWords)},
+		read: map[string]bool{}, unread: map[string]*unreadTable{},
+	}
 	return &Scratch{state.NewCaching(b, scratchCacheBytes), b}
 }
 
@@ -50,9 +52,7 @@ func (tx *Scratch) Close() error {
 	err := cmp.Or(b.await(), tx.Err())
 	b.snap.txn.Discard()
 	for _, t := range b.unread {
-		if t != nil {
-			err = cmp.Or(err, t.remove())
-		}
+		err = cmp.Or(err, t.remove())
 	}
 	return err
 }
@@ -61,8 +61,9 @@ func (tx *Scratch) Close() error {
 type scratchBackend struct {
 	db      *DB
 	snap    snapshot
-	written keyFilter
-	unread  map[string]*unreadTable // By name, and nil for a table that has been read.
+	written keyFilter               // What Badger was given.
+	read    map[string]bool         // By table.
+	unread  map[string]*unreadTable // The others that have been written.
 	writing chan error              // Gives the outcome of the commit under way; nil if there is none.
 	err     error                   // Of a commit.
 }
@@ -76,40 +77,39 @@ func tableOf(key []byte) []byte {
 // setAside keeps the changes to tables that have not been read, and returns the others.
 func (b *scratchBackend) setAside(changes []change) (others []change, err error) {
 	for _, c := range changes {
-		t, known := b.unread[string(tableOf(c.key))]
-		if !known {
+		name := tableOf(c.key)
+		if b.read[string(name)] {
+			others = append(others, c)
+			continue
+		}
+		t := b.unread[string(name)]
+		if t == nil {
 			if t, err = newUnreadTable(b.db.Dir); err != nil {
 				return nil, err
 			}
-			b.unread[string(tableOf(c.key))] = t
+			b.unread[string(name)] = t
 		}
-		if t != nil {
-			t.add(c)
-		} else {
-			others = append(others, c)
-		}
+		t.add(c)
 	}
 	for _, t := range b.unread {
-		if t != nil {
-			err = cmp.Or(err, t.flush())
-		}
+		err = cmp.Or(err, t.flush())
 	}
 	return others, err
 }
 
 // willRead gives Badger what was set aside of a table, and all that follows.
 func (b *scratchBackend) willRead(table []byte) {
-	t, known := b.unread[string(table)]
-	if t != nil && b.await() == nil {
+	if b.read[string(table)] {
+		return
+	}
+	b.read[string(table)] = true
+	if t := b.unread[string(table)]; t != nil && b.await() == nil {
+		delete(b.unread, string(table))
 		b.err = t.drain(func(changes []change) error {
 			b.written.addAll(changes)
 			return b.db.write(changes)
 		})
 		b.refresh()
-		known = false
-	}
-	if !known {
-		b.unread[string(table)] = nil
 	}
 }
 
@@ -148,7 +148,10 @@ func (b *scratchBackend) Scan(r state.Range, yield func(key string, value []byte
 	if err := b.await(); err != nil {
 		return err
 	}
-	return b.snap.Scan(r, yield)
+	// yield may be the first to read another table, which replaces the shared snapshot.
+	own := snapshot{txn: b.db.snapshot(), damaged: b.db.damaged}
+	defer own.txn.Discard()
+	return own.Scan(r, yield)
 }
 
 // filterWords is fixed, so a filter spares fewer reads past some millions of keys.

@@ -108,3 +108,22 @@ func TestAScratchHasATableThatIsReadLate(t *testing.T) {
 		})
 	}
 }
+
+func TestAScratchFirstReadsATableWithinTheScanOfAnother(t *testing.T) {
+	outer, got, scanned := state.Numbered[int]("outer"), state.Numbered[int]("got"), state.Numbered[int]("scanned")
+	tx := open(t, t.TempDir()).BeginScratch()
+	for key := range uint64(3) {
+		outer.Put(tx.Tx, key, 1)
+		got.Put(tx.Tx, key, 10)
+		scanned.Put(tx.Tx, key, 100)
+	}
+	err, sum := tx.Commit(), 0
+	for key, n := range outer.Scan(tx.Tx, state.Range{}) {
+		ten, _ := got.Get(tx.Tx, state.ParseNum(key))
+		hundred, _ := scanned.First(tx.Tx, state.Range{})
+		sum += n + ten + hundred
+	}
+	if err = errors.Join(err, tx.Close()); err != nil || sum != 333 {
+		t.Errorf("the rows come to %d, with the error %v", sum, err)
+	}
+}

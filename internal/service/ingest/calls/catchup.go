@@ -1,13 +1,17 @@
 package calls
 
 import (
+	"cmp"
 	"context"
 	"math/bits"
 	"slices"
 	"time"
 
+	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/bus"
+	"github.com/keepword/keepword/internal/rules/commitment"
 	"github.com/keepword/keepword/internal/rules/inbox"
+	"github.com/keepword/keepword/internal/state"
 )
 
 // timersTime is how long a call waits for a partition that is firing timers, unless it needs that one.
@@ -43,6 +47,50 @@ func (s *server) catchUp(ctx context.Context, in source, needed inbox.Partitions
 		return reach{}, err
 	}
 	return s.await(ctx, in, end.Seq, needed)
+}
+
+// catchUpWithOperator is catchUp for a call that goes by grants, settings and suspensions, as
+// partition 0 has them. It waits for that one's timers only if some such record is behind them.
+func (s *server) catchUpWithOperator(ctx context.Context, in source) (reach, error) {
+	at, err := s.catchUp(ctx, in, 0)
+	if err != nil || at.behind&operatorPartition == 0 {
+		return at, err
+	}
+	b, undecided, changes := s.services.Bus, in.positions()[0]+1, false
+	for _, filter := range []string{b.ControlSubject("0"), b.ControlSubject("0", ">")} {
+		err = cmp.Or(err, b.Messages.Facts(ctx, filter, undecided, func(_ uint64, f events.Fact) { changes = changes || changesOffers(f.Body) }))
+	}
+	if err != nil || !changes {
+		return at, err
+	}
+	return s.await(ctx, in, at.end, operatorPartition)
+}
+
+func changesOffers(body events.Body) bool {
+	switch body := body.(type) {
+	case events.Grant, events.Settings, events.Upgrade:
+		return true
+	case events.Amendment:
+		return body.Suspend != "" || body.Resume != ""
+	}
+	return false
+}
+
+// awaitCommitment returns once the draft has a commitment's own partition as far as the others.
+func (s *server) awaitCommitment(ctx context.Context, at reach, id uint64) error {
+	if at.behind == 0 {
+		return nil
+	}
+	needed := at.behind // It may be yet to open in one of them.
+	err := s.tracker.Peek(ctx, func(tx *state.Tx) {
+		if c, ok := commitment.Get(tx, id); ok {
+			needed &= partitionOf(c.Channel)
+		}
+	})
+	if err == nil && needed != 0 {
+		_, err = s.await(ctx, s.draft, at.end, needed)
+	}
+	return err
 }
 
 // await returns once a source has every record up to seq, except perhaps in partitions that are not needed.

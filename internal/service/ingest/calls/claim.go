@@ -3,6 +3,7 @@ package calls
 import (
 	"cmp"
 	"context"
+	"net/http"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -13,65 +14,118 @@ import (
 	"github.com/keepword/keepword/internal/state"
 )
 
+// maxRepliedID is the longest id of a request that a claim repeats.
+const maxRepliedID = 1 << 10
+
 func (s *server) claim(ctx context.Context, from bus.Caller, r events.ClaimRequest) (claim events.Claim, _ error) {
 	if err := checkName("worker", r.Worker); err != nil {
 		return claim, err
 	}
-	at, err := s.catchUp(ctx, s.draft, operatorPartition)
-	if err == nil && at.behind != 0 {
-		needed := at.behind // The commitment may be yet to open in one of them.
-		err = s.tracker.Peek(ctx, func(tx *state.Tx) {
-			if c, ok := commitment.Get(tx, r.Commitment); ok {
-				needed = partitionOf(c.Channel)
-			}
-		})
-		if err == nil {
-			_, err = s.await(ctx, s.draft, at.end, needed)
-		}
+	at, err := s.catchUpWithOperator(ctx, s.draft)
+	if err == nil {
+		err = s.awaitCommitment(ctx, at, r.Commitment)
 	}
 	if err == nil {
-		claim.Held, err = s.bid(ctx, from, s.applicant(from.Name), r)
+		claim.Held, err = s.bid(ctx, from, s.applicant(from.Name), r, nil)
 	}
 	return claim, err
 }
 
-// bid puts a worker's bid on the record, which alone says who won. Taking turns
-// here only spares those who would lose from saying anything. The caller has caught up.
-// Any messages that are to go first are stored whether or not there is a bid.
-func (s *server) bid(ctx context.Context, from bus.Caller, who *applicant, r events.ClaimRequest, first ...*nats.Msg) (held bool, _ error) {
+// A bid is a claim that is worth storing.
+type bid struct {
+	status   *events.Message
+	on       events.Commitment
+	replaces uint64 // The sequence of the claim before.
+}
+
+// bid puts a worker's bid on the record, which alone says who won. Taking turns here only
+// spares those who would lose from saying anything. The caller has caught up. A reply, if
+// there is one, goes first and is stored whatever becomes of the bid.
+func (s *server) bid(ctx context.Context, from bus.Caller, who *applicant, r events.ClaimRequest, reply *nats.Msg) (held bool, _ error) {
 	turn := &s.bidding[r.Commitment%uint64(len(s.bidding))]
 	turn.Lock()
 	defer turn.Unlock()
 
-	var c events.Commitment
-	var bid *events.Message
-	err := who.peek(ctx, func(tx *state.Tx) {
-		c, _ = commitment.Get(tx, r.Commitment)
-		// A worker may always finish what it has begun.
-		if commitment.Holds(tx, from.Name, r) || !commitment.IsSuspended(tx, from.Name) && who.qualifies(tx, c) {
-			bid = commitment.Bid(tx, from.Name, r, time.Now())
-		}
-	})
-	if bid == nil && err == nil && len(first) > 0 {
-		_, err = s.services.Bus.PublishShared(ctx, first...)
+	var msgs []*nats.Msg
+	if reply != nil {
+		msgs = append(msgs, reply)
 	}
-	if bid == nil || err != nil {
+	var b bid
+	var overRate bool
+	err := who.peek(ctx, func(tx *state.Tx) {
+		b = bidOf(tx, from, who, r)
+		overRate = b.status != nil && commitment.IsOverRate(tx, bus.PartitionOf(b.on.Channel), from.Name, time.Now(), len(msgs))
+	})
+	switch {
+	case err != nil:
+		return false, err
+	case reply != nil && (b.status == nil || overRate):
+		_, err = s.services.Bus.PublishShared(ctx, reply)
+		return false, err
+	case overRate:
+		return false, errOverRate(from)
+	case b.status == nil:
+		return false, nil
+	}
+	if b.on.Unclaimed {
+		s.presence.announce(from.Name, []string{b.on.Pool}, min(cmp.Or(time.Duration(r.Lease), events.DefaultLease), events.MaxWait))
+	}
+	// Its correlation id may be used again before the bid is stored, and it must not count for that request.
+	if request, err := s.message(ctx, b.on.Request); err == nil && len(request.ID) <= maxRepliedID {
+		b.status.InReplyTo = request.ID
+	}
+	seq, err := s.say(ctx, from, b.status, msgs...)
+	if err != nil {
 		return false, err
 	}
-	if c.Unclaimed {
-		s.presence.announce(from.Name, []string{c.Pool}, min(cmp.Or(time.Duration(r.Lease), events.DefaultLease), events.MaxWait))
+	return s.judgeBid(ctx, from, r, b, seq)
+}
+
+// bidOf returns one with no STATUS if the task is not to be had.
+func bidOf(tx *state.Tx, from bus.Caller, who *applicant, r events.ClaimRequest) (b bid) {
+	b.on, _ = commitment.Get(tx, r.Commitment)
+	// A worker may always finish what it has begun.
+	if mayRead(tx, from, bus.PartitionOf(b.on.Channel))(b.on.Channel) &&
+		(commitment.Holds(tx, from.Name, r) || !commitment.IsSuspended(tx, from.Name) && who.qualifies(tx, b.on)) {
+		b.status, b.replaces = commitment.Bid(tx, from.Name, r, time.Now()), commitment.ClaimedAt(tx, r.Commitment)
 	}
-	bid.Via = from.Via
-	body, err := bid.Encode()
+	return b
+}
+
+// say stores a message for a worker behind some others, and returns its sequence once it is decided.
+func (s *server) say(ctx context.Context, from bus.Caller, m *events.Message, first ...*nats.Msg) (uint64, error) {
+	m.Via = from.Via
+	body, err := m.Encode()
 	if err != nil {
-		return false, badRequest("%v", err)
+		return 0, badRequest("%v", err)
 	}
-	seq, err := s.services.Bus.PublishShared(ctx, append(first, &nats.Msg{Subject: bid.Subject(s.services.Bus.Prefix), Data: body})...)
+	seq, err := s.services.Bus.PublishShared(ctx, append(first, &nats.Msg{Subject: m.Subject(s.services.Bus.Prefix), Data: body})...)
 	if err == nil {
-		_, err = s.await(ctx, s.draft, seq, partitionOf(c.Channel))
+		_, err = s.await(ctx, s.draft, seq, partitionOf(m.Channel))
 	}
-	if err == nil {
-		err = s.tracker.Peek(ctx, func(tx *state.Tx) { held = commitment.Holds(tx, from.Name, r) })
+	return seq, err
+}
+
+// judgeBid reports whether the bid that was stored at a sequence has won.
+func (s *server) judgeBid(ctx context.Context, from bus.Caller, r events.ClaimRequest, b bid, seq uint64) (held bool, _ error) {
+	var renewed bool
+	var release *events.Message
+	err := s.tracker.Peek(ctx, func(tx *state.Tx) {
+		held, renewed = commitment.Holds(tx, from.Name, r), commitment.ClaimedAt(tx, r.Commitment) != b.replaces
+		if !held {
+			release = commitment.Release(tx, b.on.Ref, r.Worker, seq)
+		}
+	})
+	switch {
+	case held && !renewed: // The rules rejected it, so the old lease runs on.
+		return false, errOverRate(from)
+	case release != nil:
+		release.InReplyTo = b.status.InReplyTo
+		_, err = s.say(ctx, from, release)
 	}
 	return held, err
+}
+
+func errOverRate(from bus.Caller) error {
+	return bus.Errorf(http.StatusTooManyRequests, "%s is over its limit of messages a second, and a claim is one; try again shortly", from.Name)
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/bus"
 	"github.com/keepword/keepword/internal/rules/commitment"
-	"github.com/keepword/keepword/internal/rules/inbox"
 	"github.com/keepword/keepword/internal/rules/terms"
 	"github.com/keepword/keepword/internal/state"
 )
@@ -23,7 +22,7 @@ var lastWords = []events.Word{events.WordDone, events.WordResponse, events.WordF
 
 // replyAndTake stores a worker's last word on one task together with its claim on the next.
 func (s *server) replyAndTake(ctx context.Context, from bus.Caller, r events.TasksRequest, at reach, came time.Time) (answer events.Tasks, _ error) {
-	if _, err := s.await(ctx, s.draft, at.end, inbox.AnyPartition); err != nil {
+	if err := s.awaitCommitment(ctx, at, r.Reply.Commitment); err != nil {
 		return answer, err
 	}
 	reply, err := s.replyToStore(ctx, from, r)
@@ -38,7 +37,7 @@ func (s *server) replyAndTake(ctx context.Context, from bus.Caller, r events.Tas
 	if offered, err := s.offer(ctx, from, r, w, who, false); err == nil {
 		answer.Tasks = offered
 	}
-	if len(answer.Tasks) > 0 && time.Since(came) < aliveTime {
+	if len(answer.Tasks) > 0 && at.behind == 0 && time.Since(came) < aliveTime {
 		answer.Held, err = s.bid(ctx, from, who, claimOn(answer.Tasks[0], r), reply)
 	} else {
 		_, err = s.services.Bus.PublishShared(ctx, reply)

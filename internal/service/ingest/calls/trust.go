@@ -47,7 +47,7 @@ func (s *server) available(ctx context.Context, _ bus.Caller, r events.Available
 	if err != nil {
 		return answer, err
 	}
-	if _, err := s.catchUp(ctx, s.stored, operatorPartition); err != nil {
+	if _, err := s.catchUpWithOperator(ctx, s.stored); err != nil {
 		return answer, err
 	}
 	agents, err := store.View(s.store, func(tx *state.Tx) []string {

@@ -70,10 +70,10 @@ func (s *server) admitToTasks(ctx context.Context, from bus.Caller, r events.Tas
 		err = checkName("worker", r.Worker)
 	}
 	if err == nil {
-		err = s.loadDispatcher(ctx)
+		at, err = s.catchUpWithOperator(ctx, s.draft)
 	}
 	if err == nil {
-		at, err = s.catchUp(ctx, s.draft, operatorPartition)
+		err = s.loadDispatcher(ctx)
 	}
 	if err != nil {
 		return at, err
@@ -96,9 +96,8 @@ func (s *server) loadDispatcher(ctx context.Context) error {
 	if s.loaded.Load() {
 		return nil
 	}
-	// What the tracker applied before this is in the store once it has caught up, and it tells of the rest.
-	s.feed.dispatcher.inUse.Store(true)
-	_, err := s.tracker.Sync(ctx)
+	// What the tracker applied before this is in the store, and it tells of the rest.
+	err := s.tracker.Do(ctx, func(*state.Tx) { s.feed.dispatcher.inUse.Store(true) })
 	if err == nil {
 		_, err = store.View(s.store, func(tx *state.Tx) bool { s.feed.dispatcher.load(tx); return true })
 	}
@@ -111,7 +110,7 @@ func (s *server) take(ctx context.Context, from bus.Caller, r events.TasksReques
 	if answer.Tasks, err = s.offer(ctx, from, r, w, who, false); len(answer.Tasks) == 0 || err != nil || answer.Tasks[0].Commitment.ID > through {
 		return answer, err
 	}
-	answer.Held, err = s.bid(ctx, from, who, claimOn(answer.Tasks[0], r))
+	answer.Held, err = s.bid(ctx, from, who, claimOn(answer.Tasks[0], r), nil)
 	if !answer.Held && err == nil {
 		answer.Tasks, err = s.offer(ctx, from, r, w, who, false) // It lost a race, and can claim the next for itself.
 	}
