@@ -222,16 +222,21 @@ func TestAClaimThatCrossesANewRequestLeavesThatOnOffer(t *testing.T) {
 	for _, rules := range []string{"1", "2"} {
 		s := up(t, "--rules", rules)
 		welder, listing := s.agent("welder"), events.TasksRequest{Pools: takeTask("w").Pools, Wait: events.Duration(20 * time.Second)}
+		_, js := s.connect()
 		for n := range 40 {
 			id := fmt.Sprint(n)
+			again := []events.Message{msg("planner", events.WordCancel, id), command("role:repairs", id)}
 			s.say(command("role:repairs", id))
 			first := must(welder.Tasks(t.Context(), listing)).Tasks[0].Commitment.ID
 			var claiming sync.WaitGroup
 			claiming.Go(func() {
 				s.request(http.MethodPost, "/v1/agents/welder/claim", fmt.Sprintf(`{"commitment": %d, "worker": "w", "lease": 3600}`, first))
 			})
-			time.Sleep(time.Duration(n%8) * 100 * time.Microsecond) // So that they cross in different ways.
-			s.say(msg("planner", events.WordCancel, id), command("role:repairs", id))
+			time.Sleep(time.Duration(n) * 20 * time.Microsecond) // So that they cross in different ways.
+			for _, m := range again {
+				must(js.PublishAsync(m.Subject(events.DefaultPrefix), must(m.Encode())))
+			}
+			<-js.PublishAsyncComplete()
 			claiming.Wait()
 			offered := must(welder.Tasks(t.Context(), listing)).Tasks
 			if len(offered) != 1 || offered[0].Commitment.ID == first || rules != "1" && offered[0].Commitment.State != events.StateOpen {

@@ -126,7 +126,7 @@ func TestBundles(t *testing.T) {
 func TestAForgeryAtTheEndOfAWindowIsCaught(t *testing.T) {
 	t.Parallel()
 	s := up(t)
-	elsewhere := func(m *events.Message) { m.Channel = "yard" }
+	elsewhere := func(m *events.Message) { m.Channel = "hall" } // In another partition.
 	s.say(command("welder", "j1"), msg("welder", events.WordDone, "j1"), msg("welder", events.WordEvent, ""))
 	since := s.report().Commitments[0].Opened
 	_, js := s.connect(nats.Token(s.token()))

@@ -3,7 +3,7 @@
 //
 // One loop reads the inputs that are waiting, decides, publishes the outputs as
 // one atomic batch, and commits state and cursor in one transaction. It decides the
-// next batch while one is published and committed, and under load commits several at once.
+// next batch while one is published and committed, and may commit several at once.
 // A batch's first output for each partition names the sequence that it must
 // follow, so a writer that is behind is refused. After any error the loop drops
 // what it has not committed, applies the outputs that were recorded, and resumes
