@@ -139,6 +139,8 @@ type ClaimRequest struct {
 // A Claim says whether the worker holds the task.
 type Claim struct {
 	Held bool `json:"held"`
+	// Throttled says that the agent's rate allowed no renewal, so the earlier lease runs on.
+	Throttled bool `json:"throttled,omitzero"`
 }
 
 // A ReceiptRequest asks what came of a message that the asker sent, by the

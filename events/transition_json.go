@@ -187,8 +187,9 @@ func (w *walk) time(key string, t *time.Time, evenZero bool) {
 	case w.reading:
 		*t, _ = time.Parse(time.RFC3339, w.quoted())
 	default:
-		text, err := t.AppendText(append(w.out, '"'))
-		w.out = append(text, '"')
+		var err error
+		w.out, err = t.AppendText(append(w.out, '"'))
+		w.out = append(w.out, '"')
 		w.require(err == nil && t.Location() == time.UTC)
 	}
 }

@@ -1024,7 +1024,9 @@ components:
     Claim:
       type: object
       required: [held]
-      properties: {held: {type: boolean}}
+      properties:
+        held: {type: boolean}
+        throttled: {type: boolean, description: "The agent's rate allowed no renewal, so the earlier lease runs on."}
     ClaimRequest:
       type: object
       required: [commitment, worker]

@@ -247,25 +247,38 @@ func TestAClaimThatCrossesANewRequestLeavesThatOnOffer(t *testing.T) {
 	}
 }
 
-func TestAClaimOverTheRateIsRefusedAndNotStored(t *testing.T) {
+func TestAClaimOverTheRateIsNotStored(t *testing.T) {
 	t.Parallel()
 	s := up(t)
 	bearer := []string{"Authorization", "Bearer " + s.grant("welder", "--channel", "shop", "--rate", "1")}
-	s.say(command("welder", "gate"))
-	claim := fmt.Sprintf(`{"commitment": %d, "worker": "w", "lease": 3600}`, s.report().Commitments[0].ID)
-	var claims uint64
-	for status := http.StatusOK; status != http.StatusTooManyRequests; {
-		var answer string
-		if status, answer = s.request(http.MethodPost, "/v1/agents/welder/claim", claim, bearer...); status == http.StatusOK && parse[events.Claim](t, answer).Held {
-			claims++
-		} else if status != http.StatusTooManyRequests {
-			t.Fatalf("a claim gives %d: %s", status, answer)
+	const tasks = 40 // Far more than the rate allows.
+	for n := range tasks {
+		s.say(command("welder", fmt.Sprint(n)))
+	}
+	waiting, stored := s.report().Commitments, uint64(tasks)
+	claim := func(task int) (status int, c events.Claim) {
+		status, answer := s.request(http.MethodPost, "/v1/agents/welder/claim", fmt.Sprintf(`{"commitment": %d, "worker": "w", "lease": 3600}`, waiting[task].ID), bearer...)
+		if status == http.StatusOK {
+			c = parse[events.Claim](t, answer)
 		}
-		if claims > 100 {
-			t.Fatal("no claim is refused")
+		if c == (events.Claim{Held: true}) {
+			stored++
+		}
+		return status, c
+	}
+	var refused, throttled bool
+	for task := range tasks {
+		status, _ := claim(task)
+		refused = refused || status == http.StatusTooManyRequests
+		_, renewal := claim(0)
+		if throttled = throttled || renewal.Throttled; !renewal.Held {
+			t.Fatal("a renewal is not held")
 		}
 	}
-	if r := s.report(); r.Messages != 1+claims || len(r.Rejected) > 0 {
-		t.Errorf("%d claims were held, and the record has %d messages and %+v", claims, r.Messages, r.Rejected)
+	if !refused || !throttled {
+		t.Errorf("a claim was refused: %t, and a renewal throttled: %t", refused, throttled)
+	}
+	if r := s.report(); r.Messages != stored || len(r.Rejected) > 0 {
+		t.Errorf("the record should have %d messages, and has %d and %+v", stored, r.Messages, r.Rejected)
 	}
 }

@@ -25,10 +25,10 @@ func (s *server) claim(ctx context.Context, from bus.Caller, r events.ClaimReque
 	if err == nil {
 		err = s.awaitCommitment(ctx, at, r.Commitment)
 	}
-	if err == nil {
-		claim.Held, err = s.bid(ctx, from, s.applicant(from.Name), r, nil)
+	if err != nil {
+		return claim, err
 	}
-	return claim, err
+	return s.bid(ctx, from, s.applicant(from.Name), r, nil)
 }
 
 // A bid is a claim that is worth storing.
@@ -36,12 +36,13 @@ type bid struct {
 	status   *events.Message
 	on       events.Commitment
 	replaces uint64 // The sequence of the claim before.
+	renews   bool   // That is the same worker's.
 }
 
 // bid puts a worker's bid on the record, which alone says who won. Taking turns here only
 // spares those who would lose from saying anything. The caller has caught up. A reply, if
 // there is one, goes first and is stored whatever becomes of the bid.
-func (s *server) bid(ctx context.Context, from bus.Caller, who *applicant, r events.ClaimRequest, reply *nats.Msg) (held bool, _ error) {
+func (s *server) bid(ctx context.Context, from bus.Caller, who *applicant, r events.ClaimRequest, reply *nats.Msg) (claim events.Claim, _ error) {
 	turn := &s.bidding[r.Commitment%uint64(len(s.bidding))]
 	turn.Lock()
 	defer turn.Unlock()
@@ -58,14 +59,17 @@ func (s *server) bid(ctx context.Context, from bus.Caller, who *applicant, r eve
 	})
 	switch {
 	case err != nil:
-		return false, err
+		return claim, err
 	case reply != nil && (b.status == nil || overRate):
 		_, err = s.services.Bus.PublishShared(ctx, reply)
-		return false, err
+		return claim, err
+	case overRate && b.renews:
+		// An error would have the worker try again, while the reply that no rate holds back waits behind that.
+		return events.Claim{Held: true, Throttled: true}, nil
 	case overRate:
-		return false, errOverRate(from)
+		return claim, errOverRate(from)
 	case b.status == nil:
-		return false, nil
+		return claim, nil
 	}
 	if b.on.Unclaimed {
 		s.presence.announce(from.Name, []string{b.on.Pool}, min(cmp.Or(time.Duration(r.Lease), events.DefaultLease), events.MaxWait))
@@ -76,7 +80,7 @@ func (s *server) bid(ctx context.Context, from bus.Caller, who *applicant, r eve
 	}
 	seq, err := s.say(ctx, from, b.status, msgs...)
 	if err != nil {
-		return false, err
+		return claim, err
 	}
 	return s.judgeBid(ctx, from, r, b, seq)
 }
@@ -84,9 +88,9 @@ func (s *server) bid(ctx context.Context, from bus.Caller, who *applicant, r eve
 // bidOf returns one with no STATUS if the task is not to be had.
 func bidOf(tx *state.Tx, from bus.Caller, who *applicant, r events.ClaimRequest) (b bid) {
 	b.on, _ = commitment.Get(tx, r.Commitment)
-	// A worker may always finish what it has begun.
-	if mayRead(tx, from, bus.PartitionOf(b.on.Channel))(b.on.Channel) &&
-		(commitment.Holds(tx, from.Name, r) || !commitment.IsSuspended(tx, from.Name) && who.qualifies(tx, b.on)) {
+	b.renews = commitment.Holds(tx, from.Name, r)
+	mayWork := b.renews || !commitment.IsSuspended(tx, from.Name) && who.qualifies(tx, b.on) // It may always finish what it has begun.
+	if mayWork && mayRead(tx, from, bus.PartitionOf(b.on.Channel))(b.on.Channel) {
 		b.status, b.replaces = commitment.Bid(tx, from.Name, r, time.Now()), commitment.ClaimedAt(tx, r.Commitment)
 	}
 	return b
@@ -106,24 +110,21 @@ func (s *server) say(ctx context.Context, from bus.Caller, m *events.Message, fi
 	return seq, err
 }
 
-// judgeBid reports whether the bid that was stored at a sequence has won.
-func (s *server) judgeBid(ctx context.Context, from bus.Caller, r events.ClaimRequest, b bid, seq uint64) (held bool, _ error) {
-	var renewed bool
+// judgeBid says what came of the bid that was stored at a sequence.
+func (s *server) judgeBid(ctx context.Context, from bus.Caller, r events.ClaimRequest, b bid, seq uint64) (claim events.Claim, _ error) {
 	var release *events.Message
 	err := s.tracker.Peek(ctx, func(tx *state.Tx) {
-		held, renewed = commitment.Holds(tx, from.Name, r), commitment.ClaimedAt(tx, r.Commitment) != b.replaces
-		if !held {
+		if claim.Held = commitment.Holds(tx, from.Name, r); claim.Held {
+			claim.Throttled = commitment.ClaimedAt(tx, r.Commitment) == b.replaces // Another message used up the rate first.
+		} else {
 			release = commitment.Release(tx, b.on.Ref, r.Worker, seq)
 		}
 	})
-	switch {
-	case held && !renewed: // The rules rejected it, so the old lease runs on.
-		return false, errOverRate(from)
-	case release != nil:
+	if release != nil {
 		release.InReplyTo = b.status.InReplyTo
 		_, err = s.say(ctx, from, release)
 	}
-	return held, err
+	return claim, err
 }
 
 func errOverRate(from bus.Caller) error {

@@ -38,7 +38,9 @@ func (s *server) replyAndTake(ctx context.Context, from bus.Caller, r events.Tas
 		answer.Tasks = offered
 	}
 	if len(answer.Tasks) > 0 && at.behind == 0 && time.Since(came) < aliveTime {
-		answer.Held, err = s.bid(ctx, from, who, claimOn(answer.Tasks[0], r), reply)
+		var claim events.Claim
+		claim, err = s.bid(ctx, from, who, claimOn(answer.Tasks[0], r), reply)
+		answer.Held = claim.Held && !claim.Throttled
 	} else {
 		_, err = s.services.Bus.PublishShared(ctx, reply)
 	}

@@ -110,7 +110,11 @@ func (s *server) take(ctx context.Context, from bus.Caller, r events.TasksReques
 	if answer.Tasks, err = s.offer(ctx, from, r, w, who, false); len(answer.Tasks) == 0 || err != nil || answer.Tasks[0].Commitment.ID > through {
 		return answer, err
 	}
-	answer.Held, err = s.bid(ctx, from, who, claimOn(answer.Tasks[0], r), nil)
+	claim, err := s.bid(ctx, from, who, claimOn(answer.Tasks[0], r), nil)
+	if claim.Throttled { // It is the worker's own, but with a lease that has run out.
+		return answer, errOverRate(from)
+	}
+	answer.Held = claim.Held
 	if !answer.Held && err == nil {
 		answer.Tasks, err = s.offer(ctx, from, r, w, who, false) // It lost a race, and can claim the next for itself.
 	}
