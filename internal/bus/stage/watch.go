@@ -118,18 +118,19 @@ func (r *Runner) holdUp(why error) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	switch {
-	case cause == r.heldUp:
+	if cause == r.heldUp {
 		return
-	case why == nil:
-		r.log.Info().Msg("the stage is no longer held up")
-	default:
-		r.log.Error().Err(why).Msg("the stage is held up")
 	}
 	r.heldUp = cause
 	r.roster.HoldUp(cause)
 	r.wake()
 	r.wakeDraft()
+	// The log comes last, so that whoever reads it finds the health checks saying the same.
+	if why == nil {
+		r.log.Info().Msg("the stage is no longer held up")
+	} else {
+		r.log.Error().Err(why).Msg("the stage is held up")
+	}
 }
 
 // AwaitUseful returns once this replica is as good to ask as any: when it has applied
