@@ -55,13 +55,7 @@ func (r *run) recompute(ctx context.Context) (views.Reader, error) {
 
 // isPastEnd reports whether an output may follow from an input that comes after the end of a window.
 func (r *run) isPastEnd(p *pass, out record) bool {
-	if r.start == nil || r.start.End == nil {
-		return false
-	}
-	if p.stage.In == proof.Commitments {
-		return out.Input > r.start.End.Tracker[partitionOf(out)].Written
-	}
-	return out.Input > r.start.End.Covered[p.stage.In]
+	return r.start != nil && r.start.End != nil && out.Input > lastInput(*r.start.End, p.stage, partitionOf(out))
 }
 
 func faultsOf(passes []*pass) (faults []Fault) {

@@ -58,20 +58,20 @@ func (r *run) newPass(s *pipeline.Stage) *pass {
 		p.written = begins.Attestor
 	}
 	for partition, h := range p.inputs {
-		h.skipWhile(func(in record) bool { return in.Seq <= r.lastInputBefore(s, partition) })
+		h.skipWhile(func(in record) bool { return in.Seq <= lastInput(begins, s, partition) })
 	}
 	for partition, h := range p.outputs {
-		h.skipWhile(func(out record) bool { return r.start != nil && out.Input <= r.lastInputBefore(s, partition) })
+		h.skipWhile(func(out record) bool { return r.start != nil && out.Input <= lastInput(begins, s, partition) })
 	}
 	return p
 }
 
-// lastInputBefore returns the last sequence of a stage's input, in a partition, that the bundle's start covers.
-func (r *run) lastInputBefore(s *pipeline.Stage, partition int) uint64 {
+// lastInput returns the last sequence of a stage's input, in a partition, that a cut covers.
+func lastInput(c snapshot.Cut, s *pipeline.Stage, partition int) uint64 {
 	if s.In == proof.Commitments {
-		return r.begins().Tracker[partition].Written
+		return c.Tracker[partition].Written
 	}
-	return r.begins().Covered[s.In]
+	return c.Covered[s.In]
 }
 
 // startsLedgersLate reports whether the bundle has only where the ledgers stood at its start.

@@ -3,6 +3,7 @@ package store
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"hash/maphash"
 
 	"github.com/keepword/keepword/internal/state"
@@ -109,6 +110,7 @@ func (b *scratchBackend) willRead(table []byte) {
 			b.written.addAll(changes)
 			return b.db.write(changes)
 		})
+		b.err = errors.Join(b.err, t.remove())
 		b.refresh()
 	}
 }

@@ -39,24 +39,29 @@ func (t *unreadTable) flush() (err error) {
 	return err
 }
 
-// drain passes every change to write, in order and some at a time, and removes the file.
+// drain passes every change to write, in order and some at a time.
 func (t *unreadTable) drain(write func([]change) error) error {
-	_, err := t.file.Seek(0, io.SeekStart)
+	if _, err := t.file.Seek(0, io.SeekStart); err != nil {
+		return err
+	}
 	var changes []change
-	for decoder := gob.NewDecoder(t.file); err == nil; {
+	for decoder := gob.NewDecoder(t.file); ; {
 		var kept []keptChange
-		err = decoder.Decode(&kept)
+		if err := decoder.Decode(&kept); errors.Is(err, io.EOF) {
+			return write(changes)
+		} else if err != nil {
+			return err
+		}
 		for _, c := range kept {
 			changes = append(changes, c.change())
 		}
-		if ended := errors.Is(err, io.EOF); ended || err == nil && len(changes) >= MaxRows/2 {
-			if err = write(changes); ended {
-				break
+		if len(changes) >= MaxRows/2 {
+			if err := write(changes); err != nil {
+				return err
 			}
 			changes = nil
 		}
 	}
-	return errors.Join(err, t.remove())
 }
 
 func (c keptChange) change() change {
