@@ -5,7 +5,6 @@ import (
 	"testing"
 
 	"github.com/nats-io/nats.go"
-	"github.com/rs/zerolog"
 
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/bus"
@@ -20,10 +19,11 @@ func must[T any](v T, err error) T {
 }
 
 func openBus(t *testing.T) *bus.Bus {
-	server := must(embedded.Start(embedded.Options{Dir: t.TempDir(), Addr: "127.0.0.1:0", Token: "token", NoSync: true, Log: zerolog.Nop()}))
-	t.Cleanup(server.Stop)
-	conn := must(nats.Connect(server.URL(), nats.Token("token")))
-	t.Cleanup(conn.Close)
+	conn, stop, err := embedded.Open(t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(stop)
 	return must(bus.Open(t.Context(), conn, bus.Options{}))
 }
 

@@ -6,8 +6,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/keepword/keepword/events"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/keepword/keepword/events"
 )
 
 // stormChannel is in partition 0, which workers' calls also look at for the operator's records.

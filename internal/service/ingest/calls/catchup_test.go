@@ -5,9 +5,6 @@ import (
 	"errors"
 	"testing"
 
-	"github.com/nats-io/nats.go"
-	"github.com/rs/zerolog"
-
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/bus"
 	"github.com/keepword/keepword/internal/bus/embedded"
@@ -22,10 +19,11 @@ func must[T any](v T, err error) T {
 }
 
 func TestTimersInPartition0HoldUpOffersOnlyForTheOperatorsChanges(t *testing.T) {
-	broker := must(embedded.Start(embedded.Options{Dir: t.TempDir(), Addr: "127.0.0.1:0", Token: "token", NoSync: true, Log: zerolog.Nop()}))
-	defer broker.Stop()
-	conn := must(nats.Connect(broker.URL(), nats.Token("token")))
-	defer conn.Close()
+	conn, stop, err := embedded.Open(t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer stop()
 	b := must(bus.Open(t.Context(), conn, bus.Options{}))
 	s := &server{services: query.NewClient(b), feed: new(Feed)}
 	s.feed.firing.Store(1)
