@@ -126,14 +126,16 @@ func (e *envelope) readBinary(contentType string, body []byte) error {
 
 func (e *envelope) readStructured(body []byte) error {
 	body = bytes.TrimPrefix(body, []byte("\uFEFF"))
-	if err := checkJSON("event", body, MaxDepth); err != nil {
-		return err
-	}
-	if jsontext.Value(body).Kind() != '{' {
-		return invalid("event", "must be a JSON object")
-	}
 	attrs := &e.attrs
-	attrs.members = appendMembers(attrs.members, body)
+	if !e.readPlain(body) {
+		if err := checkJSON("event", body, MaxDepth); err != nil {
+			return err
+		}
+		if jsontext.Value(body).Kind() != '{' {
+			return invalid("event", "must be a JSON object")
+		}
+		attrs.members = appendMembers(attrs.members, body)
+	}
 	e.readAttributes()
 	switch data, packed := attrs.get("data"), attrs.has("data_base64"); {
 	case data != nil && packed:
@@ -176,7 +178,10 @@ func (e *envelope) readExtensions() {
 }
 
 func (o *object) isVersion1() bool {
-	if v := o.get("specversion"); o.rules >= Rules2 && v.Kind() == '0' {
+	switch v := o.get("specversion"); {
+	case string(v) == `"1.0"`:
+		return true
+	case o.rules >= Rules2 && v.Kind() == '0':
 		n, _ := strconv.ParseFloat(string(v), 64)
 		return n == 1
 	}

@@ -22,17 +22,17 @@ var (
 		newField("inferred", func(m *Message) *bool { return &m.Inferred }, readFlag).sinceRules2(),
 	}
 	dataFields = []field{
-		newField("content", func(m *Message) *string { return &m.Content }, readContent),
-		newField("target", func(m *Message) *string { return &m.Target }, readTarget, WordCommand, WordQuery, WordHandoff),
+		newField("content", func(m *Message) *string { return &m.Content }, readContent).evenIfAbsent(),
+		newField("target", func(m *Message) *string { return &m.Target }, readTarget, WordCommand, WordQuery, WordHandoff).evenIfAbsent(),
 		newField("parent", func(m *Message) *string { return &m.Parent }, readIdentifier, WordCommand, WordQuery),
 		newField("deadline", func(m *Message) *time.Time { return &m.Deadline }, readDeadline, WordCommand, WordQuery),
 		newField("timeout", func(m *Message) *Duration { return (*Duration)(&m.Timeout) }, readTimeout, WordCommand, WordQuery),
 		newField("capability", func(m *Message) *string { return &m.Capability }, readName, WordCommand),
 		newField("expect", func(m *Message) *Expect { return &m.Expect }, readExpect, WordCommand, WordQuery),
-		newField("artefacts", func(m *Message) *[]Artefact { return &m.Artefacts }, readArtefacts, WordDone),
+		newField("artefacts", func(m *Message) *[]Artefact { return &m.Artefacts }, readArtefacts, WordDone).evenIfAbsent(),
 		newField("token", func(m *Message) *string { return &m.Token }, readText, WordDone),
-		newField("refusal", func(m *Message) **Refusal { return &m.Refusal }, readRefusal, WordDecline, WordRefusal),
-		newField("verdict", func(m *Message) *Opinion { return &m.Verdict }, readVerdict, WordReview),
+		newField("refusal", func(m *Message) **Refusal { return &m.Refusal }, readRefusal, WordDecline, WordRefusal).evenIfAbsent(),
+		newField("verdict", func(m *Message) *Opinion { return &m.Verdict }, readVerdict, WordReview).evenIfAbsent(),
 		newField("min_trust", func(m *Message) *float64 { return &m.MinTrust }, readMinTrust, WordCommand, WordQuery).sinceRules2(),
 		newField("tool", func(m *Message) **ToolCall { return &m.Tool }, readTool, WordStatus).sinceRules2(),
 		newField("drawn", func(m *Message) *bool { return &m.Drawn }, readFlag, WordReview).sinceRules2(),
@@ -42,11 +42,12 @@ var (
 
 // A field is one key of an event, and its place in a message.
 type field struct {
-	key   string
-	words []Word // Those that it is read on; nil for all.
-	first Rules  // The first version that reads it.
-	read  func(*object, *Message)
-	place func(*Message) reflect.Value
+	key    string
+	words  []Word // Those that it is read on; nil for all.
+	first  Rules  // The first version that reads it.
+	always bool   // It is read even without its key, which may be required or have another spelling.
+	read   func(*object, *Message)
+	place  func(*Message) reflect.Value
 }
 
 func newField[T any](key string, place func(*Message) *T, read func(o *object, m *Message, key string) T, words ...Word) field {
@@ -62,7 +63,12 @@ func (f field) sinceRules2() field {
 	return f
 }
 
-func (f field) isReadOn(word Word, rules Rules) bool {
+func (f field) evenIfAbsent() field {
+	f.always = true
+	return f
+}
+
+func (f *field) isReadOn(word Word, rules Rules) bool {
 	return rules >= f.first && (f.words == nil || slices.Contains(f.words, word))
 }
 
@@ -81,8 +87,14 @@ func (m *Message) readData(data *object, qhorus bool) error {
 }
 
 func (m *Message) readFields(o *object, fields []field) {
+	var initials [256]bool // Most fields are absent, and most of those are known by this.
+	for _, given := range o.members {
+		if len(given.name) > 0 {
+			initials[given.name[0]] = true
+		}
+	}
 	for i := range fields {
-		if f := &fields[i]; f.isReadOn(m.Word, o.rules) {
+		if f := &fields[i]; (f.always || initials[f.key[0]]) && f.isReadOn(m.Word, o.rules) {
 			f.read(o, m)
 		}
 	}

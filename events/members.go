@@ -77,13 +77,14 @@ func valueLen(text []byte) int {
 }
 
 // tidy returns a copy of a value that is compact, with sorted keys and strings
-// in their shortest spelling. If that is an object, o gets its members.
+// in their shortest spelling. If that is an object, o gets its members, unless it has them already.
 func (o *object) tidy(v jsontext.Value) jsontext.Value {
 	text, isObject := make([]byte, 0, len(v)), v.Kind() == '{'
-	if isObject {
-		if o.members = appendMembers(o.members[:0], v); !slices.ContainsFunc(o.members, member.isUntidy) {
-			return appendSorted(text, o.members)
-		}
+	if isObject && len(o.members) == 0 {
+		o.members = appendMembers(o.members, v)
+	}
+	if isObject && !slices.ContainsFunc(o.members, member.isUntidy) {
+		return appendSorted(text, o.members)
 	}
 	text, _ = jsontext.AppendFormat(text, v, halfSurrogates, jsontext.ReorderRawObjects(true))
 	if isObject {
@@ -118,13 +119,16 @@ func appendSorted(text []byte, members []member) []byte {
 	return append(text, '}')
 }
 
-// mayHaveNumber is false only for tidy text that holds no number.
-func mayHaveNumber(text []byte) bool {
-	for _, before := range []byte(":,[") {
-		for rest, found := text, true; found; _, rest, found = bytes.Cut(rest, []byte{before}) {
-			if len(rest) > 0 && (rest[0] == '-' || '0' <= rest[0] && rest[0] <= '9') {
-				return true
-			}
+// hasNumber reports whether a value holds a number.
+func hasNumber(text []byte) bool {
+	for len(text) > 0 {
+		switch c := text[0]; {
+		case c == '"':
+			text = text[stringLen(text):]
+		case '0' <= c && c <= '9':
+			return true
+		default:
+			text = text[1:]
 		}
 	}
 	return false

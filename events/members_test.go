@@ -2,10 +2,12 @@ package events_test
 
 import (
 	"bytes"
+	"fmt"
 	"strings"
 	"testing"
 
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 
 	"github.com/keepword/keepword/events"
@@ -53,6 +55,33 @@ func TestDataIsTidiedAsTheJSONLibraryDoes(t *testing.T) {
 		respelt, _ := jsontext.AppendFormat(nil, want, jsontext.CanonicalizeRawFloats(true), jsontext.Multiline(true))
 		if again, err := events.Decode(nil, []byte(head+string(respelt)+"}")); err != nil || again.Digest() != m.Digest() {
 			t.Fatalf("%s has another digest than %s: %v", respelt, want, err)
+		}
+	})
+}
+
+// A line break at its end sends an event the general way.
+func TestAPlainEventIsReadAsAnyOther(t *testing.T) {
+	testenv.Property(t, func(t *rapid.T) {
+		text := func() string {
+			parts := []string{"a", "long enough ", `\"`, `\\`, `\/`, `\n`, "é", "😀", "}", ",", ":1", "!#[]", "\x7f"}
+			return strings.Join(rapid.SliceOfN(rapid.SampledFrom(parts), 0, 6).Draw(t, "text"), "")
+		}
+		key := func() string {
+			return rapid.SampledFrom([]string{"x", "y", "", "id", "data", "content", "Target", "target", "timeout", `p\u0061rent`}).Draw(t, "key")
+		}
+		body := fmt.Sprintf(`{"specversion":"1.0","id":"1%s","source":"a","type":"command","time":"%s","correlationid":"c","%s":"%s","data":{"%s":"%s","%s":"%s"}}`,
+			text(), rapid.SampledFrom([]string{"2026-03-02T09:00:00.1Z", "0000-01-01T00:00:00Z", "2016-12-31T23:59:60Z"}).Draw(t, "time"), key(), text(), key(), text(), key(), text())
+		if rapid.Bool().Draw(t, "spaced") {
+			body = strings.NewReplacer(`":`, `": `, `,"`, `, "`).Replace(body)
+		}
+		for range rapid.IntRange(0, 2).Draw(t, "faults") {
+			at := rapid.IntRange(0, len(body)-1).Draw(t, "at")
+			body = body[:at] + rapid.SampledFrom([]string{"", `"`, `\`, "\x1f", "\x00", "\xff", "\xa2", " ", ",", ":", "{", "}", "u"}).Draw(t, "fault") + body[at+1:]
+		}
+		got, err := events.Decode(nil, []byte(body))
+		want, wantErr := events.Decode(nil, []byte(body+"\n"))
+		if diff := cmp.Diff(want, got, exported); diff != "" || (err == nil) != (wantErr == nil) || err == nil && !jsontext.Value(body).IsValid() {
+			t.Fatalf("%q gives %v, and the general way %v\n%s", body, err, wantErr, diff)
 		}
 	})
 }

@@ -174,7 +174,7 @@ func (m Message) RefusalError() error { return m.refusalErr }
 func (m Message) Digest() string {
 	said := append(make([]byte, 0, 512), m.Word...)
 	said = append(append(append(said, 0), m.CorrelationID...), 0)
-	if mayHaveNumber(m.data) {
+	if hasNumber(m.data) {
 		// The data is valid JSON, so this cannot fail. It makes 1.0 and 1 alike.
 		data, _ := jsontext.AppendFormat(nil, m.data, jsontext.CanonicalizeRawFloats(true))
 		said = append(said, data...)

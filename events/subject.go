@@ -23,15 +23,23 @@ func CheckName(s string) error {
 		return errors.New("must not be empty")
 	case len(s) > maxNameBytes:
 		return fmt.Errorf("is %d bytes long, and a name has at most %d", len(s), maxNameBytes)
+	case isPrintableASCII(s):
+		return nil
 	case !utf8.ValidString(s):
 		return errors.New("is not UTF-8")
-	}
-	for _, r := range s {
-		if (r < ' ' || r > '~') && unicode.IsControl(r) {
-			return errors.New("must not hold control characters")
-		}
+	case strings.ContainsFunc(s, unicode.IsControl):
+		return errors.New("must not hold control characters")
 	}
 	return nil
+}
+
+func isPrintableASCII(s string) bool {
+	for _, c := range []byte(s) {
+		if c-' ' > '~'-' ' {
+			return false
+		}
+	}
+	return true
 }
 
 // EscapeName spells a name as one token of a NATS subject: every byte outside

@@ -1,6 +1,7 @@
 package events
 
 import (
+	"bytes"
 	"cmp"
 	"math/big"
 	"regexp"
@@ -26,6 +27,10 @@ var (
 // parseLooseTime reads what [ParseTime] does, and also a time in epoch seconds or
 // milliseconds, with no seconds, or with a zone's name at the end.
 func parseLooseTime(v jsontext.Value) (time.Time, bool) {
+	var usual time.Time // It needs no copy of the text.
+	if bytes.HasSuffix(v, []byte(`Z"`)) && usual.UnmarshalJSON(v) == nil && usual.Year() >= 1 {
+		return usual, true
+	}
 	text := asContent(v)
 	if t, err := ParseTime(text); err == nil {
 		return t, true

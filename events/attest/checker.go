@@ -46,7 +46,11 @@ func (k Checker) Check(ctx context.Context, word events.Word, content string, c 
 	}
 	var violations []events.Violation
 	var failed error
-	for _, check := range slices.Concat(protocolChecks, k.Extra) {
+	checks := k.Extra
+	if !c.Request.Expect.IsZero() || len(c.Reply.Artefacts) > 0 {
+		checks = slices.Concat(protocolChecks, k.Extra)
+	}
+	for _, check := range checks {
 		found, err := check(ctx, content, c)
 		violations = append(violations, found...)
 		failed = cmp.Or(failed, err)
