@@ -35,25 +35,20 @@ func newAttestor(store memstore.Tx, r *record) *attestor {
 }
 
 // take is given each of the tracker's facts as soon as it is applied.
-func (a *attestor) take(ctx context.Context, f events.Fact) (err error) {
+func (a *attestor) take(ctx context.Context, f events.Fact) error {
 	if !judge.MayJudge(f) {
 		return nil
 	}
-	d, whole := dossier{fact: f}, true
-	if t, ok := f.Body.(events.Transition); ok {
-		if t.HasSubtasks {
-			d.subtasks, err = a.record.Subtasks(ctx, commitment.SubtasksQuery{Request: t.Request, Closed: t.Closed})
-		}
-		whole = !judge.HasChecks(t) && d.subtasks.Next == ""
-	}
-	if err != nil {
-		return err
-	}
-	if !whole {
+	t, _ := f.Body.(events.Transition)
+	if judge.HasChecks(&t) {
 		if err := a.catchUp(ctx); err != nil {
 			return err
 		}
 		return a.judge(ctx, f, a.record)
+	}
+	d := dossier{fact: f}
+	if t.HasSubtasks {
+		d.subtasks.Rows = a.record.subtasks[t.Request]
 	}
 	if a.waiting = append(a.waiting, d); len(a.waiting) < attestorBatch {
 		return nil

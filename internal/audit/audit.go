@@ -18,7 +18,7 @@ import (
 	"github.com/keepword/keepword/internal/rules/listing"
 	"github.com/keepword/keepword/internal/rules/pipeline"
 	"github.com/keepword/keepword/internal/rules/views"
-	"github.com/keepword/keepword/internal/state"
+	"github.com/keepword/keepword/internal/state/memstore"
 )
 
 // Options are what an audit needs beside its files.
@@ -35,19 +35,21 @@ type Options struct {
 	Texts bool
 	// Runs keeps what doubt needs of the work behind each DONE.
 	Runs bool
+	// OnlyReport says that the state will be asked for nothing but [State.Report], which spares it some indexes.
+	OnlyReport bool
 	// Warn hears of a time that looks wrong.
 	Warn func(string)
 }
 
 // Run judges the entries in order. It reads them in a goroutine of their own.
 func Run(ctx context.Context, entries iter.Seq2[eventfile.Entry, error], o Options) (State, error) {
-	a := &audit{Options: o, system: newSystem(o), waiting: state.New(nil)}
+	a := &audit{Options: o, system: newSystem(o)}
 	a.times = newTimeChecker(a.States[views.Ingest], o.Warn)
 	a.Passed = func(stage *pipeline.Stage, f events.Fact) error {
 		a.times.note(f)
 		return a.passed(ctx, stage, f)
 	}
-	for e, err := range ahead.Of(entries, func(e *eventfile.Entry) int { return len(e.Text) }) {
+	for e, err := range ahead.Of(sighted(entries), func(e *entry) int { return len(e.Text) }) {
 		if err = cmp.Or(err, ctx.Err()); err == nil {
 			err = a.take(ctx, e)
 		}
@@ -87,41 +89,62 @@ type audit struct {
 	*system
 	rejected []report.Rejected
 	// early holds the messages before the first that has a time, which is theirs too.
-	early   []events.Message
-	waiting *state.Tx // Their ids.
-	times   *timeChecker
+	early []entry
+	times *timeChecker
 }
 
-func (a *audit) take(ctx context.Context, e *eventfile.Entry) error {
+// An entry is one of a file's, with what its reader knows of the messages before it.
+type entry struct {
+	eventfile.Entry
+	sighting dedupe.Sighting
+}
+
+func (e *entry) input() pipeline.Input {
+	return pipeline.Input{Message: &e.Message, Sighting: &e.sighting}
+}
+
+func sighted(entries iter.Seq2[eventfile.Entry, error]) iter.Seq2[entry, error] {
+	return func(yield func(entry, error) bool) {
+		seen := memstore.New()
+		for read, err := range entries {
+			var sighting dedupe.Sighting
+			if err == nil && read.Invalid == nil {
+				sighting = dedupe.Sight(seen.Tx, &read.Message)
+			}
+			if !yield(entry{read, sighting}, err) {
+				return
+			}
+		}
+	}
+}
+
+func (a *audit) take(ctx context.Context, e *entry) error {
 	m := &e.Message
 	defer a.times.drop()
 	switch {
 	case e.Invalid != nil:
-		return a.reject(e)
+		return a.reject(&e.Entry)
 	case m.Time.IsZero() && e.Converted && a.clock.IsZero():
 		// These come after all that have a time, so they need not wait for one.
 		if err := a.start(ctx, cmp.Or(a.Now, a.Present)); err != nil {
 			return err
 		}
-	case m.Time.IsZero() || a.isDuplicate(m):
+	case m.Time.IsZero() || e.sighting.IsRepeat():
 		// Only an accepted message moves the clock.
 	case a.clock.IsZero():
 		if err := a.start(ctx, m.Time); err != nil {
 			return err
 		}
-		a.times.take(e, a.clock)
+		a.times.take(&e.Entry, a.clock)
 	default:
-		a.times.take(e, a.clock)
+		a.times.take(&e.Entry, a.clock)
 		a.clock = later(a.clock, m.Time)
 	}
 	if a.clock.IsZero() {
-		a.early = append(a.early, *m)
-		if accepted, repeat := dedupe.Admit(a.waiting, m, events.Cause{}, a.clock, dedupe.Always); repeat == nil {
-			dedupe.Apply(a.waiting, accepted, 0)
-		}
+		a.early = append(a.early, *e)
 		return nil
 	}
-	return a.feed(ctx, pipeline.Input{Message: m})
+	return a.feed(ctx, e.input())
 }
 
 // reject lists a line that is no message. Its file stands for the stream, and its
@@ -133,18 +156,11 @@ func (a *audit) reject(e *eventfile.Entry) error {
 	return a.stores[views.Ingest].FlushIfLarge()
 }
 
-func (a *audit) isDuplicate(m *events.Message) bool {
-	if a.clock.IsZero() {
-		return dedupe.Seen(a.waiting, m)
-	}
-	return dedupe.Seen(a.States[stageOf(m).Service], m)
-}
-
 // start sets the clock for the first time, and handles what was waiting for that.
 func (a *audit) start(ctx context.Context, at time.Time) error {
 	a.clock = at
 	for i := range a.early {
-		if err := a.feed(ctx, pipeline.Input{Message: &a.early[i]}); err != nil {
+		if err := a.feed(ctx, a.early[i].input()); err != nil {
 			return err
 		}
 	}

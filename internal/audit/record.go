@@ -13,7 +13,9 @@ import (
 
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/events/attest"
+	"github.com/keepword/keepword/internal/rules/commitment"
 	"github.com/keepword/keepword/internal/rules/doubt"
+	"github.com/keepword/keepword/internal/rules/listing"
 	"github.com/keepword/keepword/internal/rules/pipeline"
 )
 
@@ -25,8 +27,10 @@ type record struct {
 
 	seq      uint64 // Of the message in hand.
 	inHand   *events.Message
-	requests map[uint64]events.Message // Those of live commitments.
-	digests  map[string]string         // Of the artefacts that have been read.
+	requests map[uint64]*events.Message // Those of live commitments.
+	spare    []*events.Message          // Of requests that have ended, to use again.
+	subtasks commitment.LiveSubtasks
+	digests  map[string]string // Of the artefacts that have been read.
 	texts    texts
 	runs     runs // Zero unless they are to be kept.
 }
@@ -34,7 +38,7 @@ type record struct {
 func newRecord(states pipeline.States, o Options) *record {
 	r := &record{
 		Tracked: pipeline.Tracked{Reader: states.Reader(time.Time{})}, artefacts: o.Artefacts,
-		requests: map[uint64]events.Message{}, digests: map[string]string{}, texts: newTexts(o.Texts),
+		requests: map[uint64]*events.Message{}, subtasks: commitment.LiveSubtasks{}, digests: map[string]string{}, texts: newTexts(o.Texts),
 	}
 	if o.Runs {
 		r.runs = runs{map[uint64]*doubt.Recorder{}, map[uint64]*doubt.Run{}}
@@ -45,30 +49,46 @@ func newRecord(states pipeline.States, o Options) *record {
 // take notes the input that is about to be judged.
 func (r *record) take(seq uint64, m *events.Message) {
 	r.seq, r.inHand = seq, m
-	if m != nil {
+	if m != nil && (r.texts.messages != nil || !m.Expect.IsZero()) {
 		r.texts.keep(events.Received{Message: *m, Seq: seq, Stored: m.Time})
 	}
 }
 
-// note follows a fact, once the other stages have had it.
-func (r *record) note(f events.Fact) {
-	if body, ok := f.Body.(events.Transition); ok {
-		if r.runs.live != nil {
-			r.runs.note(f, body, r.inHand)
-		}
-		if body.Request == f.Cause.Seq {
-			r.requests[body.Request] = *r.inHand
-		} else if !body.State.Live() && body.State != events.StateDelegated {
-			delete(r.requests, body.Request)
-		}
+// note follows a transition, once the other stages have had it.
+func (r *record) note(f events.Fact, t *events.Transition) {
+	if r.runs.live != nil {
+		r.runs.note(f, t, r.inHand)
+	}
+	r.subtasks.Follow(t)
+	if t.Request == f.Cause.Seq {
+		r.requests[t.Request] = r.keepInHand()
+	} else if !t.State.Live() && t.State != events.StateDelegated {
+		r.spare = append(r.spare, r.requests[t.Request])
+		delete(r.requests, t.Request)
 	}
 }
 
-func (r *record) Message(_ context.Context, seq uint64) (events.Message, error) {
-	if seq == r.seq {
-		return *r.inHand, nil
+func (r *record) keepInHand() (kept *events.Message) {
+	if n := len(r.spare); n > 0 {
+		kept, r.spare = r.spare[n-1], r.spare[:n-1]
+	} else {
+		kept = new(events.Message)
 	}
-	return r.requests[seq], nil
+	*kept = *r.inHand
+	return kept
+}
+
+func (r *record) Message(_ context.Context, seq uint64) (m events.Message, _ error) {
+	if seq == r.seq {
+		m = *r.inHand
+	} else if request := r.requests[seq]; request != nil {
+		m = *request
+	}
+	return m, nil
+}
+
+func (r *record) Subtasks(_ context.Context, q commitment.SubtasksQuery) (listing.Page[commitment.Subtask], error) {
+	return listing.Page[commitment.Subtask]{Rows: r.subtasks[q.Request]}, nil
 }
 
 // EntryID gives none, since no hash is shown.

@@ -15,7 +15,7 @@ type runs struct {
 }
 
 // note follows a transition, with the message in hand, which is its cause unless a timer is.
-func (r runs) note(f events.Fact, t events.Transition, m *events.Message) {
+func (r runs) note(f events.Fact, t *events.Transition, m *events.Message) {
 	if t.Request == f.Cause.Seq && t.Word == t.Kind {
 		if parent := r.live[t.Parent]; parent != nil {
 			parent.AddOrder(*m)

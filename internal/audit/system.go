@@ -45,8 +45,25 @@ func (s stores) reader(clock time.Time, t texts) views.Reader {
 	return reader
 }
 
+// The tables that an audit does without, by service.
+var (
+	// The file's reader knows repeats and the record has the subtasks. No agent has a grant or an inbox.
+	neverRead = map[string][]string{views.Ingest: {"seen", "subtasks", "asked", "notice"}, views.Attestor: {"notice"}, views.Verifier: {"seen", "notice"}}
+	// These are for pages about one agent, channel or task.
+	notInReport = map[string][]string{
+		views.Ingest:   {"commitment.agent", "commitment.channel", "child", "load", "concern.count", "concern.doubt", "concern.doubted", "concern.time", "concern.text"},
+		views.Attestor: {"attestation.agent", "attestation.channel", "attestation.ref", "trust.ranked", "trust.past", "concern.count", "concern.doubt", "concern.doubted", "concern.time", "concern.text"},
+	}
+)
+
 func newSystem(o Options) *system {
 	s := &system{stores: newStores()}
+	for service, store := range s.stores {
+		store.Omit(neverRead[service]...)
+		if o.OnlyReport {
+			store.Omit(notInReport[service]...)
+		}
+	}
 	s.States = s.stores.states()
 	s.record = newRecord(s.States, o)
 	s.Record = s.record
@@ -84,6 +101,8 @@ func (s *system) passed(ctx context.Context, stage *pipeline.Stage, f events.Fac
 			return err
 		}
 	}
-	s.record.note(f)
+	if t, ok := f.Body.(events.Transition); ok {
+		s.record.note(f, &t)
+	}
 	return s.stores[stage.Service].FlushIfLarge()
 }

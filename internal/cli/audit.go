@@ -80,6 +80,7 @@ func auditCommand() *cobra.Command {
 		}
 		doubts = doubts || in.files.HasObserved() && !out.json && !flags.Changed("doubts")
 		o.Texts, o.Runs = page != "", doubts || page != "" && !flags.Changed("doubts")
+		o.OnlyReport = !o.Texts && !o.Runs
 		result, err := auditInputs(in, readKeys, o)
 		if err != nil {
 			return err

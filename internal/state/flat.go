@@ -2,9 +2,10 @@ package state
 
 import "reflect"
 
-// NewResident is [NewCaching] for a Backend that is only there to hold rows in less memory,
-// and that nothing else reads. So the Tx never saves what it can hold as cheaply itself: its
-// sets, and each table whose rows are flat, until that table is scanned.
+// NewResident is [NewCaching] for an empty Backend that is only there to hold rows in less memory,
+// and that nothing else uses. So the Tx never saves what it can hold as cheaply itself: its
+// sets, and each table whose rows are flat, until that table is scanned. It cannot be loaded,
+// swept or watched.
 func NewResident(backend Backend, cacheBytes int) *Tx {
 	tx := NewCaching(backend, cacheBytes)
 	tx.resident = true
@@ -39,5 +40,5 @@ func (t *rows[K, V]) unflatten() {
 		r := t.change(key)
 		r.value, r.present, r.inserted = value, true, true
 	}
-	t.flat = nil
+	t.flat, t.empty = nil, false
 }

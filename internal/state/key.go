@@ -16,9 +16,13 @@ func Name[S ~string](name S) string { return string(name) }
 
 // Num spells a number so that keys sort as the numbers do.
 func Num(n uint64) string {
-	var digits [16]byte
-	hex.Encode(digits[:], binary.BigEndian.AppendUint64(make([]byte, 0, 8), n))
+	digits := hexDigits(n) // Num is then inlined, and a part of a longer key allocates nothing.
 	return string(digits[:])
+}
+
+func hexDigits(n uint64) (digits [16]byte) {
+	hex.Encode(digits[:], binary.BigEndian.AppendUint64(make([]byte, 0, 8), n))
+	return digits
 }
 
 // ParseNum undoes [Num]. It returns 0 for any other text.

@@ -35,6 +35,7 @@ func (p *keyspace[V]) fail(tx *Tx, err error) {
 
 // read returns a saved row, or nil.
 func (p *keyspace[V]) read(tx *Tx, key string) []byte {
+	p.checkKept(tx)
 	tx.key = append(append(tx.key[:0], p.prefix...), key...)
 	saved, err := tx.backend.Get(tx.key)
 	p.fail(tx, err)
@@ -46,6 +47,7 @@ func (p *keyspace[V]) read(tx *Tx, key string) []byte {
 
 // scan reads a range of saved rows, if there is a Backend.
 func (p *keyspace[V]) scan(tx *Tx, r Range, yield func(key string, saved []byte) bool) {
+	p.checkKept(tx)
 	if tx.backend != nil {
 		r.Prefix = p.prefix + r.Prefix
 		p.fail(tx, tx.backend.Scan(r, func(key string, saved []byte) bool {

@@ -28,6 +28,7 @@ type portable interface {
 	decode(r Row) (rawRow, error)
 	has(tx *Tx, rowKey string) bool
 	valueType() reflect.Type
+	slotInTx() int
 }
 
 // declared has every keyspace, by name. A name that was used twice has none.

@@ -14,6 +14,8 @@ const maxSpareRows = 1024
 type rows[K comparable, V any] struct {
 	Table[K, V]
 	tx      *Tx
+	omitted bool                           // See [Tx.Omit].
+	empty   bool                           // It is known never to have had a row.
 	flat    map[K]V                        // If it is not nil it has every row, and the rest is unused: see [NewResident].
 	held    map[K]*row[K, V]               // Each is changed, or cached, or both.
 	changed []*row[K, V]                   // Since the last save; with no Backend, that is every row.
@@ -45,8 +47,11 @@ func (t *rows[K, V]) find(key K) *row[K, V] {
 	return t.last
 }
 
-// get returns nil only if there is no Backend. The row is good until t is used again.
+// get may return nil for a row that is absent. The row is good until t is used again.
 func (t *rows[K, V]) get(key K) *row[K, V] {
+	if t.empty {
+		return nil
+	}
 	r := t.find(key)
 	if r != nil {
 		r.used = true
@@ -108,6 +113,7 @@ func (t *rows[K, V]) change(key K) *row[K, V] {
 		r = t.hold(key)
 	}
 	t.markChanged(r)
+	t.empty = false
 	return r
 }
 
@@ -124,7 +130,7 @@ func (t *rows[K, V]) markChanged(r *row[K, V]) {
 }
 
 func (t *rows[K, V]) remove(key K) {
-	if t.flat != nil {
+	if t.flat != nil || t.omitted {
 		delete(t.flat, key)
 		return
 	}

@@ -35,6 +35,9 @@ func bySeq[V any](a, b entry[V]) int { return cmp.Compare(a.Seq, b.Seq) }
 
 // Add adds a value under a sequence that is above 0 and new to its key, in any order.
 func (s Series[K, V]) Add(tx *Tx, key K, seq uint64, v V) {
+	if s.IsOmitted(tx) {
+		return
+	}
 	held := s.in(tx)
 	l := held.added[key]
 	if l == nil {
@@ -124,7 +127,10 @@ func (l *list[V]) sorted() []entry[V] {
 }
 
 func (s Series[K, V]) in(tx *Tx) *lists[K, V] {
-	return partOf(tx, s.slot, func() *lists[K, V] { return &lists[K, V]{s, tx, map[K]*list[V]{}} })
+	if held, ok := tx.part(s.slot).(*lists[K, V]); ok {
+		return held
+	}
+	return hold(tx, s.slot, &lists[K, V]{s, tx, map[K]*list[V]{}})
 }
 
 func (s *lists[K, V]) save(write func(key, value []byte)) {

@@ -33,7 +33,11 @@ func (s Set[V]) Remove(tx *Tx, v V) {
 
 // From returns the least value that is not less than v.
 func (s Set[V]) From(tx *Tx, v V) (least V, ok bool) {
-	s.in(tx).all.Ascend(v, func(v V) bool {
+	all := s.in(tx).all
+	if first, found := all.Min(); !found || !s.less(first, v) {
+		return first, found
+	}
+	all.Ascend(v, func(v V) bool {
 		least, ok = v, true
 		return false
 	})
@@ -49,7 +53,10 @@ type members[V comparable] struct {
 }
 
 func (s Set[V]) in(tx *Tx) *members[V] {
-	return partOf(tx, s.slot, func() *members[V] { return s.load(tx) })
+	if held, ok := tx.part(s.slot).(*members[V]); ok {
+		return held
+	}
+	return hold(tx, s.slot, s.load(tx))
 }
 
 func (s Set[V]) load(tx *Tx) *members[V] {

@@ -34,6 +34,19 @@ func (t Table[K, V]) Get(tx *Tx, key K) (v V, ok bool) {
 	return v, ok
 }
 
+// Peek returns the row under key without copying it, or nil. It must not be changed, and is good
+// only until the table is next used.
+func (t Table[K, V]) Peek(tx *Tx, key K) *V {
+	held := t.in(tx)
+	if held.flat != nil {
+		held.unflatten()
+	}
+	if r := held.get(key); r != nil && r.present {
+		return &r.value
+	}
+	return nil
+}
+
 // Has reports whether there is a row under key.
 func (t Table[K, V]) Has(tx *Tx, key K) bool {
 	held := t.in(tx)
@@ -50,10 +63,10 @@ func (t Table[K, V]) Put(tx *Tx, key K, v V) {
 	held := t.in(tx)
 	if held.flat != nil {
 		held.flat[key] = v
-		return
+	} else if !held.omitted {
+		r := held.change(key)
+		r.value, r.present = v, true
 	}
-	r := held.change(key)
-	r.value, r.present = v, true
 }
 
 // Insert is Put for a key that has never had a row. If the row is deleted before
@@ -62,10 +75,10 @@ func (t Table[K, V]) Insert(tx *Tx, key K, v V) {
 	held := t.in(tx)
 	if held.flat != nil {
 		held.flat[key] = v
-		return
+	} else if !held.omitted {
+		r := held.change(key)
+		r.value, r.present, r.inserted = v, true, true
 	}
-	r := held.change(key)
-	r.value, r.present, r.inserted = v, true, true
 }
 
 // Delete removes the row under key, if there is one.
@@ -73,8 +86,10 @@ func (t Table[K, V]) Delete(tx *Tx, key K) { t.in(tx).remove(key) }
 
 // Update changes the row under key, starting from the zero value if there is none.
 func (t Table[K, V]) Update(tx *Tx, key K, change func(V) V) {
-	v, _ := t.Get(tx, key)
-	t.Put(tx, key, change(v))
+	if !t.in(tx).omitted {
+		v, _ := t.Get(tx, key)
+		t.Put(tx, key, change(v))
+	}
 }
 
 // First returns the first row of r.
@@ -125,11 +140,17 @@ func (t Table[K, V]) Scan(tx *Tx, r Range) iter.Seq2[string, V] {
 }
 
 func (t Table[K, V]) in(tx *Tx) *rows[K, V] {
-	return partOf(tx, t.slot, func() *rows[K, V] {
-		held := &rows[K, V]{Table: t, tx: tx, held: map[K]*row[K, V]{}}
-		if tx.resident && isFlat(reflect.TypeFor[K]()) && isFlat(reflect.TypeFor[V]()) {
-			held.flat = map[K]V{}
-		}
+	if held, ok := tx.part(t.slot).(*rows[K, V]); ok {
 		return held
-	})
+	}
+	return hold(tx, t.slot, t.newRows(tx))
+}
+
+func (t Table[K, V]) newRows(tx *Tx) *rows[K, V] {
+	held := &rows[K, V]{Table: t, tx: tx, held: map[K]*row[K, V]{}, omitted: t.IsOmitted(tx)}
+	held.empty = tx.resident && !held.omitted
+	if held.empty && isFlat(reflect.TypeFor[K]()) && isFlat(reflect.TypeFor[V]()) {
+		held.flat = map[K]V{}
+	}
+	return held
 }

@@ -27,6 +27,7 @@ type Tx struct {
 	backend    Backend
 	parts      []part // By slot; nil until it is used.
 	changed    int
+	omitted    []int    // The slots of those that it does not keep.
 	resident   bool     // See [NewResident].
 	cacheBytes int      // Of each table.
 	key        []byte   // A buffer for one key.
@@ -42,15 +43,21 @@ type part interface {
 	save(write func(key, value []byte))
 }
 
-// partOf returns the part in a slot, which it creates on first use.
-func partOf[P part](tx *Tx, slot int, create func() P) P {
+// part returns the one in a slot, or nil before its first use.
+func (tx *Tx) part(slot int) part {
+	if slot < len(tx.parts) {
+		return tx.parts[slot]
+	}
+	return nil
+}
+
+// hold puts a new part in its slot.
+func hold[P part](tx *Tx, slot int, p P) P {
 	for len(tx.parts) <= slot {
 		tx.parts = append(tx.parts, nil)
 	}
-	if tx.parts[slot] == nil {
-		tx.parts[slot] = create()
-	}
-	return tx.parts[slot].(P)
+	tx.parts[slot] = p
+	return p
 }
 
 // New returns a Tx over backend, which may be nil.

@@ -25,8 +25,8 @@ type decision struct {
 	late     bool         // The message replies to an earlier request than the newest.
 }
 
-func begin(tx *state.Tx, in terms.Input) *decision {
-	return &decision{Input: in, tx: tx, clock: clockAt(tx, in), rules: terms.Rules(tx, in.Partition), settings: terms.Settings(tx, in.Partition)}
+func begin(tx *state.Tx, in terms.Input) decision {
+	return decision{Input: in, tx: tx, clock: clockAt(tx, in), rules: terms.Rules(tx, in.Partition), settings: terms.Settings(tx, in.Partition)}
 }
 
 // clockAt returns a partition's clock at an input. It never runs backwards.
@@ -61,7 +61,7 @@ func Decide(tx *state.Tx, in terms.Input) []events.Fact {
 }
 
 func (d *decision) message(m *events.Message) {
-	accepted, repeat := dedupe.Admit(d.tx, m, d.cause(), d.clock, func(seq uint64) bool { return d.recallsMessage(m, seq) })
+	accepted, repeat := dedupe.Admit(d.tx, m, d.Sighting, d.cause(), d.clock, func(seq uint64) bool { return d.recallsMessage(m, seq) })
 	if repeat != nil {
 		d.emit(repeat...) // It is a repeat whatever the grants say now, so a retry is never refused.
 		return
@@ -131,7 +131,8 @@ func (d *decision) opened(c events.Commitment, target string) events.Commitment 
 		c.Obligor, c.Pool = "", target
 	}
 	c.Unclaimed = c.Obligor == ""
-	return restartTimer(c, d.clock, d.settings)
+	restartTimer(&c, d.clock, d.settings.Stall)
+	return c
 }
 
 // subjectOfReview returns the commitment that a REVIEW under ref would be about.

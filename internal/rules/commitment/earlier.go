@@ -79,7 +79,7 @@ func isInRunOf(tx *state.Tx, earlier, later uint64) bool {
 
 // answersEarlier reports whether m replies to an earlier request than that of the
 // newest commitment, and makes the finding if it does.
-func (d *decision) answersEarlier(m *events.Message, newest events.Commitment) bool {
+func (d *decision) answersEarlier(m *events.Message, newest *events.Commitment) bool {
 	if m.InReplyTo == "" || m.Word == events.WordCancel {
 		return false
 	}

@@ -60,21 +60,26 @@ func holdsClock(child events.Commitment, target string, parent events.Commitment
 	return target != child.Requester && (parent.Timeout == 0 || bounded || target == parent.Requester)
 }
 
-// liveParent returns the commitment that c's parent has come to, if that is live.
-func liveParent(tx *state.Tx, c events.Commitment) (parent record, ok bool) {
+// liveParent returns the commitment that c's parent has come to, or nil unless that is live. It is only peeked at.
+func liveParent(tx *state.Tx, c *events.Commitment) *record {
 	if c.Parent == 0 || !parents.Has(tx, c.Request) {
-		return parent, false
+		return nil
 	}
-	first, _ := Get(tx, c.Parent)
-	id, _ := newest.Get(tx, first.Ref)
-	parent, _ = commitments.Get(tx, id)
-	return parent, parent.Request == c.Parent && parent.State.Live()
+	var ref events.Ref
+	if first := commitments.Peek(tx, c.Parent); first != nil {
+		ref = first.Ref
+	}
+	id, _ := newest.Get(tx, ref)
+	if parent := commitments.Peek(tx, id); parent != nil && parent.Request == c.Parent && parent.State.Live() {
+		return parent
+	}
+	return nil
 }
 
 // owesParent reports whether an agent is now the obligor of c's parent.
-func owesParent(tx *state.Tx, agent string, c events.Commitment) bool {
-	parent, ok := liveParent(tx, c)
-	return ok && parent.Obligor == agent
+func owesParent(tx *state.Tx, agent string, c *events.Commitment) bool {
+	parent := liveParent(tx, c)
+	return parent != nil && parent.Obligor == agent
 }
 
 // checkDelegation looks for a loop in the request m and its ancestors.
@@ -84,8 +89,12 @@ func (d *decision) checkDelegation(m *events.Message, parent uint64) {
 	}
 	alike := 1
 	for n := 0; n < maxAncestors && parent != 0; n++ {
-		if ancestor, _ := Get(d.tx, parent); ancestor.Requester == m.Sender && targetOf(ancestor) == m.Target {
+		ancestor, _ := Get(d.tx, parent)
+		if ancestor.Requester == m.Sender && targetOf(ancestor) == m.Target {
 			alike++
+		}
+		if ancestor.ID != 0 && ancestor.Parent == 0 {
+			break // It has no row to look for.
 		}
 		parent, _ = parents.Get(d.tx, parent)
 	}
@@ -138,8 +147,8 @@ func hasEnded(s events.State) bool { return !s.Live() && s != events.StateDelega
 // countChild counts a child's commitment as it opens or closes, and stops or
 // restarts its parent's clock.
 func countChild(tx *state.Tx, partition int, t *events.Transition, at time.Time) {
-	parent, ok := liveParent(tx, t.Commitment)
-	if !ok {
+	parent := liveParent(tx, &t.Commitment)
+	if parent == nil {
 		return
 	}
 	f, step := familyOf(tx, t.Parent), -1
@@ -157,11 +166,12 @@ func countChild(tx *state.Tx, partition int, t *events.Transition, at time.Time)
 		if !waiting {
 			f.Released = at
 		}
+		moved := *parent
+		moved.Waiting = waiting
+		restartTimer(&moved.Commitment, at, terms.Settings(tx, partition).Stall)
 		stopTimer(tx, partition, &parent.Commitment)
-		parent.Waiting = waiting
-		parent.Commitment = restartTimer(parent.Commitment, at, terms.Settings(tx, partition))
-		startTimer(tx, partition, &parent.Commitment)
-		commitments.Put(tx, parent.ID, parent)
+		startTimer(tx, partition, &moved.Commitment)
+		commitments.Put(tx, moved.ID, moved)
 	}
 	families.Put(tx, t.Parent, f)
 }

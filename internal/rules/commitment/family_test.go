@@ -190,3 +190,40 @@ func TestALateReplyNeitherClaimsNorDeclinesTheNewRequest(t *testing.T) {
 		t.Errorf("got the findings %q and the offers %+v", got, offers)
 	}
 }
+
+func TestLiveSubtasksAreThoseThatTheTrackerGives(t *testing.T) {
+	compared := 0
+	testenv.Property(t, func(t *rapid.T) {
+		inputs := []terms.Input{{Time: epoch, Body: events.Upgrade{Rules: events.Rules2}}}
+		for i := range 80 {
+			inputs = append(inputs, decoded(epoch.Add(time.Duration(i)*time.Second), events.Message{
+				ID: fmt.Sprint(i), Sender: "a", Target: "a", Content: "text",
+				Word:          rapid.SampledFrom([]events.Word{"COMMAND", "COMMAND", "COMMAND", "QUERY", "HANDOFF", "DONE", "FAILURE", "CANCEL"}).Draw(t, "word"),
+				CorrelationID: rapid.SampledFrom([]string{"j", "k", "l", "m"}).Draw(t, "id"), Parent: rapid.SampledFrom([]string{"l", "m"}).Draw(t, "parent"),
+				Timeout: rapid.SampledFrom([]time.Duration{0, 5 * time.Second}).Draw(t, "timeout"),
+			}))
+		}
+		tx, facts := run(inputs)
+		live := commitment.LiveSubtasks{}
+		for _, f := range facts {
+			tr, ok := f.Body.(events.Transition)
+			if tr.HasSubtasks {
+				compared++
+				if want := commitment.Subtasks(tx, commitment.SubtasksQuery{Request: tr.Request, Closed: tr.Closed}).Rows; !slices.Equal(live[tr.Request], want) {
+					t.Fatalf("got %+v, want %+v", live[tr.Request], want)
+				}
+			}
+			if ok {
+				live.Follow(&tr)
+			}
+		}
+		for request := range live {
+			if !commitment.Latest(tx, request).State.Live() {
+				t.Fatalf("it keeps those of %d, which has ended", request)
+			}
+		}
+	})
+	if compared == 0 {
+		t.Error("no DONE had subtasks")
+	}
+}

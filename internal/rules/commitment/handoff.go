@@ -32,7 +32,7 @@ func targetOf(c events.Commitment) string {
 }
 
 // reassigns reports whether m is the requester's HANDOFF of what another owes.
-func (d *decision) reassigns(m *events.Message, c events.Commitment) bool {
+func (d *decision) reassigns(m *events.Message, c *events.Commitment) bool {
 	return d.rules >= events.Rules2 && m.Word == events.WordHandoff && m.Sender == c.Requester && m.Sender != c.Obligor
 }
 

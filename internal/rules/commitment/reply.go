@@ -25,10 +25,10 @@ func (d *decision) reply(m *events.Message) {
 		d.emit(events.Decline{Ref: refOf(m), Agent: m.Sender})
 	}
 	c, found := recalled(d.tx, d.Partition, newest, refOf(m))
-	if d.answersEarlier(m, c) || !d.mayReply(m, c, found) {
+	if d.answersEarlier(m, &c) || !d.mayReply(m, &c, found) {
 		return
 	}
-	reassigned := d.reassigns(m, c)
+	reassigned := d.reassigns(m, &c)
 	t := events.Transition{Word: m.Word, Agent: m.Sender}
 	switch m.Word {
 	case events.WordDecline:
@@ -47,7 +47,8 @@ func (d *decision) reply(m *events.Message) {
 	}
 	if m.Word == events.WordStatus {
 		c.State, c.Acknowledged = events.StateAcknowledged, cmp.Or(c.Acknowledged, d.Seq)
-		t.Commitment = restartTimer(c, d.clock, d.settings)
+		t.Commitment = c
+		restartTimer(&t.Commitment, d.clock, d.settings.Stall)
 	} else {
 		t.Commitment = d.closed(c, endings[m.Word])
 	}
@@ -66,7 +67,7 @@ func (d *decision) reply(m *events.Message) {
 }
 
 // mayReply reports whether m moves c, and makes the finding if it does not.
-func (d *decision) mayReply(m *events.Message, c events.Commitment, found bool) bool {
+func (d *decision) mayReply(m *events.Message, c *events.Commitment, found bool) bool {
 	refuse := func(kind events.FindingKind, why string) bool {
 		d.find(kind, c.ID, "%s sent %s for %q, %s", m.Sender, m.Word, m.CorrelationID, why)
 		return false

@@ -205,8 +205,10 @@ func canBeReviewed(c events.Commitment) bool {
 
 // Get returns the commitment with that id.
 func Get(tx *state.Tx, id uint64) (events.Commitment, bool) {
-	r, ok := commitments.Get(tx, id)
-	return r.Commitment, ok
+	if r := commitments.Peek(tx, id); r != nil {
+		return r.Commitment, true
+	}
+	return events.Commitment{}, false
 }
 
 func newestUnder(tx *state.Tx, ref events.Ref) (events.Commitment, bool) {

@@ -1,6 +1,9 @@
 package commitment
 
 import (
+	"cmp"
+	"slices"
+
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/rules/listing"
 	"github.com/keepword/keepword/internal/state"
@@ -22,14 +25,45 @@ type Subtask struct {
 }
 
 func noteSubtask(tx *state.Tx, t *events.Transition) {
+	if t.Kind != events.WordCommand || subtasks.IsOmitted(tx) {
+		return
+	}
 	switch key := state.Key(state.Num(t.Parent), state.Num(t.Request)); {
-	case t.Kind != events.WordCommand:
 	case isRequest(t):
-		subtasks.Put(tx, key, Subtask{Request: t.Request, CorrelationID: t.CorrelationID, Target: targetOf(t.Commitment)})
+		subtasks.Put(tx, key, newSubtask(t))
 	case hasEnded(t.State):
 		s, _ := subtasks.Get(tx, key)
-		s.Commitment, s.State, s.Closed = t.ID, t.State, t.Closed
-		subtasks.Put(tx, key, s)
+		subtasks.Put(tx, key, s.endedBy(t))
+	}
+}
+
+func newSubtask(t *events.Transition) Subtask {
+	return Subtask{Request: t.Request, CorrelationID: t.CorrelationID, Target: targetOf(t.Commitment)}
+}
+
+func (s Subtask) endedBy(t *events.Transition) Subtask {
+	s.Commitment, s.State, s.Closed = t.ID, t.State, t.Closed
+	return s
+}
+
+// LiveSubtasks has the subtasks of each live request, oldest first. It takes the place of [Subtasks]
+// for an attestor that has each fact before the next, and is under one version of the rules.
+type LiveSubtasks map[uint64][]Subtask
+
+// Follow notes a transition, once the attestor has had it.
+func (l LiveSubtasks) Follow(t *events.Transition) {
+	if hasEnded(t.State) {
+		delete(l, t.Request)
+	}
+	switch {
+	case t.Parent == 0 || t.Kind != events.WordCommand:
+	case isRequest(t):
+		l[t.Parent] = append(l[t.Parent], newSubtask(t))
+	case hasEnded(t.State):
+		siblings := l[t.Parent]
+		if i, ok := slices.BinarySearchFunc(siblings, t.Request, func(s Subtask, request uint64) int { return cmp.Compare(s.Request, request) }); ok {
+			siblings[i] = siblings[i].endedBy(t)
+		}
 	}
 }
 

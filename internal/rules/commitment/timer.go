@@ -29,8 +29,10 @@ func (t timer) before(u timer) bool {
 	switch {
 	case t.Partition != u.Partition:
 		return t.Partition < u.Partition
-	case !t.At.Equal(u.At):
-		return t.At.Before(u.At)
+	case t.At.Unix() != u.At.Unix():
+		return t.At.Unix() < u.At.Unix()
+	case t.At.Nanosecond() != u.At.Nanosecond():
+		return t.At.Nanosecond() < u.At.Nanosecond()
 	}
 	return t.Commitment < u.Commitment
 }
@@ -44,18 +46,17 @@ func timerOf(partition int, c *events.Commitment) (t timer, ok bool) {
 }
 
 // restartTimer sets when c is due or stalls, counting from a time.
-func restartTimer(c events.Commitment, from time.Time, s events.Settings) events.Commitment {
+func restartTimer(c *events.Commitment, from time.Time, stall events.Duration) {
 	c.Due, c.Stalls = c.Deadline, time.Time{}
 	if timeout := after(from, c.Timeout); c.Timeout > 0 && !c.Waiting && (c.Due.IsZero() || timeout.Before(c.Due)) {
 		c.Due = timeout
 	}
 	switch {
 	case c.Due.IsZero() && !c.Stalled && !c.Waiting:
-		c.Stalls = after(from, s.Stall)
+		c.Stalls = after(from, stall)
 	case !c.Due.IsZero() && c.Due.Before(c.Opened):
 		c.Due = c.Opened
 	}
-	return c
 }
 
 // after returns the time a span later, within what RFC 3339 can write.

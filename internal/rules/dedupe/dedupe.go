@@ -26,18 +26,49 @@ type sending struct {
 	Seq    uint64
 }
 
-// Admit returns what accepts a message. For a repeat it also returns what to record
-// instead: [events.Duplicate], and a finding too if the repeat says something else.
+// A Sighting is what a message says, and what was said before under its identity.
+type Sighting struct {
+	digest string
+	first  sending
+	seen   bool
+}
+
+// IsRepeat reports whether the message had been accepted before.
+func (s *Sighting) IsRepeat() bool { return s.seen }
+
+// Sight looks a message up, and remembers it if it is new. It is for a reader that is ahead of
+// a stage which accepts every new message and forgets none. That stage then needs no table of its own.
+func Sight(tx *state.Tx, m *events.Message) Sighting {
+	s, id := look(tx, m)
+	if !s.seen {
+		digests.Put(tx, id, sending{Digest: parseDigest(s.digest)})
+	}
+	return s
+}
+
+func look(tx *state.Tx, m *events.Message) (Sighting, hash) {
+	id := identity(envelope(m))
+	first, seen := digests.Get(tx, id)
+	return Sighting{m.Digest(), first, seen}, id
+}
+
+// Admit returns what accepts a message, which it looks up unless it was sighted. For a repeat it also
+// returns what to record instead: [events.Duplicate], and a finding too if the repeat says something else.
 // It is no repeat if recalls is false for the sequence of the first.
-func Admit(tx *state.Tx, m *events.Message, at events.Cause, clock time.Time, recalls func(seq uint64) bool) (accepted events.Accepted, repeat []events.Body) {
+func Admit(
+	tx *state.Tx, m *events.Message, sighted *Sighting, at events.Cause, clock time.Time, recalls func(seq uint64) bool,
+) (accepted events.Accepted, repeat []events.Body) {
+	if sighted == nil {
+		s, _ := look(tx, m)
+		sighted = &s
+	}
 	accepted = envelope(m)
-	accepted.Digest = m.Digest()
-	first, seen := digests.Get(tx, identity(accepted))
-	if !seen || !recalls(first.Seq) {
+	accepted.Digest = sighted.digest
+	if !sighted.seen || !recalls(sighted.first.Seq) {
 		return accepted, nil
 	}
 	repeat = []events.Body{events.Duplicate{Ref: accepted.Ref, MessageID: m.ID, Sender: m.Sender}}
-	if first.Digest != digestOf(accepted) {
+	if sighted.first.Digest != parseDigest(accepted.Digest) {
 		repeat = append(repeat, events.Finding{
 			ID:  fmt.Sprintf("%s-%s-%d", events.FindingIDReused, strings.ToLower(at.Stream), at.Seq),
 			Ref: accepted.Ref, Kind: events.FindingIDReused, Agent: m.Sender, Time: clock,
@@ -51,12 +82,11 @@ func Admit(tx *state.Tx, m *events.Message, at events.Cause, clock time.Time, re
 // Always recalls every message.
 func Always(uint64) bool { return true }
 
-// Seen reports whether m has been accepted before.
-func Seen(tx *state.Tx, m *events.Message) bool { return digests.Has(tx, identity(envelope(m))) }
-
 // Apply remembers a message that was accepted at a sequence.
 func Apply(tx *state.Tx, a events.Accepted, seq uint64) {
-	digests.Put(tx, identity(a), sending{digestOf(a), seq})
+	if !digests.IsOmitted(tx) {
+		digests.Put(tx, identity(a), sending{parseDigest(a.Digest), seq})
+	}
 }
 
 // Sweep returns the sweep of the messages at the sequences that drops selects.
@@ -64,8 +94,8 @@ func Sweep(drops func(seq uint64) bool) state.Sweep {
 	return digests.Sweep(func(_ *state.Tx, _ string, first sending) bool { return drops(first.Seq) })
 }
 
-func digestOf(a events.Accepted) (digest hash) {
-	_, _ = hex.Decode(digest[:], []byte(a.Digest[:min(len(a.Digest), 2*len(digest))])) // A forged one will match nothing.
+func parseDigest(text string) (digest hash) {
+	_, _ = hex.Decode(digest[:], []byte(text[:min(len(text), 2*len(digest))])) // A forged one will match nothing.
 	return digest
 }
 

@@ -35,7 +35,7 @@ func decode(t *testing.T, event string) *events.Message {
 func after(t *testing.T, first string) *state.Tx {
 	t.Helper()
 	tx := state.New(nil)
-	accepted, repeat := dedupe.Admit(tx, decode(t, first), events.Cause{}, epoch, dedupe.Always)
+	accepted, repeat := dedupe.Admit(tx, decode(t, first), nil, events.Cause{}, epoch, dedupe.Always)
 	if repeat != nil {
 		t.Fatalf("the first message is a repeat: %v", repeat)
 	}
@@ -69,7 +69,7 @@ func TestWhatCountsAsARepeat(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			tx, second := after(t, c.first), decode(t, c.second)
-			_, repeat := dedupe.Admit(tx, second, events.Cause{}, epoch.AddDate(10, 0, 0), dedupe.Always)
+			_, repeat := dedupe.Admit(tx, second, nil, events.Cause{}, epoch.AddDate(10, 0, 0), dedupe.Always)
 			var got []string
 			for _, body := range repeat {
 				got = append(got, events.Fact{Body: body}.Type())
@@ -77,8 +77,12 @@ func TestWhatCountsAsARepeat(t *testing.T) {
 			if !slices.Equal(got, c.want) {
 				t.Errorf("got %q, want %q", got, c.want)
 			}
-			if seen := dedupe.Seen(tx, second); seen != (c.want != nil) {
-				t.Errorf("Seen is %t, but Admit gave %q", seen, got)
+			ahead := state.New(nil)
+			dedupe.Sight(ahead, decode(t, c.first))
+			sighting := dedupe.Sight(ahead, second)
+			_, sighted := dedupe.Admit(nil, second, &sighting, events.Cause{}, epoch.AddDate(10, 0, 0), dedupe.Always)
+			if sighting.IsRepeat() != (c.want != nil) || !slices.Equal(sighted, repeat) {
+				t.Errorf("a reader that is ahead finds %v, and the stage %v", sighted, repeat)
 			}
 		})
 	}
@@ -86,8 +90,8 @@ func TestWhatCountsAsARepeat(t *testing.T) {
 
 func TestOnlyApplyRemembers(t *testing.T) {
 	tx, m := state.New(nil), decode(t, done)
-	dedupe.Admit(tx, m, events.Cause{}, epoch, dedupe.Always)
-	if dedupe.Seen(tx, m) {
+	dedupe.Admit(tx, m, nil, events.Cause{}, epoch, dedupe.Always)
+	if _, repeat := dedupe.Admit(tx, m, nil, events.Cause{}, epoch, dedupe.Always); repeat != nil {
 		t.Error("a decision that was never recorded makes the retry a repeat")
 	}
 }
@@ -95,7 +99,7 @@ func TestOnlyApplyRemembers(t *testing.T) {
 func TestAReusedIDIsFoundOnceForEachRecordOfEitherStream(t *testing.T) {
 	tx, ids := after(t, done), map[string]bool{}
 	for _, at := range []events.Cause{{Stream: events.StreamMessages, Seq: 2}, {Stream: events.StreamMessages, Seq: 3}, {Stream: events.StreamRefusals, Seq: 2}} {
-		_, repeat := dedupe.Admit(tx, decode(t, edit(done, `"x"`, `"a secret"`)), at, epoch, dedupe.Always)
+		_, repeat := dedupe.Admit(tx, decode(t, edit(done, `"x"`, `"a secret"`)), nil, at, epoch, dedupe.Always)
 		f := repeat[1].(events.Finding)
 		if f.Kind != events.FindingIDReused || f.Agent != "ann" || f.Channel != "shop" || !f.Time.Equal(epoch) || ids[f.ID] {
 			t.Errorf("at %v: %+v", at, f)

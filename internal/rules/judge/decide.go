@@ -50,7 +50,7 @@ func (j Judge) Decide(ctx context.Context, tx *state.Tx, partition int, in event
 	switch body := in.Body.(type) {
 	case events.Transition:
 		d.inferred = body.Inferred
-		if err := j.transition(ctx, d, body); err != nil {
+		if err := j.transition(ctx, d, &body); err != nil {
 			return nil, err
 		}
 	case events.Review:
@@ -69,7 +69,7 @@ func (j Judge) Decide(ctx context.Context, tx *state.Tx, partition int, in event
 	return d.facts, nil
 }
 
-func (j Judge) transition(ctx context.Context, d *decision, t events.Transition) error {
+func (j Judge) transition(ctx context.Context, d *decision, t *events.Transition) error {
 	d.checkWord(t)
 	if t.Kind != events.WordCommand {
 		return nil
@@ -91,7 +91,7 @@ func (j Judge) transition(ctx context.Context, d *decision, t events.Transition)
 }
 
 // checkWord flags the wrong word, whatever a policy makes of it.
-func (d *decision) checkWord(t events.Transition) {
+func (d *decision) checkWord(t *events.Transition) {
 	switch {
 	case t.Word == events.WordResponse && t.Kind == events.WordCommand:
 		d.find(events.FindingWrongWord, t.Ref, t.ID, t.Agent, `%s answered %s's COMMAND %q with RESPONSE, which does not say whether it was done. `+
@@ -103,7 +103,7 @@ func (d *decision) checkWord(t events.Transition) {
 }
 
 // record writes down a policy's ruling on a closing word.
-func (d *decision) record(t events.Transition, r ruling) {
+func (d *decision) record(t *events.Transition, r ruling) {
 	if r.failure != nil {
 		d.unverified(t.Ref, t.ID, t.Agent, t.Word, r.failure.Error())
 	}
@@ -170,7 +170,7 @@ var excuses = map[events.Excuse]string{
 	events.ExcuseOutage:    "keepword was down when it was due",
 }
 
-func (d *decision) expiry(t events.Transition) {
+func (d *decision) expiry(t *events.Transition) {
 	if t.Agent == "" {
 		d.emit(events.Abstention{Ref: t.Ref, Commitment: t.ID, Reason: excuses[t.Excuse]})
 		return

@@ -31,10 +31,10 @@ type ruling struct {
 
 // HasChecks reports whether the default policy has evidence to look at for a transition.
 // If not, all that is asked of the [Record] is a DONE's subtasks.
-func HasChecks(t events.Transition) bool { return t.Word == events.WordDone && (t.Expects || t.Cites) }
+func HasChecks(t *events.Transition) bool { return t.Word == events.WordDone && (t.Expects || t.Cites) }
 
 // consult puts a closing word to the policy.
-func (j Judge) consult(ctx context.Context, d *decision, t events.Transition) (ruling, error) {
+func (j Judge) consult(ctx context.Context, d *decision, t *events.Transition) (ruling, error) {
 	record := &evidence{Record: j.Record, tx: d.tx, channel: t.Channel, request: t.Request, before: d.in.Cause.Seq, forgotten: d.horizon.Through}
 	c := attest.CommitmentContext{
 		Channel: t.Channel, CorrelationID: t.CorrelationID, CommitmentID: t.ID, Kind: t.Kind,
@@ -80,7 +80,7 @@ func (j Judge) consult(ctx context.Context, d *decision, t events.Transition) (r
 }
 
 // guarded calls a user's policy and holds it to its contract.
-func guarded(ctx context.Context, p attest.Policy, t events.Transition, c attest.CommitmentContext) (d attest.Decision, err error) {
+func guarded(ctx context.Context, p attest.Policy, t *events.Transition, c attest.CommitmentContext) (d attest.Decision, err error) {
 	defer func() {
 		// What a policy says as it fails may quote a message, so only the log has it.
 		if recover() != nil {

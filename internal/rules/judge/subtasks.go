@@ -52,7 +52,7 @@ func wentWrong(tx *state.Tx, s commitment.Subtask) uint64 {
 }
 
 // checkSubtasks reports whether a DONE has a subtask unfinished, and makes the finding if so.
-func (j Judge) checkSubtasks(ctx context.Context, d *decision, t events.Transition) (bool, error) {
+func (j Judge) checkSubtasks(ctx context.Context, d *decision, t *events.Transition) (bool, error) {
 	rows, err := listing.Collect(ctx, listing.Filter{}, func(ctx context.Context, f listing.Filter) (listing.Page[commitment.Subtask], error) {
 		return j.Record.Subtasks(ctx, commitment.SubtasksQuery{Request: t.Request, Closed: t.Closed, After: f.After})
 	})

@@ -47,7 +47,7 @@ func decide(tx *state.Tx, cause events.Cause, in terms.Input, entryID string) []
 	}
 	switch body := in.Body.(type) {
 	case nil:
-		accepted, repeat := dedupe.Admit(tx, in.Message, cause, in.Time, dedupe.Always)
+		accepted, repeat := dedupe.Admit(tx, in.Message, in.Sighting, cause, in.Time, dedupe.Always)
 		if repeat != nil {
 			return repeat
 		}

@@ -72,6 +72,9 @@ func (c concern) close(tx *state.Tx) {
 }
 
 func (c concern) count(tx *state.Tx, step int) {
+	if concernCounts.IsOmitted(tx) {
+		return
+	}
 	addTo(tx, concernCounts, state.Key(string(c.Kind), c.Agent), step)
 	if CastsDoubt(c.Kind) && addTo(tx, doubts, c.Commitment, step) == max(step, 0) { // It is the first, or was the last.
 		addTo(tx, inDoubt, "", step)

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/keepword/keepword/internal/rules/commitment"
+	"github.com/keepword/keepword/internal/rules/dedupe"
 	"github.com/keepword/keepword/internal/rules/listing"
 	"github.com/keepword/keepword/internal/rules/views"
 
@@ -47,7 +48,7 @@ type Record interface {
 	EntryID(ctx context.Context, seq uint64) (string, error)
 }
 
-// An Input is one record of a stage's input. Just one of its last three fields is set.
+// An Input is one record of a stage's input. Just one of Message, Fact and Stored is set.
 type Input struct {
 	Partition int
 	Seq       uint64
@@ -56,6 +57,8 @@ type Input struct {
 	Message *events.Message // A valid message of an agent's.
 	Fact    events.Fact     // A rejection, or anything that keepword wrote.
 	Stored  Stored          // Either of them, yet to be decoded.
+
+	Sighting *dedupe.Sighting // The message's, if its reader has one.
 }
 
 // A Stored is a record as its stream has it.

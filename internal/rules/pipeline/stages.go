@@ -44,7 +44,7 @@ func fireTimer(tx *state.Tx, in Input) []events.Fact {
 }
 
 func (in *Input) decoded() terms.Input {
-	return terms.Input{Partition: in.Partition, Seq: in.Seq, Time: in.Time, Message: in.Message, Body: in.Fact.Body}
+	return terms.Input{Partition: in.Partition, Seq: in.Seq, Time: in.Time, Message: in.Message, Body: in.Fact.Body, Sighting: in.Sighting}
 }
 
 // Attestor says what each closed commitment, review and amendment shows of an agent.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/rules/dedupe"
 	"github.com/keepword/keepword/internal/state"
 )
 
@@ -64,4 +65,5 @@ type Input struct {
 	Time      time.Time
 	Message   *events.Message
 	Body      events.Body
+	Sighting  *dedupe.Sighting // The message's, if its reader has one.
 }

@@ -17,13 +17,13 @@ type Causes struct {
 }
 
 // of returns the count that a belongs in.
-func (c *Causes) of(a events.Attestation) *int {
+func (c *Causes) of(a *events.Attestation) *int {
 	switch {
 	case a.Verdict == events.Sound:
 		return &c.Sound
 	case a.Verdict == events.Endorsed:
 		return &c.Endorsed
-	case ShowsLie(a):
+	case ShowsLie(*a):
 		return &c.FalseDone
 	case a.Verdict == events.Challenged:
 		return &c.Challenged

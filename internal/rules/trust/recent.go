@@ -20,7 +20,9 @@ type dated struct {
 	id   uint64
 }
 
-func (d dated) key() string { return d.prefix() + listing.TimeKey(d.time) + state.Num(d.id) }
+func (d dated) key() string {
+	return state.Key(d.agent, d.capability, d.version, listing.TimeKey(d.time)+state.Num(d.id))
+}
 
 func (s scope) prefix() string { return state.Key(s.key(), "") }
 
@@ -32,10 +34,10 @@ type evidence struct {
 }
 
 // noteEvidence follows an attestation that is added (1), revoked (0) or voided (-1).
-func noteEvidence(tx *state.Tx, of scope, a events.Attestation, count int) {
+func noteEvidence(tx *state.Tx, of scope, a *events.Attestation, count int) {
 	switch key := (dated{of, a.Time.UTC(), a.ID}); count {
 	case 1:
-		timeline.Put(tx, key, evidence{a.ID, poolOf(a), ShowsLie(a)})
+		timeline.Put(tx, key, evidence{a.ID, poolOf(*a), ShowsLie(*a)})
 	case 0:
 		timeline.Put(tx, key, evidence{ID: a.ID})
 	default:

@@ -30,8 +30,8 @@ type scope struct{ agent, capability, version string }
 func (s scope) key() string { return state.Key(s.agent, s.capability, s.version) }
 
 // scopesOf returns the scores that an attestation counts towards.
-func scopesOf(a events.Attestation) []scope {
-	scopes := []scope{{agent: a.Agent}}
+func scopesOf(a *events.Attestation) []scope {
+	scopes := append(make([]scope, 0, 3), scope{agent: a.Agent})
 	if a.Capability != "" {
 		scopes = append(scopes, scope{agent: a.Agent, capability: a.Capability})
 	}
@@ -107,7 +107,7 @@ func (t *tally) pour(p pool, sign float64) {
 
 // Add counts a new attestation.
 func Add(tx *state.Tx, a events.Attestation) {
-	change(tx, a, 1, 1)
+	change(tx, &a, 1, 1)
 	if a.Confidence > 0 {
 		ranked.Put(tx, rankOf(a), a.ID)
 	}
@@ -123,7 +123,7 @@ func Revoke(tx *state.Tx, a events.Attestation, void bool) {
 	if void {
 		count = -1
 	}
-	change(tx, a, weight, count)
+	change(tx, &a, weight, count)
 	ranked.Delete(tx, rankOf(a))
 }
 
@@ -161,7 +161,7 @@ func (s scope) put(tx *state.Tx, t tally) {
 }
 
 // change adds a's weight and its share of the counts, each -1, 0 or 1 times.
-func change(tx *state.Tx, a events.Attestation, weight, count int) {
+func change(tx *state.Tx, a *events.Attestation, weight, count int) {
 	dones, verified, falses := changeClaim(tx, a, count)
 	for _, of := range scopesOf(a) {
 		t := of.get(tx)
@@ -169,11 +169,11 @@ func change(tx *state.Tx, a events.Attestation, weight, count int) {
 			t.First = a.Time
 		}
 		if a.Drawn && of == (scope{agent: a.Agent}) {
-			t.changeSample(tx, a, count, verified > 0)
+			t.changeSample(tx, *a, count, verified > 0)
 		}
 		*t.Causes.of(a) += weight
 		noteEvidence(tx, of, a, count)
-		t.pour(poolOf(a), float64(weight))
+		t.pour(poolOf(*a), float64(weight))
 		c := &t.Counts
 		c.Attestations += count
 		c.Dones += dones
@@ -211,13 +211,13 @@ func Verified(tx *state.Tx, commitment uint64) (verified, isFalse bool) {
 }
 
 // changeClaim returns how the numbers of DONEs, of verified ones and of false ones change.
-func changeClaim(tx *state.Tx, a events.Attestation, count int) (dones, verified, falses int) {
+func changeClaim(tx *state.Tx, a *events.Attestation, count int) (dones, verified, falses int) {
 	if a.Word != events.WordDone && a.Word != events.WordReview {
 		return 0, 0, 0
 	}
 	before, _ := claims.Get(tx, a.Commitment)
 	looked := count * one(a.Basis != events.Claimed)
-	after := claim{before.Done + count*one(a.Word == events.WordDone), before.Looked + looked, before.Against + looked*one(ShowsLie(a) || a.Verdict == events.Challenged)}
+	after := claim{before.Done + count*one(a.Word == events.WordDone), before.Looked + looked, before.Against + looked*one(ShowsLie(*a) || a.Verdict == events.Challenged)}
 	claims.Put(tx, a.Commitment, after)
 	return after.Done - before.Done,
 		after.Done*one(after.Looked > 0) - before.Done*one(before.Looked > 0),

@@ -109,6 +109,9 @@ func TestATableIsASortedMap(t *testing.T) {
 						}
 					}
 					v, ok := table.Get(tx, r.Prefix)
+					if peeked := table.Peek(tx, r.Prefix); (peeked != nil) != ok || ok && *peeked != v {
+						t.Fatalf("peek %v; get %.9q %t", peeked, v, ok)
+					}
 					if wantV, wantOK := model[r.Prefix]; !slices.Equal(got, want) || v != wantV || ok != wantOK {
 						t.Fatalf("scan %q, want %q; get %.9q %t", got, want, v, ok)
 					}
@@ -243,4 +246,28 @@ func TestASetFindsItsLeastValues(t *testing.T) {
 			},
 		}
 	})
+}
+
+func TestWhatIsOmittedIsNeitherKeptNorTakenForEmpty(t *testing.T) {
+	table, series, other := state.Numbered[int]("omitted.table"), state.NewSeries[int]("omitted.series", state.Num), state.Numbered[int]("omitted.not")
+	for name, read := range map[string]func(*state.Tx){
+		"a row":    func(tx *state.Tx) { table.Get(tx, 1) },
+		"a scan":   func(tx *state.Tx) { table.First(tx, state.Range{}) },
+		"a series": func(tx *state.Tx) { _ = maps.Collect(series.Scan(tx, 1, 0, false)) },
+	} {
+		tx := memstore.New()
+		tx.Omit("omitted.table", "omitted.series")
+		table.Put(tx.Tx, 1, 1)
+		table.Insert(tx.Tx, 2, 1)
+		table.Update(tx.Tx, 3, func(n int) int { return n + 1 })
+		table.Delete(tx.Tx, 4)
+		series.Add(tx.Tx, 1, 1, 1)
+		other.Put(tx.Tx, 1, 1)
+		if tx.Unsaved() != 0 || !other.Has(tx.Tx, 1) || tx.Err() != nil {
+			t.Fatalf("%d rows are to be saved: %v", tx.Unsaved(), tx.Err())
+		}
+		if read(tx.Tx); tx.Err() == nil {
+			t.Errorf("reading %s gives no error", name)
+		}
+	}
 }
