@@ -45,21 +45,19 @@ func (s stores) reader(clock time.Time, t texts) views.Reader {
 	return reader
 }
 
-// The tables that an audit does without, by service.
-var (
-	// The file's reader knows repeats and the record has the subtasks. No agent has a grant or an inbox.
-	neverRead = map[string][]string{views.Ingest: {"seen", "subtasks", "asked", "notice"}, views.Attestor: {"notice"}, views.Verifier: {"seen", "notice"}}
-	// These are for pages about one agent, channel or task.
-	notInReport = map[string][]string{
-		views.Ingest:   {"commitment.agent", "commitment.channel", "child", "load", "concern.count", "concern.doubt", "concern.doubted", "concern.time", "concern.text"},
-		views.Attestor: {"attestation.agent", "attestation.channel", "attestation.ref", "trust.ranked", "trust.past", "concern.count", "concern.doubt", "concern.doubted", "concern.time", "concern.text"},
-	}
-)
+// notInReport has the tables that neither a file's verdicts nor its report read, by service. They are
+// for grants, inboxes and pages, but for the subtasks, which the record has.
+var notInReport = map[string][]string{
+	views.Ingest:   append([]string{"asked", "child", "commitment.agent", "commitment.channel", "load", "subtasks"}, listed...),
+	views.Attestor: append([]string{"attestation.agent", "attestation.channel", "attestation.ref", "trust.past", "trust.ranked"}, listed...),
+}
+
+var listed = []string{"notice", "concern.count", "concern.doubt", "concern.doubted", "concern.text", "concern.time"}
 
 func newSystem(o Options) *system {
 	s := &system{stores: newStores()}
 	for service, store := range s.stores {
-		store.Omit(neverRead[service]...)
+		store.Omit("seen") // Each message comes with its sighting.
 		if o.OnlyReport {
 			store.Omit(notInReport[service]...)
 		}

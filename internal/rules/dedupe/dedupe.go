@@ -8,6 +8,7 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"fmt"
+	"math"
 	"strings"
 	"time"
 
@@ -41,7 +42,7 @@ func (s *Sighting) IsRepeat() bool { return s.seen }
 func Sight(tx *state.Tx, m *events.Message) Sighting {
 	s, id := look(tx, m)
 	if !s.seen {
-		digests.Put(tx, id, sending{Digest: parseDigest(s.digest)})
+		digests.Put(tx, id, sending{parseDigest(s.digest), math.MaxUint64}) // No horizon passes it.
 	}
 	return s
 }
