@@ -3,7 +3,6 @@ package bus
 import (
 	"bytes"
 	"context"
-	"slices"
 	"sync"
 )
 
@@ -39,14 +38,14 @@ func (d *delivered) newReader() (keep func(Record)) {
 func (d *delivered) take(from, to uint64) (taken []Record) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	all := d.records
 	n := 0
-	for ; n < len(d.records) && d.records[n].Seq <= to; n++ {
-		if d.records[n].Seq == from+uint64(len(taken)) {
-			taken = append(taken, d.records[n])
+	for taken = all[:0]; n < len(all) && all[n].Seq <= to; n++ {
+		if d.bytes -= all[n].Cost(); all[n].Seq == from+uint64(len(taken)) {
+			taken = append(taken, all[n])
 		}
-		d.bytes -= d.records[n].Cost()
 	}
-	d.wanted, d.records = true, slices.Clone(d.records[n:])
+	d.wanted, d.records = true, append(make([]Record, 0, len(all)), all[n:]...)
 	return taken
 }
 

@@ -41,6 +41,10 @@ type puller struct {
 	checkNotArchived func(context.Context, uint64) error
 	delivered        uint64 // How many records the consumer has sent.
 
+	hosts   *hosts   // Of its own, unless it may share.
+	guests  []*guest // See [hosts].
+	asGuest *guest   // Set once it has become one.
+
 	see     func(Record)
 	records chan<- Record
 	count   uint64 // Of records passed on.
@@ -48,15 +52,16 @@ type puller struct {
 	bytesAt [readAhead + 1]int
 }
 
-// run passes records on until ctx is done or one may have been missed.
+// run passes records on until ctx is done, one may have been missed, or it has become a guest.
 func (p *puller) run(ctx context.Context) error {
+	defer func() { dismiss(p.hosts.guestsOf(p)...) }()
 	sub, err := p.conn.ChanSubscribe(p.inbox+".*", p.incoming)
 	if err != nil {
 		return err
 	}
 	defer sub.Unsubscribe() //nolint:errcheck // It fails only on a closed connection.
 	for n := 0; ; n++ {
-		if err := p.pull(ctx, p.inbox+"."+strconv.Itoa(n)); err != nil {
+		if err := p.pull(ctx, p.inbox+"."+strconv.Itoa(n)); err != nil || p.asGuest != nil {
 			return err
 		}
 	}
@@ -85,7 +90,7 @@ func (p *puller) pull(ctx context.Context, replyTo string) error {
 		switch status, why := m.Header.Get("Status"), m.Header.Get("Description"); {
 		case m.Reply != "":
 			records, bytes = records+1, bytes+m.Size()
-			if err := p.pass(ctx, m); err != nil {
+			if err := p.pass(ctx, m); err != nil || p.asGuest != nil {
 				return err
 			}
 		case m.Subject != replyTo || status == "100": // The end of an earlier request, or a heartbeat.
@@ -115,10 +120,14 @@ func (p *puller) pass(ctx context.Context, m *nats.Msg) error {
 		}
 	}
 	p.next = meta.Sequence.Stream + 1
-	return p.hand(ctx, Record{
+	err = p.handToAll(ctx, Record{
 		Seq: meta.Sequence.Stream, Time: meta.Timestamp.UTC(), Subject: m.Subject, Header: m.Header, Data: m.Data,
-		more: meta.NumPending > 0, decoded: new(atomic.Pointer[decoded]),
+		more: meta.NumPending > 0, size: m.Size(), decoded: new(atomic.Pointer[decoded]),
 	}, m.Size())
+	if err == nil && meta.NumPending == 0 {
+		p.asGuest = p.hosts.meet(ctx, p)
+	}
+	return err
 }
 
 // passAll hands on records that come from elsewhere.
@@ -136,9 +145,7 @@ func (p *puller) passAll(ctx context.Context, records iter.Seq2[Record, error]) 
 
 // hand hands a record on, once those that wait to be taken leave room for it.
 func (p *puller) hand(ctx context.Context, record Record, bytes int) error {
-	bytesAt := func(count uint64) *int { return &p.bytesAt[count%uint64(len(p.bytesAt))] }
-	passed := *bytesAt(p.count)
-	for ctx.Err() == nil && passed-*bytesAt(p.count - uint64(len(p.records))) > readAheadBytes {
+	for ctx.Err() == nil && p.waitingBytes() > readAheadBytes {
 		time.Sleep(5 * time.Millisecond)
 	}
 	p.see(record)
@@ -147,7 +154,18 @@ func (p *puller) hand(ctx context.Context, record Record, bytes int) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+	*p.passedBy(p.count + 1) = *p.passedBy(p.count) + bytes
 	p.count++
-	*bytesAt(p.count) = passed + bytes
 	return nil
+}
+
+func (p *puller) passedBy(count uint64) *int { return &p.bytesAt[count%uint64(len(p.bytesAt))] }
+
+func (p *puller) waitingBytes() int {
+	return *p.passedBy(p.count) - *p.passedBy(p.count - uint64(len(p.records)))
+}
+
+// isFull reports whether hand would wait.
+func (p *puller) isFull() bool {
+	return len(p.records) == cap(p.records) || p.waitingBytes() > readAheadBytes
 }

@@ -29,6 +29,7 @@ type Stream struct {
 	ends   *group.Group[struct{}, End]
 
 	delivered delivered
+	hosts     hosts
 
 	archive *Archive // Nil if none of its records can go there.
 	role    string   // Its name in the archive.
@@ -53,17 +54,16 @@ type Record struct {
 	Data    []byte
 
 	more    bool                     // The reader that it came from had more to deliver.
+	size    int                      // On the wire, if it was delivered.
 	decoded *atomic.Pointer[decoded] // Shared by the copies of a record that was delivered; otherwise nil.
 }
 
 // Cost returns about how many bytes it takes to keep r, and the message that it may be decoded to.
 func (r Record) Cost() int {
 	const overhead = 512
-	cost := overhead + len(r.Data)
-	for name, values := range r.Header {
-		for _, value := range values {
-			cost += len(name) + len(value)
-		}
+	cost := overhead + r.size
+	if r.size == 0 {
+		cost += (&nats.Msg{Subject: r.Subject, Header: r.Header, Data: r.Data}).Size()
 	}
 	if r.FromAgent() {
 		cost += overhead + 2*len(r.Data) // Its data, and that as fields.

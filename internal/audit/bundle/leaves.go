@@ -100,7 +100,7 @@ func (s LeafReader) LeavesOf(ctx context.Context, stream string, records iter.Se
 	}
 }
 
-// Delivered yields the leaves of what [bus.Stream.TakeDelivered] returns. An error ends it.
+// Delivered yields the leaves of what [bus.Stream.TakeDelivered] returns. Each is good only until the next. An error ends it.
 func (s LeafReader) Delivered(ctx context.Context, stream string, from, to uint64) iter.Seq2[proof.Record, error] {
 	return func(yield func(proof.Record, error) bool) {
 		records := s.Bus.Stream(stream).TakeDelivered(ctx, from, to)
@@ -113,8 +113,10 @@ func (s LeafReader) Delivered(ctx context.Context, stream string, from, to uint6
 			return
 		}
 		blinder := proof.NewBlinder(s.Salt)
+		var payload []byte
 		for _, r := range records {
-			if !yield(Leaf(stream, r, versions.At(r.Seq), blinder), nil) {
+			payload = appendPayload(payload[:0], r)
+			if !yield(blinder.Open(EnvelopeOf(stream, r, versions.At(r.Seq)), payload), nil) {
 				return
 			}
 		}

@@ -19,6 +19,10 @@ import (
 
 // Leaf returns a stored record as an open leaf, under the rules in force at it.
 func Leaf(stream string, r bus.Record, rules events.Rules, blinder proof.Blinder) proof.Record {
+	return blinder.Open(EnvelopeOf(stream, r, rules), appendPayload(nil, r))
+}
+
+func appendPayload(payload []byte, r bus.Record) []byte {
 	names := make([]string, 0, 4)
 	for name := range r.Header {
 		if !strings.HasPrefix(name, "Nats-") { // The server may add or drop its own.
@@ -26,13 +30,13 @@ func Leaf(stream string, r bus.Record, rules events.Rules, blinder proof.Blinder
 		}
 	}
 	slices.Sort(names)
-	payload := make([]byte, 0, 32*len(names)+1+len(r.Data))
+	payload = slices.Grow(payload, 32*len(names)+1+len(r.Data))
 	for _, name := range names {
 		for _, value := range r.Header[name] {
 			payload = append(append(append(append(payload, name...), ": "...), value...), '\n')
 		}
 	}
-	return blinder.Open(EnvelopeOf(stream, r, rules), append(append(payload, '\n'), r.Data...))
+	return append(append(payload, '\n'), r.Data...)
 }
 
 // Stored undoes [Leaf].

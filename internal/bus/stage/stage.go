@@ -36,11 +36,7 @@ type Stage struct {
 	Name    string
 	In, Out bus.Lane
 
-	// Decide returns an input's outputs, and changes no state. The outputs of
-	// one call, at most [MaxOutputs], are recorded together or not at all. If it
-	// returns again, it is called with the same input once they are applied.
-	// An error means try later, unless it is [bus.Permanent].
-	Decide func(ctx context.Context, tx *state.Tx, partition int, in bus.Record) (out []events.Fact, again bool, err error)
+	Decide Decide
 
 	// Apply is the only thing that changes state.
 	Apply func(tx *state.Tx, partition int, out events.Fact)
@@ -65,6 +61,12 @@ type Stage struct {
 	// Expects, if set, reports whether more inputs are known to be on their way.
 	Expects func() bool
 }
+
+// Decide returns an input's outputs, and changes no state. The outputs of
+// one call, at most [MaxOutputs], are recorded together or not at all. If it
+// returns again, it is called with the same input once they are applied.
+// An error means try later, unless it is [bus.Permanent].
+type Decide func(ctx context.Context, tx *state.Tx, partition int, in bus.Record) (out []events.Fact, again bool, err error)
 
 // MaxOutputs is the most outputs of one decision.
 const MaxOutputs = 128
@@ -109,7 +111,7 @@ func New(stage Stage, b *bus.Bus, db *store.DB, log zerolog.Logger) *Runner {
 	roster := b.Roster(stage.Name, !stage.In.Partitioned())
 	return &Runner{
 		backend: backend{
-			in: inputOf(stage, roster), out: stage.Out.Stream,
+			in: inputStream{stage.In.Stream, stage, roster}, out: stage.Out.Stream,
 			roster: roster, heard: roster.Heard, publish: b.Publish, commitTx: (*store.Tx).Commit,
 		},
 		stage: stage, db: db, log: log.With().Str("stage", stage.Name).Logger(), moved: make(chan struct{}), gaps: make(chan error),
@@ -132,8 +134,7 @@ func (r *Runner) Run(ctx context.Context) error {
 
 	err := bus.Retry(ctx, r.log, "resuming from the record", func() error {
 		for {
-			// Losing a race to another replica is routine, and calls for no pause.
-			if err := (&loop{Runner: r}).run(ctx); !errors.Is(err, bus.ErrConflict) && !errors.Is(err, errNewShare) {
+			if err := (&loop{Runner: r}).run(ctx); !isRoutine(err) {
 				if errors.Is(err, bus.ErrForgotten) && !errors.Is(err, bus.ErrNoRecord) {
 					err = bus.Permanent(fmt.Errorf("%w: %w", store.ErrRebuild, err)) // It was away while its next input went.
 				}
@@ -147,6 +148,11 @@ func (r *Runner) Run(ctx context.Context) error {
 		return fmt.Errorf("the %s stopped: %w", r.stage.Name, err)
 	}
 	return nil
+}
+
+// isRoutine reports whether an error calls for no pause, as losing a race to another replica does not.
+func isRoutine(err error) bool {
+	return errors.Is(err, bus.ErrConflict) || errors.Is(err, errNewShare) || errors.Is(err, bus.ErrParted)
 }
 
 // Owns reports whether this replica now decides for a partition.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/bus"
+	"github.com/keepword/keepword/internal/bus/stage"
 	"github.com/keepword/keepword/internal/state"
 )
 
@@ -20,10 +21,8 @@ type recentMessages struct {
 	redaction    uint64 // The sequence of the latest. Any record before it may be erased.
 }
 
-type decideFunc = func(context.Context, *state.Tx, int, bus.Record) ([]events.Fact, bool, error)
-
 // keeping returns a decide that also keeps its inputs.
-func (m *recentMessages) keeping(decide decideFunc) decideFunc {
+func (m *recentMessages) keeping(decide stage.Decide) stage.Decide {
 	return func(ctx context.Context, tx *state.Tx, partition int, in bus.Record) ([]events.Fact, bool, error) {
 		out, again, err := decide(ctx, tx, partition, in)
 		if !again {
