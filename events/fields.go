@@ -102,29 +102,38 @@ func (m *Message) readFields(o *object, fields []field) {
 
 // marshalFields returns those of the fields that m has set, as a JSON object.
 func (m *Message) marshalFields(fields []field) (jsontext.Value, error) {
-	text := []byte{'{'}
+	text := append(make([]byte, 0, 128+len(m.Content)), '{')
 	for _, f := range fields {
 		v := f.place(m)
 		if isUnset(v) {
+			continue
+		}
+		if len(text) > 1 {
+			text = append(text, ',')
+		}
+		text = append(append(append(text, '"'), f.key...), `":`...)
+		if v.Kind() == reflect.String {
+			text, _ = jsontext.AppendQuote(text, v.String()) // It fails only to say that it replaced what is not UTF-8.
 			continue
 		}
 		value, err := json.Marshal(v.Interface(), halfSurrogates)
 		if err != nil {
 			return nil, err
 		}
-		if len(text) > 1 {
-			text = append(text, ',')
-		}
-		text = append(append(text, `"`+f.key+`":`...), value...)
+		text = append(text, value...)
 	}
 	return append(text, '}'), nil
 }
 
 // unmarshalFields undoes marshalFields, and checks nothing but the types.
 func (m *Message) unmarshalFields(text jsontext.Value, fields []field) error {
-	given := object{members: appendMembers(nil, text)}
+	given := object{members: appendMembers(make([]member, 0, 2*usualMembers), text)}
 	for _, f := range fields {
-		if value := given.get(f.key); value != nil {
+		switch value := given.get(f.key); {
+		case value == nil:
+		case value.Kind() == '"' && f.place(m).Kind() == reflect.String:
+			f.place(m).SetString(unquote(value))
+		default:
 			if err := json.Unmarshal(value, f.place(m).Addr().Interface(), halfSurrogates); err != nil {
 				return err
 			}

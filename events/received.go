@@ -97,8 +97,7 @@ func (m *Message) sortedData() jsontext.Value {
 	if err != nil {
 		return nil
 	}
-	sorted, _ := jsontext.AppendFormat(nil, text, jsontext.ReorderRawObjects(true)) // The text is valid.
-	return sorted
+	return new(object).tidy(text)
 }
 
 func start(s string, bytes int) string { return strings.ToValidUTF8(s[:min(len(s), bytes)], "") }

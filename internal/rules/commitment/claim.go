@@ -41,16 +41,16 @@ func (b bid) id() string {
 	return fmt.Sprintf("claim/%d/%d/%s/%s", b.commitment, b.previous, b.lease, b.worker)
 }
 
-func parseBid(id string) (b bid, ok bool) {
+func parseBid(id string) (bid, bool) {
 	if !strings.HasPrefix(id, "claim/") {
-		return b, false
+		return bid{}, false
 	}
 	parts := strings.SplitN(id, "/", 5)
 	if len(parts) != 5 || events.CheckName(parts[4]) != nil {
-		return b, false
+		return bid{}, false
 	}
+	b := bid{worker: parts[4]}
 	_, err := fmt.Sscan(parts[1]+" "+parts[2], &b.commitment, &b.previous)
-	b.worker = parts[4]
 	return b, err == nil && b.lease.UnmarshalText([]byte(parts[3])) == nil
 }
 

@@ -50,8 +50,7 @@ func track(ctx context.Context, env daemon.Env, local settings.Settings) error {
 
 		tracked := query.State{Store: db, Stages: []*stage.Runner{tracker}}
 		tracked.Serve(server, views.Ingest)
-		calls.Serve(server, b, tracker, db, feed, local.Pools)
-		return []daemon.Task{tracker.Run, ticks.run, env.Sweep(pipeline.Tracker, tracker, db)}
+		return []daemon.Task{tracker.Run, ticks.run, calls.Serve(server, b, tracker, db, feed, local.Pools), env.Sweep(pipeline.Tracker, tracker, db)}
 	})
 }
 

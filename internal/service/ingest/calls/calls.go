@@ -71,8 +71,8 @@ func (s *server) enterChannel(ctx context.Context, from bus.Caller, channel stri
 	return at, err
 }
 
-// Serve answers agents' calls from the tracker's store and its feed.
-func Serve(requests *bus.Server, b *bus.Bus, tracker *stage.Runner, db *store.DB, feed *Feed, pools map[string]gate.Pool) {
+// Serve answers agents' calls from the tracker's store and its feed. The task that it returns must run meanwhile.
+func Serve(requests *bus.Server, b *bus.Bus, tracker *stage.Runner, db *store.DB, feed *Feed, pools map[string]gate.Pool) func(context.Context) error {
 	s := &server{services: query.NewClient(b), tracker: tracker, store: db, feed: feed, pools: pools, presence: newPresence(requests, b)}
 	s.stored, s.draft = source{tracker.Await, tracker.Positions}, source{tracker.AwaitDraft, tracker.DraftPositions}
 	limit := bus.NewLimit(maxCalls, query.CallTimeout)
@@ -88,6 +88,7 @@ func Serve(requests *bus.Server, b *bus.Bus, tracker *stage.Runner, db *store.DB
 	for _, later := range []*pipeline.Stage{pipeline.Attestor, pipeline.Ledger} {
 		requests.Subscribe(b.OutputLane(later.Out).Filter(), "", nats.DefaultSubPendingMsgsLimit, feed.notifier.noticeLater)
 	}
+	return s.loadForPools
 }
 
 func badRequest(format string, args ...any) error {

@@ -22,7 +22,7 @@ const handTime = 200 * time.Millisecond
 // at a time for them. It only saves work: the tracker's draft says whether a task may be had, and
 // the record who has it.
 type dispatcher struct {
-	inUse atomic.Bool // Some call has asked for tasks. Until then it keeps nothing.
+	inUse atomic.Bool // A pool has had a task, or a call has asked for some. Until then it keeps nothing.
 
 	mu      sync.Mutex
 	lines   map[inbox.Address]*line

@@ -19,6 +19,7 @@ type Feed struct {
 	notifier   *notifier
 	dispatcher *dispatcher
 	recent     *recentMessages
+	pooled     chan struct{} // Signalled by a pool's task, until the dispatcher is in use.
 	firing     atomic.Uint32 // The partitions that have fired some of the timers that are due, and not yet all.
 
 	// Only the tracker's goroutine uses these. What it applied and then dropped
@@ -30,7 +31,7 @@ type Feed struct {
 // NewFeed makes the tracker deliver its facts to agents, and feed the result.
 func NewFeed(tracker *stage.Stage) *Feed {
 	f := &Feed{
-		notifier: newNotifier(), dispatcher: newDispatcher(), recent: new(recentMessages),
+		notifier: newNotifier(), dispatcher: newDispatcher(), recent: new(recentMessages), pooled: make(chan struct{}, 1),
 		notified: map[inbox.Address]struct{}{}, moved: map[uint64]struct{}{},
 	}
 	inner := *tracker
@@ -57,6 +58,8 @@ func (f *Feed) note(fact events.Fact, to []inbox.Address) {
 	case events.Transition:
 		if f.dispatcher.inUse.Load() {
 			f.moved[body.ID] = struct{}{}
+		} else if body.Pool != "" {
+			signal(f.pooled)
 		}
 		if body.State.Live() {
 			to = append(to, progressOf(body.Ref))

@@ -86,6 +86,16 @@ func (s *server) admitToTasks(ctx context.Context, from bus.Caller, r events.Tas
 	return at, err
 }
 
+// loadForPools loads the dispatcher as soon as a pool has a task, so that its first worker need not wait for that.
+func (s *server) loadForPools(ctx context.Context) error {
+	select {
+	case <-s.feed.pooled:
+		_ = s.loadDispatcher(ctx) // That worker's call would meet the fault again.
+	case <-ctx.Done():
+	}
+	return nil
+}
+
 // loadDispatcher reads the live commitments, unless that has been done.
 func (s *server) loadDispatcher(ctx context.Context) error {
 	if s.loaded.Load() {
