@@ -45,17 +45,25 @@ func eachCase(t *testing.T, dir string, check func(t *testing.T, name, path stri
 
 // auditCase judges a case in this process, and reads the report as a program would.
 func auditCase(t *testing.T, rules events.Rules, path string, want outcome) {
-	text := must(os.Open(path))
-	defer text.Close()
-	file := must(eventfile.Open(path, text, rules))
-	judged := must(audit.Run(t.Context(), eventfile.Merge(file), audit.Options{
-		Rules: rules, Settings: events.DefaultSettings(), Present: time.Now(), Artefacts: os.DirFS(artefacts), Warn: func(string) {},
-	}))
-	var got strings.Builder
-	if err := screen.JSON(&got, must(judged.Report(t.Context(), report.Whole))); err != nil || strings.Contains(got.String(), ": null") {
-		t.Errorf("the report has a null, or cannot be written: %v", err)
+	present := time.Now()
+	reportOf := func(onlyReport bool) string {
+		text := must(os.Open(path))
+		defer text.Close()
+		file := must(eventfile.Open(path, text, rules))
+		judged := must(audit.Run(t.Context(), eventfile.Merge(file), audit.Options{
+			Rules: rules, Settings: events.DefaultSettings(), Present: present, Artefacts: os.DirFS(artefacts), OnlyReport: onlyReport, Warn: func(string) {},
+		}))
+		var got strings.Builder
+		if err := screen.JSON(&got, must(judged.Report(t.Context(), report.Whole))); err != nil || strings.Contains(got.String(), ": null") {
+			t.Errorf("the report has a null, or cannot be written: %v", err)
+		}
+		return got.String()
 	}
-	sameOutcome(t, parse[outcome](t, got.String()), want)
+	got := reportOf(true)
+	sameOutcome(t, parse[outcome](t, got), want)
+	if got != reportOf(false) {
+		t.Error("an audit that keeps every table gives another report")
+	}
 }
 
 func TestAuditCases(t *testing.T) {

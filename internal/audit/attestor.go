@@ -34,13 +34,10 @@ func newAttestor(store memstore.Tx, r *record) *attestor {
 	}}
 }
 
-// take is given each of the tracker's facts as soon as it is applied.
-func (a *attestor) take(ctx context.Context, f events.Fact) error {
-	if !judge.MayJudge(f) {
-		return nil
-	}
-	t, _ := f.Body.(events.Transition)
-	if judge.HasChecks(&t) {
+// take is given each of the tracker's facts as soon as it is applied, with its transition or a zero one.
+// It may be spared those of work that is still owed.
+func (a *attestor) take(ctx context.Context, f events.Fact, t *events.Transition) error {
+	if judge.HasChecks(t) {
 		if err := a.catchUp(ctx); err != nil {
 			return err
 		}

@@ -49,7 +49,7 @@ func (s stores) reader(clock time.Time, t texts) views.Reader {
 // for grants, inboxes and pages, but for the subtasks, which the record has.
 var notInReport = map[string][]string{
 	views.Ingest:   append([]string{"asked", "child", "commitment.agent", "commitment.channel", "load", "subtasks"}, listed...),
-	views.Attestor: append([]string{"attestation.agent", "attestation.channel", "attestation.ref", "trust.past", "trust.ranked"}, listed...),
+	views.Attestor: append([]string{"attestation.agent", "attestation.channel", "trust.past", "trust.ranked"}, listed...),
 }
 
 var listed = []string{"notice", "concern.count", "concern.doubt", "concern.doubted", "concern.text", "concern.time"}
@@ -94,12 +94,13 @@ func (s *system) feed(ctx context.Context, in pipeline.Input) error {
 }
 
 func (s *system) passed(ctx context.Context, stage *pipeline.Stage, f events.Fact) error {
-	if stage == pipeline.Tracker {
-		if err := s.attestor.take(ctx, f); err != nil {
+	t, moves := f.Body.(events.Transition)
+	if stage == pipeline.Tracker && !t.State.Live() {
+		if err := s.attestor.take(ctx, f, &t); err != nil {
 			return err
 		}
 	}
-	if t, ok := f.Body.(events.Transition); ok {
+	if moves {
 		s.record.note(f, &t)
 	}
 	return s.stores[stage.Service].FlushIfLarge()

@@ -34,17 +34,11 @@ type decision struct {
 	facts    []events.Fact
 }
 
-// MayJudge is false for work that is still owed, of which there is nothing to say.
-func MayJudge(f events.Fact) bool {
-	t, ok := f.Body.(events.Transition)
-	return !ok || !t.State.Live()
-}
-
 // Decide returns what follows from one of the tracker's facts. It fails only
 // when the record could not be read, and may then be tried again.
 func (j Judge) Decide(ctx context.Context, tx *state.Tx, partition int, in events.Fact) ([]events.Fact, error) {
-	if !MayJudge(in) {
-		return nil, nil
+	if t, ok := in.Body.(events.Transition); ok && t.State.Live() {
+		return nil, nil // There is nothing to say of work that is still owed.
 	}
 	d := &decision{tx: tx, in: in, rules: terms.Rules(tx, partition), settings: terms.Settings(tx, partition), horizon: terms.HorizonOf(tx, partition)}
 	switch body := in.Body.(type) {

@@ -3,11 +3,9 @@
 package attestor
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 
-	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/events/attest"
 	"github.com/keepword/keepword/internal/bus"
 	"github.com/keepword/keepword/internal/bus/metrics"
@@ -17,7 +15,6 @@ import (
 	"github.com/keepword/keepword/internal/service/daemon"
 	"github.com/keepword/keepword/internal/service/query"
 	"github.com/keepword/keepword/internal/service/settings"
-	"github.com/keepword/keepword/internal/state"
 	"github.com/keepword/keepword/internal/state/store"
 )
 
@@ -45,16 +42,4 @@ func Run(ctx context.Context, env daemon.Env, policy attest.Policy, checks map[s
 		query.State{Store: db, Stages: []*stage.Runner{runner}}.Serve(server, views.Attestor)
 		return []daemon.Task{runner.Run, env.Sweep(pipeline.Attestor, runner, db), (&asker{Env: env, local: checks, record: record, db: db, runner: runner}).run}
 	})
-}
-
-// skippingLive spares decide the decoding of work that is still owed, of which it has nothing to say.
-func skippingLive(decide stage.Decide) stage.Decide {
-	return func(ctx context.Context, tx *state.Tx, partition int, in bus.Record) ([]events.Fact, bool, error) {
-		// Only a commitment has this key, and a review's is fulfilled.
-		if _, rest, _ := bytes.Cut(in.Data, []byte(`,"state":"`)); bytes.HasPrefix(rest, []byte(events.StateOpen+`"`)) ||
-			bytes.HasPrefix(rest, []byte(events.StateAcknowledged+`"`)) {
-			return nil, false, nil
-		}
-		return decide(ctx, tx, partition, in)
-	}
 }

@@ -1,0 +1,118 @@
+package bus_test
+
+import (
+	"errors"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/keepword/keepword/internal/bus"
+)
+
+// A pair is two stages' readers of one stream, of which the second is the guest of the first.
+type pair struct {
+	*bus.Bus
+	t       *testing.T
+	readers [2]*bus.Reader
+	taken   [2]uint64
+}
+
+const host, guest = 0, 1
+
+func newPair(t *testing.T) *pair {
+	p := &pair{Bus: openBus(t), t: t}
+	p.store(1)
+	var first string
+	for i := range p.readers {
+		p.readers[i] = must(p.Commitments.FollowAsStage(t.Context(), 1, func(bus.Record) {}))
+		t.Cleanup(p.readers[i].Stop)
+		if i == 0 {
+			first = p.consumers()[0]
+		}
+	}
+	for deadline := time.Now().Add(10 * time.Second); len(p.consumers()) != 1; time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("each reader still has a consumer")
+		}
+	}
+	if p.consumers()[0] != first {
+		slices.Reverse(p.readers[:])
+	}
+	return p
+}
+
+func (p *pair) consumers() (names []string) {
+	for name := range must(p.JS.Stream(p.t.Context(), p.Commitments.Name)).ConsumerNames(p.t.Context()).Name() {
+		names = append(names, name)
+	}
+	return names
+}
+
+func (p *pair) store(records int) {
+	msgs := make([]*nats.Msg, records)
+	for i := range msgs {
+		msgs[i] = &nats.Msg{Subject: p.Subject("commitments", "0"), Data: []byte("x")}
+	}
+	must(p.Publish(p.t.Context(), msgs...))
+}
+
+// take has a reader go on in order through a sequence, and returns why it ended if it does so first.
+func (p *pair) take(reader int, through uint64) error {
+	for ; p.taken[reader] < through; p.taken[reader]++ {
+		select {
+		case r, ok := <-p.readers[reader].Records:
+			if !ok {
+				return p.readers[reader].Err()
+			}
+			if r.Seq != p.taken[reader]+1 {
+				p.t.Fatalf("reader %d got %d after %d", reader, r.Seq, p.taken[reader])
+			}
+		case <-time.After(10 * time.Second):
+			p.t.Fatalf("reader %d is held up after %d", reader, p.taken[reader])
+		}
+	}
+	return nil
+}
+
+func TestReadersThatShareAConsumerEachGetEveryRecord(t *testing.T) {
+	p := newPair(t)
+	for through := uint64(301); through < 1000; through += 300 {
+		p.store(300)
+		if err := errors.Join(p.take(guest, through), p.take(host, through)); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+func TestASharingReaderThatStandsStillHoldsUpNoOther(t *testing.T) {
+	t.Run("the guest", func(t *testing.T) {
+		p := newPair(t)
+		p.store(1000)
+		if hostErr, guestErr := p.take(host, 1001), p.take(guest, 1001); hostErr != nil || !errors.Is(guestErr, bus.ErrParted) {
+			t.Errorf("the host ended with %v, and the guest with %v", hostErr, guestErr)
+		}
+	})
+	t.Run("the host", func(t *testing.T) {
+		p := newPair(t)
+		p.store(1000)
+		if guestErr, hostErr := p.take(guest, 1001), p.take(host, 1001); hostErr != nil || !errors.Is(guestErr, bus.ErrParted) {
+			t.Errorf("the host ended with %v, and the guest with %v", hostErr, guestErr)
+		}
+	})
+}
+
+func TestEitherSharingReaderMayStop(t *testing.T) {
+	p := newPair(t)
+	p.readers[host].Stop()
+	if err := p.take(guest, 2); !errors.Is(err, bus.ErrParted) {
+		t.Errorf("the guest ended with %v", err)
+	}
+	p = newPair(t)
+	p.readers[guest].Stop()
+	p.store(1000)
+	if err := p.take(host, 1001); err != nil {
+		t.Error(err)
+	}
+}
