@@ -2,6 +2,8 @@ package events_test
 
 import (
 	"bytes"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -84,4 +86,13 @@ func TestAPlainEventIsReadAsAnyOther(t *testing.T) {
 			t.Fatalf("%q gives %v, and the general way %v\n%s", body, err, wantErr, diff)
 		}
 	})
+}
+
+func TestAMessageKeepsItsDigestThroughAnotherEncoder(t *testing.T) {
+	m, err := events.Decode(nil, []byte(`{"specversion":"1.0","id":"1","source":"a","type":"event","data":{"a<b":"c&d"}}`))
+	text, encodeErr := json.MarshalIndent(events.Received{Message: m}, "", " ") // It escapes those marks.
+	var back events.Received
+	if err := errors.Join(err, encodeErr, json.Unmarshal(text, &back)); err != nil || back.Digest() != m.Digest() {
+		t.Errorf("%s came back as %s: %v", m.Data(), back.Data(), err)
+	}
 }

@@ -86,6 +86,8 @@ func (r *Received) UnmarshalJSON(text []byte) error {
 	}
 	if m.data == nil {
 		m.data = m.sortedData()
+	} else {
+		m.data = new(object).tidy(m.data) // Whoever passed it on may have spelt it anew.
 	}
 	*r = Received{m, f.Seq, f.Stored, f.Redacted, f.Cut, f.Unreadable}
 	return nil

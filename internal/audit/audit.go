@@ -103,6 +103,7 @@ func (e *entry) input() pipeline.Input {
 	return pipeline.Input{Message: &e.Message, Sighting: &e.sighting}
 }
 
+// sighted finds the repeats. A file has no grants, so every valid message that is new is accepted.
 func sighted(entries iter.Seq2[eventfile.Entry, error]) iter.Seq2[entry, error] {
 	return func(yield func(entry, error) bool) {
 		seen := memstore.New()

@@ -62,8 +62,8 @@ func (r *record) note(f events.Fact, t *events.Transition) {
 	r.subtasks.Follow(t)
 	if t.Request == f.Cause.Seq {
 		r.requests[t.Request] = r.keepInHand()
-	} else if !t.State.Live() && t.State != events.StateDelegated {
-		r.spare = append(r.spare, r.requests[t.Request])
+	} else if kept := r.requests[t.Request]; kept != nil && !t.State.Live() && t.State != events.StateDelegated {
+		r.spare = append(r.spare, kept)
 		delete(r.requests, t.Request)
 	}
 }

@@ -95,7 +95,7 @@ func (s *system) feed(ctx context.Context, in pipeline.Input) error {
 
 func (s *system) passed(ctx context.Context, stage *pipeline.Stage, f events.Fact) error {
 	t, moves := f.Body.(events.Transition)
-	if stage == pipeline.Tracker && !t.State.Live() {
+	if owed := moves && t.State.Live(); stage == pipeline.Tracker && !owed {
 		if err := s.attestor.take(ctx, f, &t); err != nil {
 			return err
 		}

@@ -15,8 +15,8 @@ import (
 // one of them was too slow. Nothing is wrong with the stream, so start another at once.
 var ErrParted = errors.New("it no longer shares another reader's records")
 
-// guestPatience is the longest that a host and a guest wait for each other.
-const guestPatience = 250 * time.Millisecond
+// guestPatience is how long a host and its guests may go without catching up, and so the longest that one can hold up another.
+const guestPatience = 500 * time.Millisecond
 
 // hosts matches up the pullers of a stream that may share.
 type hosts struct {
@@ -47,7 +47,7 @@ func (h *hosts) meet(ctx context.Context, p *puller) *guest {
 	return g
 }
 
-// guestsOf returns those of a puller that is about to move on or to end. It gets no more until it has caught up again.
+// guestsOf returns those of a puller that is about to move on. It gets no more until it has caught up again.
 func (h *hosts) guestsOf(p *puller) []*guest {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -58,35 +58,44 @@ func (h *hosts) guestsOf(p *puller) []*guest {
 	return p.guests
 }
 
-func dismiss(guests ...*guest) {
-	for _, g := range guests {
+// dismiss ends a puller's guests. Any goroutine may call it.
+func (h *hosts) dismiss(p *puller) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.waiting == p {
+		h.waiting = nil
+	}
+	for _, g := range p.guests {
 		g.end(ErrParted)
 	}
 }
 
 // handToAll is [puller.hand] for a puller and its guests.
-func (p *puller) handToAll(ctx context.Context, r Record, bytes int) error {
+func (p *puller) handToAll(ctx context.Context, r Record) error {
 	guests := p.hosts.guestsOf(p)
+	if len(guests) > 0 && p.parting == nil {
+		p.parting = time.AfterFunc(guestPatience, func() { p.hosts.dismiss(p) })
+	}
 	for _, g := range guests {
-		g.take(r, bytes)
+		g.take(r)
 	}
-	if len(guests) > 0 && p.isFull() {
-		waiting := slices.Clone(guests)
-		defer time.AfterFunc(guestPatience, func() { dismiss(waiting...) }).Stop()
+	err := p.hand(ctx, r, r.size)
+	if err != nil || r.more {
+		return err
 	}
-	return p.hand(ctx, r, bytes)
+	if p.parting != nil {
+		p.parting.Stop()
+	}
+	p.parting, p.asGuest = nil, p.hosts.meet(ctx, p)
+	return nil
 }
 
-func (g *guest) take(r Record, bytes int) {
+func (g *guest) take(r Record) {
 	g.handing.Lock()
 	defer g.handing.Unlock()
-	if g.ctx.Err() != nil {
-		return
+	if g.ctx.Err() == nil {
+		_ = g.hand(g.ctx, r, r.size) // It fails only once the guest has ended.
 	}
-	if g.isFull() {
-		defer time.AfterFunc(guestPatience, func() { dismiss(g) }).Stop()
-	}
-	_ = g.hand(g.ctx, r, bytes) // It fails only once the guest has ended.
 }
 
 // stay returns once the guest has been handed its last record.

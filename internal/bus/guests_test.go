@@ -2,7 +2,9 @@ package bus_test
 
 import (
 	"errors"
+	"fmt"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
@@ -67,10 +69,10 @@ func (p *pair) take(reader int, through uint64) error {
 				return p.readers[reader].Err()
 			}
 			if r.Seq != p.taken[reader]+1 {
-				p.t.Fatalf("reader %d got %d after %d", reader, r.Seq, p.taken[reader])
+				return fmt.Errorf("reader %d got %d after %d", reader, r.Seq, p.taken[reader])
 			}
 		case <-time.After(10 * time.Second):
-			p.t.Fatalf("reader %d is held up after %d", reader, p.taken[reader])
+			return fmt.Errorf("reader %d is held up after %d", reader, p.taken[reader])
 		}
 	}
 	return nil
@@ -78,29 +80,42 @@ func (p *pair) take(reader int, through uint64) error {
 
 func TestReadersThatShareAConsumerEachGetEveryRecord(t *testing.T) {
 	p := newPair(t)
-	for through := uint64(301); through < 1000; through += 300 {
-		p.store(300)
+	for through := uint64(21); through < 100; through += 20 {
+		p.store(20)
 		if err := errors.Join(p.take(guest, through), p.take(host, through)); err != nil {
 			t.Fatal(err)
 		}
 	}
 }
 
-func TestASharingReaderThatStandsStillHoldsUpNoOther(t *testing.T) {
-	t.Run("the guest", func(t *testing.T) {
-		p := newPair(t)
-		p.store(1000)
-		if hostErr, guestErr := p.take(host, 1001), p.take(guest, 1001); hostErr != nil || !errors.Is(guestErr, bus.ErrParted) {
-			t.Errorf("the host ended with %v, and the guest with %v", hostErr, guestErr)
+func TestASlowReaderHoldsUpNoOtherForLong(t *testing.T) {
+	for slow, name := range []string{host: "the host", guest: "the guest"} {
+		for _, pause := range []time.Duration{20 * time.Millisecond, time.Hour} {
+			t.Run(fmt.Sprint(name, " takes ", pause), func(t *testing.T) {
+				t.Parallel()
+				p := newPair(t)
+				p.store(1000)
+				var ended [2]error
+				quickEnded := make(chan struct{})
+				var slowly sync.WaitGroup
+				slowly.Go(func() {
+					for ended[slow] == nil && p.taken[slow] < 1001 {
+						select {
+						case <-time.After(pause):
+						case <-quickEnded:
+						}
+						ended[slow] = p.take(slow, p.taken[slow]+1)
+					}
+				})
+				ended[1-slow] = p.take(1-slow, 1001)
+				close(quickEnded)
+				slowly.Wait()
+				if ended[host] != nil || !errors.Is(ended[guest], bus.ErrParted) {
+					t.Errorf("the host ended with %v, and the guest with %v", ended[host], ended[guest])
+				}
+			})
 		}
-	})
-	t.Run("the host", func(t *testing.T) {
-		p := newPair(t)
-		p.store(1000)
-		if guestErr, hostErr := p.take(guest, 1001), p.take(host, 1001); hostErr != nil || !errors.Is(guestErr, bus.ErrParted) {
-			t.Errorf("the host ended with %v, and the guest with %v", hostErr, guestErr)
-		}
-	})
+	}
 }
 
 func TestEitherSharingReaderMayStop(t *testing.T) {

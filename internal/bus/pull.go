@@ -41,9 +41,10 @@ type puller struct {
 	checkNotArchived func(context.Context, uint64) error
 	delivered        uint64 // How many records the consumer has sent.
 
-	hosts   *hosts   // Of its own, unless it may share.
-	guests  []*guest // See [hosts].
-	asGuest *guest   // Set once it has become one.
+	hosts   *hosts      // Of its own, unless it may share.
+	guests  []*guest    // See [hosts].
+	parting *time.Timer // Dismisses them, unless it catches up first.
+	asGuest *guest      // Set once it has become one.
 
 	see     func(Record)
 	records chan<- Record
@@ -54,7 +55,7 @@ type puller struct {
 
 // run passes records on until ctx is done, one may have been missed, or it has become a guest.
 func (p *puller) run(ctx context.Context) error {
-	defer func() { dismiss(p.hosts.guestsOf(p)...) }()
+	defer p.hosts.dismiss(p)
 	sub, err := p.conn.ChanSubscribe(p.inbox+".*", p.incoming)
 	if err != nil {
 		return err
@@ -120,14 +121,10 @@ func (p *puller) pass(ctx context.Context, m *nats.Msg) error {
 		}
 	}
 	p.next = meta.Sequence.Stream + 1
-	err = p.handToAll(ctx, Record{
+	return p.handToAll(ctx, Record{
 		Seq: meta.Sequence.Stream, Time: meta.Timestamp.UTC(), Subject: m.Subject, Header: m.Header, Data: m.Data,
 		more: meta.NumPending > 0, size: m.Size(), decoded: new(atomic.Pointer[decoded]),
-	}, m.Size())
-	if err == nil && meta.NumPending == 0 {
-		p.asGuest = p.hosts.meet(ctx, p)
-	}
-	return err
+	})
 }
 
 // passAll hands on records that come from elsewhere.
@@ -145,7 +142,9 @@ func (p *puller) passAll(ctx context.Context, records iter.Seq2[Record, error]) 
 
 // hand hands a record on, once those that wait to be taken leave room for it.
 func (p *puller) hand(ctx context.Context, record Record, bytes int) error {
-	for ctx.Err() == nil && p.waitingBytes() > readAheadBytes {
+	bytesAt := func(count uint64) *int { return &p.bytesAt[count%uint64(len(p.bytesAt))] }
+	passed := *bytesAt(p.count)
+	for ctx.Err() == nil && passed-*bytesAt(p.count - uint64(len(p.records))) > readAheadBytes {
 		time.Sleep(5 * time.Millisecond)
 	}
 	p.see(record)
@@ -154,18 +153,7 @@ func (p *puller) hand(ctx context.Context, record Record, bytes int) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	*p.passedBy(p.count + 1) = *p.passedBy(p.count) + bytes
 	p.count++
+	*bytesAt(p.count) = passed + bytes
 	return nil
-}
-
-func (p *puller) passedBy(count uint64) *int { return &p.bytesAt[count%uint64(len(p.bytesAt))] }
-
-func (p *puller) waitingBytes() int {
-	return *p.passedBy(p.count) - *p.passedBy(p.count - uint64(len(p.records)))
-}
-
-// isFull reports whether hand would wait.
-func (p *puller) isFull() bool {
-	return len(p.records) == cap(p.records) || p.waitingBytes() > readAheadBytes
 }

@@ -13,8 +13,10 @@ type inputStream struct {
 	roster roster
 }
 
-// Follow takes no filter.
-func (p inputStream) Follow(ctx context.Context, from uint64, _ ...string) (*bus.Reader, error) {
+func (p inputStream) Follow(ctx context.Context, from uint64, filters ...string) (*bus.Reader, error) {
+	if len(filters) > 0 {
+		return p.Stream.Follow(ctx, from, filters...)
+	}
 	share := p.roster.Share() // A new share brings a new reader.
 	return p.FollowAsStage(ctx, from, func(in bus.Record) {
 		if p.stage.Prefetch != nil && share.Owns[p.stage.In.Partition(in.Subject)] {

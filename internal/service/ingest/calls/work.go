@@ -86,7 +86,7 @@ func (s *server) admitToTasks(ctx context.Context, from bus.Caller, r events.Tas
 	return at, err
 }
 
-// loadForPools loads the dispatcher as soon as a pool has a task, so that its first worker need not wait for that.
+// loadForPools loads the dispatcher when a pool is next given a task, so that the first worker need not wait for that.
 func (s *server) loadForPools(ctx context.Context) error {
 	select {
 	case <-s.feed.pooled:
