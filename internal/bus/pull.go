@@ -41,11 +41,6 @@ type puller struct {
 	checkNotArchived func(context.Context, uint64) error
 	delivered        uint64 // How many records the consumer has sent.
 
-	hosts   *hosts      // Of its own, unless it may share.
-	guests  []*guest    // See [hosts].
-	parting *time.Timer // Dismisses them, unless it catches up first.
-	asGuest *guest      // Set once it has become one.
-
 	see     func(Record)
 	records chan<- Record
 	count   uint64 // Of records passed on.
@@ -53,16 +48,15 @@ type puller struct {
 	bytesAt [readAhead + 1]int
 }
 
-// run passes records on until ctx is done, one may have been missed, or it has become a guest.
+// run passes records on until ctx is done or one may have been missed.
 func (p *puller) run(ctx context.Context) error {
-	defer p.hosts.dismiss(p)
 	sub, err := p.conn.ChanSubscribe(p.inbox+".*", p.incoming)
 	if err != nil {
 		return err
 	}
 	defer sub.Unsubscribe() //nolint:errcheck // It fails only on a closed connection.
 	for n := 0; ; n++ {
-		if err := p.pull(ctx, p.inbox+"."+strconv.Itoa(n)); err != nil || p.asGuest != nil {
+		if err := p.pull(ctx, p.inbox+"."+strconv.Itoa(n)); err != nil {
 			return err
 		}
 	}
@@ -91,7 +85,7 @@ func (p *puller) pull(ctx context.Context, replyTo string) error {
 		switch status, why := m.Header.Get("Status"), m.Header.Get("Description"); {
 		case m.Reply != "":
 			records, bytes = records+1, bytes+m.Size()
-			if err := p.pass(ctx, m); err != nil || p.asGuest != nil {
+			if err := p.pass(ctx, m); err != nil {
 				return err
 			}
 		case m.Subject != replyTo || status == "100": // The end of an earlier request, or a heartbeat.
@@ -121,10 +115,10 @@ func (p *puller) pass(ctx context.Context, m *nats.Msg) error {
 		}
 	}
 	p.next = meta.Sequence.Stream + 1
-	return p.handToAll(ctx, Record{
+	return p.hand(ctx, Record{
 		Seq: meta.Sequence.Stream, Time: meta.Timestamp.UTC(), Subject: m.Subject, Header: m.Header, Data: m.Data,
 		more: meta.NumPending > 0, size: m.Size(), decoded: new(atomic.Pointer[decoded]),
-	})
+	}, m.Size())
 }
 
 // passAll hands on records that come from elsewhere.

@@ -33,17 +33,12 @@ type Reader struct {
 // Follow reads from sequence from on, through a consumer of its own that no
 // other reader can disturb. It takes at most one filter, and with none reads every subject.
 func (s *Stream) Follow(ctx context.Context, from uint64, filters ...string) (*Reader, error) {
-	return s.follow(ctx, from, func(Record) {}, new(hosts), filters)
+	return s.FollowSeeing(ctx, from, func(Record) {}, filters...)
 }
 
-// FollowAsStage is [Stream.Follow] for every subject, and shows each record to see as it arrives, which
-// may be well before it is taken. The reader waits for see. It may share a consumer with
-// another of its kind, and then end with [ErrParted].
-func (s *Stream) FollowAsStage(ctx context.Context, from uint64, see func(Record)) (*Reader, error) {
-	return s.follow(ctx, from, see, &s.hosts, nil)
-}
-
-func (s *Stream) follow(ctx context.Context, from uint64, see func(Record), hosts *hosts, filters []string) (*Reader, error) {
+// FollowSeeing is [Stream.Follow], and shows each record to see as it arrives, which
+// may be well before it is taken. The reader waits for see.
+func (s *Stream) FollowSeeing(ctx context.Context, from uint64, see func(Record), filters ...string) (*Reader, error) {
 	c, err := s.catalogue(ctx)
 	if err != nil {
 		return nil, err
@@ -51,7 +46,7 @@ func (s *Stream) follow(ctx context.Context, from uint64, see func(Record), host
 	conn, records, from := s.js.Conn(), make(chan Record, readAhead), max(from, 1)
 	p := &puller{
 		conn: conn, inbox: conn.NewInbox(), incoming: make(chan *nats.Msg, readAhead+16), maxBytes: readAheadBytes,
-		records: records, see: see, hosts: hosts, next: max(from, c.Archived(s.role)+1), checkNotArchived: s.checkNotArchived,
+		records: records, see: see, next: max(from, c.Archived(s.role)+1), checkNotArchived: s.checkNotArchived,
 	}
 	var consumer string
 	if p.next == from {
@@ -84,11 +79,7 @@ func (s *Stream) follow(ctx context.Context, from uint64, see func(Record), host
 	r := &Reader{Records: records, Stop: stop}
 	go func() {
 		defer close(records)
-		err := follow()
-		if p.asGuest != nil {
-			err = p.asGuest.stay()
-		}
-		r.err = fmt.Errorf("follow stream %s: %w", s.Name, err)
+		r.err = fmt.Errorf("follow stream %s: %w", s.Name, follow())
 	}()
 	return r, nil
 }

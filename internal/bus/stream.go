@@ -29,7 +29,6 @@ type Stream struct {
 	ends   *group.Group[struct{}, End]
 
 	delivered delivered
-	hosts     hosts
 
 	archive *Archive // Nil if none of its records can go there.
 	role    string   // Its name in the archive.

@@ -111,7 +111,7 @@ func New(stage Stage, b *bus.Bus, db *store.DB, log zerolog.Logger) *Runner {
 	roster := b.Roster(stage.Name, !stage.In.Partitioned())
 	return &Runner{
 		backend: backend{
-			in: inputStream{stage.In.Stream, stage, roster}, out: stage.Out.Stream,
+			in: inputOf(stage, roster), out: stage.Out.Stream,
 			roster: roster, heard: roster.Heard, publish: b.Publish, commitTx: (*store.Tx).Commit,
 		},
 		stage: stage, db: db, log: log.With().Str("stage", stage.Name).Logger(), moved: make(chan struct{}), gaps: make(chan error),
@@ -134,7 +134,8 @@ func (r *Runner) Run(ctx context.Context) error {
 
 	err := bus.Retry(ctx, r.log, "resuming from the record", func() error {
 		for {
-			if err := (&loop{Runner: r}).run(ctx); !isRoutine(err) {
+			// Losing a race to another replica is routine, and calls for no pause.
+			if err := (&loop{Runner: r}).run(ctx); !errors.Is(err, bus.ErrConflict) && !errors.Is(err, errNewShare) {
 				if errors.Is(err, bus.ErrForgotten) && !errors.Is(err, bus.ErrNoRecord) {
 					err = bus.Permanent(fmt.Errorf("%w: %w", store.ErrRebuild, err)) // It was away while its next input went.
 				}
@@ -148,11 +149,6 @@ func (r *Runner) Run(ctx context.Context) error {
 		return fmt.Errorf("the %s stopped: %w", r.stage.Name, err)
 	}
 	return nil
-}
-
-// isRoutine reports whether an error calls for no pause, as losing a race to another replica does not.
-func isRoutine(err error) bool {
-	return errors.Is(err, bus.ErrConflict) || errors.Is(err, errNewShare) || errors.Is(err, bus.ErrParted)
 }
 
 // Owns reports whether this replica now decides for a partition.
