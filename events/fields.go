@@ -94,7 +94,7 @@ func (m *Message) readFields(o *object, fields []field) {
 		}
 	}
 	for i := range fields {
-		if f := &fields[i]; (f.always || initials[f.key[0]]) && f.isReadOn(m.Word, o.rules) {
+		if f := &fields[i]; (f.always || initials[f.key[0]] && o.has(f.key)) && f.isReadOn(m.Word, o.rules) {
 			f.read(o, m)
 		}
 	}

@@ -46,7 +46,7 @@ func (k Checker) Check(ctx context.Context, word events.Word, content string, c 
 	}
 	var violations []events.Violation
 	var failed error
-	checks := k.Extra
+	checks := k.Extra // The protocol's own look only at what is expected or cited.
 	if !c.Request.Expect.IsZero() || len(c.Reply.Artefacts) > 0 {
 		checks = slices.Concat(protocolChecks, k.Extra)
 	}

@@ -13,12 +13,10 @@ import (
 	"github.com/keepword/keepword/internal/adapter/eventfile"
 	"github.com/keepword/keepword/internal/audit/ahead"
 	"github.com/keepword/keepword/internal/audit/report"
-	"github.com/keepword/keepword/internal/rules/dedupe"
 	"github.com/keepword/keepword/internal/rules/doubt"
 	"github.com/keepword/keepword/internal/rules/listing"
 	"github.com/keepword/keepword/internal/rules/pipeline"
 	"github.com/keepword/keepword/internal/rules/views"
-	"github.com/keepword/keepword/internal/state/memstore"
 )
 
 // Options are what an audit needs beside its files.
@@ -91,32 +89,6 @@ type audit struct {
 	// early holds the messages before the first that has a time, which is theirs too.
 	early []entry
 	times *timeChecker
-}
-
-// An entry is one of a file's, with what its reader knows of the messages before it.
-type entry struct {
-	eventfile.Entry
-	sighting dedupe.Sighting
-}
-
-func (e *entry) input() pipeline.Input {
-	return pipeline.Input{Message: &e.Message, Sighting: &e.sighting}
-}
-
-// sighted finds the repeats. A file has no grants, so every valid message that is new is accepted.
-func sighted(entries iter.Seq2[eventfile.Entry, error]) iter.Seq2[entry, error] {
-	return func(yield func(entry, error) bool) {
-		seen := memstore.New()
-		for read, err := range entries {
-			var sighting dedupe.Sighting
-			if err == nil && read.Invalid == nil {
-				sighting = dedupe.Sight(seen.Tx, &read.Message)
-			}
-			if !yield(entry{read, sighting}, err) {
-				return
-			}
-		}
-	}
 }
 
 func (a *audit) take(ctx context.Context, e *entry) error {

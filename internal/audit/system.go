@@ -46,13 +46,13 @@ func (s stores) reader(clock time.Time, t texts) views.Reader {
 }
 
 // notInReport has the tables that neither a file's verdicts nor its report read, by service. They are
-// for grants, inboxes and pages, but for the subtasks, which the record has.
+// for grants, inboxes and pages; the subtasks are in the record instead.
 var notInReport = map[string][]string{
-	views.Ingest:   append([]string{"asked", "child", "commitment.agent", "commitment.channel", "load", "subtasks"}, listed...),
-	views.Attestor: append([]string{"attestation.agent", "attestation.channel", "trust.past", "trust.ranked"}, listed...),
+	views.Ingest:   append([]string{"asked", "child", "commitment.agent", "commitment.channel", "load", "subtasks"}, inEveryStage...),
+	views.Attestor: append([]string{"attestation.agent", "attestation.channel", "trust.past", "trust.ranked"}, inEveryStage...),
 }
 
-var listed = []string{"notice", "concern.count", "concern.doubt", "concern.doubted", "concern.text", "concern.time"}
+var inEveryStage = []string{"notice", "concern.count", "concern.doubt", "concern.doubted", "concern.text", "concern.time"}
 
 func newSystem(o Options) *system {
 	s := &system{stores: newStores()}
