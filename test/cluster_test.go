@@ -332,8 +332,13 @@ func TestRedactOnAClusterSaysHowToEraseTheRaftLogs(t *testing.T) {
 	js := must(jetstream.New(conn))
 	config := must(js.Stream(t.Context(), "ACME_MESSAGES")).CachedInfo().Config
 	for _, config.Replicas = range []int{1, 3} {
+		// It is asked for once, since each update makes the server begin the move again.
+		c.await("the resizing is taken up", func() bool {
+			_, err := js.UpdateStream(t.Context(), config)
+			return err == nil
+		})
 		c.await("the stream is resized", func() bool {
-			stream, err := js.UpdateStream(t.Context(), config)
+			stream, err := js.Stream(t.Context(), config.Name)
 			return err == nil && len(stream.CachedInfo().Cluster.Replicas) == config.Replicas-1
 		})
 		c.await("no node has the text", func() bool { return !kept() })
