@@ -40,7 +40,8 @@ func (o *object) cutPlain(text []byte, data *object) (rest []byte) {
 		if n == 0 || n == len(value) {
 			return nil
 		}
-		if o.members = append(o.members, member{name, value[:n:n]}); value[n] == '}' {
+		o.members = append(o.members, member{name, value[:n:n]})
+		if value[n] == '}' {
 			return value[n+1:]
 		}
 		rest = cutMark(value[n:], ',')

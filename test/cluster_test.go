@@ -332,7 +332,7 @@ func TestRedactOnAClusterSaysHowToEraseTheRaftLogs(t *testing.T) {
 	js := must(jetstream.New(conn))
 	config := must(js.Stream(t.Context(), "ACME_MESSAGES")).CachedInfo().Config
 	for _, config.Replicas = range []int{1, 3} {
-		// It is asked for once, since each update makes the server begin the move again.
+		// It is asked for once: a resizing that is asked for again and again may never finish.
 		c.await("the resizing is taken up", func() bool {
 			_, err := js.UpdateStream(t.Context(), config)
 			return err == nil

@@ -120,7 +120,7 @@ func TestTwoModelsWorkTogetherOverMCP(t *testing.T) {
 
 func TestAModelIsNotToldThatWorkIsKeptBeforeTheVerdict(t *testing.T) {
 	t.Parallel()
-	s := up(t, "--settings", writeFile(t, "settings.toml", `checks.slow = {command = "until [ -e never ]; do sleep 0.1; done", timeout = "1m"}`))
+	s := up(t, "--settings", writeFile(t, "settings.toml", `checks.slow = {command = "while kill -0 $PPID; do sleep 0.1; done", timeout = "1m"}`))
 	planner := s.host(filepath.Join(bin, "keepword"), "mcp", "--agent", "planner", "--channel", "shop")
 	planner.call("send", `{"word": "COMMAND", "target": "welder", "correlation_id": "j1", "capability": "slow"}`)
 	s.say(msg("welder", events.WordDone, "j1"))

@@ -87,7 +87,7 @@ type audit struct {
 	*system
 	rejected []report.Rejected
 	// early holds the messages before the first that has a time, which is theirs too.
-	early []entry
+	early []heldMessage
 	times *timeChecker
 }
 
@@ -114,10 +114,10 @@ func (a *audit) take(ctx context.Context, e *entry) error {
 		a.clock = later(a.clock, m.Time)
 	}
 	if a.clock.IsZero() {
-		a.early = append(a.early, *e)
+		a.early = append(a.early, heldMessage{e.Message, e.sighting})
 		return nil
 	}
-	return a.feed(ctx, e.input())
+	return a.feed(ctx, pipeline.Input{Message: m, Sighting: &e.sighting})
 }
 
 // reject lists a line that is no message. Its file stands for the stream, and its
@@ -133,7 +133,8 @@ func (a *audit) reject(e *eventfile.Entry) error {
 func (a *audit) start(ctx context.Context, at time.Time) error {
 	a.clock = at
 	for i := range a.early {
-		if err := a.feed(ctx, a.early[i].input()); err != nil {
+		held := &a.early[i]
+		if err := a.feed(ctx, pipeline.Input{Message: &held.message, Sighting: &held.sighting}); err != nil {
 			return err
 		}
 	}

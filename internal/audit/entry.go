@@ -3,9 +3,9 @@ package audit
 import (
 	"iter"
 
+	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/adapter/eventfile"
 	"github.com/keepword/keepword/internal/rules/dedupe"
-	"github.com/keepword/keepword/internal/rules/pipeline"
 	"github.com/keepword/keepword/internal/state/memstore"
 )
 
@@ -15,8 +15,10 @@ type entry struct {
 	sighting dedupe.Sighting
 }
 
-func (e *entry) input() pipeline.Input {
-	return pipeline.Input{Message: &e.Message, Sighting: &e.sighting}
+// A heldMessage is as much of an entry as the stages need later. It lets the entry's text be freed.
+type heldMessage struct {
+	message  events.Message
+	sighting dedupe.Sighting
 }
 
 // sighted finds the repeats. A file has no grants, so every valid message that is new is accepted.

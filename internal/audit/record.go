@@ -49,8 +49,8 @@ func newRecord(states pipeline.States, o Options) *record {
 // take notes the input that is about to be judged.
 func (r *record) take(seq uint64, m *events.Message) {
 	r.seq, r.inHand = seq, m
-	if m != nil && (r.texts.messages != nil || !m.Expect.IsZero()) {
-		r.texts.keep(events.Received{Message: *m, Seq: seq, Stored: m.Time})
+	if m != nil {
+		r.texts.keep(m, seq, m.Time)
 	}
 }
 
@@ -62,7 +62,7 @@ func (r *record) note(f events.Fact, t *events.Transition) {
 	r.subtasks.Follow(t)
 	if t.Request == f.Cause.Seq {
 		r.requests[t.Request] = r.keepInHand()
-	} else if kept := r.requests[t.Request]; kept != nil && !t.State.Live() && t.State != events.StateDelegated {
+	} else if kept := r.requests[t.Request]; kept != nil && commitment.HasEnded(t.State) {
 		r.spare = append(r.spare, kept)
 		delete(r.requests, t.Request)
 	}

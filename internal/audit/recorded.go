@@ -82,7 +82,7 @@ func (r *recorded) takeMessage(leaf proof.Record) {
 	r.clock = leaf.Time
 	m, f, _ := bundle.Stored(leaf).Decode(r.versions.Latest())
 	if m != nil {
-		r.texts.keep(events.Received{Message: *m, Seq: leaf.Seq, Stored: leaf.Time})
+		r.texts.keep(m, leaf.Seq, leaf.Time)
 	}
 	switch body := f.Body.(type) {
 	case events.Upgrade:

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/keepword/keepword/events"
+	"github.com/keepword/keepword/internal/rules/commitment"
 	"github.com/keepword/keepword/internal/rules/doubt"
 	"github.com/keepword/keepword/internal/rules/listing"
 )
@@ -34,7 +35,7 @@ func (r runs) note(f events.Fact, t *events.Transition, m *events.Message) {
 	if t.State == events.StateFulfilled {
 		r.done[t.ID] = run.Run()
 	}
-	if !t.State.Live() && t.State != events.StateDelegated {
+	if commitment.HasEnded(t.State) {
 		delete(r.live, t.Request)
 	}
 }

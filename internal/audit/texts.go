@@ -3,6 +3,7 @@ package audit
 import (
 	"context"
 	"strings"
+	"time"
 
 	"github.com/keepword/keepword/events"
 )
@@ -26,20 +27,21 @@ func newTexts(whole bool) texts {
 	return t
 }
 
-func (t texts) keep(m events.Received) {
+func (t texts) keep(m *events.Message, seq uint64, stored time.Time) {
 	if !m.Expect.IsZero() {
-		t.expects[m.Seq] = m.Expect
+		t.expects[seq] = m.Expect
 	}
 	if t.messages == nil || m.Word == events.WordRefusal {
 		return
 	}
+	kept := &events.Received{Message: *m, Seq: seq, Stored: stored}
 	if len(m.Data()) > maxKeptBytes {
-		m.Cut, m.Message = true, events.Message{
+		kept.Cut, kept.Message = true, events.Message{
 			Word: m.Word, Sender: m.Sender, Time: m.Time, Inferred: m.Inferred, Target: m.Target, Expect: m.Expect, Artefacts: m.Artefacts,
 			Verdict: m.Verdict, Usage: m.Usage, Tool: withoutTexts(m.Tool), Content: startOf(m.Text()),
 		}
 	}
-	t.messages[m.Seq] = new(m)
+	t.messages[seq] = kept
 }
 
 func withoutTexts(call *events.ToolCall) *events.ToolCall {

@@ -41,7 +41,8 @@ func (d *delivered) take(from, to uint64) (taken []Record) {
 	all := d.records
 	n := 0
 	for taken = all[:0]; n < len(all) && all[n].Seq <= to; n++ {
-		if d.bytes -= all[n].Cost(); all[n].Seq == from+uint64(len(taken)) {
+		d.bytes -= all[n].Cost()
+		if all[n].Seq == from+uint64(len(taken)) {
 			taken = append(taken, all[n])
 		}
 	}

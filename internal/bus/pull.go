@@ -118,14 +118,14 @@ func (p *puller) pass(ctx context.Context, m *nats.Msg) error {
 	return p.hand(ctx, Record{
 		Seq: meta.Sequence.Stream, Time: meta.Timestamp.UTC(), Subject: m.Subject, Header: m.Header, Data: m.Data,
 		more: meta.NumPending > 0, size: m.Size(), decoded: new(atomic.Pointer[decoded]),
-	}, m.Size())
+	})
 }
 
 // passAll hands on records that come from elsewhere.
 func (p *puller) passAll(ctx context.Context, records iter.Seq2[Record, error]) error {
 	for r, err := range records {
 		if err == nil {
-			err = p.hand(ctx, r, len(r.Data))
+			err = p.hand(ctx, r)
 		}
 		if err != nil {
 			return err
@@ -135,7 +135,7 @@ func (p *puller) passAll(ctx context.Context, records iter.Seq2[Record, error]) 
 }
 
 // hand hands a record on, once those that wait to be taken leave room for it.
-func (p *puller) hand(ctx context.Context, record Record, bytes int) error {
+func (p *puller) hand(ctx context.Context, record Record) error {
 	bytesAt := func(count uint64) *int { return &p.bytesAt[count%uint64(len(p.bytesAt))] }
 	passed := *bytesAt(p.count)
 	for ctx.Err() == nil && passed-*bytesAt(p.count - uint64(len(p.records))) > readAheadBytes {
@@ -148,6 +148,6 @@ func (p *puller) hand(ctx context.Context, record Record, bytes int) error {
 		return ctx.Err()
 	}
 	p.count++
-	*bytesAt(p.count) = passed + bytes
+	*bytesAt(p.count) = passed + record.wireSize()
 	return nil
 }

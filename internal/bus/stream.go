@@ -57,13 +57,17 @@ type Record struct {
 	decoded *atomic.Pointer[decoded] // Shared by the copies of a record that was delivered; otherwise nil.
 }
 
+func (r Record) wireSize() int {
+	if r.size > 0 {
+		return r.size
+	}
+	return (&nats.Msg{Subject: r.Subject, Header: r.Header, Data: r.Data}).Size()
+}
+
 // Cost returns about how many bytes it takes to keep r, and the message that it may be decoded to.
 func (r Record) Cost() int {
 	const overhead = 512
-	cost := overhead + r.size
-	if r.size == 0 {
-		cost += (&nats.Msg{Subject: r.Subject, Header: r.Header, Data: r.Data}).Size()
-	}
+	cost := overhead + r.wireSize()
 	if r.FromAgent() {
 		cost += overhead + 2*len(r.Data) // Its data, and that as fields.
 	}

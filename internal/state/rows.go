@@ -130,7 +130,10 @@ func (t *rows[K, V]) markChanged(r *row[K, V]) {
 }
 
 func (t *rows[K, V]) remove(key K) {
-	if t.flat != nil || t.omitted {
+	if t.omitted {
+		return
+	}
+	if t.flat != nil {
 		delete(t.flat, key)
 		return
 	}

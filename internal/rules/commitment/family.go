@@ -120,7 +120,7 @@ func (d *decision) checkOrphan(m *events.Message, c events.Commitment) {
 
 // followFamily applies what a transition at a time means for its children and its parent.
 func followFamily(tx *state.Tx, partition int, t *events.Transition, at time.Time) {
-	if hasEnded(t.State) && t.State != events.StateFulfilled {
+	if HasEnded(t.State) && t.State != events.StateFulfilled {
 		if f, ok := families.Get(tx, t.Request); ok {
 			f.Abandoned = at
 			families.Put(tx, t.Request, f)
@@ -141,8 +141,8 @@ func followFamily(tx *state.Tx, partition int, t *events.Transition, at time.Tim
 // isRequest reports whether a COMMAND or QUERY caused t.
 func isRequest(t *events.Transition) bool { return t.State == events.StateOpen && t.Previous == 0 }
 
-// hasEnded reports whether a commitment in a state is the last of its request.
-func hasEnded(s events.State) bool { return !s.Live() && s != events.StateDelegated }
+// HasEnded reports whether a commitment in a state is the last of its request.
+func HasEnded(s events.State) bool { return !s.Live() && s != events.StateDelegated }
 
 // countChild counts a child's commitment as it opens or closes, and stops or
 // restarts its parent's clock.
@@ -159,7 +159,7 @@ func countChild(tx *state.Tx, partition int, t *events.Transition, at time.Time)
 	if targetOf(t.Commitment) == parent.Requester {
 		f.Owing = f.Owing.add(step, at)
 	}
-	if t.Holds && (isRequest(t) || hasEnded(t.State)) {
+	if t.Holds && (isRequest(t) || HasEnded(t.State)) {
 		f.Holding += step
 	}
 	if waiting := f.Holding > 0; waiting != parent.Waiting {

@@ -31,7 +31,7 @@ func noteSubtask(tx *state.Tx, t *events.Transition) {
 	switch key := state.Key(state.Num(t.Parent), state.Num(t.Request)); {
 	case isRequest(t):
 		subtasks.Put(tx, key, newSubtask(t))
-	case hasEnded(t.State):
+	case HasEnded(t.State):
 		s, _ := subtasks.Get(tx, key)
 		subtasks.Put(tx, key, s.endedBy(t))
 	}
@@ -52,14 +52,14 @@ type LiveSubtasks map[uint64][]Subtask
 
 // Follow notes a transition, once the attestor has had it.
 func (l LiveSubtasks) Follow(t *events.Transition) {
-	if hasEnded(t.State) {
+	if HasEnded(t.State) {
 		delete(l, t.Request)
 	}
 	switch {
 	case t.Parent == 0 || t.Kind != events.WordCommand:
 	case isRequest(t):
 		l[t.Parent] = append(l[t.Parent], newSubtask(t))
-	case hasEnded(t.State):
+	case HasEnded(t.State):
 		siblings := l[t.Parent]
 		if i, ok := slices.BinarySearchFunc(siblings, t.Request, func(s Subtask, request uint64) int { return cmp.Compare(s.Request, request) }); ok {
 			siblings[i] = siblings[i].endedBy(t)

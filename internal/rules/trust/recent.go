@@ -21,7 +21,7 @@ type dated struct {
 }
 
 func (d dated) key() string {
-	return state.Key(d.agent, d.capability, d.version, listing.TimeKey(d.time)+state.Num(d.id))
+	return d.prefix() + listing.TimeKey(d.time) + state.Num(d.id)
 }
 
 func (s scope) prefix() string { return state.Key(s.key(), "") }
