@@ -9,6 +9,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go"
+	"github.com/synadia-io/orbit.go/jetstreamext"
+
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/front/api"
 )
@@ -213,6 +216,41 @@ func TestConcurrentPostsEachGetTheirOwnSequence(t *testing.T) {
 		if got := stored[parse[api.Stored](t, answer).Seq]; got != fmt.Sprint(n) {
 			t.Errorf("post %d was answered %s, where %q is stored", n, answer, got)
 		}
+	}
+}
+
+// The CANCEL is the last of a long batch, so the tracker has yet to read it when the call comes.
+func TestACallSeesACancelThatTheTrackerIsBehindOn(t *testing.T) {
+	t.Parallel()
+	for _, call := range []string{"claim", "reply"} {
+		s := up(t)
+		s.say(command("role:repairs", "gate"))
+		welder := s.agent("welder")
+		gate := must(welder.Tasks(t.Context(), events.TasksRequest{Pools: takeTask("w").Pools})).Tasks[0].Commitment.ID
+		claim := fmt.Sprintf(`{"commitment": %d, "worker": "w", "lease": 3600}`, gate)
+		s.wantStatus(200, "true", http.MethodPost, "/v1/agents/welder/claim", claim)
+
+		var batch []*nats.Msg
+		add := func(m events.Message) {
+			batch = append(batch, &nats.Msg{Subject: m.Subject(events.DefaultPrefix), Data: must(m.Encode())})
+		}
+		for n := range 900 {
+			add(command("smith", fmt.Sprint(n)))
+		}
+		add(msg("planner", events.WordCancel, "gate"))
+		_, js := s.connect()
+		must(jetstreamext.PublishMsgBatch(t.Context(), js, batch))
+
+		if call == "claim" {
+			s.wantStatus(200, "false", http.MethodPost, "/v1/agents/welder/claim", claim)
+		} else {
+			request := takeTask("w")
+			request.Reply = &events.TaskReply{Commitment: gate, Event: must(msg("welder", events.WordDone, "gate").Encode())}
+			if answer := must(welder.Tasks(t.Context(), request)); answer.Replied {
+				t.Errorf("a reply to a cancelled task is told %+v", answer)
+			}
+		}
+		wantRows(t, findings(s.report()))
 	}
 }
 

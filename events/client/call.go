@@ -129,15 +129,7 @@ func (a *Agent) retry(ctx context.Context, each time.Duration, try func(context.
 func (a *Agent) once(ctx context.Context, limit time.Duration, try func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	lost := a.conn.StatusChanged(nats.RECONNECTING)
-	defer a.conn.RemoveStatusListener(lost)
-	go func() {
-		select {
-		case <-lost:
-			cancel()
-		case <-ctx.Done():
-		}
-	}()
+	defer context.AfterFunc(a.link.current(), cancel)()
 	return try(ctx)
 }
 

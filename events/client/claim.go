@@ -25,12 +25,22 @@ const (
 
 var errNotOwed = errors.New("keepword: the task is no longer this worker's")
 
+// watchIfSlow watches the task from quickTime on. Once the job is stopped, wait returns when that is over.
+func (j *job) watchIfSlow() (wait func()) {
+	over := make(chan struct{})
+	timer := time.AfterFunc(quickTime, func() {
+		defer close(over)
+		j.watch()
+	})
+	return func() {
+		if !timer.Stop() {
+			<-over
+		}
+	}
+}
+
 // watch renews the claim, and between renewals waits for the request to end. It returns once the job is stopped.
 func (j *job) watch() {
-	select {
-	case <-time.After(quickTime):
-	case <-j.active.Done():
-	}
 	for wait := j.beatTime() - quickTime; j.active.Err() == nil; {
 		err := j.awaitEnd(min(max(wait, leastWait), watchTime))
 		if err == nil {

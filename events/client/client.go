@@ -43,6 +43,7 @@ type Agent struct {
 	version               string
 	httpURL, token        string
 	conn                  *nats.Conn
+	link                  *link
 	js                    jetstream.JetStream
 	shared                *group.Group[*nats.Msg, struct{}]
 }
@@ -73,7 +74,7 @@ func Connect(c Config) (*Agent, error) {
 	}
 	a := &Agent{
 		name: c.Name, channel: cmp.Or(c.Channel, events.DefaultChannel), prefix: cmp.Or(c.Prefix, events.DefaultPrefix),
-		version: c.Version, httpURL: c.httpURL(), token: c.Password, conn: conn, js: js,
+		version: c.Version, httpURL: c.httpURL(), token: c.Password, conn: conn, link: watchLink(conn), js: js,
 	}
 	a.shared = group.NewLingering(a.publishTogether)
 	return a, nil

@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"runtime/debug"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -58,9 +57,7 @@ func (k *worker) do(serving context.Context, task events.Task) {
 	working, release := j.bind(context.WithValue(serving, jobKey{}, j))
 	defer release()
 
-	var watching sync.WaitGroup
-	defer watching.Wait()
-	watching.Go(j.watch)
+	defer j.watchIfSlow()()
 
 	reply := j.attemptWithinLimit(working)
 	switch {

@@ -38,6 +38,10 @@ func (a *Agent) publish(ctx context.Context, subject string, body []byte) error 
 func (a *Agent) publishTogether(calls []*publishCall) {
 	ctx, cancel := context.WithTimeout(context.Background(), answerTime)
 	defer cancel()
+	if len(calls) == 1 {
+		_, calls[0].Err = a.js.PublishMsg(ctx, calls[0].In)
+		return
+	}
 	bySubject := map[string][]*publishCall{}
 	for _, call := range calls {
 		bySubject[call.In.Subject] = append(bySubject[call.In.Subject], call)

@@ -127,3 +127,10 @@ func (l *loop) checkStreams(ctx context.Context) error {
 	}
 	return l.checkWhole(ctx)
 }
+
+// Recorded returns the sequence of the last output that a snapshot of the stage's store has.
+func (r *Runner) Recorded(tx *state.Tx) uint64 {
+	at, _ := cursors.Get(tx, r.stage.Name)
+	_, written := at.furthest()
+	return written
+}

@@ -83,6 +83,16 @@ type Ruling struct {
 	Pending     bool                 `json:"pending,omitzero"` // A remote check has yet to answer.
 }
 
+// A RulingQuery asks for the ruling on a commitment that has closed.
+type RulingQuery struct {
+	events.Commitment
+	// Through is the last of the tracker's facts that the asker has, or 0 for the last that there is.
+	Through uint64 `json:"through,omitzero"`
+}
+
+// AsOf returns the input that the answer must reflect.
+func (q RulingQuery) AsOf() uint64 { return q.Through }
+
 // RulingOn returns the ruling on a commitment that has closed.
 func RulingOn(tx *state.Tx, c events.Commitment) (r Ruling) {
 	about := listing.Filter{Channel: c.Channel, CorrelationID: c.CorrelationID, Since: c.Opened, Limit: listing.MaxLimit}

@@ -80,8 +80,9 @@ func (r Reader) Activity(ctx context.Context, f listing.Filter) (listing.Page[co
 
 // Ruling returns what the attestor holds about a commitment that has closed, with
 // what each check expected or said. The tracker must have caught up with it.
-func (r Reader) Ruling(ctx context.Context, c events.Commitment) (judge.Ruling, error) {
-	ruled, err := ruling.AskAlone(ctx, r, c)
+func (r Reader) Ruling(ctx context.Context, q judge.RulingQuery) (judge.Ruling, error) {
+	c := q.Commitment
+	ruled, err := ruling.AskAlone(ctx, r, q)
 	if err != nil || len(ruled.Checks) == 0 || r.Texts == nil {
 		return ruled, err
 	}
@@ -151,7 +152,7 @@ func (r Reader) addDetails(ctx context.Context, findings []events.Finding) error
 	}
 	closed, err := ByID.AskAlone(ctx, r, ids)
 	for i, c := range closed {
-		ruled, err := r.Ruling(ctx, c)
+		ruled, err := r.Ruling(ctx, judge.RulingQuery{Commitment: c})
 		if err != nil {
 			return err
 		}

@@ -87,7 +87,7 @@ func (r Reader) addJudgements(ctx context.Context, task *commitment.Task) error 
 	task.Attestations = slices.DeleteFunc(attestations.Rows, func(a events.Attestation) bool { return foreign(a.Commitment) })
 	if c := task.Commitment; err == nil && c.State == events.StateFulfilled && c.Kind == events.WordCommand && !slices.Contains(r.Omit, Attestor) {
 		var ruled judge.Ruling
-		ruled, err = r.Ruling(ctx, c)
+		ruled, err = r.Ruling(ctx, judge.RulingQuery{Commitment: c})
 		task.Checks = ruled.Checks
 	}
 	return err

@@ -77,7 +77,7 @@ var (
 	dones    = declare(Attestor, "dones", judge.Dones)
 	explain  = declare(Attestor, "explain", judge.Explain)
 	records  = declare(Attestor, "records", judge.Records)
-	ruling   = declare(Attestor, "ruling", judge.RulingOn)
+	ruling   = declare(Attestor, "ruling", func(tx *state.Tx, q judge.RulingQuery) judge.Ruling { return judge.RulingOn(tx, q.Commitment) })
 	dossiers = declare(Attestor, "dossiers", judge.Dossiers)
 	course   = declare(Attestor, "course", func(tx *state.Tx, r trustRequest) []trust.Point { return trust.Course(tx, r.Agent, r.At) })
 )

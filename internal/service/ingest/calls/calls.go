@@ -32,6 +32,7 @@ type server struct {
 	tracker       *stage.Runner
 	store         *store.DB
 	stored, draft source
+	fence         *fence
 	feed          *Feed
 	pools         map[string]gate.Pool // By target.
 	presence      *presence
@@ -75,6 +76,7 @@ func (s *server) enterChannel(ctx context.Context, from bus.Caller, channel stri
 func Serve(requests *bus.Server, b *bus.Bus, tracker *stage.Runner, db *store.DB, feed *Feed, pools map[string]gate.Pool) func(context.Context) error {
 	s := &server{services: query.NewClient(b), tracker: tracker, store: db, feed: feed, pools: pools, presence: newPresence(requests, b)}
 	s.stored, s.draft = source{tracker.Await, tracker.Positions}, source{tracker.AwaitDraft, tracker.DraftPositions}
+	s.fence = &fence{bus: b, positions: tracker.DraftPositions}
 	limit := bus.NewLimit(maxCalls, query.CallTimeout)
 	bus.HandleCall(requests, events.CallInbox, limit, s.inbox)
 	bus.HandleCall(requests, events.CallChannel, limit, s.channel)

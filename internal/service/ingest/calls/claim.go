@@ -17,8 +17,11 @@ import (
 // maxRepliedID is the longest id of a request that a claim repeats.
 const maxRepliedID = 1 << 10
 
-func (s *server) claim(ctx context.Context, from bus.Caller, r events.ClaimRequest) (claim events.Claim, _ error) {
+func (s *server) claim(ctx context.Context, from bus.Caller, r events.ClaimRequest) (claim events.Claim, err error) {
 	if err := checkName("worker", r.Worker); err != nil {
+		return claim, err
+	}
+	if s.fence.try(func(publish publisher) { claim, err = s.bid(ctx, from, s.applicant(from.Name), r, nil, publish) }) {
 		return claim, err
 	}
 	at, err := s.catchUpWithOperator(ctx, s.draft)
@@ -26,9 +29,9 @@ func (s *server) claim(ctx context.Context, from bus.Caller, r events.ClaimReque
 		err = s.awaitCommitment(ctx, at, r.Commitment)
 	}
 	if err != nil {
-		return claim, err
+		return events.Claim{}, err
 	}
-	return s.bid(ctx, from, s.applicant(from.Name), r, nil)
+	return s.bid(ctx, from, s.applicant(from.Name), r, nil, s.services.Bus.PublishShared)
 }
 
 // A bid is a claim that is worth storing.
@@ -40,9 +43,11 @@ type bid struct {
 }
 
 // bid puts a worker's bid on the record, which alone says who won. Taking turns here only
-// spares those who would lose from saying anything. The caller has caught up. A reply, if
-// there is one, goes first and is stored whatever becomes of the bid.
-func (s *server) bid(ctx context.Context, from bus.Caller, who *applicant, r events.ClaimRequest, reply *nats.Msg) (claim events.Claim, _ error) {
+// spares those who would lose from saying anything. The caller has caught up, or is behind a
+// [fence]. A reply, if there is one, goes first and is stored whatever becomes of the bid.
+func (s *server) bid(
+	ctx context.Context, from bus.Caller, who *applicant, r events.ClaimRequest, reply *nats.Msg, publish publisher,
+) (claim events.Claim, _ error) {
 	turn := &s.bidding[r.Commitment%uint64(len(s.bidding))]
 	turn.Lock()
 	defer turn.Unlock()
@@ -61,7 +66,7 @@ func (s *server) bid(ctx context.Context, from bus.Caller, who *applicant, r eve
 	case err != nil:
 		return claim, err
 	case reply != nil && (b.status == nil || overRate):
-		_, err = s.services.Bus.PublishShared(ctx, reply)
+		_, err = publish(ctx, reply)
 		return claim, err
 	case overRate && b.renews:
 		// An error would have the worker try again, while the reply that no rate holds back waits behind that.
@@ -78,7 +83,7 @@ func (s *server) bid(ctx context.Context, from bus.Caller, who *applicant, r eve
 	if request, err := s.message(ctx, b.on.Request); err == nil && len(request.ID) <= maxRepliedID {
 		b.status.InReplyTo = request.ID
 	}
-	seq, err := s.say(ctx, from, b.status, msgs...)
+	seq, err := s.say(ctx, from, publish, b.status, msgs...)
 	if err != nil {
 		return claim, err
 	}
@@ -97,13 +102,13 @@ func bidOf(tx *state.Tx, from bus.Caller, who *applicant, r events.ClaimRequest)
 }
 
 // say stores a message for a worker behind some others, and returns its sequence once it is decided.
-func (s *server) say(ctx context.Context, from bus.Caller, m *events.Message, first ...*nats.Msg) (uint64, error) {
+func (s *server) say(ctx context.Context, from bus.Caller, publish publisher, m *events.Message, first ...*nats.Msg) (uint64, error) {
 	m.Via = from.Via
 	body, err := m.Encode()
 	if err != nil {
 		return 0, badRequest("%v", err)
 	}
-	seq, err := s.services.Bus.PublishShared(ctx, append(first, &nats.Msg{Subject: m.Subject(s.services.Bus.Prefix), Data: body})...)
+	seq, err := publish(ctx, append(first, &nats.Msg{Subject: m.Subject(s.services.Bus.Prefix), Data: body})...)
 	if err == nil {
 		_, err = s.await(ctx, s.draft, seq, partitionOf(m.Channel))
 	}
@@ -122,7 +127,7 @@ func (s *server) judgeBid(ctx context.Context, from bus.Caller, r events.ClaimRe
 	})
 	if release != nil {
 		release.InReplyTo = b.status.InReplyTo
-		_, err = s.say(ctx, from, release)
+		_, err = s.say(ctx, from, s.services.Bus.PublishShared, release)
 	}
 	return claim, err
 }

@@ -215,6 +215,13 @@ func (d *dispatcher) passOn(w *waiter) {
 	}
 }
 
+// hasTasksFor reports whether a task is on offer under any of some addresses.
+func (d *dispatcher) hasTasksFor(addresses []inbox.Address) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return slices.ContainsFunc(addresses, func(a inbox.Address) bool { return d.lines[a] != nil && d.lines[a].tasks.Len() > 0 })
+}
+
 // next returns the oldest task past an id in a waiter's lines, or 0.
 func (d *dispatcher) next(w *waiter, after uint64, evenIfHanded bool) (oldest uint64, from inbox.Address) {
 	d.mu.Lock()

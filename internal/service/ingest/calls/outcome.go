@@ -114,6 +114,7 @@ func (s *server) resolve(ctx context.Context, request uint64, r *events.OutcomeR
 	c, err := store.View(s.store, func(tx *state.Tx) events.Commitment {
 		c := commitment.Latest(tx, request)
 		basis = groundsOf(tx, c)
+		basis.recorded = s.tracker.Recorded(tx)
 		return c
 	})
 	if o.Commitment = c; err == nil && r.Progress {

@@ -10,6 +10,7 @@ import (
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/bus"
 	"github.com/keepword/keepword/internal/rules/commitment"
+	"github.com/keepword/keepword/internal/rules/inbox"
 	"github.com/keepword/keepword/internal/rules/terms"
 	"github.com/keepword/keepword/internal/state"
 )
@@ -19,6 +20,23 @@ const maxReplyBytes = 16 << 10
 
 // lastWords are those that a reply may be.
 var lastWords = []events.Word{events.WordDone, events.WordResponse, events.WordFailure, events.WordDecline}
+
+// replyAlone stores a request's reply behind the fence, if no task is there to take with it.
+// Unless it has tried that, it has done nothing.
+func (s *server) replyAlone(ctx context.Context, from bus.Caller, r events.TasksRequest) (tried bool, err error) {
+	if r.Reply == nil || !s.loaded.Load() {
+		return false, nil
+	}
+	tried = s.fence.try(func(publish publisher) {
+		if s.feed.dispatcher.hasTasksFor(inbox.Addresses(from.Name, r.Pools)) {
+			return
+		}
+		if reply, _ := s.replyToStore(ctx, from, r); reply != nil { // Any fault is met again after catching up.
+			_, err = publish(ctx, reply)
+		}
+	})
+	return tried, err
+}
 
 // replyAndTake stores a worker's last word on one task together with its claim on the next.
 func (s *server) replyAndTake(ctx context.Context, from bus.Caller, r events.TasksRequest, at reach, came time.Time) (answer events.Tasks, _ error) {
@@ -39,7 +57,7 @@ func (s *server) replyAndTake(ctx context.Context, from bus.Caller, r events.Tas
 	}
 	if len(answer.Tasks) > 0 && at.behind == 0 && time.Since(came) < aliveTime {
 		var claim events.Claim
-		claim, err = s.bid(ctx, from, who, claimOn(answer.Tasks[0], r), reply)
+		claim, err = s.bid(ctx, from, who, claimOn(answer.Tasks[0], r), reply, s.services.Bus.PublishShared)
 		answer.Held = claim.Held && !claim.Throttled
 	} else {
 		_, err = s.services.Bus.PublishShared(ctx, reply)

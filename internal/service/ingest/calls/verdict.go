@@ -27,6 +27,7 @@ type grounds struct {
 	hasRemoteChecks bool
 	subtasks        []commitment.Support
 	longest         time.Duration // How long the slowest of all those checks may take.
+	recorded        uint64        // The last of the tracker's facts that the store had.
 }
 
 func groundsOf(tx *state.Tx, c events.Commitment) (g grounds) {
@@ -53,7 +54,7 @@ func (s *server) addVerdict(ctx context.Context, o *events.Resolution, g grounds
 	}
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	ruling, err := s.services.Ruling(ctx, o.Commitment)
+	ruling, err := s.services.Ruling(ctx, judge.RulingQuery{Commitment: o.Commitment, Through: g.recorded})
 	o.Findings, o.Attestation, o.Checks = ruling.Findings, ruling.Attestation, ruling.Checks
 	if err == nil {
 		o.Judgement, o.Why = ruling.Judgement(g.hasRemoteChecks)

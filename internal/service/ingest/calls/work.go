@@ -27,7 +27,13 @@ const (
 // waited may have died meanwhile, so it is handed one to claim for itself.
 func (s *server) tasks(ctx context.Context, from bus.Caller, r events.TasksRequest) (answer events.Tasks, _ error) {
 	came := time.Now()
-	at, err := s.admitToTasks(ctx, from, r)
+	if err := checkTasksRequest(r); err != nil {
+		return answer, err
+	}
+	if tried, err := s.replyAlone(ctx, from, r); tried {
+		return events.Tasks{Replied: err == nil}, err
+	}
+	at, err := s.admitToTasks(ctx, from)
 	if err != nil {
 		return answer, err
 	}
@@ -64,14 +70,16 @@ func (s *server) tasks(ctx context.Context, from bus.Caller, r events.TasksReque
 	return answer, err
 }
 
-// admitToTasks checks a request, and makes sure that the dispatcher has every task stored before it.
-func (s *server) admitToTasks(ctx context.Context, from bus.Caller, r events.TasksRequest) (at reach, err error) {
-	if err = checkPools(r.Pools); err == nil && (r.Worker != "" || r.Resume) {
-		err = checkName("worker", r.Worker)
+func checkTasksRequest(r events.TasksRequest) error {
+	if err := checkPools(r.Pools); err != nil || r.Worker == "" && !r.Resume {
+		return err
 	}
-	if err == nil {
-		at, err = s.catchUpWithOperator(ctx, s.draft)
-	}
+	return checkName("worker", r.Worker)
+}
+
+// admitToTasks refuses a revoked agent, and makes sure that the dispatcher has every task stored before the call.
+func (s *server) admitToTasks(ctx context.Context, from bus.Caller) (reach, error) {
+	at, err := s.catchUpWithOperator(ctx, s.draft)
 	if err == nil {
 		err = s.loadDispatcher(ctx)
 	}
@@ -120,7 +128,7 @@ func (s *server) take(ctx context.Context, from bus.Caller, r events.TasksReques
 	if answer.Tasks, err = s.offer(ctx, from, r, w, who, false); len(answer.Tasks) == 0 || err != nil || answer.Tasks[0].Commitment.ID > through {
 		return answer, err
 	}
-	claim, err := s.bid(ctx, from, who, claimOn(answer.Tasks[0], r), nil)
+	claim, err := s.bid(ctx, from, who, claimOn(answer.Tasks[0], r), nil, s.services.Bus.PublishShared)
 	if claim.Throttled { // It is the worker's own, but with a lease that has run out.
 		return answer, errOverRate(from)
 	}
