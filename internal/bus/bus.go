@@ -125,10 +125,11 @@ const (
 
 // kindOf returns what a record in MESSAGES is.
 func kindOf(subject string) string {
-	if tokens := strings.SplitN(subject, ".", 5); len(tokens) > 3 {
-		return tokens[3]
+	for range 3 {
+		_, subject, _ = strings.Cut(subject, ".")
 	}
-	return ""
+	kind, _, _ := strings.Cut(subject, ".")
+	return kind
 }
 
 // LogSubject returns a subject in one partition of MESSAGES.

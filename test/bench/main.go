@@ -32,6 +32,7 @@ type benchmark struct {
 
 var benchmarks = []benchmark{
 	{"roundtrip", (*bench).roundTrip},
+	{"floor", (*bench).floor},
 	{"python", (*bench).python},
 	{"backlog", (*bench).backlog},
 	{"timers", (*bench).timers},
@@ -58,10 +59,12 @@ type bench struct {
 }
 
 func main() {
-	// The relay, the span store and the slow attestor are this program too, each in a process of its own.
+	// The relay, the skeleton, the span store and the slow attestor are this program too, each in a process of its own.
 	switch os.Getenv(roleVariable) {
 	case roleRelay:
 		os.Exit(limitMain(runRelay))
+	case roleSkeleton:
+		os.Exit(limitMain(runSkeleton))
 	case roleSpanStore:
 		os.Exit(limitMain(runSpanStore))
 	case roleAttestor:

@@ -21,6 +21,7 @@ import (
 const (
 	roleVariable  = "BENCH_ROLE"
 	roleRelay     = "relay"
+	roleSkeleton  = "skeleton"
 	roleSpanStore = "spans"
 	roleAttestor  = "attestor"
 )
