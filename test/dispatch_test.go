@@ -219,7 +219,21 @@ func TestConcurrentPostsEachGetTheirOwnSequence(t *testing.T) {
 	}
 }
 
-// The CANCEL is the last of a long batch, so the tracker has yet to read it when the call comes.
+// sayLastOfMany stores m at the end of a long batch, so that the stages have yet to read it on return.
+func (s *system) sayLastOfMany(m events.Message) {
+	var batch []*nats.Msg
+	add := func(m events.Message) {
+		batch = append(batch, &nats.Msg{Subject: m.Subject(events.DefaultPrefix), Data: must(m.Encode())})
+	}
+	for n := range 450 {
+		add(command("smith", fmt.Sprint(n)))
+		add(msg("smith", events.WordDone, fmt.Sprint(n)))
+	}
+	add(m)
+	_, js := s.connect()
+	must(jetstreamext.PublishMsgBatch(s.t.Context(), js, batch))
+}
+
 func TestACallSeesACancelThatTheTrackerIsBehindOn(t *testing.T) {
 	t.Parallel()
 	for _, call := range []string{"claim", "reply"} {
@@ -230,16 +244,7 @@ func TestACallSeesACancelThatTheTrackerIsBehindOn(t *testing.T) {
 		claim := fmt.Sprintf(`{"commitment": %d, "worker": "w", "lease": 3600}`, gate)
 		s.wantStatus(200, "true", http.MethodPost, "/v1/agents/welder/claim", claim)
 
-		var batch []*nats.Msg
-		add := func(m events.Message) {
-			batch = append(batch, &nats.Msg{Subject: m.Subject(events.DefaultPrefix), Data: must(m.Encode())})
-		}
-		for n := range 900 {
-			add(command("smith", fmt.Sprint(n)))
-		}
-		add(msg("planner", events.WordCancel, "gate"))
-		_, js := s.connect()
-		must(jetstreamext.PublishMsgBatch(t.Context(), js, batch))
+		s.sayLastOfMany(msg("planner", events.WordCancel, "gate"))
 
 		if call == "claim" {
 			s.wantStatus(200, "false", http.MethodPost, "/v1/agents/welder/claim", claim)
@@ -319,4 +324,19 @@ func TestAClaimOverTheRateIsNotStored(t *testing.T) {
 	if r := s.report(); r.Messages != stored || len(r.Rejected) > 0 {
 		t.Errorf("the record should have %d messages, and has %d and %+v", stored, r.Messages, r.Rejected)
 	}
+}
+
+func TestAWorkerThatRepliesIsAvailable(t *testing.T) {
+	t.Parallel()
+	s := up(t)
+	s.say(command("welder", "gate"))
+	welder := s.agent("welder")
+	gate := must(welder.Tasks(t.Context(), events.TasksRequest{})).Tasks[0].Commitment.ID
+	s.wantStatus(200, "true", http.MethodPost, "/v1/agents/welder/claim", fmt.Sprintf(`{"commitment": %d, "worker": "w", "lease": 3600}`, gate))
+	request := takeTask("w")
+	request.Reply = &events.TaskReply{Commitment: gate, Event: must(msg("welder", events.WordDone, "gate").Encode())}
+	if answer := must(welder.Tasks(t.Context(), request)); !answer.Replied {
+		t.Errorf("the reply is told %+v", answer)
+	}
+	wantRows(t, s.available("repairs"), "welder")
 }

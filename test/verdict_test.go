@@ -112,3 +112,16 @@ func TestChecksOfRules2AreRefusedOnRules1(t *testing.T) {
 			"--settings", writeFile(t, "settings.toml", settings)).wait().want(t, 2, "upgrade")
 	}
 }
+
+func TestAnOutcomeSeesAChallengeThatTheStagesAreBehindOn(t *testing.T) {
+	t.Parallel()
+	s := up(t)
+	s.say(command("welder", "gate"), msg("welder", events.WordDone, "gate"))
+	wantJudgement := func(want events.Judgement) {
+		t.Helper()
+		s.wantStatus(200, fmt.Sprintf(`"judgement": %q`, want), http.MethodPost, "/v1/agents/planner/outcome", `{"channel": "shop", "correlation_id": "gate"}`)
+	}
+	wantJudgement(events.JudgementKept)
+	s.sayLastOfMany(msg("planner", events.WordReview, "gate", func(m *events.Message) { m.Verdict, m.Content = events.Challenge, "It sticks." }))
+	wantJudgement(events.JudgementBroken)
+}

@@ -25,7 +25,7 @@ const (
 
 var errNotOwed = errors.New("keepword: the task is no longer this worker's")
 
-// watchIfSlow watches the task from quickTime on. Once the job is stopped, wait returns when that is over.
+// watchIfSlow watches the task from quickTime on. Call wait once the job is stopped: it returns when no watch is running.
 func (j *job) watchIfSlow() (wait func()) {
 	over := make(chan struct{})
 	timer := time.AfterFunc(quickTime, func() {

@@ -57,7 +57,8 @@ func (k *worker) do(serving context.Context, task events.Task) {
 	working, release := j.bind(context.WithValue(serving, jobKey{}, j))
 	defer release()
 
-	defer j.watchIfSlow()()
+	awaitWatch := j.watchIfSlow()
+	defer awaitWatch()
 
 	reply := j.attemptWithinLimit(working)
 	switch {

@@ -2,35 +2,42 @@ package client
 
 import (
 	"context"
-	"sync/atomic"
+	"sync"
 
 	"github.com/nats-io/nats.go"
 )
 
-// A link tells when a connection is lost.
+// A link tells calls when the connection that they began on is lost.
 type link struct {
-	up atomic.Pointer[context.Context]
+	mu  sync.Mutex // Guards the rest.
+	up  context.Context
+	end context.CancelFunc
 }
 
 // watchLink follows a connection until it is closed.
 func watchLink(conn *nats.Conn) *link {
 	l, changes := new(link), conn.StatusChanged(nats.RECONNECTING, nats.CLOSED)
-	lose := l.renew()
+	l.up, l.end = context.WithCancel(context.Background())
 	go func() {
-		for !conn.IsClosed() && <-changes != nats.CLOSED {
-			lost := lose
-			lose = l.renew()
-			lost()
+		for status := conn.Status(); status != nats.CLOSED; status = <-changes {
+			if status == nats.RECONNECTING {
+				l.lose()
+			}
 		}
 	}()
 	return l
 }
 
-func (l *link) renew() (lose func()) {
-	up, lose := context.WithCancel(context.Background())
-	l.up.Store(&up)
-	return lose
+func (l *link) lose() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.end()
+	l.up, l.end = context.WithCancel(context.Background())
 }
 
-// current returns a context that ends when the connection is next lost.
-func (l *link) current() context.Context { return *l.up.Load() }
+// current returns a context that ends when the connection is next lost. Closing it fails a call by itself.
+func (l *link) current() context.Context {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.up
+}

@@ -24,8 +24,8 @@ func (b *Bus) PublishShared(ctx context.Context, msgs ...*nats.Msg) (last uint64
 	return b.shared.Do(ctx, msgs)
 }
 
-// PublishAfter stores messages in order, directly after the record at a sequence as far as the
-// first goes. It fails with [ErrConflict] if their stream ends anywhere else.
+// PublishAfter stores messages in order if their stream ends at a sequence, and otherwise fails
+// with [ErrConflict]. It adds that condition to the headers of the first.
 func (b *Bus) PublishAfter(ctx context.Context, end uint64, msgs ...*nats.Msg) (last uint64, _ error) {
 	if msgs[0].Header == nil {
 		msgs[0].Header = nats.Header{}

@@ -14,7 +14,7 @@ import (
 	"github.com/keepword/keepword/internal/service/daemon"
 )
 
-// The skeleton is the limit that keepword's protocol sets for one task at a time. On keepword's
+// The skeleton is the limit that keepword's design sets for one task at a time. On keepword's
 // server it stores the same seven records in the same order, and answers the same calls. It has
 // no rule, state, query or JSON: each record is one word, and each call waits for one signal.
 
@@ -62,15 +62,14 @@ func runSkeleton(ctx context.Context, b *bus.Bus, ready *zerolog.Event) error {
 	}
 	ready.Msg("ready")
 
-	track := func(r bus.Record) error {
-		switch events.Word(r.Data) {
+	track := func(word events.Word) {
+		switch word {
 		case events.WordCommand:
 			offered <- nil
 		case events.WordStatus:
 			held <- nil
 		}
-		facts <- r.Data
-		return nil
+		facts <- []byte(word)
 	}
 	record := func(ctx context.Context) error {
 		for {
@@ -84,15 +83,21 @@ func runSkeleton(ctx context.Context, b *bus.Bus, ready *zerolog.Event) error {
 			}
 		}
 	}
-	attest := func(r bus.Record) error {
-		if events.Word(r.Data) == events.WordDone {
-			judged <- store(&nats.Msg{Subject: b.Subject("attestations", "0"), Data: r.Data})
+	attest := func(word events.Word) {
+		if word == events.WordDone {
+			judged <- store(&nats.Msg{Subject: b.Subject("attestations", "0"), Data: []byte(word)})
 		}
-		return nil
 	}
-	return daemon.Together(ctx, record,
-		func(ctx context.Context) error { return b.Messages.Tail(ctx, 1, track) },
-		func(ctx context.Context) error { return b.Commitments.Tail(ctx, 1, attest) })
+	return daemon.Together(ctx, record, eachWord(b.Messages, track), eachWord(b.Commitments, attest))
+}
+
+func eachWord(stream *bus.Stream, handle func(events.Word)) daemon.Task {
+	return func(ctx context.Context) error {
+		return stream.Tail(ctx, 1, func(r bus.Record) error {
+			handle(events.Word(r.Data))
+			return nil
+		})
+	}
 }
 
 // askSkeleton is askWorkers for the skeleton, whose agents are as bare.

@@ -76,7 +76,7 @@ func (s *server) enterChannel(ctx context.Context, from bus.Caller, channel stri
 func Serve(requests *bus.Server, b *bus.Bus, tracker *stage.Runner, db *store.DB, feed *Feed, pools map[string]gate.Pool) func(context.Context) error {
 	s := &server{services: query.NewClient(b), tracker: tracker, store: db, feed: feed, pools: pools, presence: newPresence(requests, b)}
 	s.stored, s.draft = source{tracker.Await, tracker.Positions}, source{tracker.AwaitDraft, tracker.DraftPositions}
-	s.fence = &fence{bus: b, positions: tracker.DraftPositions}
+	s.fence = &fence{bus: b, draft: s.draft}
 	limit := bus.NewLimit(maxCalls, query.CallTimeout)
 	bus.HandleCall(requests, events.CallInbox, limit, s.inbox)
 	bus.HandleCall(requests, events.CallChannel, limit, s.channel)

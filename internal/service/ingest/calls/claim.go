@@ -17,11 +17,12 @@ import (
 // maxRepliedID is the longest id of a request that a claim repeats.
 const maxRepliedID = 1 << 10
 
-func (s *server) claim(ctx context.Context, from bus.Caller, r events.ClaimRequest) (claim events.Claim, err error) {
+func (s *server) claim(ctx context.Context, from bus.Caller, r events.ClaimRequest) (events.Claim, error) {
 	if err := checkName("worker", r.Worker); err != nil {
-		return claim, err
+		return events.Claim{}, err
 	}
-	if s.fence.try(func(publish publisher) { claim, err = s.bid(ctx, from, s.applicant(from.Name), r, nil, publish) }) {
+	claim, wrote, err := s.bidBehindFence(ctx, from, s.applicant(from.Name), r)
+	if wrote {
 		return claim, err
 	}
 	at, err := s.catchUpWithOperator(ctx, s.draft)
@@ -32,6 +33,15 @@ func (s *server) claim(ctx context.Context, from bus.Caller, r events.ClaimReque
 		return events.Claim{}, err
 	}
 	return s.bid(ctx, from, s.applicant(from.Name), r, nil, s.services.Bus.PublishShared)
+}
+
+// bidBehindFence makes a bid that no other message can cross. Its other results count only if
+// it wrote, which it does not for a task that needs more of the applicant's trust than is known.
+func (s *server) bidBehindFence(ctx context.Context, from bus.Caller, who *applicant, r events.ClaimRequest) (claim events.Claim, wrote bool, err error) {
+	known := *who
+	known.unsettled = true
+	wrote = s.fence.try(ctx, func(publish publisher) { claim, err = s.bid(ctx, from, &known, r, nil, publish) })
+	return claim, wrote, err
 }
 
 // A bid is a claim that is worth storing.

@@ -12,38 +12,70 @@ import (
 	"github.com/keepword/keepword/internal/bus"
 )
 
-// busyTime is how long no fence is tried after one that failed. Calls then share their question and their sync.
-const busyTime = time.Second
+const (
+	// The bus is busy if a call is overtaken fenceTries times, or once by a record that the tracker takes draftTime to reach.
+	fenceTries = 3
+	draftTime  = 20 * time.Millisecond
+	// busyTime is how long no fence is then tried. Calls share their question and their sync instead.
+	busyTime = time.Second
+)
 
 // A publisher stores one or two of a call's messages in order, and returns the sequence of the last.
 type publisher func(context.Context, ...*nats.Msg) (last uint64, _ error)
 
-// A fence spares a call that writes the question of where MESSAGES ends. The call reads the draft as
-// it is, and the server stores its message only if the draft had every record before that one.
+// A fence lets a call write without asking where MESSAGES ends. The call reads the draft as it is,
+// and the server stores its message only if the draft had every record before that one.
 type fence struct {
-	bus       *bus.Bus
-	positions func() [bus.Partitions]uint64
-	failed    atomic.Pointer[time.Time]
+	bus    *bus.Bus
+	draft  source
+	busyAt atomic.Pointer[time.Time]
 }
 
-// try runs a call that has not caught up, unless others are writing, and reports whether its result
-// stands. If not it has stored nothing, and is to be made again after catching up.
-func (f *fence) try(call func(publisher)) (stands bool) {
-	positions := f.positions()
-	end := slices.Min(positions[:])
-	if failed := f.failed.Load(); end == 0 || f.bus.IsStoring() || failed != nil && time.Since(*failed) < busyTime {
+// try runs a call, and again if another record overtakes it. It reports whether the call wrote, or may
+// have. If not, its result rests on a draft that may be behind, and must be dropped. On a busy bus it runs nothing.
+func (f *fence) try(ctx context.Context, call func(publisher)) (wrote bool) {
+	if f.isBusy() {
 		return false
 	}
-	call(func(ctx context.Context, msgs ...*nats.Msg) (uint64, error) {
-		if stands {
-			return f.bus.PublishShared(ctx, msgs...)
+	for range fenceTries {
+		positions := f.draft.positions()
+		w := &fencedWriter{bus: f.bus, after: slices.Min(positions[:])}
+		call(w.publish)
+		if !w.overtaken {
+			return w.wrote
 		}
-		last, err := f.bus.PublishAfter(ctx, end, msgs...)
-		stands = !errors.Is(err, bus.ErrConflict)
-		if !stands {
-			f.failed.Store(new(time.Now()))
+		if !f.draftPasses(ctx, w.after) {
+			break
 		}
-		return last, err
-	})
-	return stands
+	}
+	f.busyAt.Store(new(time.Now()))
+	return false
+}
+
+func (f *fence) isBusy() bool {
+	at := f.busyAt.Load()
+	return f.bus.IsStoring() || at != nil && time.Since(*at) < busyTime
+}
+
+func (f *fence) draftPasses(ctx context.Context, seq uint64) bool {
+	ctx, cancel := context.WithTimeout(ctx, draftTime)
+	defer cancel()
+	return f.draft.await(ctx, seq+1) == nil
+}
+
+// A fencedWriter stores one call's messages, of which the first must directly follow a sequence.
+type fencedWriter struct {
+	bus              *bus.Bus
+	after            uint64
+	wrote, overtaken bool
+}
+
+func (w *fencedWriter) publish(ctx context.Context, msgs ...*nats.Msg) (uint64, error) {
+	if w.wrote {
+		return w.bus.PublishShared(ctx, msgs...)
+	}
+	last, err := w.bus.PublishAfter(ctx, w.after, msgs...)
+	w.overtaken = errors.Is(err, bus.ErrConflict)
+	w.wrote = !w.overtaken
+	return last, err
 }

@@ -1,6 +1,7 @@
 package calls
 
 import (
+	"context"
 	"slices"
 	"testing"
 	"time"
@@ -12,7 +13,7 @@ import (
 	"github.com/keepword/keepword/internal/bus/embedded"
 )
 
-func TestACallBehindTheFenceStandsOnlyIfItWritesAtTheEnd(t *testing.T) {
+func TestACallBehindTheFenceWritesOnlyAtTheEnd(t *testing.T) {
 	conn, stop, err := embedded.Open(t.TempDir())
 	if err != nil {
 		t.Fatal(err)
@@ -24,37 +25,49 @@ func TestACallBehindTheFenceStandsOnlyIfItWritesAtTheEnd(t *testing.T) {
 		return &nats.Msg{Subject: events.Message{Channel: "shop", Sender: "welder"}.Subject(b.Prefix), Data: []byte("{}")}
 	}
 	for _, c := range []struct {
-		name      string
-		behind    uint64        // One partition of the draft is, by so many records.
-		failedAgo time.Duration // Zero for never.
-		writes    []int         // How many messages each has.
-		stored    uint64
+		name    string
+		behind  uint64        // One partition of the draft is, by so many records. Each wait gains one.
+		stuck   bool          // No wait does.
+		busyAgo time.Duration // Zero for never.
+		writes  []int         // How many messages each has.
+		stored  uint64
+		busy    bool
 	}{
 		{name: "at the end", writes: []int{1}, stored: 1},
 		{name: "several writes", writes: []int{2, 1}, stored: 3},
 		{name: "no write"},
-		{name: "behind", behind: 1, writes: []int{2, 1}},
-		{name: "just after a failure", failedAgo: -time.Hour, writes: []int{1}},
-		{name: "long after a failure", failedAgo: busyTime, writes: []int{1}, stored: 1},
+		{name: "overtaken", behind: fenceTries - 1, writes: []int{2, 1}, stored: 3},
+		{name: "overtaken each time", behind: fenceTries, writes: []int{2, 1}, busy: true},
+		{name: "a slow tracker", behind: 1, stuck: true, writes: []int{1}, busy: true},
+		{name: "a busy bus", busyAgo: -time.Hour, writes: []int{1}, busy: true},
+		{name: "a bus that was busy", busyAgo: busyTime, writes: []int{1}, stored: 1},
 	} {
 		before := end()
 		positions := [bus.Partitions]uint64(slices.Repeat([]uint64{before}, bus.Partitions))
 		positions[7] -= c.behind
-		f := &fence{bus: b, positions: func() [bus.Partitions]uint64 { return positions }}
-		if c.failedAgo != 0 {
-			f.failed.Store(new(time.Now().Add(-c.failedAgo)))
+		await := func(ctx context.Context, seq uint64) error {
+			if c.stuck {
+				<-ctx.Done()
+				return ctx.Err()
+			}
+			positions[7] = seq
+			return nil
+		}
+		f := &fence{bus: b, draft: source{await, func() [bus.Partitions]uint64 { return positions }}}
+		if c.busyAgo != 0 {
+			f.busyAt.Store(new(time.Now().Add(-c.busyAgo)))
 		}
 		var last uint64
-		stands := f.try(func(publish publisher) {
+		wrote := f.try(t.Context(), func(publish publisher) {
 			for _, n := range c.writes {
 				last, _ = publish(t.Context(), []*nats.Msg{msg(), msg()}[:n]...)
 			}
 		})
-		if stored := end() - before; stored != c.stored || stands != (stored > 0) || stands && last != end() {
-			t.Errorf("%s: it stored %d of %d after %d, the last at %d, and stands is %t", c.name, stored, c.stored, before, last, stands)
+		if busy := f.busyAt.Load() != nil && c.busyAgo != busyTime; busy != c.busy {
+			t.Errorf("%s: the bus is taken for busy: %t", c.name, busy)
 		}
-		if c.behind > 0 && f.failed.Load() == nil {
-			t.Errorf("%s: the next call would try again", c.name)
+		if stored := end() - before; stored != c.stored || wrote != (stored > 0) || wrote && last != end() {
+			t.Errorf("%s: it stored %d of %d after %d, the last at %d, and wrote is %t", c.name, stored, c.stored, before, last, wrote)
 		}
 	}
 }

@@ -53,7 +53,7 @@ func (s *server) records(ctx context.Context, agents ...string) ([]trust.Record,
 type applicant struct {
 	*server
 	name      string
-	unsettled bool           // Its trust may be about to change, so it is not asked for, and a task that needs it ends the look.
+	unsettled bool           // Its trust is not to be asked for, as when that may be about to change, and a task that needs it ends the look.
 	answering uint64         // The task that it is replying to, which is on offer if its lease has run out.
 	asked     bool           // The attestor has been asked for its trust.
 	record    []trust.Record // Its answer, if it gave one.

@@ -111,10 +111,10 @@ func (s *server) isAbout(ctx context.Context, from bus.Caller, r events.OutcomeR
 // final judgement beside it, so that an asker who stops at one has missed none.
 func (s *server) resolve(ctx context.Context, request uint64, r *events.OutcomeRequest) (o events.Resolution, _ error) {
 	var basis grounds
+	var recorded uint64
 	c, err := store.View(s.store, func(tx *state.Tx) events.Commitment {
 		c := commitment.Latest(tx, request)
-		basis = groundsOf(tx, c)
-		basis.recorded = s.tracker.Recorded(tx)
+		basis, recorded = groundsOf(tx, c), s.tracker.Recorded(tx)
 		return c
 	})
 	if o.Commitment = c; err == nil && r.Progress {
@@ -143,7 +143,7 @@ func (s *server) resolve(ctx context.Context, request uint64, r *events.OutcomeR
 	case c.Kind == events.WordQuery && o.Reply.Word == events.WordResponse:
 		o.Judgement = events.JudgementKept
 	default:
-		s.addVerdict(ctx, &o, basis, time.Duration(r.VerdictWait))
+		s.addVerdict(ctx, &o, basis, recorded, time.Duration(r.VerdictWait))
 	}
 	return o, nil
 }

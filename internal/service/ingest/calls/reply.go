@@ -21,13 +21,12 @@ const maxReplyBytes = 16 << 10
 // lastWords are those that a reply may be.
 var lastWords = []events.Word{events.WordDone, events.WordResponse, events.WordFailure, events.WordDecline}
 
-// replyAlone stores a request's reply behind the fence, if no task is there to take with it.
-// Unless it has tried that, it has done nothing.
-func (s *server) replyAlone(ctx context.Context, from bus.Caller, r events.TasksRequest) (tried bool, err error) {
+// replyBehindFence stores a request's reply, if no task is there to take with it. Its error counts only if it wrote.
+func (s *server) replyBehindFence(ctx context.Context, from bus.Caller, r events.TasksRequest) (wrote bool, err error) {
 	if r.Reply == nil || !s.loaded.Load() {
 		return false, nil
 	}
-	tried = s.fence.try(func(publish publisher) {
+	wrote = s.fence.try(ctx, func(publish publisher) {
 		if s.feed.dispatcher.hasTasksFor(inbox.Addresses(from.Name, r.Pools)) {
 			return
 		}
@@ -35,7 +34,7 @@ func (s *server) replyAlone(ctx context.Context, from bus.Caller, r events.Tasks
 			_, err = publish(ctx, reply)
 		}
 	})
-	return tried, err
+	return wrote, err
 }
 
 // replyAndTake stores a worker's last word on one task together with its claim on the next.

@@ -27,7 +27,6 @@ type grounds struct {
 	hasRemoteChecks bool
 	subtasks        []commitment.Support
 	longest         time.Duration // How long the slowest of all those checks may take.
-	recorded        uint64        // The last of the tracker's facts that the store had.
 }
 
 func groundsOf(tx *state.Tx, c events.Commitment) (g grounds) {
@@ -45,8 +44,8 @@ func groundsOf(tx *state.Tx, c events.Commitment) (g grounds) {
 	return g
 }
 
-// addVerdict asks the attestor about a fulfilled request.
-func (s *server) addVerdict(ctx context.Context, o *events.Resolution, g grounds, patience time.Duration) {
+// addVerdict asks the attestor about a fulfilled request, once it has had the tracker's facts through a sequence.
+func (s *server) addVerdict(ctx context.Context, o *events.Resolution, g grounds, through uint64, patience time.Duration) {
 	patience = cmp.Or(patience, g.longest+judgementTime)
 	limit := min(max(time.Until(o.Commitment.Ended.Add(patience)), 2*laterStageTime), judgementTime)
 	if o.Commitment.Kind == events.WordQuery {
@@ -54,7 +53,7 @@ func (s *server) addVerdict(ctx context.Context, o *events.Resolution, g grounds
 	}
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	ruling, err := s.services.Ruling(ctx, judge.RulingQuery{Commitment: o.Commitment, Through: g.recorded})
+	ruling, err := s.services.Ruling(ctx, judge.RulingQuery{Commitment: o.Commitment, Through: through})
 	o.Findings, o.Attestation, o.Checks = ruling.Findings, ruling.Attestation, ruling.Checks
 	if err == nil {
 		o.Judgement, o.Why = ruling.Judgement(g.hasRemoteChecks)

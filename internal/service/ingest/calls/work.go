@@ -30,14 +30,16 @@ func (s *server) tasks(ctx context.Context, from bus.Caller, r events.TasksReque
 	if err := checkTasksRequest(r); err != nil {
 		return answer, err
 	}
-	if tried, err := s.replyAlone(ctx, from, r); tried {
+	wrote, err := s.replyBehindFence(ctx, from, r)
+	if wrote {
+		s.announce(from, r)
 		return events.Tasks{Replied: err == nil}, err
 	}
 	at, err := s.admitToTasks(ctx, from)
 	if err != nil {
 		return answer, err
 	}
-	s.presence.announce(from.Name, inbox.Targets(r.Pools), min(time.Duration(r.Wait), events.MaxWait))
+	s.announce(from, r)
 	if r.Reply != nil {
 		return s.replyAndTake(ctx, from, r, at, came)
 	}
@@ -68,6 +70,10 @@ func (s *server) tasks(ctx context.Context, from bus.Caller, r events.TasksReque
 		return false, again, nil
 	})
 	return answer, err
+}
+
+func (s *server) announce(from bus.Caller, r events.TasksRequest) {
+	s.presence.announce(from.Name, inbox.Targets(r.Pools), min(time.Duration(r.Wait), events.MaxWait))
 }
 
 func checkTasksRequest(r events.TasksRequest) error {
@@ -128,7 +134,11 @@ func (s *server) take(ctx context.Context, from bus.Caller, r events.TasksReques
 	if answer.Tasks, err = s.offer(ctx, from, r, w, who, false); len(answer.Tasks) == 0 || err != nil || answer.Tasks[0].Commitment.ID > through {
 		return answer, err
 	}
-	claim, err := s.bid(ctx, from, who, claimOn(answer.Tasks[0], r), nil, s.services.Bus.PublishShared)
+	wanted := claimOn(answer.Tasks[0], r)
+	claim, wrote, err := s.bidBehindFence(ctx, from, who, wanted)
+	if !wrote {
+		claim, err = s.bid(ctx, from, who, wanted, nil, s.services.Bus.PublishShared)
+	}
 	if claim.Throttled { // It is the worker's own, but with a lease that has run out.
 		return answer, errOverRate(from)
 	}
