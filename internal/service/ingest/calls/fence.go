@@ -13,7 +13,8 @@ import (
 )
 
 const (
-	// The bus is busy if a call is overtaken fenceTries times, or once by a record that the tracker takes draftTime to reach.
+	// The bus counts as busy once a call has been overtaken fenceTries times, or
+	// has waited draftTime for the tracker to read the record that overtook it.
 	fenceTries = 3
 	draftTime  = 20 * time.Millisecond
 	// busyTime is how long no fence is then tried. Calls share their question and their sync instead.
