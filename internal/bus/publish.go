@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -54,6 +55,16 @@ func (b *Bus) Publish(ctx context.Context, msgs ...*nats.Msg) (last uint64, err 
 		}
 	}
 	return b.publish(ctx, msgs)
+}
+
+// PublishAfter is [Bus.Publish] for a message that must directly follow a sequence in its
+// stream. It adds that condition to the message's headers.
+func (b *Bus) PublishAfter(ctx context.Context, end uint64, msg *nats.Msg) (seq uint64, _ error) {
+	if msg.Header == nil {
+		msg.Header = nats.Header{}
+	}
+	msg.Header.Set(jetstream.ExpectedLastSeqHeader, strconv.FormatUint(end, 10))
+	return b.Publish(ctx, msg)
 }
 
 func (b *Bus) publish(ctx context.Context, msgs []*nats.Msg) (last uint64, err error) {

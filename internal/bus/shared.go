@@ -4,11 +4,9 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strconv"
 	"sync"
 
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/keepword/keepword/internal/bus/group"
 )
@@ -22,16 +20,6 @@ func (b *Bus) PublishShared(ctx context.Context, msgs ...*nats.Msg) (last uint64
 		return b.publishEach(ctx, msgs)
 	}
 	return b.shared.Do(ctx, msgs)
-}
-
-// PublishAfter stores messages in order if their stream ends at a sequence, and otherwise fails
-// with [ErrConflict]. It adds that condition to the headers of the first.
-func (b *Bus) PublishAfter(ctx context.Context, end uint64, msgs ...*nats.Msg) (last uint64, _ error) {
-	if msgs[0].Header == nil {
-		msgs[0].Header = nats.Header{}
-	}
-	msgs[0].Header.Set(jetstream.ExpectedLastSeqHeader, strconv.FormatUint(end, 10))
-	return b.publishEach(ctx, msgs)
 }
 
 // IsStoring reports whether [Bus.PublishShared] has messages on their way to MESSAGES.

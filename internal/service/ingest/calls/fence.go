@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/keepword/keepword/internal/bus"
 )
@@ -35,7 +36,7 @@ type fence struct {
 // try runs a call, and again if another record overtakes it. It reports whether the call wrote, or may
 // have. If not, its result rests on a draft that may be behind, and must be dropped. On a busy bus it runs nothing.
 func (f *fence) try(ctx context.Context, call func(publisher)) (wrote bool) {
-	if f.isBusy() {
+	if at := f.busyAt.Load(); at != nil && time.Since(*at) < busyTime {
 		return false
 	}
 	for range fenceTries {
@@ -53,11 +54,6 @@ func (f *fence) try(ctx context.Context, call func(publisher)) (wrote bool) {
 	return false
 }
 
-func (f *fence) isBusy() bool {
-	at := f.busyAt.Load()
-	return f.bus.IsStoring() || at != nil && time.Since(*at) < busyTime
-}
-
 func (f *fence) draftPasses(ctx context.Context, seq uint64) bool {
 	ctx, cancel := context.WithTimeout(ctx, draftTime)
 	defer cancel()
@@ -71,12 +67,16 @@ type fencedWriter struct {
 	wrote, overtaken bool
 }
 
-func (w *fencedWriter) publish(ctx context.Context, msgs ...*nats.Msg) (uint64, error) {
-	if w.wrote {
-		return w.bus.PublishShared(ctx, msgs...)
+func (w *fencedWriter) publish(ctx context.Context, msgs ...*nats.Msg) (last uint64, err error) {
+	if !w.wrote {
+		last, err = w.bus.PublishAfter(ctx, w.after, msgs[0])
+		w.overtaken = errors.Is(err, bus.ErrConflict)
+		// A stream with no leader stores nothing, and a call that catches up waits for the election.
+		w.wrote = !w.overtaken && !errors.Is(err, jetstream.ErrNoStreamResponse)
+		msgs = msgs[1:]
 	}
-	last, err := w.bus.PublishAfter(ctx, w.after, msgs...)
-	w.overtaken = errors.Is(err, bus.ErrConflict)
-	w.wrote = !w.overtaken
-	return last, err
+	if err != nil || len(msgs) == 0 {
+		return last, err
+	}
+	return w.bus.PublishShared(ctx, msgs...)
 }

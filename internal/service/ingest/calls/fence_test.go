@@ -70,4 +70,10 @@ func TestACallBehindTheFenceWritesOnlyAtTheEnd(t *testing.T) {
 			t.Errorf("%s: it stored %d of %d after %d, the last at %d, and wrote is %t", c.name, stored, c.stored, before, last, wrote)
 		}
 	}
+
+	// Nobody answers for this subject, as for a stream during an election.
+	f := &fence{bus: b, draft: source{positions: func() (none [bus.Partitions]uint64) { return none }}}
+	if f.try(t.Context(), func(publish publisher) { _, err = publish(t.Context(), &nats.Msg{Subject: "nowhere"}) }) || err == nil {
+		t.Errorf("a write that no stream answers counts as made, with the error %v", err)
+	}
 }
