@@ -21,6 +21,11 @@ func takeTask(worker string) events.TasksRequest {
 	return events.TasksRequest{Pools: events.Pools{Roles: []string{"repairs"}}, Worker: worker, Lease: events.Duration(time.Hour)}
 }
 
+// longClaim is the body of the worker w's claim on a task, with such a lease.
+func longClaim(commitment uint64) string {
+	return fmt.Sprintf(`{"commitment": %d, "worker": "w", "lease": 3600}`, commitment)
+}
+
 func TestATaskIsClaimedAsItIsOffered(t *testing.T) {
 	t.Parallel()
 	s := up(t)
@@ -80,7 +85,7 @@ func TestAReplyIsStoredWithTheNextClaim(t *testing.T) {
 			t.Fatalf("the worker is given %+v, want %s", answer, want)
 		}
 		if !answer.Held {
-			claim := fmt.Sprintf(`{"commitment": %d, "worker": "w", "lease": 3600}`, answer.Tasks[0].Commitment.ID)
+			claim := longClaim(answer.Tasks[0].Commitment.ID)
 			s.wantStatus(200, "true", http.MethodPost, "/v1/agents/welder/claim", claim)
 		}
 		return answer.Tasks[0]
@@ -241,7 +246,7 @@ func TestACallSeesACancelThatTheTrackerIsBehindOn(t *testing.T) {
 		s.say(command("role:repairs", "gate"))
 		welder := s.agent("welder")
 		gate := must(welder.Tasks(t.Context(), events.TasksRequest{Pools: takeTask("w").Pools})).Tasks[0].Commitment.ID
-		claim := fmt.Sprintf(`{"commitment": %d, "worker": "w", "lease": 3600}`, gate)
+		claim := longClaim(gate)
 		s.wantStatus(200, "true", http.MethodPost, "/v1/agents/welder/claim", claim)
 
 		s.sayLastOfMany(msg("planner", events.WordCancel, "gate"))
@@ -273,7 +278,7 @@ func TestAClaimThatCrossesANewRequestLeavesThatOnOffer(t *testing.T) {
 			first := must(welder.Tasks(t.Context(), listing)).Tasks[0].Commitment.ID
 			var claiming sync.WaitGroup
 			claiming.Go(func() {
-				s.request(http.MethodPost, "/v1/agents/welder/claim", fmt.Sprintf(`{"commitment": %d, "worker": "w", "lease": 3600}`, first))
+				s.request(http.MethodPost, "/v1/agents/welder/claim", longClaim(first))
 			})
 			time.Sleep(time.Duration(n) * 20 * time.Microsecond) // So that they cross in different ways.
 			for _, m := range again {
@@ -300,7 +305,7 @@ func TestAClaimOverTheRateIsNotStored(t *testing.T) {
 	}
 	waiting, stored := s.report().Commitments, uint64(tasks)
 	claim := func(task int) (status int, c events.Claim) {
-		status, answer := s.request(http.MethodPost, "/v1/agents/welder/claim", fmt.Sprintf(`{"commitment": %d, "worker": "w", "lease": 3600}`, waiting[task].ID), bearer...)
+		status, answer := s.request(http.MethodPost, "/v1/agents/welder/claim", longClaim(waiting[task].ID), bearer...)
 		if status == http.StatusOK {
 			c = parse[events.Claim](t, answer)
 		}
@@ -332,7 +337,7 @@ func TestAWorkerThatRepliesIsAvailable(t *testing.T) {
 	s.say(command("welder", "gate"))
 	welder := s.agent("welder")
 	gate := must(welder.Tasks(t.Context(), events.TasksRequest{})).Tasks[0].Commitment.ID
-	s.wantStatus(200, "true", http.MethodPost, "/v1/agents/welder/claim", fmt.Sprintf(`{"commitment": %d, "worker": "w", "lease": 3600}`, gate))
+	s.wantStatus(200, "true", http.MethodPost, "/v1/agents/welder/claim", longClaim(gate))
 	request := takeTask("w")
 	request.Reply = &events.TaskReply{Commitment: gate, Event: must(msg("welder", events.WordDone, "gate").Encode())}
 	if answer := must(welder.Tasks(t.Context(), request)); !answer.Replied {

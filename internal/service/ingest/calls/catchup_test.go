@@ -18,13 +18,19 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-func TestTimersInPartition0HoldUpOffersOnlyForTheOperatorsChanges(t *testing.T) {
+// openBus returns a bus on a server of its own, until the test ends.
+func openBus(t *testing.T) *bus.Bus {
+	t.Helper()
 	conn, stop, err := embedded.Open(t.TempDir())
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer stop()
-	b := must(bus.Open(t.Context(), conn, bus.Options{}))
+	t.Cleanup(stop)
+	return must(bus.Open(t.Context(), conn, bus.Options{}))
+}
+
+func TestTimersInPartition0HoldUpOffersOnlyForTheOperatorsChanges(t *testing.T) {
+	b := openBus(t)
 	s := &server{services: query.NewClient(b), feed: new(Feed)}
 	s.feed.firing.Store(1)
 

@@ -10,16 +10,10 @@ import (
 
 	"github.com/keepword/keepword/events"
 	"github.com/keepword/keepword/internal/bus"
-	"github.com/keepword/keepword/internal/bus/embedded"
 )
 
 func TestACallBehindTheFenceWritesOnlyAtTheEnd(t *testing.T) {
-	conn, stop, err := embedded.Open(t.TempDir())
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer stop()
-	b := must(bus.Open(t.Context(), conn, bus.Options{}))
+	b := openBus(t)
 	end := func() uint64 { return must(b.Messages.End(t.Context())).Seq }
 	msg := func() *nats.Msg {
 		return &nats.Msg{Subject: events.Message{Channel: "shop", Sender: "welder"}.Subject(b.Prefix), Data: []byte("{}")}
@@ -73,7 +67,9 @@ func TestACallBehindTheFenceWritesOnlyAtTheEnd(t *testing.T) {
 
 	// Nobody answers for this subject, as for a stream during an election.
 	f := &fence{bus: b, draft: source{positions: func() (none [bus.Partitions]uint64) { return none }}}
-	if f.try(t.Context(), func(publish publisher) { _, err = publish(t.Context(), &nats.Msg{Subject: "nowhere"}) }) || err == nil {
+	var err error
+	wrote := f.try(t.Context(), func(publish publisher) { _, err = publish(t.Context(), &nats.Msg{Subject: "nowhere"}) })
+	if wrote || err == nil {
 		t.Errorf("a write that no stream answers counts as made, with the error %v", err)
 	}
 }
